@@ -83,6 +83,11 @@ export class Neovim {
     return typeof wanted === "string" ? this.screen().includes(wanted) : wanted.test(this.screen());
   }
 
+  /** Waits for `check`, and shows the screen if it never holds. */
+  until(check, what) {
+    return until(check, () => `waited for ${what} on\n${this.screen()}`);
+  }
+
   async see(...all) {
     await until(
       () => all.every((it) => this.#shows(it)),

@@ -90,7 +90,9 @@ function commands.continue(text, extra)
   local attachments = buffers.is_file(buffer) and { inline.attachment(extra.first, extra.last) } or nil
   local finish = function(_) end
   local ok, failure = pcall(operations.send, root, text or ui.input("Ask Pi"), attachments, function(session)
-    finish = vim.startswith(vim.bo[buffer].filetype, "pitree") and finish or inline.begin(session, buffer, line)
+    if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
+      finish = inline.begin(session, buffer, line)
+    end
   end)
   finish(ok and failure or nil)
   if not ok then

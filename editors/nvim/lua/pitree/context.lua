@@ -2,6 +2,7 @@
 local actions = require("pitree.actions")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
+local panes = require("pitree.pane")
 local rows = require("pitree.rows")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
@@ -11,8 +12,9 @@ local M = {}
 
 local HEAD = 3
 
----@type integer?, pitree.Session
-local window, session
+local pane = panes.none()
+---@type pitree.Session
+local session
 local items = {}
 
 ---@param view table
@@ -24,12 +26,12 @@ local function draw(view)
       { { (" %6s "):format(item.tokensText), "PiTreeDim" }, { item.wouldSummarize and "≈ " or "  ", "PiTreeLabel" } }
     table.insert(lines, vim.list_extend(lead, rows.words(item)))
   end
-  ui.draw(vim.api.nvim_win_get_buf(window or 0), 0, -1, lines)
+  ui.draw(pane.buffer, 0, -1, lines)
 end
 
 local refresh = task.coalesced(function()
   local view = session:ask("contextView")
-  if ui.valid(window) then
+  if pane:is_open() then
     draw(view)
   end
 end)
@@ -42,9 +44,9 @@ end
 ---@param shown pitree.Session
 function M.open(shown)
   local view, buffer = shown:ask("contextView"), ui.scratch("pitree-context")
-  ui.close(window)
+  pane:close()
   session = shown
-  window = ui.float(buffer, {
+  local window = ui.float(buffer, {
     width = 110,
     height = #view.items + HEAD,
     title = " What the model sees ",
@@ -55,6 +57,7 @@ function M.open(shown)
       },
     },
   }, true)
+  pane = panes.new(window)
   ui.set_options(window, { wrap = false, cursorline = true, list = true, listchars = "extends:…" })
   draw(view)
   vim.fn.cursor(HEAD + 1, 1)
@@ -62,21 +65,21 @@ function M.open(shown)
     return shown, entry()
   end)
   function handlers.close()
-    ui.close(window)
+    pane:close()
   end
   function handlers.reveal()
     local id = entry()
-    ui.close(window)
+    pane:close()
     panel.open(id)
   end
   function handlers.compact()
     operations.compact(shown, nil, true)
   end
-  actions.bind(buffer, "context", handlers)
+  pane:bind("context", handlers)
 end
 
 sessions.listen(function(changed, event)
-  if changed == session and event.type == "changed" and ui.valid(window) then
+  if changed == session and event.type == "changed" and pane:is_open() then
     refresh()
   end
 end)

@@ -1,5 +1,6 @@
 --- The conversation window: the active branch as it streams, or a preview of the branch that ends at the tree's cursor.
 local actions = require("pitree.actions")
+local panes = require("pitree.pane")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -16,8 +17,9 @@ local PAGE, PREVIEW_PAGE = 60, 12
 ---@field part pitree.Part?
 ---@field key string? Names the part's fold.
 
----@type integer?, integer, pitree.Session
-local window, buffer, session
+local pane = panes.none()
+---@type pitree.Session
+local session
 ---@type string?
 local previewed
 ---@type { entries: pitree.Passage[], offset: integer, of: string? }
@@ -94,7 +96,7 @@ local function put(lines, same)
   do
     same = same + 1
   end
-  ui.draw(buffer, same, -1, vim.list_slice(lines, same + 1))
+  ui.draw(pane.buffer, same, -1, vim.list_slice(lines, same + 1))
   drawn = lines
 end
 
@@ -120,15 +122,15 @@ end
 
 ---@return boolean
 local function at_end()
-  return vim.api.nvim_win_get_cursor(window or 0)[1] >= #drawn
-    or vim.api.nvim_get_current_win() ~= window and vim.fn.line("w$", window) >= #drawn - 1
+  return vim.api.nvim_win_get_cursor(pane.window)[1] >= #drawn
+    or not pane:has_focus() and vim.fn.line("w$", pane.window) >= #drawn - 1
 end
 
 --- Shows the end, but never past the start of a previewed entry.
 local function scroll_to_end()
-  vim.api.nvim_win_call(window or 0, function()
+  vim.api.nvim_win_call(pane.window, function()
     -- Fences take no room once they are parsed.
-    local parser = vim.treesitter.highlighter.active[buffer] and vim.treesitter.get_parser(buffer, "markdown")
+    local parser = vim.treesitter.highlighter.active[pane.buffer] and vim.treesitter.get_parser(pane.buffer, "markdown")
     if parser then
       parser:parse({ math.max(0, #drawn - vim.o.lines), #drawn })
     end
@@ -170,11 +172,11 @@ local function draw()
   add_stream(lines)
   put(lines, 0)
   local title = page.of and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
-  ui.winbar(window, { title }, page.of and "not the position" or session.info.status)
+  ui.winbar(pane.window, { title }, page.of and "not the position" or session.info.status)
 end
 
 local draw_stream = task.coalesced(function()
-  if window and not page.of and session.stream then
+  if pane:is_open() and not page.of and session.stream then
     local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded)
     add_stream(lines)
     put(lines, recorded)
@@ -186,7 +188,7 @@ local draw_stream = task.coalesced(function()
 end)
 
 local refresh = task.coalesced(function()
-  if not window then
+  if not pane:is_open() then
     return
   end
   local own, of = session, previewed
@@ -199,7 +201,7 @@ local refresh = task.coalesced(function()
     local part = { kind = "text", markdown = own:ask("entry", { entryId = of }).markdown }
     table.insert(fresh.entries, { id = of, parts = { part } })
   end
-  if window and own == session and of == previewed then
+  if pane:is_open() and own == session and of == previewed then
     local grown, count = of == page.of and fresh.offset < page.offset, #drawn
     for _, part in ipairs(of and fresh.entries[#fresh.entries].parts or {}) do
       part.folded = part.kind == "thinking"
@@ -207,7 +209,7 @@ local refresh = task.coalesced(function()
     page, fresh.of = fresh, of
     draw()
     if grown and from then
-      vim.api.nvim_win_set_cursor(window, { math.max(1, #drawn - count + 1), 0 })
+      vim.api.nvim_win_set_cursor(pane.window, { math.max(1, #drawn - count + 1), 0 })
     elseif follow then
       scroll_to_end()
     end
@@ -263,13 +265,13 @@ local function toggle()
   end
 end
 
----@param into integer
+---@param into pitree.Pane
 ---@param panel table<string, function> The actions that concern the other windows.
 function M.attach(into, panel)
-  window, buffer, drawn = into, vim.api.nvim_win_get_buf(into), {}
-  ui.as_markdown(buffer)
-  ui.set_options(into, { wrap = true, linebreak = true, breakindent = true, smoothscroll = true, scrolloff = 0 })
-  ui.set_options(into, { conceallevel = 2, concealcursor = "nc", foldcolumn = "1" })
+  pane, drawn = into, {}
+  ui.as_markdown(pane.buffer)
+  ui.set_options(pane.window, { wrap = true, linebreak = true, breakindent = true, smoothscroll = true, scrolloff = 0 })
+  ui.set_options(pane.window, { conceallevel = 2, concealcursor = "nc", foldcolumn = "1" })
   local function fold_all(folded)
     return function()
       folds = { ["*"] = folded }
@@ -277,11 +279,7 @@ function M.attach(into, panel)
     end
   end
   local own = { toggle = toggle, fold_all = fold_all(true), unfold_all = fold_all(false) }
-  actions.bind(buffer, "conversation", vim.tbl_extend("error", panel, own))
-end
-
-function M.detach()
-  window = nil
+  pane:bind("conversation", vim.tbl_extend("error", panel, own))
 end
 
 ---@param shown pitree.Session
@@ -292,7 +290,7 @@ function M.show(shown)
 end
 
 sessions.listen(function(changed, event)
-  if not window or changed ~= session then
+  if not pane:is_open() or changed ~= session then
     return
   elseif event.delta then
     draw_stream()

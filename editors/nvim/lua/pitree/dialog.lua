@@ -1,4 +1,5 @@
 --- Questions in floats, ours and the server's. Unlike `vim.ui.select`, they hold several lines and never block.
+local panes = require("pitree.pane")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -42,6 +43,7 @@ function M.menu(question, options, unbidden)
   else
     enter()
   end
+  local pane
   local choice = task.await(function(done)
     local function map(key, answer)
       vim.keymap.set("n", key, function()
@@ -65,13 +67,13 @@ function M.menu(question, options, unbidden)
     local function dismiss()
       done(nil)
     end
-    vim.api.nvim_create_autocmd("BufWipeout", { buffer = buffer, callback = dismiss });
+    pane = panes.new(window, dismiss);
     (unbidden or {}).close = dismiss
   end)
   if vim.api.nvim_get_current_win() == window and ui.valid(from) then
     vim.api.nvim_set_current_win(from)
   end
-  ui.close(window)
+  pane:close()
   return choice
 end
 
@@ -100,23 +102,23 @@ end
 function M.edit(title, text, unbidden)
   local buffer, lines = ui.scratch("pitree-edit"), vim.split(text, "\n")
   ui.set_lines(buffer, 0, -1, lines)
-  vim.api.nvim_buf_set_name(buffer, "pitree://edit/" .. buffer)
+  ui.name(buffer, "edit")
   local options = vim.bo[buffer]
   options.buftype, options.modifiable, options.undolevels, options.modified = "acwrite", true, 1000, false
   title = " " .. title:gsub("%c", " ") .. " "
   local shape =
     { width = 90, height = math.max(#lines, 8), zindex = 70, title = title, footer = " :w takes it  :q! cancels " }
   local window = ui.float(buffer, shape, true)
+  local pane
   local result = task.await(function(done)
-    local function finish(event)
-      local taken = event and event.event == "BufWriteCmd"
-      done(taken and table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), "\n") or nil)
+    pane = panes.new(window, done)
+    pane:on("BufWriteCmd", function()
       options.modified = false
-    end
-    vim.api.nvim_create_autocmd({ "BufWriteCmd", "BufWipeout" }, { buffer = buffer, callback = finish });
-    (unbidden or {}).close = finish
+      done(table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), "\n"))
+    end);
+    (unbidden or {}).close = done
   end)
-  ui.close(window)
+  pane:close()
   return result
 end
 

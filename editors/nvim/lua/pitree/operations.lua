@@ -2,6 +2,7 @@
 local buffers = require("pitree.buffers")
 local dialog = require("pitree.dialog")
 local drafts = require("pitree.drafts")
+local panes = require("pitree.pane")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -132,16 +133,23 @@ end
 ---@param right string?
 function M.compare(session, left, right)
   local comparison = session:ask("compare", { leftId = left, rightId = right })
+  local sides = {}
+  local function close()
+    for _, pane in ipairs(sides) do
+      pane:close()
+    end
+  end
   for at, side in ipairs({ comparison.left, comparison.right }) do
     local buffer = ui.scratch("pitree-compare")
     ui.set_lines(buffer, 0, -1, vim.split(vim.trim(side.markdown), "\n"))
     ui.as_markdown(buffer)
-    vim.api.nvim_buf_set_name(buffer, ("pitree://%d/%s"):format(buffer, at == 1 and "A" or "B"))
+    ui.name(buffer, at == 1 and "A" or "B")
     vim.cmd((at == 1 and "tab sbuffer " or "rightbelow vertical sbuffer ") .. buffer)
     vim.cmd.diffthis()
     ui.set_options(0, { wrap = true, linebreak = true, foldenable = false, foldcolumn = "0", cursorline = false })
     ui.winbar(0, { { side.title, "PiTreeTitle" } }, "q close")
-    vim.keymap.set("n", "q", "<Cmd>tabclose<CR>", { buffer = buffer, nowait = true })
+    sides[at] = panes.new(vim.api.nvim_get_current_win())
+    vim.keymap.set("n", "q", close, { buffer = buffer, nowait = true })
   end
 end
 

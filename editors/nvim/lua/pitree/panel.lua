@@ -5,6 +5,7 @@ local config = require("pitree.config")
 local conversation = require("pitree.conversation")
 local drafts = require("pitree.drafts")
 local operations = require("pitree.operations")
+local panes = require("pitree.pane")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
@@ -12,8 +13,7 @@ local ui = require("pitree.ui")
 
 local M = {}
 
----@type { tree: integer, conversation: integer, prompt: integer }?
-local windows
+local layout = { tree = panes.none(), conversation = panes.none(), prompt = panes.none() }
 ---@type pitree.Session
 local session
 local group = vim.api.nvim_create_augroup("pitree.panel", {})
@@ -35,8 +35,13 @@ local plain = {
   winhighlight = "FoldColumn:Normal",
 }
 
+---@return boolean
+local function is_whole()
+  return layout.tree:is_open() and layout.conversation:is_open() and layout.prompt:is_open()
+end
+
 local function draw_prompt_bar()
-  if not windows then
+  if not is_whole() then
     return
   end
   local aside = #drafts.get(session.root).aside
@@ -45,20 +50,22 @@ local function draw_prompt_bar()
   local note = aside > 0 and (" · %d set aside"):format(aside) or session.info.blocked and " · cannot run yet" or ""
   local queued = session.activity and session.info.queued > 0 and (" · %d queued"):format(session.info.queued) or ""
   local hint = actions.hint("prompt", { session.activity and "stop" or "send", aside > 0 and "swap" or nil })
-  ui.winbar(windows.prompt, { left, { queued .. note } }, hint)
+  ui.winbar(layout.prompt.window, { left, { queued .. note } }, hint)
 end
 
 ---@param name "tree"|"conversation"|"prompt"
 function M.focus(name)
-  if windows then
-    vim.api.nvim_set_current_win(windows[name])
+  if layout[name]:is_open() then
+    vim.api.nvim_set_current_win(layout[name].window)
   end
 end
 
 local function write()
   M.focus("prompt")
-  vim.fn.cursor(vim.fn.line("$"), 1)
-  vim.cmd.startinsert({ bang = true })
+  if layout.prompt:has_focus() then
+    vim.fn.cursor(vim.fn.line("$"), 1)
+    vim.cmd.startinsert({ bang = true })
+  end
 end
 
 local function stop()
@@ -66,32 +73,37 @@ local function stop()
 end
 
 function M.close()
-  local closing = windows or {}
-  windows = nil
   vim.api.nvim_clear_autocmds({ group = group })
-  tree.detach()
-  conversation.detach()
-  for _, window in pairs(closing) do
-    -- The last window cannot be closed, so it gets an empty buffer.
-    if ui.valid(window) and not pcall(vim.api.nvim_win_close, window, true) then
-      vim.wo[window].winfixbuf = false
-      vim.api.nvim_win_call(window, vim.cmd.enew)
-    end
+  -- Closing one window moves the focus and resizes the others, which must no longer react.
+  for _, pane in pairs(layout) do
+    pane:release()
+  end
+  layout.prompt:close()
+  layout.tree:close()
+  layout.conversation:close()
+end
+
+--- The three windows go together. By now the user may have opened the panel anew.
+local function close_if_broken()
+  if not is_whole() then
+    M.close()
   end
 end
 
 ---@param new pitree.Session
 local function show(new)
-  if not windows then
+  if not is_whole() then
     return
   end
   session = new
-  local root, buffer = new.root, drafts.get(new.root).buffer
-  vim.wo[windows.prompt].winfixbuf = false
-  vim.api.nvim_win_set_buf(windows.prompt, buffer)
-  ui.set_options(windows.prompt, vim.tbl_extend("force", plain, { wrap = true, linebreak = true, foldcolumn = "1" }))
-  ui.set_options(windows.prompt, { winfixheight = true, winfixbuf = true })
-  actions.bind(buffer, "prompt", {
+  local root, window = new.root, layout.prompt.window
+  layout.prompt:release()
+  vim.wo[window].winfixbuf = false
+  vim.api.nvim_win_set_buf(window, drafts.get(root).buffer)
+  layout.prompt = panes.new(window, close_if_broken)
+  ui.set_options(window, vim.tbl_extend("force", plain, { wrap = true, linebreak = true, foldcolumn = "1" }))
+  ui.set_options(window, { winfixheight = true, winfixbuf = true })
+  layout.prompt:bind("prompt", {
     send = function()
       local text = drafts.take(root)
       if text then
@@ -123,15 +135,15 @@ local function code_window()
 end
 
 local function resize()
-  if not windows then
+  if not is_whole() then
     return
   end
   local wanted = config.get().width --[[@as number]]
   local height = vim.o.lines - 2
   local width = wanted <= 1 and math.max(40, math.min(90, vim.o.columns * wanted)) or wanted
-  vim.api.nvim_win_set_width(windows.tree, math.floor(width))
-  vim.api.nvim_win_set_height(windows.prompt, height < 30 and 3 or 5)
-  vim.api.nvim_win_set_height(windows.tree, math.max(3, math.floor(height * 0.4)))
+  vim.api.nvim_win_set_width(layout.tree.window, math.floor(width))
+  vim.api.nvim_win_set_height(layout.prompt.window, height < 30 and 3 or 5)
+  vim.api.nvim_win_set_height(layout.tree.window, math.max(3, math.floor(height * 0.4)))
 end
 
 local function lay_out()
@@ -140,17 +152,18 @@ local function lay_out()
   local function split(filetype, side, lines)
     return vim.api.nvim_open_win(ui.scratch(filetype), false, { split = side, win = middle, height = lines })
   end
-  windows = { conversation = middle, prompt = split("", "below", 3), tree = split("pitree", "above", 3) }
+  local windows = { conversation = middle, prompt = split("", "below", 3), tree = split("pitree", "above", 3) }
   for name, window in pairs(windows) do
+    layout[name] = panes.new(window, close_if_broken)
     ui.set_options(window, plain)
     if name ~= "prompt" then
-      vim.api.nvim_buf_set_name(vim.api.nvim_win_get_buf(window), "pitree://" .. name)
+      ui.name(layout[name].buffer, name)
       ui.set_options(window, { winfixbuf = true })
     end
   end
   resize()
 
-  tree.attach(windows.tree, {
+  tree.attach(layout.tree, {
     write = write,
     edit = function()
       M.focus("prompt")
@@ -161,7 +174,7 @@ local function lay_out()
     stop = stop,
     close = M.close,
   })
-  conversation.attach(windows.conversation, {
+  conversation.attach(layout.conversation, {
     write = write,
     stop = stop,
     close = M.close,
@@ -182,14 +195,12 @@ local function watch()
   local function on(event, pattern, callback)
     vim.api.nvim_create_autocmd(event, { group = group, pattern = pattern, callback = callback })
   end
-  on("WinClosed", vim.tbl_map(tostring, vim.tbl_values(windows or {})), vim.schedule_wrap(M.close))
   on("User", "PiTreeDraft", draw_prompt_bar)
   on("WinResized", "*", draw_prompt_bar)
   on("VimResized", "*", resize)
   on("WinEnter", "*", function()
-    local window = vim.api.nvim_get_current_win()
     -- Whoever writes must see where the prompt will land.
-    if windows and window ~= windows.tree and window ~= windows.conversation and vim.fn.win_gettype() == "" then
+    if not layout.tree:has_focus() and not layout.conversation:has_focus() and vim.fn.win_gettype() == "" then
       conversation.preview(nil)
     end
   end)
@@ -205,7 +216,7 @@ end
 
 ---@return boolean
 function M.is_open()
-  return windows ~= nil and vim.api.nvim_win_get_tabpage(windows.tree) == vim.api.nvim_get_current_tabpage()
+  return is_whole() and vim.api.nvim_win_get_tabpage(layout.tree.window) == vim.api.nvim_get_current_tabpage()
 end
 
 --- Opens the panel, and goes to the tree.
@@ -227,9 +238,9 @@ function M.open(entry)
 end
 
 sessions.listen(function(changed, event)
-  if windows and event.type == "switched" and changed.root == session.root then
+  if is_whole() and event.type == "switched" and changed.root == session.root then
     show(changed)
-  elseif windows and changed == session then
+  elseif is_whole() and changed == session then
     draw_prompt_bar()
   end
 end)

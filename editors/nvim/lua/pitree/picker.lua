@@ -1,5 +1,6 @@
 --- A list that narrows as the user types, with a preview.
 local actions = require("pitree.actions")
+local panes = require("pitree.pane")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -58,8 +59,12 @@ function M.pick(spec)
   end
 
   local items, at, fetched = {}, 1, nil
+  ---@type table<string, pitree.Pane>
+  local parts = {}
   local function is_open()
-    return ui.valid(windows.input)
+    return vim.iter(vim.tbl_values(parts)):all(function(pane)
+      return pane:is_open()
+    end)
   end
   local function query()
     return table.concat(vim.api.nvim_buf_get_lines(buffers.input, 0, -1, false), " ")
@@ -74,6 +79,9 @@ function M.pick(spec)
     end
   end)
   local function move(to)
+    if not is_open() then
+      return
+    end
     at = math.max(1, math.min(to, #items))
     vim.api.nvim_win_set_cursor(windows.list, { at, 0 })
     if spec.preview then
@@ -104,6 +112,9 @@ function M.pick(spec)
   end
 
   local chosen = task.await(function(done)
+    for name, window in pairs(windows) do
+      parts[name] = panes.new(window, done)
+    end
     local acting = false
     local handlers = {
       close = done,
@@ -152,7 +163,9 @@ function M.pick(spec)
   if vim.api.nvim_get_current_win() == windows.input and ui.valid(from) then
     vim.api.nvim_set_current_win(from)
   end
-  vim.tbl_map(ui.close, windows)
+  for _, pane in pairs(parts) do
+    pane:close()
+  end
   return chosen or task.cancel()
 end
 

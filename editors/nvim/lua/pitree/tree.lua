@@ -2,6 +2,7 @@
 local actions = require("pitree.actions")
 local conversation = require("pitree.conversation")
 local operations = require("pitree.operations")
+local panes = require("pitree.pane")
 local rows = require("pitree.rows")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
@@ -27,27 +28,26 @@ local FILTERS = { "default", "no-tools", "user-only", "labeled-only", "all" }
 ---@field target string? The entry that the cursor is to go to; "" is the position.
 ---@field insist boolean? Widen the view if it hides the target.
 
----@type integer?, integer
-local window, buffer
+local pane = panes.none()
 ---@type pitree.TreeView
 local view
 
 ---@return integer
 local function line()
-  return vim.api.nvim_win_get_cursor(window or 0)[1]
+  return vim.api.nvim_win_get_cursor(pane.window)[1]
 end
 
 local function draw_bar()
   local notes = { view.filter ~= "default" and view.filter or nil }
   notes[#notes + 1] = view.query and "/" .. view.query
   notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(line(), view.total) or nil
-  ui.winbar(window, { { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
-  vim.wo[window][0].statusline = " " .. ui.literal(actions.hint("tree", { "select", "write", "help" }))
+  ui.winbar(pane.window, { { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
+  vim.wo[pane.window][0].statusline = " " .. ui.literal(actions.hint("tree", { "select", "write", "help" }))
 end
 
 local function follow_cursor()
   local row = view.rows[line()]
-  if row and vim.api.nvim_get_current_win() == window then
+  if row and pane:has_focus() then
     conversation.preview(not row.current and row.id or nil)
   end
   draw_bar()
@@ -58,10 +58,10 @@ local function draw(page)
   local function blank(count)
     return vim.fn["repeat"]({ "" }, count)
   end
-  local count, lines = vim.api.nvim_buf_line_count(buffer), {}
-  local saved = vim.api.nvim_win_call(window or 0, vim.fn.winsaveview)
-  ui.set_lines(buffer, view.first, view.last, blank(view.last - view.first))
-  ui.set_lines(buffer, math.min(count, page.total), count, blank(math.max(0, page.total - count)))
+  local count, lines = vim.api.nvim_buf_line_count(pane.buffer), {}
+  local saved = vim.api.nvim_win_call(pane.window, vim.fn.winsaveview)
+  ui.set_lines(pane.buffer, view.first, view.last, blank(view.last - view.first))
+  ui.set_lines(pane.buffer, math.min(count, page.total), count, blank(math.max(0, page.total - count)))
   view.rows, view.total, view.filter = {}, page.total, page.filter
   for at, row in ipairs(page.rows) do
     view.rows[page.offset + at] = row
@@ -72,8 +72,8 @@ local function draw(page)
     lines = { { { empty .. "  " .. actions.hint("tree", { "write" }), "PiTreeDim" } } }
   end
   view.first, view.last = page.offset, page.offset + #lines
-  ui.draw(buffer, view.first, view.last, lines)
-  vim.api.nvim_win_call(window or 0, function()
+  ui.draw(pane.buffer, view.first, view.last, lines)
+  vim.api.nvim_win_call(pane.window, function()
     vim.fn.winrestview(saved)
   end)
 end
@@ -81,10 +81,11 @@ end
 --- Fetches the rows around the cursor. If rows may have moved, the cursor stays with its entry.
 local update
 update = task.coalesced(function()
-  if not window then
+  if not pane:is_open() then
     return
   end
-  local own, from, height = view, line(), vim.api.nvim_win_get_height(window)
+  local drawn_in = pane
+  local own, from, height = view, line(), vim.api.nvim_win_get_height(pane.window)
   local params =
     { filter = own.filter, query = own.query, folded = vim.tbl_keys(own.folded), limit = 2 * (height + MARGIN) }
   local row, target, insist = own.rows[from], own.target, own.insist
@@ -95,20 +96,22 @@ update = task.coalesced(function()
   end
   own.stale, own.target, own.insist = false, nil, nil
   local ok, page = pcall(own.session.ask, own.session, "tree", params)
-  if not window or view ~= own then
+  if not drawn_in:is_open() or view ~= own then
     return
   elseif not ok then
     -- A pattern is often invalid while it is being typed.
-    return task.kind(page) == "invalidParams" and ui.winbar(window, { { page.message, "PiTreeFailed" } })
+    return task.kind(page) == "invalidParams" and ui.winbar(pane.window, { { page.message, "PiTreeFailed" } })
       or task.report(page)
   end
-  local moved, above = line() - from, from - vim.fn.line("w0", window)
+  local moved, above = line() - from, from - vim.fn.line("w0", pane.window)
   draw(page)
   if params.around then
     local to = math.max(1, math.min(page.total, (page.index or 0) + 1 + (target and 0 or moved)))
     local top = math.max(1, math.min(to - (target and math.floor(height / 2) or above), page.total - height + 2))
-    local visible = to >= vim.fn.line("w0", window) and to <= vim.fn.line("w$", window) and page.total >= height
-    vim.api.nvim_win_call(window, function()
+    local visible = to >= vim.fn.line("w0", pane.window)
+      and to <= vim.fn.line("w$", pane.window)
+      and page.total >= height
+    vim.api.nvim_win_call(pane.window, function()
       vim.fn.winrestview({ lnum = to, topline = not (visible and (target or params.around == "")) and top or nil })
     end)
     if insist and (own.rows[to] or {}).id ~= target and own.filter ~= "all" then
@@ -129,8 +132,8 @@ local function refresh(target)
 end
 
 local function scrolled()
-  local near = math.max(0, vim.fn.line("w0", window) - MARGIN / 2) < view.first
-    or math.min(view.total, vim.fn.line("w$", window) + MARGIN / 2) > view.last
+  local near = math.max(0, vim.fn.line("w0", pane.window) - MARGIN / 2) < view.first
+    or math.min(view.total, vim.fn.line("w$", pane.window) + MARGIN / 2) > view.last
   if near then
     update()
   end
@@ -140,17 +143,17 @@ end
 --- The row under the cursor, once it has arrived.
 ---@return pitree.Row
 local function current()
-  while window and view.total > 0 and not view.session.dead and (view.target or not view.rows[line()]) do
+  while pane:is_open() and view.total > 0 and not view.session.dead and (view.target or not view.rows[line()]) do
     update()
     task.sleep(5)
   end
-  return window and view.rows[line()] or task.cancel()
+  return pane:is_open() and view.rows[line()] or task.cancel()
 end
 
 --- The entry under the cursor, if the user is in the tree.
 ---@return string?
 function M.entry()
-  return vim.api.nvim_get_current_win() == window and view.total > 0 and current().id or nil
+  return pane:has_focus() and view.total > 0 and current().id or nil
 end
 
 ---@param id string
@@ -161,7 +164,7 @@ end
 
 ---@param to integer
 local function jump(to)
-  vim.api.nvim_win_set_cursor(window or 0, { math.max(1, math.min(to, view.total)), 0 })
+  vim.api.nvim_win_set_cursor(pane.window, { math.max(1, math.min(to, view.total)), 0 })
 end
 
 ---@param id string
@@ -278,23 +281,18 @@ local function handlers(panel)
   })
 end
 
----@param into integer
+---@param into pitree.Pane
 ---@param panel table<string, function> The actions that concern the other windows.
 function M.attach(into, panel)
-  window, buffer = into, vim.api.nvim_win_get_buf(into)
-  ui.set_options(into, { wrap = false, cursorline = true, winfixheight = true, scrolloff = 2, sidescrolloff = 0 })
-  ui.set_options(into, { list = true, listchars = "extends:…,precedes:…" })
-  actions.bind(buffer, "tree", handlers(panel))
-  vim.api.nvim_create_autocmd({ "CursorMoved", "WinEnter" }, { buffer = buffer, callback = scrolled })
-  vim.api.nvim_create_autocmd("WinScrolled", {
-    callback = function()
-      return window ~= into or not ui.valid(window) or scrolled()
-    end,
-  })
-end
-
-function M.detach()
-  window = nil
+  pane = into
+  ui.set_options(
+    pane.window,
+    { wrap = false, cursorline = true, winfixheight = true, scrolloff = 2, sidescrolloff = 0 }
+  )
+  ui.set_options(pane.window, { list = true, listchars = "extends:…,precedes:…" })
+  pane:bind("tree", handlers(panel))
+  pane:on({ "CursorMoved", "WinEnter" }, scrolled)
+  pane:on("WinScrolled", scrolled, "*")
 end
 
 --- The same file keeps its filter, folds and cursor, also through a restart of the server.
@@ -304,15 +302,15 @@ function M.show(session)
     view = { session = session, folded = {}, rows = {}, first = 0, last = 0, total = 0, stale = true }
   end
   view.session = session
-  if vim.api.nvim_buf_line_count(buffer) ~= view.total or view.total <= 1 then
-    ui.set_lines(buffer, 0, -1, {})
+  if vim.api.nvim_buf_line_count(pane.buffer) ~= view.total or view.total <= 1 then
+    ui.set_lines(pane.buffer, 0, -1, {})
     view.first, view.last, view.target = 0, 0, ""
   end
   refresh()
 end
 
 sessions.listen(function(session, event)
-  if window and session == view.session and event.type == "changed" then
+  if pane:is_open() and session == view.session and event.type == "changed" then
     refresh()
   end
 end)

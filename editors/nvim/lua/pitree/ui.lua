@@ -117,6 +117,13 @@ function M.scratch(filetype)
   return buffer
 end
 
+--- The name has the buffer's number, so that no buffer that is left over can be in its way.
+---@param buffer integer
+---@param name string
+function M.name(buffer, name)
+  vim.api.nvim_buf_set_name(buffer, ("pitree://%d/%s"):format(buffer, name))
+end
+
 ---@param buffer integer
 function M.as_markdown(buffer)
   -- Without the parser it is plain text, which :checkhealth mentions.
@@ -204,7 +211,7 @@ function M.float(buffer, shape, enter)
       col = math.floor((vim.o.columns - shape.width - 2) / 2),
     })
   )
-  M.set_options(window, { wrap = true, linebreak = true, scrolloff = 0, foldenable = false })
+  M.set_options(window, { wrap = true, linebreak = true, scrolloff = 0, foldenable = false, winfixbuf = true })
   return window
 end
 
