@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { Neovim } from "../support/neovim.js";
 import { contextIn } from "../support/pi.js";
 import { until } from "../support/sandbox.js";
-import { entriesOf, line, six, Story, user, writeLarge } from "../support/stories.js";
+import { entriesOf, line, messagesOf, six, Story, text, user, writeLarge } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
 test("the main job: open, go back, edit and resend, fork, compact", async (t) => {
@@ -24,17 +24,21 @@ test("the main job: open, go back, edit and resend, fork, compact", async (t) =>
   await nvim.do("<CR>", "Summarise it with instructions");
   await nvim.picture("nvim-leave");
   await nvim.do("1", "Files are not rolled back");
-  await nvim.at("Try the fixed window", "pitree-prompt");
+  await nvim.at(/^Try the fixed window$/, "pitree-prompt");
   const release = model.hold({ text: "Sliding it is." });
   await nvim.do("ccTry a sliding window<C-s>", "you Try a sliding window", "Sliding it is.", "Answering");
   release();
   await nvim.see("◆ pi Sliding it is.");
   assert.doesNotMatch(model.sent(), /token bucket instead/);
-  assert.match(JSON.stringify(contextIn(box, file).messages.at(-1)), /Sliding it is/);
+  const lastTwo = contextIn(box, file).messages.slice(-2);
+  assert.deepEqual(
+    lastTwo.map((it) => it.content),
+    [[text("Try a sliding window")], [text("Sliding it is.")]],
+  );
 
   await nvim.go("Keep the buckets in Redis");
   await nvim.do("F", "Forked into a new session");
-  await nvim.at("Keep the buckets in Redis", "pitree-prompt");
+  await nvim.at(/^Keep the buckets in Redis$/, "pitree-prompt");
   await nvim.seeNo("dead end");
   const fork = (await nvim.lua("return require('pitree').info()")).path;
   assert.equal(entriesOf(fork)[0].parentSession, file);
@@ -79,7 +83,8 @@ test("labels, filters, search, folds and yank", async (t) => {
   await nvim.do("g?", "Fork here into a new session");
   await nvim.picture("nvim-keys");
   await nvim.type("q");
-  await nvim.at("");
+  await nvim.seeNo("Fork here into a new session");
+  await nvim.at(/[●○◆] /);
   await nvim.type("q");
   await nvim.seeNo("Conversation");
   assert.equal(await nvim.lua("return #vim.api.nvim_list_wins()"), 1);
@@ -117,14 +122,14 @@ test("the conversation folds tools, shows diffs, reaches back past a compaction 
 });
 
 test("a draft survives a selection, an error, a crash and quitting", async (t) => {
-  const { box, model, nvim } = await setUp(t, {
+  const { box, model, file, nvim } = await setUp(t, {
     prepare: (box) => box.settings({ branchSummary: { skipPrompt: true } }),
   });
   await nvim.go("◆");
   await nvim.do("imy draft<CR>second line<Esc>", "second line");
   await nvim.go("Try the fixed window");
   await nvim.do("<CR>", "1 set aside");
-  await nvim.at("Try the fixed window", "pitree-prompt");
+  await nvim.at(/^Try the fixed window$/, "pitree-prompt");
   await nvim.do("<CR>", "◆ pi Done.");
   assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
 
@@ -138,11 +143,14 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
   process.kill((await nvim.lua("return vim.api.nvim_get_proc_children(vim.uv.os_getpid())"))[0], "SIGKILL");
   await nvim.see("The server stopped (signal 9). Restarting it.", "◆ you my draft");
   assert.equal((await nvim.lua("return vim.fn.execute('messages')")).match(/server/g).length, 1);
-  await nvim.do("GA!<C-s>", /you my draft second line!/, "◆ pi Done.");
+  await nvim.do("GA!<C-s>", /you my draft second line!\n.*◆ pi Done./);
+  assert.deepEqual(messagesOf(file, "user").at(-1).content, [text("my draft\nsecond line!")]);
 
   await nvim.type("ikept for later<Esc>:qa<CR>");
   await nvim.exited;
-  await (await Neovim.start(box)).do(":PiTree<CR>", "kept for later");
+  const next = await Neovim.start(box);
+  await next.type(":PiTree<CR>");
+  await next.hasDraft("kept for later");
 });
 
 test("Neovims on one project keep each other's drafts", async (t) => {
@@ -155,13 +163,15 @@ test("Neovims on one project keep each other's drafts", async (t) => {
 
   const next = await Neovim.start(box);
   await next.go("◆");
-  await next.see("second draft", "1 set aside");
+  await next.hasDraft("second draft");
+  await next.see("1 set aside");
   await next.do("i<C-s>", "you second draft", "◆ pi Done.");
-  await next.at("first draft", "pitree-prompt");
+  await next.hasDraft("first draft");
   await next.type("<Esc>:qa<CR>").then(() => next.exited);
 
   const last = await Neovim.start(box);
   await last.do(":PiTree<CR>", "first draft");
+  await last.hasDraft("first draft");
   assert.doesNotMatch(last.screen(), /set aside/, "what was sent does not come back");
 });
 
@@ -189,7 +199,7 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   await nvim.do("ifirst<C-s>", "Going on");
   await nvim.do("isecond<C-s>", "1 queued");
   await nvim.type("<C-c>");
-  await nvim.at("second", "pitree-prompt");
+  await nvim.hasDraft("second");
   await nvim.seeNo("queued");
 
   model.hold({ text: "Still going" });
@@ -199,6 +209,7 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   await nvim.exited;
   const next = await Neovim.start(box);
   await next.do(":PiTree<CR>", "third");
+  await next.hasDraft("third");
   await next.seeNo("set aside");
 });
 
@@ -221,7 +232,8 @@ test("the model, thinking, name, facts and status line", async (t) => {
   await nvim.do("oth<CR>", "done · other");
   await nvim.do(":PiTree thinking<CR>", "◆ off");
   await nvim.type("<Esc>");
-  await nvim.at("", "python");
+  await nvim.seeNo("◆ off");
+  assert.equal(await nvim.lua("return vim.fn.expand('%')"), "limiter.py");
   await nvim.do(":PiTree session<CR>", /Messages +28/, /Engine +built-in/);
   await nvim.do("q:PiTree new ephemeral<CR>", "ephemeral", "<F5> send");
   await nvim.do("ihello<Esc><F5>", "◆ pi Done.");
@@ -267,7 +279,7 @@ test("45,000 entries open at the position, and any part can be scrolled to", asy
   await nvim.at("◆");
   await nvim.do("gg", "you Turn 0:");
   await nvim.do("12000G", "12000/");
-  await nvim.at(" ");
+  await nvim.at(/[●○] \S/);
   await nvim.type("gp");
   await nvim.at("◆");
 });

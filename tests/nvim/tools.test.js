@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { startGists } from "../support/gists.js";
 import { Neovim } from "../support/neovim.js";
 import { repo, until } from "../support/sandbox.js";
-import { Story } from "../support/stories.js";
+import { Story, text } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
 test("the resume picker searches, previews, sorts, renames and deletes", async (t) => {
@@ -19,10 +19,10 @@ test("the resume picker searches, previews, sorts, renames and deletes", async (
   await nvim.do(":PiTree resume<CR>", "this project · threaded · 3", /About parsers.*\n.*└ A fork of it/);
   await nvim.picture("nvim-resume");
   await nvim.do("<Tab>", "all projects", "Far away");
-  await nvim.do("<C-n>", "named · 1");
+  await nvim.do("<C-n>", "named · 1 ");
   await nvim.do("<C-n><C-s><C-p>", "recent · 4", ".jsonl");
   await nvim.do("<C-p>re:(", "pattern");
-  await nvim.do("<C-u>pratt", "· 1", "Use a Pratt parser");
+  await nvim.do("<C-u>pratt", "recent · 1 ", "Use a Pratt parser");
   await nvim.do("<C-r>", "Name:");
   await nvim.do("Parsing<CR>", /Parsing +project +2 /);
   await nvim.do("<C-d>", "Move “Parsing” to the trash?");
@@ -134,7 +134,7 @@ test("the context view omits, replaces and restores, and the tree shows it", asy
   await nvim.do("r", "What the model sees instead");
   await nvim.do("ggcGShorter<Esc>:w<CR>", "(replaced) pi Shorter");
   await nvim.picture("nvim-context");
-  assert.match(JSON.stringify(await box.json("context")), /Shorter/);
+  assert.deepEqual((await box.json("context")).messages.at(-1).content, [text("Shorter")]);
   await nvim.type("<CR>");
   await nvim.at("(replaced)");
   await nvim.see("≈ ");
@@ -162,10 +162,12 @@ test("export asks before it replaces, and share asks before it uploads", async (
   const nvim = await Neovim.start(box, { options: { github_api_url: gists.url } });
   box.write("out.md", "mine");
   await nvim.do(":PiTree export out.md<CR>", "already exists");
+  assert.equal(box.read("out.md"), "mine");
   await nvim.do("<CR>", "Exported to");
-  assert.match(box.read("out.md"), /token bucket/);
+  assert.match(box.read("out.md"), /^# Rate limiting\n[^]*Use a token bucket instead/);
   await nvim.type(":PiTree share<CR>");
   await nvim.answer("Anyone with the", "q");
+  assert.equal(gists.requests.length, 0);
   await nvim.type(":PiTree share<CR>");
   await nvim.answer("Anyone with the", "1");
   await nvim.see("the link is yanked");

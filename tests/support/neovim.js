@@ -3,6 +3,8 @@ import { decodeMultiStream, encode } from "@msgpack/msgpack";
 import { openPage, picture } from "./browser.js";
 import { repo, sleep, until, which } from "./sandbox.js";
 
+const matches = (text, wanted) => (typeof wanted === "string" ? text.includes(wanted) : wanted.test(text));
+
 export class Neovim {
   grid = [];
   #styles = new Map();
@@ -79,10 +81,6 @@ export class Neovim {
       .join("\n");
   }
 
-  #shows(wanted) {
-    return typeof wanted === "string" ? this.screen().includes(wanted) : wanted.test(this.screen());
-  }
-
   /** Waits for `check`, and shows the screen if it never holds. */
   until(check, what) {
     return until(check, () => `waited for ${what} on\n${this.screen()}`);
@@ -90,14 +88,14 @@ export class Neovim {
 
   async see(...all) {
     await until(
-      () => all.every((it) => this.#shows(it)),
+      () => all.every((it) => matches(this.screen(), it)),
       () => `no ${all.join(" and ")} on\n${this.screen()}`,
     );
   }
 
   async seeNo(unwanted) {
     await until(
-      () => !this.#shows(unwanted),
+      () => !matches(this.screen(), unwanted),
       () => `${unwanted} stays on\n${this.screen()}`,
     );
   }
@@ -108,10 +106,10 @@ export class Neovim {
     await this.see(...wanted);
   }
 
-  /** Waits until the cursor is on such a line, in a buffer of that type. */
+  /** Waits until the cursor is on a line with this text or pattern, in a buffer of that type. */
   async at(wanted, filetype = "pitree") {
     const where = () => this.lua("return { vim.bo.filetype, vim.api.nvim_get_current_line() }");
-    const there = ([type, line]) => type === filetype && line.includes(wanted);
+    const there = ([type, line]) => type === filetype && matches(line, wanted);
     await until(
       async () => there(await where()),
       async () => `the cursor is at ${await where()}, not ${wanted}\n${this.screen()}`,
@@ -141,6 +139,15 @@ export class Neovim {
 
   lines(buffer = "%") {
     return this.lua("return vim.fn.getbufline(..., 1, '$')", buffer);
+  }
+
+  /** Waits until the prompt window holds exactly this text. */
+  async hasDraft(text) {
+    const read = `for _, window in ipairs(vim.api.nvim_list_wins()) do
+      local buffer = vim.api.nvim_win_get_buf(window)
+      if vim.bo[buffer].filetype == "pitree-prompt" then return table.concat(vim.fn.getbufline(buffer, 1, "$"), "\\n") end
+    end`;
+    await this.until(async () => (await this.lua(read)) === text, `the draft ${JSON.stringify(text)}`);
   }
 
   async picture(name) {
