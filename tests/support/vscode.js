@@ -140,6 +140,11 @@ export class VSCode {
     await this.prompt.press("Enter");
   }
 
+  /** Waits until keys go to the prompt box. */
+  promptFocused() {
+    return until(() => this.prompt.evaluate((it) => it.ownerDocument.hasFocus() && it.matches(":focus")));
+  }
+
   async edit(file) {
     await this.page.locator(".statusbar").click({ position: { x: 500, y: 5 } });
     await this.page.keyboard.press("Control+p");

@@ -9,6 +9,7 @@ import { setUp } from "./setup.js";
 for (const engine of ["builtin", "pi"]) {
   test(`${engine}: inline continue streams in place, and its edits can be undone or kept`, async (t) => {
     const disk = "één = 1\r\ntwo = 2\r\nthree = 3\r\n";
+    const edited = "één = 1\r\ndeux = 2\r\nzwei = 2\r\nthree = 3\r\n";
     const prepare = (box) => void [box.installPi(), box.write("a.py", disk)];
     const { box, model, code, page } = await setUp(t, { prepare, settings: { "pitree.engine": engine } });
     const edit = {
@@ -32,10 +33,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.see("zwei", ".view-lines");
     await code.see("Keep", ".codelens-decoration");
     await code.picture(`vscode-inline-${engine}`);
-    assert.deepEqual(
-      [box.read("a.py"), await page.locator(".review-widget img").count()],
-      ["één = 1\r\ndeux = 2\r\nzwei = 2\r\nthree = 3\r\n", 0],
-    );
+    assert.deepEqual([box.read("a.py"), await page.locator(".review-widget img").count()], [edited, 0]);
     await page.locator(".codelens-decoration").getByText("Undo").click();
     await until(() => box.read("a.py") === disk);
     await page.locator(".review-widget").waitFor({ state: "hidden" });
@@ -48,10 +46,27 @@ for (const engine of ["builtin", "pi"]) {
     await code.see("a.py: Pi's edits", ".tabs-container");
     await code.chat.getByRole("button", { name: "Keep" }).click();
     await code.chat.getByText("1 file changed").waitFor({ state: "hidden" });
-    assert.match(box.read("a.py"), /zwei/);
+    assert.equal(box.read("a.py"), edited);
     assert.equal(/via Pi/.test(await page.locator(".statusbar").innerText()), engine === "pi");
   });
 }
+
+test("the conversation gets the focus back from a dialog, but never takes it from the palette", async (t) => {
+  const { box, code, page } = await setUp(t);
+  box.write("out.md", "mine");
+  await code.position("A 429 now carries");
+  await code.say("/export out.md");
+  await code.button("Cancel");
+  await code.promptFocused();
+
+  await page.keyboard.press("F1");
+  await code.input.waitFor();
+  // This is how VS Code ends giving the focus back, and on a busy machine it comes this late.
+  await code.prompt.evaluate(() => globalThis.focus());
+  await page.keyboard.type("Pi: Show Session Info");
+  assert.equal(await code.prompt.inputValue(), "");
+  assert.equal(await code.input.inputValue(), ">Pi: Show Session Info");
+});
 
 test("context, compare, file links, export and share", async (t) => {
   let gists;
@@ -73,9 +88,14 @@ test("context, compare, file links, export and share", async (t) => {
   await code.row("(replaced) Shorter", "Context").click();
   await code.row("(replaced) Reject requests").waitFor();
   await code.picture("vscode-context");
-  assert.match(JSON.stringify(await box.json("context")), /Shorter/);
+  const seen = async () => {
+    const context = JSON.stringify(await box.json("context"));
+    return ["Shorter", "Reject requests over the limit"].filter((text) => context.includes(`"${text}`));
+  };
+  assert.deepEqual(await seen(), ["Shorter"]);
   await code.act("Shorter", "Restore in the Context", "Context");
   await code.row("· Reject requests", "Context").waitFor();
+  assert.deepEqual(await seen(), ["Reject requests over the limit"]);
 
   await code.say("/compare");
   await code.pick("dead end");
@@ -87,14 +107,20 @@ test("context, compare, file links, export and share", async (t) => {
 
   box.write("out.md", "mine");
   await code.say("/export out.md");
+  await code.see("out.md", ".monaco-dialog-box");
+  assert.equal(box.read("out.md"), "mine");
   await code.button("Replace It");
   await until(() => /token bucket/.test(box.read("out.md")));
   await code.command("Pi: Export");
   await code.answer("Export", `${box.project}/page.html`);
-  await until(() => fs.existsSync(`${box.project}/page.html`));
+  await until(
+    () => fs.existsSync(`${box.project}/page.html`) && /<!doctype html>[^]*token bucket/i.test(box.read("page.html")),
+  );
   await code.say("/share");
   await code.see("Anyone with the link");
   assert.equal(gists.requests.length, 0);
   await code.button("Share");
   await code.see("the link is copied");
+  assert.equal(gists.requests.length, 1);
+  assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^https:\/\/gisthost\.github\.io\/\?\w+$/);
 });

@@ -35,7 +35,9 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.position("SQLite it is");
   await code.row("Reject requests over the limit").waitFor();
   assert.equal(await code.prompt.inputValue(), "my draft");
-  assert.match(JSON.stringify(contextIn(box, file).messages.slice(-2)), /Keep them in SQLite.*it is/);
+  const said = contextIn(box, file).messages.map(({ content }) => content?.[0]?.text);
+  assert.deepEqual(said.slice(-2), ["Keep them in SQLite", "SQLite **it is**."]);
+  assert(!said.includes("Keep the buckets in Redis"), "the prompt that was resent is on another branch");
 
   const { leafId } = await box.json("info");
   fs.appendFileSync(file, line("outside1", leafId, { message: user("From the terminal") }));
@@ -196,7 +198,7 @@ test("an untrusted folder can be browsed, nothing runs, and conversation text st
   assert.equal(await code.prompt.evaluate(() => globalThis.hacked), undefined);
   assert.equal(await page.locator(".statusbar .codicon-bug").count(), 0);
   await code.say("go");
-  await code.see(/trust/i, ".notifications-toasts");
+  await code.see(/trust/i, ".notification-list-item:has(.codicon-error)");
   await until(async () => (await code.prompt.inputValue()) === "go");
   assert.deepEqual([model.requests, fs.existsSync(`${box.project}/ran`)], [[], false]);
 });

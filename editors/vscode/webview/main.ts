@@ -1,5 +1,6 @@
 // The conversation's page. Its HTML comes from the server, which lets no conversation text become markup.
 import { BUTTONS, type FromPage, SLASH_COMMANDS, type ToPage } from "../src/messages";
+import { focusWithinView } from "./focus";
 
 const host = acquireVsCodeApi();
 const post = (message: FromPage) => host.postMessage(message);
@@ -151,7 +152,7 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
       suggest();
       break;
     case "focus":
-      prompt.focus();
+      focusWithinView(prompt);
   }
   follow();
 });
