@@ -110,7 +110,7 @@ local function help(view)
   for at, action in ipairs(M.views[view]) do
     pairs[at] = { table.concat(keys_of(view, action), " "):gsub("i:", ""), action[3] }
   end
-  ui.sheet("Keys", pairs)
+  ui.show_table("Keys", pairs)
 end
 
 --- Maps the actions that have a handler; each runs as a task. Returns a function that puts the buffer's maps back.

@@ -84,7 +84,7 @@ end
 ---@param method string
 ---@param params table
 ---@return any
-function M.ask(session, method, params)
+function M.lend_during(session, method, params)
   borrowers = borrowers + 1
   if borrowers == 1 then
     local events = { "TextChanged", "TextChangedI", "TextChangedP", "BufWritePost", "BufReadPost", "BufUnload" }
@@ -96,7 +96,7 @@ function M.ask(session, method, params)
     })
   end
   M.reload()
-  local ok, result = pcall(session.ask, session, method, params)
+  local ok, result = pcall(session.request, session, method, params)
   borrowers = borrowers - 1
   if borrowers == 0 then
     vim.api.nvim_clear_autocmds({ group = group })

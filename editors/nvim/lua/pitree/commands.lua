@@ -1,7 +1,7 @@
 --- The subcommands of :PiTree, which are also the Lua API.
 local buffers = require("pitree.buffers")
 local context = require("pitree.context")
-local finder = require("pitree.finder")
+local session_picker = require("pitree.session_picker")
 local inline = require("pitree.inline")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
@@ -14,10 +14,10 @@ require("pitree.questions")
 
 local M = {}
 
----@alias pitree.Extra { bang: boolean?, first: integer?, last: integer? }
+---@alias pitree.CommandOptions { bang: boolean?, first: integer?, last: integer? }
 
 --- Each takes the words after its name, if any.
----@type table<string, fun(text: string?, extra: pitree.Extra)>
+---@type table<string, fun(text: string?, options: pitree.CommandOptions)>
 local commands = {}
 
 function commands.open()
@@ -33,19 +33,19 @@ end
 
 function commands.resume(target)
   local root = sessions.root()
-  sessions.open(root, "resume", { target = target or finder.session(root) })
+  sessions.open(root, "resume", { target = target or session_picker.pick_session(root) })
   panel.open()
 end
 
 function commands.search(query)
   local root = sessions.root()
-  local hit = finder.entry(root, query)
+  local hit = session_picker.pick_entry(root, query)
   sessions.open(root, "resume", { target = hit.path })
   panel.open(hit.entryId)
 end
 
-function commands.new(name, extra)
-  local ephemeral = extra.bang or name == "ephemeral"
+function commands.new(name, options)
+  local ephemeral = options.bang or name == "ephemeral"
   sessions.open(sessions.root(), "new", { name = name ~= "ephemeral" and name or nil, ephemeral = ephemeral or nil })
   panel.open()
   panel.focus("prompt")
@@ -53,16 +53,16 @@ end
 
 function commands.name(name)
   local session = sessions.get()
-  session:ask("name", { name = name or ui.input("Name", session.info.name) })
+  session:request("name", { name = name or ui.input("Name", session.info.name) })
 end
 
 function commands.session()
-  ui.sheet("Session", sessions.get():ask("info").facts)
+  ui.show_table("Session", sessions.get():request("info").facts)
 end
 
 function commands.fork()
   local session, id = sessions.get(), tree.entry()
-  id = id or picker.among("Fork from", vim.fn.reverse(session:ask("tree", { filter = "user-only" }).rows)).id
+  id = id or picker.pick_from("Fork from", vim.fn.reverse(session:request("tree", { filter = "user-only" }).rows)).id
   local edit = operations.fork(session, id)
   panel.open()
   panel.focus(edit and "prompt" or "tree")
@@ -70,24 +70,24 @@ end
 
 function commands.clone()
   local session = sessions.get()
-  sessions.activate(session.root, session:ask("clone"))
-  ui.say("Cloned the active branch into a new session.")
+  sessions.activate(session.root, session:request("clone"))
+  ui.notify("Cloned the active branch into a new session.")
 end
 
 function commands.repair(path)
   local root = sessions.root()
   path = path or sessions.get().info.path or task.fail("An ephemeral session has no file.")
   sessions.open(root, "repair", { path = path })
-  ui.say("This is a mended copy; the original is untouched.")
+  ui.notify("This is a mended copy; the original is untouched.")
 end
 
-function commands.compact(instructions, extra)
-  operations.compact(sessions.get(), instructions, extra.bang)
+function commands.compact(instructions, options)
+  operations.compact(sessions.get(), instructions, options.bang)
 end
 
-function commands.continue(text, extra)
-  local root, buffer, line = sessions.root(), vim.api.nvim_get_current_buf(), extra.last or vim.fn.line(".")
-  local attachments = buffers.is_file(buffer) and { inline.attachment(extra.first, extra.last) } or nil
+function commands.continue(text, options)
+  local root, buffer, line = sessions.root(), vim.api.nvim_get_current_buf(), options.last or vim.fn.line(".")
+  local attachments = buffers.is_file(buffer) and { inline.attachment(options.first, options.last) } or nil
   local finish = function(_) end
   local ok, failure = pcall(operations.send, root, text or ui.input("Ask Pi"), attachments, function(session)
     if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
@@ -109,21 +109,21 @@ function commands.undo()
 end
 
 function commands.stop()
-  sessions.get():ask("stop")
+  sessions.get():request("stop")
 end
 
 function commands.model(name)
   local session = sessions.get()
   local provider, id = (name or ""):match("^([^/]+)/(.+)$")
   if not provider then
-    local models = session:ask("models").models
+    local models = session:request("models").models
     for _, model in ipairs(#models > 0 and models or task.fail(session.info.blocked or "No model is set up.")) do
       model.text = model.provider .. "/" .. model.modelId
     end
-    local model = picker.among("Model", models, name)
+    local model = picker.pick_from("Model", models, name)
     provider, id = model.provider, model.modelId
   end
-  session:ask("setModel", { provider = provider, modelId = id })
+  session:request("setModel", { provider = provider, modelId = id })
 end
 
 function commands.thinking(level)
@@ -131,8 +131,8 @@ function commands.thinking(level)
   local levels = not level
     and vim.tbl_map(function(text)
       return { text = text, current = text == session.info.thinkingLevel }
-    end, session:ask("models").thinkingLevels)
-  session:ask("setThinking", { level = levels and picker.among("Thinking", levels).text or level })
+    end, session:request("models").thinkingLevels)
+  session:request("setThinking", { level = levels and picker.pick_from("Thinking", levels).text or level })
 end
 
 function commands.context()
@@ -143,35 +143,35 @@ function commands.compare(ids)
   local session = sessions.get()
   local left, right = unpack(vim.split(ids or "", " ", { trimempty = true }))
   if not left then
-    local branches = session:ask("branches").branches
+    local branches = session:request("branches").branches
     if #branches < 2 then
       task.fail("This session has only one branch.")
     end
-    left = #branches == 2 and branches[2].entryId or picker.among("Compare", branches).entryId
+    left = #branches == 2 and branches[2].entryId or picker.pick_from("Compare", branches).entryId
     local others = vim.tbl_filter(function(branch)
       return branch.entryId ~= left
     end, branches)
-    right = #others == 1 and others[1].entryId or picker.among("Compare it with", others).entryId
+    right = #others == 1 and others[1].entryId or picker.pick_from("Compare it with", others).entryId
   end
   operations.compare(session, left, right)
 end
 
-function commands.export(path, extra)
-  operations.export(sessions.get(), path, extra.bang)
+function commands.export(path, options)
+  operations.export(sessions.get(), path, options.bang)
 end
 
 function commands.share()
-  local shared = sessions.get():ask("share")
+  local shared = sessions.get():request("share")
   operations.yank(shared.url)
-  ui.sheet("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
+  ui.show_table("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
 end
 
 --- A subcommand as a function that returns at once.
 ---@param name string
----@return fun(text: string?, extra: pitree.Extra?)?
+---@return fun(text: string?, options: pitree.CommandOptions?)?
 function M.callable(name)
-  return commands[name] and function(text, extra)
-    task.run(commands[name], text, extra or {})
+  return commands[name] and function(text, options)
+    task.run(commands[name], text, options or {})
   end
 end
 
@@ -180,7 +180,7 @@ function M.run(command)
   local name, text = command.args:match("^(%S*)%s*(.-)%s*$")
   local run = M.callable(name == "" and "toggle" or name)
   if not run then
-    return ui.say(("There is no subcommand “%s”. See :help :PiTree."):format(name), "error")
+    return ui.notify(("There is no subcommand “%s”. See :help :PiTree."):format(name), "error")
   end
   local ranged = command.range > 0 or nil
   run(

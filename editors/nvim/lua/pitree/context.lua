@@ -10,7 +10,7 @@ local ui = require("pitree.ui")
 
 local M = {}
 
-local HEAD = 3
+local HEADER_LINES = 3
 
 local pane = panes.none()
 ---@type pitree.Session
@@ -24,13 +24,13 @@ local function draw(view)
   for _, item in ipairs(items) do
     local lead =
       { { (" %6s "):format(item.tokensText), "PiTreeDim" }, { item.wouldSummarize and "≈ " or "  ", "PiTreeLabel" } }
-    table.insert(lines, vim.list_extend(lead, rows.words(item)))
+    table.insert(lines, vim.list_extend(lead, rows.speaker_and_text(item)))
   end
   ui.draw(pane.buffer, 0, -1, lines)
 end
 
 local refresh = task.coalesced(function()
-  local view = session:ask("contextView")
+  local view = session:request("contextView")
   if pane:is_open() then
     draw(view)
   end
@@ -38,17 +38,17 @@ end)
 
 ---@return string
 local function entry()
-  return (items[vim.fn.line(".") - HEAD] or {}).entryId or task.fail("There is no entry on this line.")
+  return (items[vim.fn.line(".") - HEADER_LINES] or {}).entryId or task.fail("There is no entry on this line.")
 end
 
 ---@param shown pitree.Session
 function M.open(shown)
-  local view, buffer = shown:ask("contextView"), ui.scratch("pitree-context")
+  local view, buffer = shown:request("contextView"), ui.scratch("pitree-context")
   pane:close()
   session = shown
   local window = ui.float(buffer, {
     width = 110,
-    height = #view.items + HEAD,
+    height = #view.items + HEADER_LINES,
     title = " What the model sees ",
     footer = {
       {
@@ -60,7 +60,7 @@ function M.open(shown)
   pane = panes.new(window)
   ui.set_options(window, { wrap = false, cursorline = true, list = true, listchars = "extends:…" })
   draw(view)
-  vim.fn.cursor(HEAD + 1, 1)
+  vim.fn.cursor(HEADER_LINES + 1, 1)
   local handlers = operations.context_edits(function()
     return shown, entry()
   end)

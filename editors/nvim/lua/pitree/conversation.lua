@@ -22,17 +22,17 @@ local pane = panes.none()
 local session
 ---@type string?
 local previewed
----@type { entries: pitree.Passage[], offset: integer, of: string? }
+---@type { entries: pitree.Passage[], offset: integer, previewed: string? }
 local page
 --- What is on screen, and how much of it is recorded.
 ---@type pitree.Line[], integer
-local drawn, recorded = {}, 0
+local drawn, recorded_lines = {}, 0
 --- Folds that the user changed; "*" stands for all.
 ---@type table<string, boolean>
 local folds = {}
 --- The first entry to show, once the user has asked for earlier ones or is reading.
 ---@type integer?
-local from
+local first_entry
 
 local signs = { ["+"] = "PiTreeAdded", ["-"] = "PiTreeRemoved" }
 
@@ -90,7 +90,7 @@ end
 --- Writes only from the first line that differs, so that the reader's place holds.
 ---@param lines pitree.Line[]
 ---@param same integer How many lines are known to be unchanged.
-local function put(lines, same)
+local function draw_changed_lines(lines, same)
   while
     lines[same + 1] and vim.deep_equal({ unpack(lines[same + 1]) }, drawn[same + 1] and { unpack(drawn[same + 1]) })
   do
@@ -103,7 +103,7 @@ end
 ---@param lines pitree.Line[]
 local function add_stream(lines)
   local stream, last = session.stream, page.entries[#page.entries]
-  if not stream or page.of then
+  if not stream or page.previewed then
     return
   end
   local parts = {}
@@ -141,8 +141,8 @@ local function scroll_to_end()
       top = top + 1
       vim.fn.winrestview({ topline = top, skipcol = 0 })
     end
-    for at, line in ipairs(page.of and drawn or {}) do
-      if line.id == page.of and line[1] then
+    for at, line in ipairs(page.previewed and drawn or {}) do
+      if line.id == page.previewed and line[1] then
         return at < vim.fn.line("w0") and vim.fn.winrestview({ lnum = at, col = 0, topline = at, skipcol = 0 })
       end
     end
@@ -168,18 +168,18 @@ local function draw()
   if session.info.blocked and not session.info.leafId then
     add_part(lines, {}, { kind = "error", markdown = session.info.blocked, folded = false }, "")
   end
-  recorded = #lines
+  recorded_lines = #lines
   add_stream(lines)
-  put(lines, 0)
-  local title = page.of and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
-  ui.winbar(pane.window, { title }, page.of and "not the position" or session.info.status)
+  draw_changed_lines(lines, 0)
+  local title = page.previewed and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
+  ui.winbar(pane.window, { title }, page.previewed and "not the position" or session.info.status)
 end
 
 local draw_stream = task.coalesced(function()
-  if pane:is_open() and not page.of and session.stream then
-    local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded)
+  if pane:is_open() and not page.previewed and session.stream then
+    local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded_lines)
     add_stream(lines)
-    put(lines, recorded)
+    draw_changed_lines(lines, recorded_lines)
     if follow then
       scroll_to_end()
     end
@@ -191,24 +191,25 @@ local refresh = task.coalesced(function()
   if not pane:is_open() then
     return
   end
-  local own, of = session, previewed
-  local follow = of ~= page.of or at_end()
-  local offset = of == page.of and (from or not follow and page.offset) or -(of and PREVIEW_PAGE or PAGE)
-  local fresh = own:ask("transcript", { leafId = of, offset = offset })
+  local asked, leaf = session, previewed
+  local follow = leaf ~= page.previewed or at_end()
+  local offset = leaf == page.previewed and (first_entry or not follow and page.offset)
+    or -(leaf and PREVIEW_PAGE or PAGE)
+  local fresh = asked:request("transcript", { leafId = leaf, offset = offset })
   if offset > 0 and #fresh.entries == 0 then
-    fresh, from = own:ask("transcript", { leafId = of, offset = -PAGE }), nil
-  elseif of and (fresh.entries[#fresh.entries] or {}).id ~= of then
-    local part = { kind = "text", markdown = own:ask("entry", { entryId = of }).markdown }
-    table.insert(fresh.entries, { id = of, parts = { part } })
+    fresh, first_entry = asked:request("transcript", { leafId = leaf, offset = -PAGE }), nil
+  elseif leaf and (fresh.entries[#fresh.entries] or {}).id ~= leaf then
+    local part = { kind = "text", markdown = asked:request("entry", { entryId = leaf }).markdown }
+    table.insert(fresh.entries, { id = leaf, parts = { part } })
   end
-  if pane:is_open() and own == session and of == previewed then
-    local grown, count = of == page.of and fresh.offset < page.offset, #drawn
-    for _, part in ipairs(of and fresh.entries[#fresh.entries].parts or {}) do
+  if pane:is_open() and asked == session and leaf == previewed then
+    local grown, count = leaf == page.previewed and fresh.offset < page.offset, #drawn
+    for _, part in ipairs(leaf and fresh.entries[#fresh.entries].parts or {}) do
       part.folded = part.kind == "thinking"
     end
-    page, fresh.of = fresh, of
+    page, fresh.previewed = fresh, leaf
     draw()
-    if grown and from then
+    if grown and first_entry then
       vim.api.nvim_win_set_cursor(pane.window, { math.max(1, #drawn - count + 1), 0 })
     elseif follow then
       scroll_to_end()
@@ -220,7 +221,7 @@ end)
 ---@param id string?
 function M.preview(id)
   if id ~= previewed then
-    previewed, from = id, nil
+    previewed, first_entry = id, nil
     refresh()
   end
 end
@@ -252,7 +253,7 @@ end
 local function toggle()
   local line = line_at_cursor()
   if page.offset > 0 and vim.fn.line(".") == 1 then
-    from = math.max(0, page.offset - 2 * PAGE)
+    first_entry = math.max(0, page.offset - 2 * PAGE)
     refresh()
   elseif line.key then
     folds[line.key] = not vim.F.if_nil(folds[line.key], folds["*"], line.part.folded)
@@ -284,7 +285,7 @@ end
 
 ---@param shown pitree.Session
 function M.show(shown)
-  session, previewed, from, folds, page = shown, nil, nil, {}, { entries = {}, offset = 0 }
+  session, previewed, first_entry, folds, page = shown, nil, nil, {}, { entries = {}, offset = 0 }
   draw()
   refresh()
 end

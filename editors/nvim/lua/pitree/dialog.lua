@@ -10,9 +10,9 @@ local DEAF_MS = 400
 
 ---@param question string
 ---@param options string[]
----@param unbidden table? The queue's entry for a question of the server's.
+---@param from_server table? The queue's entry for a question of the server's.
 ---@return integer?
-function M.menu(question, options, unbidden)
+function M.menu(question, options, from_server)
   local lines, buffer = {}, ui.scratch("pitree-menu")
   for _, line in ipairs(vim.split(question .. "\n", "\n")) do
     table.insert(lines, { { " " .. line, #lines == 0 and "PiTreeTitle" or nil } })
@@ -22,19 +22,19 @@ function M.menu(question, options, unbidden)
     table.insert(lines, { { (" %d "):format(at), "PiTreeKey" }, { (option:gsub("%c", " ")) } })
   end
   ui.draw(buffer, 0, -1, lines)
-  local typing = unbidden and vim.fn.mode():find("^[iRtc]") and not vim.startswith(vim.bo.filetype, "pitree")
+  local typing = from_server and vim.fn.mode():find("^[iRtc]") and not vim.startswith(vim.bo.filetype, "pitree")
   local from, deaf_until = vim.api.nvim_get_current_win(), 0
   local window = ui.float(buffer, { width = 72, height = 1, zindex = 80, title = " pitree " }, false)
   ui.set_options(window, { cursorline = true, breakindent = true })
   ui.fit_height(window)
   -- A question too long for the screen is read from its start.
   local fits = vim.api.nvim_win_text_height(window, {}).all <= vim.api.nvim_win_get_height(window)
-  vim.api.nvim_win_set_cursor(window, { not fits and 1 or unbidden and #lines or above + 1, 0 })
+  vim.api.nvim_win_set_cursor(window, { not fits and 1 or from_server and #lines or above + 1, 0 })
   local function enter()
-    if ui.valid(window) then
+    if ui.is_window(window) then
       vim.cmd.stopinsert()
       vim.api.nvim_set_current_win(window)
-      deaf_until = unbidden and vim.uv.now() + DEAF_MS or 0
+      deaf_until = from_server and vim.uv.now() + DEAF_MS or 0
     end
   end
   if typing then
@@ -68,9 +68,9 @@ function M.menu(question, options, unbidden)
       done(nil)
     end
     pane = panes.new(window, dismiss);
-    (unbidden or {}).close = dismiss
+    (from_server or {}).close = dismiss
   end)
-  if vim.api.nvim_get_current_win() == window and ui.valid(from) then
+  if vim.api.nvim_get_current_win() == window and ui.is_window(from) then
     vim.api.nvim_set_current_win(from)
   end
   pane:close()
@@ -97,12 +97,12 @@ end
 --- Lets the user edit a text in a buffer. `:w` takes it; closing the window gives nil.
 ---@param title string
 ---@param text string
----@param unbidden table?
+---@param from_server table?
 ---@return string?
-function M.edit(title, text, unbidden)
+function M.edit(title, text, from_server)
   local buffer, lines = ui.scratch("pitree-edit"), vim.split(text, "\n")
   ui.set_lines(buffer, 0, -1, lines)
-  ui.name(buffer, "edit")
+  ui.name_buffer(buffer, "edit")
   local options = vim.bo[buffer]
   options.buftype, options.modifiable, options.undolevels, options.modified = "acwrite", true, 1000, false
   title = " " .. title:gsub("%c", " ") .. " "
@@ -116,7 +116,7 @@ function M.edit(title, text, unbidden)
       options.modified = false
       done(table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), "\n"))
     end);
-    (unbidden or {}).close = done
+    (from_server or {}).close = done
   end)
   pane:close()
   return result

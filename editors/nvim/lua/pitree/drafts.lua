@@ -73,7 +73,7 @@ function M.get(root)
   end
   local buffer = vim.api.nvim_create_buf(false, true)
   drafts[root] = { buffer = buffer, waiting = {}, aside = read(root), stored = {} }
-  ui.name(buffer, "prompt")
+  ui.name_buffer(buffer, "prompt")
   vim.bo[buffer].modeline, vim.bo[buffer].filetype = false, "pitree-prompt"
   ui.as_markdown(buffer)
   show(root, table.remove(drafts[root].aside))

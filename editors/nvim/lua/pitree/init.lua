@@ -22,9 +22,9 @@ function M.statusline()
     return ""
   end
   local ui = require("pitree.ui")
-  local parts = { ui.fit(session.info.title, 30), session.info.status }
-  parts[3] = session.activity and ui.fit(session.activity, 30)
-  return ui.literal(table.concat(parts, " · "))
+  local parts = { ui.truncate(session.info.title, 30), session.info.status }
+  parts[3] = session.activity and ui.truncate(session.activity, 30)
+  return ui.escape_percent(table.concat(parts, " · "))
 end
 
 return setmetatable(M, {

@@ -10,10 +10,10 @@ local M = {}
 --- Of a longer answer the end is shown; the panel has all of it.
 local MAX_LINES = 14
 
-local spots = vim.api.nvim_create_namespace("pitree.spot")
-local edits = vim.api.nvim_create_namespace("pitree.edits")
+local answer_marks = vim.api.nvim_create_namespace("pitree.spot")
+local edit_marks = vim.api.nvim_create_namespace("pitree.edits")
 
----@class pitree.Spot
+---@class pitree.InlineAnswer
 ---@field session pitree.Session
 ---@field buffer integer
 ---@field mark integer
@@ -21,16 +21,16 @@ local edits = vim.api.nvim_create_namespace("pitree.edits")
 ---@field failure string?
 ---@field running boolean
 
----@type pitree.Spot?
-local spot
+---@type pitree.InlineAnswer?
+local answer
 ---@type table<integer, function>
 local unbind = {}
 
 ---@param session pitree.Session
 ---@param undo boolean
 function M.review(session, undo)
-  buffers.ask(session, "review", { undo = undo })
-  if spot and spot.session == session and not spot.running then
+  buffers.lend_during(session, "review", { undo = undo })
+  if answer and answer.session == session and not answer.running then
     M.dismiss()
   end
 end
@@ -47,15 +47,16 @@ local function bind(session, buffer)
         M.review(session, true)
       end,
       stop = function()
-        session:ask("stop")
+        session:request("stop")
       end,
     })
 end
 
 local function release_keys()
   for buffer, restore in pairs(unbind) do
-    local marked = vim.api.nvim_buf_is_loaded(buffer) and vim.api.nvim_buf_get_extmarks(buffer, edits, 0, -1, {})[1]
-    if not marked and not (spot and spot.buffer == buffer) then
+    local marked = vim.api.nvim_buf_is_loaded(buffer)
+      and vim.api.nvim_buf_get_extmarks(buffer, edit_marks, 0, -1, {})[1]
+    if not marked and not (answer and answer.buffer == buffer) then
       restore()
       unbind[buffer] = nil
     end
@@ -63,10 +64,10 @@ local function release_keys()
 end
 
 function M.dismiss()
-  if spot and vim.api.nvim_buf_is_loaded(spot.buffer) then
-    vim.api.nvim_buf_clear_namespace(spot.buffer, spots, 0, -1)
+  if answer and vim.api.nvim_buf_is_loaded(answer.buffer) then
+    vim.api.nvim_buf_clear_namespace(answer.buffer, answer_marks, 0, -1)
   end
-  spot = nil
+  answer = nil
   release_keys()
 end
 
@@ -78,7 +79,7 @@ local function wrap(text, width)
   local lines = {}
   for line in vim.gsplit(vim.trim(text:sub(-4000)):gsub("\t", "  "):gsub("[^%C\n]", ""), "\n") do
     while vim.fn.strdisplaywidth(line) > width do
-      local head = ui.fit(line, width):sub(1, -#"…" - 1)
+      local head = ui.truncate(line, width):sub(1, -#"…" - 1)
       head = head:match("^(.*%S%s+)%S*$") or head
       table.insert(lines, head)
       line = line:sub(#head + 1)
@@ -89,12 +90,12 @@ local function wrap(text, width)
 end
 
 local draw = task.coalesced(function()
-  local at = spot and vim.api.nvim_buf_is_loaded(spot.buffer) and spot
-  local row = at and vim.api.nvim_buf_get_extmark_by_id(at.buffer, spots, at.mark, {})[1]
-  if not at or not row then
+  local shown = answer and vim.api.nvim_buf_is_loaded(answer.buffer) and answer
+  local row = shown and vim.api.nvim_buf_get_extmark_by_id(shown.buffer, answer_marks, shown.mark, {})[1]
+  if not shown or not row then
     return
   end
-  local window = vim.fn.getwininfo(vim.fn.bufwinid(at.buffer))[1] or { width = 80, textoff = 0 }
+  local window = vim.fn.getwininfo(vim.fn.bufwinid(shown.buffer))[1] or { width = 80, textoff = 0 }
   local width, lines = math.max(20, math.min(window.width - window.textoff - 3, 100)), {}
   local function add(text, group)
     table.insert(
@@ -102,21 +103,21 @@ local draw = task.coalesced(function()
       { { "▎ ", { "PiTreeInline", "PiTreeActive" } }, { ui.pad(text, width + 1), { "PiTreeInline", group } } }
     )
   end
-  for _, line in ipairs(at.text ~= "" and wrap(at.text, width) or {}) do
+  for _, line in ipairs(shown.text ~= "" and wrap(shown.text, width) or {}) do
     add(line)
   end
-  for _, line in ipairs(at.failure and wrap(at.failure, width) or {}) do
+  for _, line in ipairs(shown.failure and wrap(shown.failure, width) or {}) do
     add(line, "PiTreeFailed")
   end
   local hint = actions.hint("inline", { "keep", "undo" })
-  if at.running then
-    hint = ui.fit(at.session.activity or "Working", width - 12) .. "…  " .. actions.hint("inline", { "stop" })
-  elseif not next(at.session.edits) then
+  if shown.running then
+    hint = ui.truncate(shown.session.activity or "Working", width - 12) .. "…  " .. actions.hint("inline", { "stop" })
+  elseif not next(shown.session.edits) then
     hint = actions.hint("inline", { "keep" }):gsub("keep$", "dismiss")
   end
   add(hint, "PiTreeDim")
-  row = math.min(row, vim.api.nvim_buf_line_count(at.buffer) - 1)
-  vim.api.nvim_buf_set_extmark(at.buffer, spots, row, 0, { id = at.mark, virt_lines = lines })
+  row = math.min(row, vim.api.nvim_buf_line_count(shown.buffer) - 1)
+  vim.api.nvim_buf_set_extmark(shown.buffer, answer_marks, row, 0, { id = shown.mark, virt_lines = lines })
   task.sleep(30)
 end)
 
@@ -127,7 +128,7 @@ local function highlight(session, path)
   if not buffer then
     return
   end
-  vim.api.nvim_buf_clear_namespace(buffer, edits, 0, -1)
+  vim.api.nvim_buf_clear_namespace(buffer, edit_marks, 0, -1)
   local count = vim.api.nvim_buf_line_count(buffer)
   for _, change in ipairs(session.edits[path] or {}) do
     bind(session, buffer)
@@ -137,14 +138,14 @@ local function highlight(session, path)
     local row = math.min(change.start, count - 1)
     vim.api.nvim_buf_set_extmark(
       buffer,
-      edits,
+      edit_marks,
       row,
       0,
       { virt_lines = removed, virt_lines_above = change.start < count }
     )
     if change["end"] > change.start then
       local mark = { end_row = math.min(change["end"], count) - 1, line_hl_group = "PiTreeAdded" }
-      vim.api.nvim_buf_set_extmark(buffer, edits, row, 0, mark)
+      vim.api.nvim_buf_set_extmark(buffer, edit_marks, row, 0, mark)
     end
   end
 end
@@ -170,14 +171,15 @@ end
 ---@return fun(failure: string?)
 function M.begin(session, buffer, line)
   M.dismiss()
-  local mark = vim.api.nvim_buf_set_extmark(buffer, spots, line - 1, 0, { right_gravity = false, strict = false })
-  local own = { session = session, buffer = buffer, mark = mark, text = "", running = true }
-  spot = own
+  local mark =
+    vim.api.nvim_buf_set_extmark(buffer, answer_marks, line - 1, 0, { right_gravity = false, strict = false })
+  local begun = { session = session, buffer = buffer, mark = mark, text = "", running = true }
+  answer = begun
   bind(session, buffer)
   draw()
   return function(failure)
-    own.running, own.failure = false, failure
-    if spot == own and own.text == "" and not failure and not next(session.edits) then
+    begun.running, begun.failure = false, failure
+    if answer == begun and begun.text == "" and not failure and not next(session.edits) then
       M.dismiss()
     end
     draw()
@@ -195,11 +197,11 @@ sessions.listen(function(session, event)
     highlight(session, path)
     release_keys()
   end
-  if spot and spot.session == session then
-    if event.type == "crashed" or (event.type == "start" and not spot.running) then
+  if answer and answer.session == session then
+    if event.type == "crashed" or (event.type == "start" and not answer.running) then
       return M.dismiss()
     end
-    spot.text = event.type == "text" and session.stream.text or spot.text
+    answer.text = event.type == "text" and session.stream.text or answer.text
     draw()
   end
 end)

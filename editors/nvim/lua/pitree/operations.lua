@@ -13,12 +13,12 @@ local M = {}
 ---@param session pitree.Session
 ---@param failure pitree.Error
 ---@return pitree.Session
-local function way_out(session, failure)
+local function offer_remedy(session, failure)
   local kind = task.kind(failure)
   local fallback = kind == "noModel" and failure.data.fallback
   if fallback then
     dialog.confirm(failure.message, ("Switch to %s/%s"):format(fallback.provider, fallback.modelId))
-    session.info = session:ask("setModel", fallback)
+    session.info = session:request("setModel", fallback)
     return session
   elseif kind == "wrongFolder" then
     dialog.confirm(failure.message, "Fork it here")
@@ -47,12 +47,12 @@ function M.send(root, text, attachments, watch)
         watch(session)
       end
       local sent, result =
-        pcall(buffers.ask, session, "prompt", { text = text, leafId = leaf, attachments = attachments })
+        pcall(buffers.lend_during, session, "prompt", { text = text, leafId = leaf, attachments = attachments })
       if sent then
         session.info.leafId = result.leafId
         return result
       end
-      session = way_out(session, result)
+      session = offer_remedy(session, result)
     end
   end)
   if not ok then
@@ -68,12 +68,12 @@ end
 ---@return boolean
 function M.select(session, id)
   local summary
-  if session:ask("departure", { entryId = id }).offerSummary then
+  if session:request("departure", { entryId = id }).offerSummary then
     local options = { "No summary", "Summarise it", "Summarise it with instructions" }
     local choice = dialog.choose("You are leaving a branch. Bring a summary of it along?", options)
     summary = choice == 2 and vim.empty_dict() or choice == 3 and { instructions = ui.input("Instructions") } or nil
   end
-  local moved = session:ask("navigate", { entryId = id, summary = summary })
+  local moved = session:request("navigate", { entryId = id, summary = summary })
   session.info.leafId = moved.leafId
   drafts.offer(session.root, moved.editorText)
   return moved.editorText ~= nil
@@ -83,10 +83,10 @@ end
 ---@param id string
 ---@return boolean
 function M.fork(session, id)
-  local info = session:ask("fork", { entryId = id })
+  local info = session:request("fork", { entryId = id })
   sessions.activate(session.root, info)
   drafts.offer(session.root, info.editorText)
-  ui.say("Forked into a new session.")
+  ui.notify("Forked into a new session.")
   return info.editorText ~= nil
 end
 
@@ -94,11 +94,11 @@ end
 ---@param instructions string?
 ---@param asked boolean? The user has seen what it would do.
 function M.compact(session, instructions, asked)
-  local view = session:ask("contextView")
+  local view = session:request("contextView")
   if view.compactable and not asked then
     dialog.confirm(view.compaction, "Compact")
   end
-  ui.say(session:ask("compact", { instructions = instructions }).message)
+  ui.notify(session:request("compact", { instructions = instructions }).message)
 end
 
 --- The handlers that change what the model sees of the entry that `pick` gives.
@@ -108,17 +108,17 @@ function M.context_edits(pick)
   return {
     omit = function()
       local session, id = pick()
-      session:ask("editContext", { entryId = id })
+      session:request("editContext", { entryId = id })
     end,
     restore = function()
       local session, id = pick()
-      session:ask("editContext", { entryId = id, restore = true })
+      session:request("editContext", { entryId = id, restore = true })
     end,
     replace = function()
       local session, id = pick()
-      local entry = session:ask("entry", { entryId = id })
+      local entry = session:request("entry", { entryId = id })
       local text = dialog.edit("What the model sees instead", entry.replacement or entry.text) or task.cancel()
-      local ok, failure = pcall(session.ask, session, "editContext", { entryId = id, replacement = text })
+      local ok, failure = pcall(session.request, session, "editContext", { entryId = id, replacement = text })
       if not ok then
         vim.fn.setreg('"', text)
         task.fail(failure.message .. " Your text was yanked.")
@@ -132,7 +132,7 @@ end
 ---@param left string
 ---@param right string?
 function M.compare(session, left, right)
-  local comparison = session:ask("compare", { leftId = left, rightId = right })
+  local comparison = session:request("compare", { leftId = left, rightId = right })
   local sides = {}
   local function close()
     for _, pane in ipairs(sides) do
@@ -143,7 +143,7 @@ function M.compare(session, left, right)
     local buffer = ui.scratch("pitree-compare")
     ui.set_lines(buffer, 0, -1, vim.split(vim.trim(side.markdown), "\n"))
     ui.as_markdown(buffer)
-    ui.name(buffer, at == 1 and "A" or "B")
+    ui.name_buffer(buffer, at == 1 and "A" or "B")
     vim.cmd((at == 1 and "tab sbuffer " or "rightbelow vertical sbuffer ") .. buffer)
     vim.cmd.diffthis()
     ui.set_options(0, { wrap = true, linebreak = true, foldenable = false, foldcolumn = "0", cursorline = false })
@@ -157,12 +157,13 @@ end
 ---@param path string?
 ---@param overwrite boolean?
 function M.export(session, path, overwrite)
-  local exported, exists = task.expect("exists", session.ask, session, "export", { path = path, overwrite = overwrite })
+  local exported, exists =
+    task.catch("exists", session.request, session, "export", { path = path, overwrite = overwrite })
   if exists then
     dialog.confirm(exists, "Replace it")
     return M.export(session, path, true)
   end
-  ui.say(exported.message)
+  ui.notify(exported.message)
 end
 
 --- Into the register that a yank would use.

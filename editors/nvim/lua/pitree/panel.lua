@@ -18,7 +18,7 @@ local layout = { tree = panes.none(), conversation = panes.none(), prompt = pane
 local session
 local group = vim.api.nvim_create_augroup("pitree.panel", {})
 
-local plain = {
+local plain_window = {
   number = false,
   relativenumber = false,
   signcolumn = "no",
@@ -69,7 +69,7 @@ local function write()
 end
 
 local function stop()
-  session:ask("stop")
+  session:request("stop")
 end
 
 function M.close()
@@ -101,7 +101,7 @@ local function show(new)
   vim.wo[window].winfixbuf = false
   vim.api.nvim_win_set_buf(window, drafts.get(root).buffer)
   layout.prompt = panes.new(window, close_if_broken)
-  ui.set_options(window, vim.tbl_extend("force", plain, { wrap = true, linebreak = true, foldcolumn = "1" }))
+  ui.set_options(window, vim.tbl_extend("force", plain_window, { wrap = true, linebreak = true, foldcolumn = "1" }))
   ui.set_options(window, { winfixheight = true, winfixbuf = true })
   layout.prompt:bind("prompt", {
     send = function()
@@ -155,9 +155,9 @@ local function lay_out()
   local windows = { conversation = middle, prompt = split("", "below", 3), tree = split("pitree", "above", 3) }
   for name, window in pairs(windows) do
     layout[name] = panes.new(window, close_if_broken)
-    ui.set_options(window, plain)
+    ui.set_options(window, plain_window)
     if name ~= "prompt" then
-      ui.name(layout[name].buffer, name)
+      ui.name_buffer(layout[name].buffer, name)
       ui.set_options(window, { winfixbuf = true })
     end
   end

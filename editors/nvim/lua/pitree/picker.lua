@@ -160,7 +160,7 @@ function M.pick(spec)
     fetch()
   end)
   vim.cmd.stopinsert()
-  if vim.api.nvim_get_current_win() == windows.input and ui.valid(from) then
+  if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then
     vim.api.nvim_set_current_win(from)
   end
   for _, pane in pairs(parts) do
@@ -174,11 +174,11 @@ end
 ---@param right string
 ---@param width integer
 ---@return pitree.Chunk[]
-function M.spread(left, right, width)
-  right = ui.fit(right, math.floor(width * 0.6))
+function M.two_columns(left, right, width)
+  right = ui.truncate(right, math.floor(width * 0.6))
   local room, chunks = width - vim.fn.strdisplaywidth(right) - 3, { { " " } }
   for _, chunk in ipairs(left) do
-    local text = room > 0 and ui.fit(chunk[1], room) or ""
+    local text = room > 0 and ui.truncate(chunk[1], room) or ""
     room = room - vim.fn.strdisplaywidth(text)
     table.insert(chunks, { text, chunk[2] })
   end
@@ -192,7 +192,7 @@ end
 ---@param items T[]
 ---@param typed string?
 ---@return T
-function M.among(title, items, typed)
+function M.pick_from(title, items, typed)
   return M.pick({
     query = typed,
     title = function()
@@ -202,7 +202,7 @@ function M.among(title, items, typed)
       return vim.list_slice(query == "" and items or vim.fn.matchfuzzy(items, query, { key = "text" }), 1, 500)
     end,
     line = function(item, width)
-      return M.spread(
+      return M.two_columns(
         { { item.current and "◆ " or "  ", "PiTreePosition" }, { item.text } },
         item.detail or "",
         width

@@ -3,17 +3,17 @@ local M = {}
 
 local roles = { user = "PiTreeUser", assistant = "PiTreeAssistant" }
 local statuses = { failed = { "✗ ", "PiTreeFailed" }, aborted = { "■ ", "PiTreeAborted" } }
-local sights = { summarized = "≈ ", omitted = "(omitted) ", replaced = "(replaced) " }
+local context_marks = { summarized = "≈ ", omitted = "(omitted) ", replaced = "(replaced) " }
 
 --- The speaker and the text.
 ---@param entry { kind: string, role: string, text: string, status: string?, context: string? }
 ---@param label string?
 ---@return pitree.Chunk[]
-function M.words(entry, label)
+function M.speaker_and_text(entry, label)
   local status = statuses[entry.status] or { "" }
   local faint = not roles[entry.kind] or entry.context == "summarized"
   return {
-    { sights[entry.context] or "", entry.context == "summarized" and "PiTreeDim" or "PiTreeLabel" },
+    { context_marks[entry.context] or "", entry.context == "summarized" and "PiTreeDim" or "PiTreeLabel" },
     { label or "", "PiTreeLabel" },
     { entry.role == "" and "" or entry.role .. " ", roles[entry.kind] or "PiTreeOther" },
     status,
@@ -32,7 +32,7 @@ function M.tree(row, times, marked)
     { row.marker .. " ", row.current and "PiTreePosition" or row.active and "PiTreeActive" or "PiTreeConnector" },
     { row.folded and ("▸%d "):format(row.folded) or "", "PiTreeKey" },
     { marked and "A⇄ " or "", "PiTreePosition" },
-  }, M.words(row, label))
+  }, M.speaker_and_text(row, label))
 end
 
 return M

@@ -12,14 +12,14 @@ local PROTOCOL = 1
 ---@type table<string, fun(params: any): any>
 M.handlers = {}
 
----@class pitree.Link
+---@class pitree.Connection
 ---@field rpc table
 ---@field roots table<string, boolean>
 ---@field pending table<function, boolean>
 ---@field waiting function[]? Those who wait for `initialize`.
 
----@type pitree.Link?
-local link
+---@type pitree.Connection?
+local connection
 
 ---@param root string
 ---@return lsp.WorkspaceFolder
@@ -27,21 +27,21 @@ local function folder(root)
   return { uri = vim.uri_from_fname(root), name = vim.fs.basename(root) }
 end
 
-local ended = { message = "The server ended.", data = { kind = "crashed" } }
+local server_ended = { message = "The server ended.", data = { kind = "crashed" } }
 
----@param to pitree.Link
+---@param over pitree.Connection
 ---@param method string
 ---@param params table
 ---@return any
-local function ask(to, method, params)
+local function send(over, method, params)
   local failure, result = task.await(function(done)
-    to.pending[done] = true
-    local sent = to.rpc.request(method, params, function(...)
-      to.pending[done] = nil
+    over.pending[done] = true
+    local sent = over.rpc.request(method, params, function(...)
+      over.pending[done] = nil
       done(...)
     end)
     if not sent then
-      done(ended)
+      done(server_ended)
     end
   end)
   if failure then
@@ -50,7 +50,7 @@ local function ask(to, method, params)
   return result ~= vim.NIL and result or nil
 end
 
----@return pitree.Link
+---@return pitree.Connection
 local function spawn()
   local command = vim.list_extend(vim.deepcopy(config.get().cmd or {}), { "--stdio" })
   if vim.fn.executable(command[1]) == 0 then
@@ -59,7 +59,7 @@ local function spawn()
   local new = { roots = {}, pending = {}, waiting = {} }
   new.rpc = vim.lsp.rpc.start(command, {
     notification = function(method, params)
-      if link == new and M.handlers[method] then
+      if connection == new and M.handlers[method] then
         M.handlers[method](params)
       end
     end,
@@ -69,10 +69,10 @@ local function spawn()
     end,
     on_error = function() end,
     on_exit = vim.schedule_wrap(function(code, signal)
-      local unexpected, started = link == new, not new.waiting
-      link = not unexpected and link or nil
+      local unexpected, started = connection == new, not new.waiting
+      connection = not unexpected and connection or nil
       local cause = signal ~= 0 and ("signal " .. signal) or ("exit code " .. code)
-      local failure = started and ended or { message = ("The server did not start (%s)."):format(cause) }
+      local failure = started and server_ended or { message = ("The server did not start (%s)."):format(cause) }
       for done in pairs(new.pending) do
         done(failure)
       end
@@ -84,11 +84,11 @@ local function spawn()
   return new
 end
 
----@param new pitree.Link
+---@param new pitree.Connection
 ---@param root string
 local function initialize(new, root)
   new.roots[root] = true
-  local result = ask(new, "initialize", {
+  local result = send(new, "initialize", {
     processId = vim.uv.os_getpid(),
     capabilities = { window = { workDoneProgress = true } },
     workspaceFolders = { folder(root) },
@@ -103,28 +103,28 @@ end
 --- Makes sure that a server runs and has `root` among its folders. Returns the root's URI.
 ---@param root string
 ---@return string
-function M.serve(root)
+function M.start_for(root)
   local failure
-  if not link then
+  if not connection then
     local new = spawn()
-    link = new
+    connection = new
     local ok, why = pcall(initialize, new, root)
     failure = not ok and why or nil
     for _, done in ipairs(new.waiting) do
-      done(failure and ended)
+      done(failure and server_ended)
     end
     new.waiting = nil
-  elseif link.waiting then
+  elseif connection.waiting then
     failure = task.await(function(done)
-      table.insert(link.waiting, done)
+      table.insert(connection.waiting, done)
     end)
   end
-  if failure or not link then
+  if failure or not connection then
     M.stop()
-    error(failure or ended)
+    error(failure or server_ended)
   end
-  if not link.roots[root] then
-    link.roots[root] = true
+  if not connection.roots[root] then
+    connection.roots[root] = true
     M.notify("workspace/didChangeWorkspaceFolders", { event = { added = { folder(root) }, removed = {} } })
   end
   return folder(root).uri
@@ -135,21 +135,21 @@ end
 ---@param params table
 ---@return any
 function M.request(method, params)
-  return ask(link or error(ended), method, params)
+  return send(connection or error(server_ended), method, params)
 end
 
 ---@param method string
 ---@param params table
 function M.notify(method, params)
-  if link then
-    link.rpc.notify(method, params)
+  if connection then
+    connection.rpc.notify(method, params)
   end
 end
 
 --- The server records how its runs ended before it goes.
 function M.stop()
   M.notify("exit", vim.empty_dict())
-  link = nil
+  connection = nil
 end
 
 return M

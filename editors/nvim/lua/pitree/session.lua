@@ -13,7 +13,7 @@ local M = {}
 ---@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
 ---@field edits table<string, pitree.Change[]> By path: what waits to be kept or undone.
 ---@field stand_in boolean? It was made only because the root had no session.
----@field dead boolean? Its server has ended.
+---@field disconnected boolean? Its server has ended.
 ---@field refresh function
 local Session = {}
 Session.__index = Session
@@ -42,8 +42,8 @@ end
 ---@param method string
 ---@param params table?
 ---@return any
-function Session:ask(method, params)
-  if self.dead then
+function Session:request(method, params)
+  if self.disconnected then
     task.cancel()
   end
   return server.request("pi/" .. method, vim.tbl_extend("force", params or {}, { session = self.info.session }))
@@ -83,7 +83,7 @@ function M.activate(root, info)
   if not session then
     session = setmetatable({ root = root, info = info, edits = {} }, Session)
     session.refresh = task.coalesced(function()
-      local ok, fresh = pcall(session.ask, session, "info")
+      local ok, fresh = pcall(session.request, session, "info")
       if ok then
         session.info, session.activity = fresh, fresh.running and (session.activity or "Working") or nil
         emit(session, { type = "changed" })
@@ -93,9 +93,9 @@ function M.activate(root, info)
   session.root, by_root[root], by_handle[info.session] = root, session, session
   if old ~= session then
     local in_use = old and (old.activity or next(old.edits) or vim.list_contains(vim.tbl_values(by_root), old))
-    if old and not old.dead and not in_use then
-      task.run(pcall, old.ask, old, "close")
-      old.dead, by_handle[old.info.session] = true, nil
+    if old and not old.disconnected and not in_use then
+      task.run(pcall, old.request, old, "close")
+      old.disconnected, by_handle[old.info.session] = true, nil
     end
     emit(session, { type = "switched" })
   end
@@ -108,7 +108,7 @@ end
 ---@param params table?
 ---@return pitree.Session
 function M.open(root, method, params)
-  params = vim.tbl_extend("force", params or {}, { root = server.serve(root) })
+  params = vim.tbl_extend("force", params or {}, { root = server.start_for(root) })
   local ok, answer = pcall(server.request, "pi/" .. method, params)
   if ok then
     return M.activate(root, answer)
@@ -125,14 +125,14 @@ end
 function M.get(root)
   root = root or M.root()
   local known = by_root[root]
-  if known and not known.dead then
+  if known and not known.disconnected then
     return known
   end
   local path = known and known.info.path
   if known and not (path and vim.uv.fs_stat(path)) then
     return M.open(root, "new", { name = known.info.name, ephemeral = not path })
   end
-  local session = task.expect("notFound", M.open, root, "resume", { target = path })
+  local session = task.catch("notFound", M.open, root, "resume", { target = path })
   if not session then
     session = M.open(root, "new")
     session.stand_in = true
@@ -145,7 +145,7 @@ end
 function M.forget(path)
   for root, session in pairs(by_root) do
     if session.info.path == path then
-      session.dead, by_root[root], by_handle[session.info.session] = true, nil, nil
+      session.disconnected, by_root[root], by_handle[session.info.session] = true, nil, nil
       M.get(root)
     end
   end
@@ -156,7 +156,7 @@ local function lose_all(reopen)
   local lost = by_handle
   by_handle = {}
   for _, session in pairs(lost) do
-    session.dead, session.activity, session.stream = true, nil, nil
+    session.disconnected, session.activity, session.stream = true, nil, nil
     emit(session, { type = "reviewed", paths = vim.tbl_keys(session.edits) })
     emit(session, { type = "crashed" })
   end
@@ -175,7 +175,7 @@ function server.handlers.exit(cause)
   local again = vim.uv.now() - last_crash < 10000
   last_crash = vim.uv.now()
   local advice = again and "Run :PiTree restart." or "Restarting it."
-  ui.say(("The server stopped (%s). %s"):format(cause, advice), "warning")
+  ui.notify(("The server stopped (%s). %s"):format(cause, advice), "warning")
   lose_all(not again)
 end
 
@@ -204,7 +204,7 @@ end
 server.handlers["pi/event"] = function(event)
   local session = by_handle[event.session]
   if event.type == "notice" then
-    return ui.say(event.message, event.level)
+    return ui.notify(event.message, event.level)
   elseif not session then
     return
   end

@@ -19,7 +19,7 @@ end
 ---@param failure pitree.Error|string
 function M.report(failure)
   if not quiet[M.kind(failure)] then
-    require("pitree.ui").say(M.message(failure), "error")
+    require("pitree.ui").notify(M.message(failure), "error")
   end
 end
 
@@ -78,7 +78,7 @@ end
 ---@param work function
 ---@param ... any
 ---@return any, string?
-function M.expect(kind, work, ...)
+function M.catch(kind, work, ...)
   local ok, result = pcall(work, ...)
   if ok then
     return result, nil

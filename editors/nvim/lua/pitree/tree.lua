@@ -18,7 +18,7 @@ local FILTERS = { "default", "no-tools", "user-only", "labeled-only", "all" }
 ---@field filter string?
 ---@field query string?
 ---@field folded table<string, boolean>
----@field times boolean?
+---@field label_times boolean?
 ---@field marked string? The first entry of a comparison.
 ---@field rows table<integer, pitree.Row> By line.
 ---@field first integer The lines that are drawn, from 0.
@@ -26,27 +26,27 @@ local FILTERS = { "default", "no-tools", "user-only", "labeled-only", "all" }
 ---@field total integer
 ---@field stale boolean The rows may have moved.
 ---@field target string? The entry that the cursor is to go to; "" is the position.
----@field insist boolean? Widen the view if it hides the target.
+---@field widen boolean? Widen the view if it hides the target.
 
 local pane = panes.none()
 ---@type pitree.TreeView
 local view
 
 ---@return integer
-local function line()
+local function cursor_line()
   return vim.api.nvim_win_get_cursor(pane.window)[1]
 end
 
 local function draw_bar()
   local notes = { view.filter ~= "default" and view.filter or nil }
   notes[#notes + 1] = view.query and "/" .. view.query
-  notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(line(), view.total) or nil
+  notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(cursor_line(), view.total) or nil
   ui.winbar(pane.window, { { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
-  vim.wo[pane.window][0].statusline = " " .. ui.literal(actions.hint("tree", { "select", "write", "help" }))
+  vim.wo[pane.window][0].statusline = " " .. ui.escape_percent(actions.hint("tree", { "select", "write", "help" }))
 end
 
 local function follow_cursor()
-  local row = view.rows[line()]
+  local row = view.rows[cursor_line()]
   if row and pane:has_focus() then
     conversation.preview(not row.current and row.id or nil)
   end
@@ -65,7 +65,7 @@ local function draw(page)
   view.rows, view.total, view.filter = {}, page.total, page.filter
   for at, row in ipairs(page.rows) do
     view.rows[page.offset + at] = row
-    lines[at] = rows.tree(row, view.times == true, view.marked == row.id)
+    lines[at] = rows.tree(row, view.label_times == true, view.marked == row.id)
   end
   if page.total == 0 then
     local empty = view.session.info.leafId and " No rows match." or " Nothing here yet."
@@ -85,25 +85,25 @@ update = task.coalesced(function()
     return
   end
   local drawn_in = pane
-  local own, from, height = view, line(), vim.api.nvim_win_get_height(pane.window)
+  local asked, from, height = view, cursor_line(), vim.api.nvim_win_get_height(pane.window)
   local params =
-    { filter = own.filter, query = own.query, folded = vim.tbl_keys(own.folded), limit = 2 * (height + MARGIN) }
-  local row, target, insist = own.rows[from], own.target, own.insist
-  if target or (own.stale and row) then
+    { filter = asked.filter, query = asked.query, folded = vim.tbl_keys(asked.folded), limit = 2 * (height + MARGIN) }
+  local row, target, widen = asked.rows[from], asked.target, asked.widen
+  if target or (asked.stale and row) then
     params.around = target or row.current and "" or row.id
   else
     params.offset = math.max(0, from - height - MARGIN)
   end
-  own.stale, own.target, own.insist = false, nil, nil
-  local ok, page = pcall(own.session.ask, own.session, "tree", params)
-  if not drawn_in:is_open() or view ~= own then
+  asked.stale, asked.target, asked.widen = false, nil, nil
+  local ok, page = pcall(asked.session.request, asked.session, "tree", params)
+  if not drawn_in:is_open() or view ~= asked then
     return
   elseif not ok then
     -- A pattern is often invalid while it is being typed.
     return task.kind(page) == "invalidParams" and ui.winbar(pane.window, { { page.message, "PiTreeFailed" } })
       or task.report(page)
   end
-  local moved, above = line() - from, from - vim.fn.line("w0", pane.window)
+  local moved, above = cursor_line() - from, from - vim.fn.line("w0", pane.window)
   draw(page)
   if params.around then
     local to = math.max(1, math.min(page.total, (page.index or 0) + 1 + (target and 0 or moved)))
@@ -114,8 +114,8 @@ update = task.coalesced(function()
     vim.api.nvim_win_call(pane.window, function()
       vim.fn.winrestview({ lnum = to, topline = not (visible and (target or params.around == "")) and top or nil })
     end)
-    if insist and (own.rows[to] or {}).id ~= target and own.filter ~= "all" then
-      own.filter, own.target, own.insist = own.filter == "default" and "all" or "default", target, true
+    if widen and (asked.rows[to] or {}).id ~= target and asked.filter ~= "all" then
+      asked.filter, asked.target, asked.widen = asked.filter == "default" and "all" or "default", target, true
       update()
     end
   end
@@ -131,7 +131,7 @@ local function refresh(target)
   update()
 end
 
-local function scrolled()
+local function on_scroll()
   local near = math.max(0, vim.fn.line("w0", pane.window) - MARGIN / 2) < view.first
     or math.min(view.total, vim.fn.line("w$", pane.window) + MARGIN / 2) > view.last
   if near then
@@ -142,23 +142,28 @@ end
 
 --- The row under the cursor, once it has arrived.
 ---@return pitree.Row
-local function current()
-  while pane:is_open() and view.total > 0 and not view.session.dead and (view.target or not view.rows[line()]) do
+local function row_at_cursor()
+  while
+    pane:is_open()
+    and view.total > 0
+    and not view.session.disconnected
+    and (view.target or not view.rows[cursor_line()])
+  do
     update()
     task.sleep(5)
   end
-  return pane:is_open() and view.rows[line()] or task.cancel()
+  return pane:is_open() and view.rows[cursor_line()] or task.cancel()
 end
 
 --- The entry under the cursor, if the user is in the tree.
 ---@return string?
 function M.entry()
-  return pane:has_focus() and view.total > 0 and current().id or nil
+  return pane:has_focus() and view.total > 0 and row_at_cursor().id or nil
 end
 
 ---@param id string
 function M.reveal(id)
-  view.query, view.folded, view.insist = nil, {}, true
+  view.query, view.folded, view.widen = nil, {}, true
   refresh(id)
 end
 
@@ -194,9 +199,9 @@ end
 ---@return table<string, function>
 local function handlers(panel)
   ---@param act fun(session: pitree.Session, id: string): boolean
-  local function going(act)
+  local function leaving_for(act)
     return function()
-      local edit = act(view.session, current().id)
+      local edit = act(view.session, row_at_cursor().id)
       refresh("")
       if edit then
         panel.edit()
@@ -205,15 +210,15 @@ local function handlers(panel)
   end
   local function paging(direction)
     return function()
-      jump(line() + direction * (vim.api.nvim_win_get_height(0) - 2))
+      jump(cursor_line() + direction * (vim.api.nvim_win_get_height(0) - 2))
     end
   end
   local edits = operations.context_edits(function()
-    return view.session, current().id
+    return view.session, row_at_cursor().id
   end)
   return vim.tbl_extend("error", panel, edits, {
-    select = going(operations.select),
-    fork = going(operations.fork),
+    select = leaving_for(operations.select),
+    fork = leaving_for(operations.fork),
     page_up = paging(-1),
     page_down = paging(1),
     search = search,
@@ -221,7 +226,7 @@ local function handlers(panel)
       refresh("")
     end,
     fold_or_up = function()
-      local row, below, above = current(), view.rows[line() + 1], view.rows[line() - 1]
+      local row, below, above = row_at_cursor(), view.rows[cursor_line() + 1], view.rows[cursor_line() - 1]
       if row.segment.id ~= row.id then
         jump(row.segment.start + 1)
       elseif below and below.parentId == row.id then
@@ -231,14 +236,14 @@ local function handlers(panel)
       end
     end,
     unfold_or_down = function()
-      local row = current()
+      local row = row_at_cursor()
       if row.folded then
         return fold(row.id, false)
       end
       jump(row.segment["end"] + 1)
     end,
     fold = function()
-      local id = current().segment.id
+      local id = row_at_cursor().segment.id
       fold(id, not view.folded[id])
     end,
     unfold_all = function()
@@ -246,11 +251,11 @@ local function handlers(panel)
       refresh()
     end,
     label = function()
-      local row = current()
-      view.session:ask("label", { entryId = row.id, label = ui.input("Label", row.label) })
+      local row = row_at_cursor()
+      view.session:request("label", { entryId = row.id, label = ui.input("Label", row.label) })
     end,
     label_times = function()
-      view.times = not view.times
+      view.label_times = not view.label_times
       refresh()
     end,
     filter = function()
@@ -258,18 +263,18 @@ local function handlers(panel)
       refresh()
     end,
     compare = function()
-      local first, id = view.marked, current().id
+      local first, id = view.marked, row_at_cursor().id
       view.marked = not first and id or nil
       refresh()
       if first then
         operations.compare(view.session, first, first ~= id and id or nil)
       else
-        ui.say("Marked. Do the same on a second entry, or here for the position.")
+        ui.notify("Marked. Do the same on a second entry, or here for the position.")
       end
     end,
     yank = function()
-      operations.yank(view.session:ask("entry", { entryId = current().id }).text)
-      ui.say("Yanked.")
+      operations.yank(view.session:request("entry", { entryId = row_at_cursor().id }).text)
+      ui.notify("Yanked.")
     end,
     back = function()
       if not view.query and not view.marked then
@@ -291,8 +296,8 @@ function M.attach(into, panel)
   )
   ui.set_options(pane.window, { list = true, listchars = "extends:…,precedes:…" })
   pane:bind("tree", handlers(panel))
-  pane:on({ "CursorMoved", "WinEnter" }, scrolled)
-  pane:on("WinScrolled", scrolled, "*")
+  pane:on({ "CursorMoved", "WinEnter" }, on_scroll)
+  pane:on("WinScrolled", on_scroll, "*")
 end
 
 --- The same file keeps its filter, folds and cursor, also through a restart of the server.

@@ -40,7 +40,7 @@ local levels = { warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
 --- Neovim's own `vim.notify` blocks on a message that does not fit its line, so that one goes to a passing float.
 ---@param message string
 ---@param level string? "info", "warning" or "error"
-function M.say(message, level)
+function M.notify(message, level)
   message = "pitree: " .. message
   local plain = debug.getinfo(vim.notify, "S").source:find("vim/[%w_/]*editor") and #vim.api.nvim_list_uis() > 0
   if not plain or (vim.fn.strdisplaywidth(message) < vim.v.echospace and not message:find("\n")) then
@@ -67,7 +67,7 @@ end
 --- For 'statusline' and 'winbar', where `%` starts an expression.
 ---@param text string
 ---@return string
-function M.literal(text)
+function M.escape_percent(text)
   return (text:gsub("%%", "%%%%"))
 end
 
@@ -75,7 +75,7 @@ end
 ---@param text string
 ---@param width integer
 ---@return string
-function M.fit(text, width)
+function M.truncate(text, width)
   if vim.fn.strdisplaywidth(text) <= width then
     return text
   end
@@ -94,17 +94,17 @@ end
 ---@param left pitree.Chunk[]
 ---@param right string?
 function M.winbar(window, left, right)
-  if not M.valid(window) then
+  if not M.is_window(window) then
     return
   end
-  right = M.fit(right or "", math.floor(vim.api.nvim_win_get_width(window --[[@as integer]]) * 0.7))
+  right = M.truncate(right or "", math.floor(vim.api.nvim_win_get_width(window --[[@as integer]]) * 0.7))
   local room, bar = vim.api.nvim_win_get_width(window --[[@as integer]]) - vim.fn.strdisplaywidth(right) - 3, " "
   for _, chunk in ipairs(left) do
-    local text = room > 0 and M.fit(chunk[1], room) or ""
+    local text = room > 0 and M.truncate(chunk[1], room) or ""
     room = room - vim.fn.strdisplaywidth(text)
-    bar = ("%s%%#%s#%s"):format(bar, chunk[2] or "PiTreeDim", M.literal(text))
+    bar = ("%s%%#%s#%s"):format(bar, chunk[2] or "PiTreeDim", M.escape_percent(text))
   end
-  vim.wo[window][0].winbar = ("%s%%=%%#PiTreeDim#%s "):format(bar, M.literal(right))
+  vim.wo[window][0].winbar = ("%s%%=%%#PiTreeDim#%s "):format(bar, M.escape_percent(right))
 end
 
 ---@param filetype string
@@ -120,7 +120,7 @@ end
 --- The name has the buffer's number, so that no buffer that is left over can be in its way.
 ---@param buffer integer
 ---@param name string
-function M.name(buffer, name)
+function M.name_buffer(buffer, name)
   vim.api.nvim_buf_set_name(buffer, ("pitree://%d/%s"):format(buffer, name))
 end
 
@@ -172,13 +172,13 @@ end
 
 ---@param window integer?
 ---@return boolean
-function M.valid(window)
+function M.is_window(window)
   return window ~= nil and vim.api.nvim_win_is_valid(window)
 end
 
 ---@param window integer?
 function M.close(window)
-  if M.valid(window) then
+  if M.is_window(window) then
     pcall(vim.api.nvim_win_close, window, true)
   end
 end
@@ -227,7 +227,7 @@ end
 --- Shows pairs of a heading and a text until the user leaves.
 ---@param title string
 ---@param pairs [string, string][]
-function M.sheet(title, pairs)
+function M.show_table(title, pairs)
   local indent, widest, lines = 0, 0, {}
   for _, pair in ipairs(pairs) do
     indent = math.max(indent, vim.fn.strdisplaywidth(pair[1]) + 3)

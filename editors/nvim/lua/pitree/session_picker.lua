@@ -20,7 +20,7 @@ end
 ---@param item { path: string, title: string }
 local function delete(item)
   dialog.confirm(("Move “%s” to the trash?"):format(item.title), "Move it to the trash")
-  local _, no_trash = task.expect("noTrash", server.request, "pi/delete", { path = item.path })
+  local _, no_trash = task.catch("noTrash", server.request, "pi/delete", { path = item.path })
   if no_trash then
     dialog.confirm(no_trash, "Delete it for good")
     server.request("pi/delete", { path = item.path, permanent = true })
@@ -31,8 +31,8 @@ end
 --- Returns the path of the session that the user picks.
 ---@param root string
 ---@return string
-function M.session(root)
-  local params, paths, total = { root = server.serve(root), sort = "threaded", limit = LIMIT }, false, 0
+function M.pick_session(root)
+  local params, paths, total = { root = server.start_for(root), sort = "threaded", limit = LIMIT }, false, 0
   local active = sessions.shown()
   return picker.pick({
     title = function()
@@ -48,7 +48,7 @@ function M.session(root)
       local place = paths and item.path or params.all and vim.fs.basename(item.cwd) or ""
       -- The end of a path tells the most.
       place = vim.fn.strcharpart(place, vim.fn.strchars(place) - math.floor(width * 0.6) + 12):gsub("%c", " ")
-      return picker.spread({
+      return picker.two_columns({
         { active and active.info.path == item.path and "◆ " or "  ", "PiTreePosition" },
         { item.prefix, "PiTreeConnector" },
         { item.title, item.name and "PiTreeLabel" },
@@ -82,8 +82,8 @@ end
 ---@param root string
 ---@param query string?
 ---@return { path: string, entryId: string }
-function M.entry(root, query)
-  local uri, all = server.serve(root), false
+function M.pick_entry(root, query)
+  local uri, all = server.start_for(root), false
   return picker.pick({
     query = query,
     title = function()
@@ -94,7 +94,7 @@ function M.entry(root, query)
     end,
     line = function(hit, width)
       local words = { { hit.role == "" and "" or hit.role .. " ", "PiTreeOther" }, { hit.snippet } }
-      return picker.spread(words, ("%s %4s"):format(ui.fit(hit.title, 18), hit.age), width)
+      return picker.two_columns(words, ("%s %4s"):format(ui.truncate(hit.title, 18), hit.age), width)
     end,
     preview = peek,
     actions = {
