@@ -10,8 +10,8 @@ use crate::{
     provider::{Delta, Recovery, Request, history},
     session::{
         EntryId, Ix, ModelRef, Session,
-        draft::Draft,
         message::{Block, Message, Reply, StopReason},
+        new_entry::NewEntry,
     },
 };
 
@@ -54,17 +54,17 @@ impl Job {
     }
 
     /// The entries that Pi would write before a prompt: the model, the level, and changes to the system prompt.
-    async fn preamble(&self) -> Result<Vec<Draft>> {
+    async fn preamble(&self) -> Result<Vec<NewEntry>> {
         let ((model, level), config) = (self.model().await?, self.config.clone());
         let read = move |session: &Session, leaf| {
             let system =
                 session.context(leaf).system()?.patch(&prompt::sections(&config), &tools::declarations(&config));
-            let drafts = [
-                session.model_at(leaf).is_none().then(|| Draft::model(&model.reference)),
-                session.thinking_at(leaf).is_none().then(|| Draft::thinking(level)),
-                system.map(|message| Draft::new("message", json!({ "message": message }))),
+            let entries = [
+                session.model_at(leaf).is_none().then(|| NewEntry::model(&model.reference)),
+                session.thinking_at(leaf).is_none().then(|| NewEntry::thinking(level)),
+                system.map(|message| NewEntry::new("message", json!({ "message": message }))),
             ];
-            Ok(drafts.into_iter().flatten().collect())
+            Ok(entries.into_iter().flatten().collect())
         };
         self.cursor.read(read).await
     }
@@ -137,14 +137,14 @@ impl Job {
                 reply.error_message.get_or_insert_default().push_str(way_out);
             }
             recovered = false;
-            self.record(vec![Draft::message(&Message::Assistant(reply.clone()))]).await?;
+            self.record(vec![NewEntry::message(&Message::Assistant(reply.clone()))]).await?;
             self.desk.event(Event::Settled);
             if reply.is_unfinished() || reply.calls().next().is_none() {
                 return Ok(Outcome { stop_reason: reply.stop_reason, error: reply.error_message });
             }
             for call in reply.calls() {
                 let result = toolbox.run(self, call, reply.stop_reason == StopReason::Length).await;
-                self.record(vec![Draft::message(&Message::ToolResult(result))]).await?;
+                self.record(vec![NewEntry::message(&Message::ToolResult(result))]).await?;
             }
             if self.cancel.is_cancelled() {
                 return Ok(Outcome { stop_reason: StopReason::Aborted, error: None });
@@ -168,9 +168,9 @@ enum Room {
 impl Engine for Builtin {
     async fn prompt(&self, job: &mut Job, content: Vec<Block>) -> Result<Outcome> {
         let room = job.make_room(false).await?;
-        let mut drafts = job.unless_cancelled(job.preamble()).await?;
-        drafts.push(Draft::message(&Message::User { content }));
-        job.record(drafts).await?;
+        let mut entries = job.unless_cancelled(job.preamble()).await?;
+        entries.push(NewEntry::message(&Message::User { content }));
+        job.record(entries).await?;
         let failed =
             |error: crate::error::Error| Outcome { stop_reason: StopReason::Error, error: Some(error.message) };
         Ok(job.converse(room).await.unwrap_or_else(failed))

@@ -15,13 +15,13 @@ use super::{Buffer, Event, Host, Job, files};
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
-    session::{EntryId, draft::Draft, json::Fields},
+    session::{EntryId, json::Fields, new_entry::NewEntry},
     store::folder::real,
     text::printable,
 };
 
 /// Entries to write, and who waits to hear that they were.
-type Deferred = (Vec<Draft>, oneshot::Sender<Result<()>>);
+type Deferred = (Vec<NewEntry>, oneshot::Sender<Result<()>>);
 
 pub struct Desk {
     pub session: String,
@@ -121,12 +121,12 @@ impl Desk {
         self.waiting.lock().is_some()
     }
 
-    /// Hands `drafts` to the run, if there is one, for its next step. Otherwise they come back.
-    pub fn defer(&self, drafts: Vec<Draft>) -> Result<oneshot::Receiver<Result<()>>, Vec<Draft>> {
+    /// Hands `entries` to the run, if there is one, for its next step. Otherwise they come back.
+    pub fn defer(&self, entries: Vec<NewEntry>) -> Result<oneshot::Receiver<Result<()>>, Vec<NewEntry>> {
         let mut waiting = self.waiting.lock();
-        let Some(waiting) = waiting.as_mut() else { return Err(drafts) };
+        let Some(waiting) = waiting.as_mut() else { return Err(entries) };
         let (done, written) = oneshot::channel();
-        waiting.push((drafts, done));
+        waiting.push((entries, done));
         Ok(written)
     }
 }
@@ -146,13 +146,13 @@ impl Job {
     }
 
     async fn write_waiting(&mut self, waiting: Option<Vec<Deferred>>) {
-        for (drafts, done) in waiting.into_iter().flatten() {
-            let _ = done.send(self.cursor.append(drafts).await);
+        for (entries, done) in waiting.into_iter().flatten() {
+            let _ = done.send(self.cursor.append(entries).await);
         }
     }
 
-    pub(super) async fn record(&mut self, drafts: Vec<Draft>) -> Result<()> {
-        self.cursor.append(drafts).await?;
+    pub(super) async fn record(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+        self.cursor.append(entries).await?;
         self.desk.host.changed(&self.desk.session);
         Ok(())
     }

@@ -9,9 +9,9 @@ use crate::{
     session::{
         EntryId, Ix, Kind, Session, Usage,
         cut::Files,
-        draft::Draft,
         json::Fields,
         message::{Block, Message, StopReason, text_of},
+        new_entry::NewEntry,
     },
     text::head,
 };
@@ -99,7 +99,7 @@ impl Job {
         self.desk.event(Event::CompactionEnd);
         fields["summary"] = with_files(summary?, &files).into();
         fields["usage"] = json!(usage);
-        self.record(vec![Draft::new("compaction", fields)]).await
+        self.record(vec![NewEntry::new("compaction", fields)]).await
     }
 
     pub(super) async fn leave(&mut self, entry: EntryId, instructions: Option<&str>) -> Result<()> {
@@ -119,13 +119,13 @@ impl Job {
         let mut usage = Usage::default();
         let summary = self.summarize(&branch, None, &format!("{BRANCH} {HEADINGS}"), instructions, &mut usage).await?;
         let from = std::mem::replace(&mut self.cursor.leaf, destination);
-        let draft = summary.map_or_else(Draft::position, |summary| {
+        let new_entry = summary.map_or_else(NewEntry::position, |summary| {
             let summary = with_files(summary, &files);
             let fields =
                 json!({ "fromId": from, "summary": summary, "details": files, "usage": usage, "fromHook": false });
-            Draft::new("branch_summary", fields)
+            NewEntry::new("branch_summary", fields)
         });
-        self.record(vec![draft]).await
+        self.record(vec![new_entry]).await
     }
 
     /// Folds `script` into `notes`, in as many pieces as the model's window needs.

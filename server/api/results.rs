@@ -8,7 +8,7 @@ use crate::{
     export::Redaction,
     session::{
         EntryId, Kind, ModelRef, Problem,
-        context::Sight,
+        context::ContextStatus,
         message::StopReason,
         outline::OutlineItem,
         rows::{Filter, Row},
@@ -216,7 +216,7 @@ pub struct ContextItem {
     /// An estimate; 0 for what is omitted.
     pub tokens: u64,
     pub tokens_text: String,
-    pub context: Option<Sight>,
+    pub context: Option<ContextStatus>,
     pub editable: bool,
     /// Compacting now would summarise it.
     pub would_summarize: bool,

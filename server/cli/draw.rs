@@ -4,7 +4,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::{
     api::*,
-    session::{Kind, context::Sight, rows::Row},
+    session::{Kind, context::ContextStatus, rows::Row},
     text::{counted, fit, one_line},
 };
 
@@ -32,34 +32,34 @@ fn spaced(word: &str) -> String {
     if word.is_empty() { String::new() } else { format!("{word} ") }
 }
 
-fn sight(sight: Option<Sight>) -> &'static str {
-    match sight {
-        Some(Sight::Omitted) => "(omitted) ",
-        Some(Sight::Replaced) => "(replaced) ",
-        Some(Sight::Summarized) | None => "",
+fn context_status(context_status: Option<ContextStatus>) -> &'static str {
+    match context_status {
+        Some(ContextStatus::Omitted) => "(omitted) ",
+        Some(ContextStatus::Replaced) => "(replaced) ",
+        Some(ContextStatus::Summarized) | None => "",
     }
 }
 
-fn row(Row { face, prefix, marker, .. }: &Row) -> String {
-    let text = match face.kind {
-        _ if face.status.is_some() => AnsiColor::Red.on_default(),
-        Kind::User | Kind::Assistant if face.context != Some(Sight::Summarized) => PLAIN,
+fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
+    let text = match entry.kind {
+        _ if entry.status.is_some() => AnsiColor::Red.on_default(),
+        Kind::User | Kind::Assistant if entry.context != Some(ContextStatus::Summarized) => PLAIN,
         _ => DIM,
     };
-    let role = match face.kind {
+    let role = match entry.kind {
         Kind::User => BLUE.bold(),
         Kind::Assistant => AnsiColor::Green.on_default(),
         _ => AnsiColor::Magenta.on_default(),
     };
-    let label = face.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    let label = entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
     line([
-        (DIM, &*format!("{:8} {prefix}", face.id)),
-        (if face.active { BLUE } else { DIM }, &spaced(marker)),
+        (DIM, &*format!("{:8} {prefix}", entry.id)),
+        (if entry.active { BLUE } else { DIM }, &spaced(marker)),
         (YELLOW, &label),
-        (role, &spaced(&face.role)),
-        (YELLOW, sight(face.context)),
-        (text, if face.status.is_some() { "✗ " } else { "" }),
-        (text, &face.text),
+        (role, &spaced(&entry.role)),
+        (YELLOW, context_status(entry.context)),
+        (text, if entry.status.is_some() { "✗ " } else { "" }),
+        (text, &entry.text),
     ])
 }
 
@@ -105,7 +105,7 @@ pub fn context(view: &ContextView) -> String {
     let item = |it: &ContextItem| {
         let id = it.entry_id.as_ref().map(ToString::to_string).unwrap_or_default();
         let lead = format!("{id:8} {:>5} {} ", it.tokens_text, if it.would_summarize { "Σ" } else { " " });
-        line([(DIM, &*lead), (BLUE, &spaced(&it.role)), (YELLOW, sight(it.context)), (PLAIN, &it.text)])
+        line([(DIM, &*lead), (BLUE, &spaced(&it.role)), (YELLOW, context_status(it.context)), (PLAIN, &it.text)])
     };
     let legend = if view.items.iter().any(|it| it.would_summarize) { "Σ " } else { "" };
     format!("{}\n{}{legend}{}\n", view.bar, view.items.iter().map(item).collect::<String>(), view.compaction)

@@ -21,7 +21,7 @@ use crate::{
     platform,
     session::{message::StopReason, transcript::PartKind},
     text::printable,
-    workspace::{Call, Workspace},
+    workspace::{Request, Workspace},
 };
 
 /// Returns the exit code.
@@ -56,7 +56,7 @@ struct Done {
 }
 
 struct Shell {
-    call: Call,
+    request: Request,
     terminal: Arc<Terminal>,
     json: bool,
 }
@@ -67,11 +67,11 @@ async fn start(arguments: Arguments) -> Result<Done> {
     let roots = vec![env.cwd.clone()];
     let workspace = Workspace::new(env, roots, arguments.selection(), terminal.clone());
     let shell = Shell {
-        call: Call { workspace: workspace.clone(), cancel: Default::default() },
+        request: Request { workspace: workspace.clone(), cancel: Default::default() },
         terminal,
         json: arguments.json,
     };
-    let cancel = shell.call.cancel.clone();
+    let cancel = shell.request.cancel.clone();
     tokio::spawn(async move { platform::interrupted().await.map(|()| cancel.cancel()) });
     let work =
         async {
@@ -90,8 +90,8 @@ async fn start(arguments: Arguments) -> Result<Done> {
 }
 
 impl Shell {
-    fn call(&self) -> Call {
-        self.call.clone()
+    fn request(&self) -> Request {
+        self.request.clone()
     }
 
     fn show<T: Serialize>(&self, result: &T, draw: impl FnOnce(&T) -> String) -> String {
@@ -100,30 +100,30 @@ impl Shell {
 
     /// The selected session. As in Pi, it runs in its own folder wherever the command was given.
     async fn session(&self) -> Result<Info> {
-        let info = self.call().resume(ResumeParams::default()).await?;
-        if std::path::Path::new(&info.cwd) == self.call.workspace.env.cwd {
+        let info = self.request().resume(ResumeParams::default()).await?;
+        if std::path::Path::new(&info.cwd) == self.request.workspace.env.cwd {
             return Ok(info);
         }
-        self.call.workspace.change_roots(vec![info.cwd.into()], &[]);
-        self.call().info(SessionParams { session: info.session }).await
+        self.request.workspace.change_roots(vec![info.cwd.into()], &[]);
+        self.request().info(SessionParams { session: info.session }).await
     }
 
     fn absolute(&self, path: String) -> String {
-        let env = &self.call.workspace.env;
+        let env = &self.request.workspace.env;
         env.path(&path, &env.cwd).to_string_lossy().into()
     }
 
     async fn print(&self, text: String) -> Result<Done> {
-        let piped = self.call.cancel.run_until_cancelled(terminal::piped()).await.ok_or_else(Error::cancelled)??;
+        let piped = self.request.cancel.run_until_cancelled(terminal::piped()).await.ok_or_else(Error::cancelled)??;
         let text = [piped.trim_end(), &text].join("\n\n").trim_start_matches('\n').to_owned();
         let session = self.session().await?.session;
         let answered = self
-            .call()
+            .request()
             .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None })
             .await?;
         let last =
             TranscriptParams { session, leaf_id: answered.leaf_id.clone(), offset: Some(-1), limit: None, html: None };
-        let reader = Call { cancel: Default::default(), ..self.call() };
+        let reader = Request { cancel: Default::default(), ..self.request() };
         let replies =
             reader.transcript(last).await?.entries.into_iter().filter(|it| it.kind == crate::session::Kind::Assistant);
         let parts = replies.flat_map(|it| it.parts).filter(|part| part.kind == PartKind::Text);
@@ -151,11 +151,11 @@ impl Shell {
                     limit,
                     ..Default::default()
                 };
-                self.show(&self.call().list(params).await?, |listing| draw::listing(listing, all))
+                self.show(&self.request().list(params).await?, |listing| draw::listing(listing, all))
             }
             Command::Search { query, all, limit } => {
                 let params = SearchParams { query: query.join(" "), root: None, all: Some(all), limit };
-                self.show(&self.call().search(params).await?, draw::hits)
+                self.show(&self.request().search(params).await?, draw::hits)
             }
             Command::Tree { query, filter, offset, limit } => {
                 let info = self.session().await?;
@@ -167,7 +167,7 @@ impl Shell {
                     limit,
                     ..Default::default()
                 };
-                self.show(&self.call().tree(params).await?, |tree| draw::tree(&info, tree))
+                self.show(&self.request().tree(params).await?, |tree| draw::tree(&info, tree))
             }
             Command::Info => self.show(&self.session().await?, draw::facts),
             Command::Context { omit, replace, restore } => {
@@ -176,14 +176,14 @@ impl Shell {
             Command::Compare { left, right } => {
                 let (left_id, right_id) = (left.as_str().into(), right.as_deref().map(Into::into));
                 let params = CompareParams { session: handle().await?.session, left_id, right_id };
-                self.show(&self.call().compare(params).await?, draw::comparison)
+                self.show(&self.request().compare(params).await?, draw::comparison)
             }
             Command::Compact { dry_run: true, .. } => {
-                self.show(&self.call().context_view(handle().await?).await?, draw::context)
+                self.show(&self.request().context_view(handle().await?).await?, draw::context)
             }
             Command::Compact { instructions, .. } => {
                 let params = CompactParams { session: handle().await?.session, instructions: words(instructions) };
-                self.show(&self.call().compact(params).await?, |done| format!("{}\n", done.message))
+                self.show(&self.request().compact(params).await?, |done| format!("{}\n", done.message))
             }
             Command::Export { path, format, no_redact, force } => {
                 let (session, path) = (handle().await?.session, path.map(|path| self.absolute(path)));
@@ -201,7 +201,7 @@ impl Shell {
                 )
             }
             Command::Share { .. } => {
-                let shared = self.call().share(handle().await?).await.map_err(|error| match error.kind {
+                let shared = self.request().share(handle().await?).await.map_err(|error| match error.kind {
                     ErrorKind::Cancelled => error.kind.because(format!("{error} In a script, --yes agrees.")),
                     _ => error,
                 })?;
@@ -215,11 +215,11 @@ impl Shell {
                         Err(error) => ErrorData::from(&error).path.ok_or(error)?,
                     },
                 };
-                self.show(&self.call().repair(RepairParams { path, root: None }).await?, draw::repaired)
+                self.show(&self.request().repair(RepairParams { path, root: None }).await?, draw::repaired)
             }
             Command::Models => {
                 let info = self.session().await?;
-                let models = self.call().models(SessionParams { session: info.session }).await?;
+                let models = self.request().models(SessionParams { session: info.session }).await?;
                 match info.blocked.filter(|_| models.models.is_empty()) {
                     Some(why) => return Err(ErrorKind::NoModel.because(why)),
                     None => self.show(&models, draw::models),
@@ -244,16 +244,16 @@ impl Shell {
             let (entry_id, replacement) = (entry.as_str().into(), replace.get(1).cloned());
             let params =
                 EditContextParams { session: session.clone(), entry_id, replacement, restore: Some(restore.is_some()) };
-            self.call().edit_context(params).await?;
+            self.request().edit_context(params).await?;
         }
         Ok(match self.json {
-            true => format!("{}\n", json!(self.call().context(LeafParams { session, leaf_id: None }).await?)),
-            false => draw::context(&self.call().context_view(SessionParams { session }).await?),
+            true => format!("{}\n", json!(self.request().context(LeafParams { session, leaf_id: None }).await?)),
+            false => draw::context(&self.request().context_view(SessionParams { session }).await?),
         })
     }
 
     async fn export(&self, params: ExportParams) -> Result<Exported> {
-        let exists = match self.call().export(params.clone()).await {
+        let exists = match self.request().export(params.clone()).await {
             Err(error) if error.kind == ErrorKind::Exists => error,
             other => return other,
         };
@@ -263,6 +263,6 @@ impl Shell {
                 .kind
                 .because("Nothing was exported. Give another path, or --force to replace the file."));
         }
-        self.call().export(ExportParams { overwrite: Some(true), ..params }).await
+        self.request().export(ExportParams { overwrite: Some(true), ..params }).await
     }
 }

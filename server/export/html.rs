@@ -4,7 +4,7 @@ use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEn
 
 use super::highlight::highlight;
 use crate::session::{
-    context::Sight,
+    context::ContextStatus,
     transcript::{Part, PartKind, Passage},
 };
 
@@ -26,12 +26,12 @@ impl Renderer {
     pub fn passage(&mut self, passage: &Passage) -> String {
         let heading = passage.heading.iter().map(|heading| format!("<h2>{}</h2>", escape(heading)));
         let label = passage.label.iter().map(|label| format!("<span class=\"label\">{}</span>", escape(label)));
-        let sight = passage.context.and_then(|sight| match sight {
-            Sight::Summarized => None,
-            Sight::Omitted => Some("<span class=\"sight\">omitted from the context</span>".to_owned()),
-            Sight::Replaced => Some("<span class=\"sight\">replaced in the context</span>".to_owned()),
+        let context_status = passage.context.and_then(|context_status| match context_status {
+            ContextStatus::Summarized => None,
+            ContextStatus::Omitted => Some("<span class=\"sight\">omitted from the context</span>".to_owned()),
+            ContextStatus::Replaced => Some("<span class=\"sight\">replaced in the context</span>".to_owned()),
         });
-        let top: String = heading.chain(label).chain(sight).collect();
+        let top: String = heading.chain(label).chain(context_status).collect();
         let top = if top.is_empty() { top } else { format!("<header>{top}</header>") };
         let parts: String = passage.parts.iter().map(|part| self.part(part)).collect();
         let kind = format!("{:?}", passage.kind).to_lowercase();

@@ -13,7 +13,7 @@ pub use redact::Redaction;
 use crate::{
     error::Result,
     session::{Session, copy::Extent, json},
-    store::Log,
+    store::SessionFile,
 };
 
 #[apply(wire_enum)]
@@ -58,7 +58,7 @@ pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -
     })?;
     let redactions = secrets.map(|secrets| redact::lines(&mut lines, secrets)).unwrap_or_default();
     let text: String = lines.into_iter().collect();
-    let copy = |text: String| Log::of_lines(session.header.clone(), text.into_bytes()).map(|log| log.session());
+    let copy = |text: String| SessionFile::of_lines(session.header.clone(), text.into_bytes()).map(|log| log.session());
     let text = match format {
         Format::Jsonl => text,
         Format::Html => page::render(&*copy(text)?)?,

@@ -35,9 +35,9 @@ pub fn render(session: &Session) -> Result<String> {
 
     let layout = Layout::new(session, &View::default(), &[]);
     let rows = layout.rows(0..layout.len()).into_iter().map(|row| {
-        let face = row.face;
-        let entry = place(session.lookup(&face.id));
-        json!([entry, row.prefix + &row.marker, face.role, face.text, face.label, face.status.is_some()])
+        let shown = row.entry;
+        let entry = place(session.lookup(&shown.id));
+        json!([entry, row.prefix + &row.marker, shown.role, shown.text, shown.label, shown.status.is_some()])
     });
     let parents: Vec<_> = said.iter().map(|&ix| place(session[ix].parent)).collect();
     let index = json!({ "rows": rows.collect::<Value>(), "parents": parents, "position": position, "chunk": CHUNK });

@@ -24,7 +24,7 @@ use crate::{
     api::{self, *},
     config::{Environment, Options, merge},
     error::{Error, ErrorKind, Result},
-    workspace::{Call, Selection, Workspace},
+    workspace::{Request, Selection, Workspace},
 };
 
 tokio::task_local! {
@@ -57,7 +57,7 @@ macro_rules! handlers {
             }
 
             $(async fn $operation(&self, params: Value) -> jsonrpc::Result<$result> {
-                self.handle::<$params, _, _>($title, params, Call::$operation).await
+                self.handle::<$params, _, _>($title, params, Request::$operation).await
             })*
         }
     };
@@ -69,15 +69,15 @@ impl Backend {
         &self,
         title: &str,
         params: Value,
-        operation: impl FnOnce(Call, P) -> F,
+        operation: impl FnOnce(Request, P) -> F,
     ) -> jsonrpc::Result<R> {
         let (workspace, may_create) = self.ready.get().ok_or_else(jsonrpc::Error::invalid_request)?;
-        let call = Call { workspace: workspace.clone(), cancel: CANCEL.get() };
+        let request = Request { workspace: workspace.clone(), cancel: CANCEL.get() };
         let given = params.get("workDoneToken").cloned();
         let params = serde_json::from_value(params);
         let params =
             params.map_err(|cause| ErrorKind::InvalidParams.because(format!("The params are not valid: {cause}.")))?;
-        let work = operation(call, params);
+        let work = operation(request, params);
         tokio::pin!(work);
 
         let token = async {

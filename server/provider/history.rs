@@ -7,7 +7,7 @@ use serde_json::json;
 use super::image;
 use crate::{
     config::models::Model,
-    session::message::{Block, Call, Message, Reply, ToolResult},
+    session::message::{Block, Message, Reply, ToolCall, ToolResult},
     text::stable_hash,
 };
 
@@ -25,7 +25,7 @@ pub enum Turn {
 
 pub struct Exchange {
     /// Its id is unique in the request and fits every API.
-    pub call: Call,
+    pub call: ToolCall,
     /// The id of the Responses item that made the call, if the same model is asked again.
     pub item_id: Option<String>,
     pub result: Vec<Block>,
@@ -85,7 +85,7 @@ fn model_turn(reply: Reply, model: &Model, sent_ids: &mut HashSet<String>) -> Op
     (!said.is_empty() || !exchanges.is_empty()).then_some(Turn::Model { said, exchanges })
 }
 
-fn exchange(call: Call, own: bool, sent_ids: &mut HashSet<String>) -> Exchange {
+fn exchange(call: ToolCall, own: bool, sent_ids: &mut HashSet<String>) -> Exchange {
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let (first, item_id) = call.id.split_once('|').map_or((&*call.id, None), |(first, item)| (first, Some(item)));
     let mut id = first.to_owned();
@@ -96,7 +96,7 @@ fn exchange(call: Call, own: bool, sent_ids: &mut HashSet<String>) -> Exchange {
     let name: String = call.name.chars().map(|c| if plain(c) { c } else { '_' }).take(MAX_TOOL_NAME).collect();
     Exchange {
         item_id: item_id.filter(|_| own && id == first).map(str::to_owned),
-        call: Call {
+        call: ToolCall {
             id,
             name: if name.is_empty() { "unknown".into() } else { name },
             arguments: if call.arguments.is_object() { call.arguments } else { json!({}) },

@@ -24,7 +24,7 @@ use crate::{
     error::{ErrorKind, Result},
     session::{
         json,
-        message::{Block, Call, Reply, StopReason},
+        message::{Block, Reply, StopReason, ToolCall},
     },
 };
 
@@ -198,7 +198,7 @@ impl<'a> Stream<'a> {
 
     /// The arguments of a call, as text so far. An empty `id` or `name` leaves the known one.
     fn call(&mut self, key: &str, id: &str, name: &str) -> &mut String {
-        let empty = || Block::ToolCall(Call { id: String::new(), name: String::new(), arguments: Value::Null });
+        let empty = || Block::ToolCall(ToolCall { id: String::new(), name: String::new(), arguments: Value::Null });
         let (block, arguments) = self.block(&format!("call {key}"), empty);
         if let Block::ToolCall(call) = block {
             for (field, value) in [(&mut call.id, id), (&mut call.name, name)].into_iter().filter(|it| !it.1.is_empty())

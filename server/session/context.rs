@@ -22,7 +22,7 @@ pub struct Context<'a> {
 
 /// How an entry of the active branch differs, for the model, from what was recorded.
 #[apply(wire_enum)]
-pub enum Sight {
+pub enum ContextStatus {
     Summarized,
     Omitted,
     Replaced,
@@ -117,14 +117,14 @@ impl Context<'_> {
     }
 
     /// For an entry of this branch.
-    pub fn sight(&self, ix: Ix) -> Option<Sight> {
+    pub fn status(&self, ix: Ix) -> Option<ContextStatus> {
         if !self.contains(ix) {
-            return self.session[ix].kind.is_conversation().then_some(Sight::Summarized);
+            return self.session[ix].kind.is_conversation().then_some(ContextStatus::Summarized);
         }
         match self.session[*self.edits.get(&ix)?].flavor {
-            Flavor::Omits => Some(Sight::Omitted),
+            Flavor::Omits => Some(ContextStatus::Omitted),
             Flavor::Restores => None,
-            _ => Some(Sight::Replaced),
+            _ => Some(ContextStatus::Replaced),
         }
     }
 

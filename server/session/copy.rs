@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     EntryId, FORMAT, Ix, Kind, Session,
-    draft::Draft,
     json::{self, Patch},
+    new_entry::NewEntry,
     time,
 };
 use crate::error::Result;
@@ -40,7 +40,7 @@ impl Session {
         if self.file_ends_at(self.position) {
             return Ok(());
         }
-        write(&Draft::position().line(&self.fresh_id(), self.id(self.position).as_ref(), time::now()))
+        write(&NewEntry::position().line(&self.fresh_id(), self.id(self.position).as_ref(), time::now()))
     }
 
     /// Labels, markers and placeholders leave the chain, and a boundary at one of them moves to the next entry.
@@ -62,7 +62,7 @@ impl Session {
         for (ix, label) in kept.iter().filter_map(|ix| Some((*ix, self.labels.get(ix)?))) {
             let id = std::iter::repeat_with(|| self.fresh_id()).find(|id| used.insert(id.clone()));
             if let Some(id) = &id {
-                write(&Draft::label(&self[ix].id, Some(&label.text)).line(id, parent.as_ref(), label.time))?;
+                write(&NewEntry::label(&self[ix].id, Some(&label.text)).line(id, parent.as_ref(), label.time))?;
             }
             parent = id;
         }
@@ -90,7 +90,7 @@ impl Session {
         }
         if node.kind == Kind::Damaged {
             let remains = serde_json::json!({ "customType": "pitree.damaged", "data": { "text": stored } });
-            let line = Draft::new("custom", remains).line(&node.id, self.id(parent).as_ref(), self.header.created);
+            let line = NewEntry::new("custom", remains).line(&node.id, self.id(parent).as_ref(), self.header.created);
             return Ok(line.trim_end().to_owned());
         }
         let patch = || {

@@ -41,11 +41,11 @@ pub enum Block {
     Text { text: String, text_signature: Option<String> },
     Image { data: String, mime_type: String },
     Thinking { thinking: String, thinking_signature: Option<String>, redacted: Option<bool> },
-    ToolCall(Call),
+    ToolCall(ToolCall),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Call {
+pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub arguments: Value,
@@ -192,7 +192,7 @@ impl Block {
                 thinking_signature: stored.owned("thinkingSignature"),
                 redacted: stored["redacted"].as_bool(),
             },
-            "toolCall" => Self::ToolCall(Call {
+            "toolCall" => Self::ToolCall(ToolCall {
                 id: stored.text("id").into(),
                 name: stored.text("name").into(),
                 arguments: stored["arguments"].clone(),
@@ -203,7 +203,7 @@ impl Block {
 }
 
 impl Reply {
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.content.iter().filter_map(|block| if let Block::ToolCall(call) = block { Some(call) } else { None })
     }
 

@@ -5,7 +5,7 @@ use macro_rules_attribute::apply;
 
 use super::{
     EntryId, Ix, Kind, Session,
-    rows::{Face, View},
+    rows::{TreeEntry, View},
     shape::Shape,
     time,
 };
@@ -17,7 +17,7 @@ pub struct OutlineItem {
     /// Stable while the session grows. An entry's key is its id.
     pub key: String,
     /// Absent for a group.
-    pub entry: Option<Face>,
+    pub entry: Option<TreeEntry>,
     /// What a group covers.
     pub title: Option<String>,
     pub detail: Option<String>,
@@ -93,9 +93,9 @@ impl<'a> Outline<'a> {
 
     fn entry(&self, Member { ix, branch }: Member) -> OutlineItem {
         let current = self.0.session.position.and_then(|position| self.0.nearest(position)) == Some(ix);
-        let face = self.0.face(ix, current);
+        let entry = self.0.tree_entry(ix, current);
         let size = if branch { self.0.descendants(ix) } else { 0 };
-        OutlineItem { key: face.id.to_string(), entry: Some(face), title: None, detail: None, branch, size }
+        OutlineItem { key: entry.id.to_string(), entry: Some(entry), title: None, detail: None, branch, size }
     }
 
     fn group(&self, head: Option<Ix>, number: usize, members: &[Member]) -> OutlineItem {

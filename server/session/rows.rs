@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use macro_rules_attribute::apply;
 
-use super::{EntryId, Flavor, Ix, Kind, Session, context::Sight, shape::Shape, time};
+use super::{EntryId, Flavor, Ix, Kind, Session, context::ContextStatus, shape::Shape, time};
 use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize, ts_rs::TS, clap::ValueEnum)]
@@ -28,7 +28,7 @@ pub struct View<'a> {
 
 /// What any tree shows of an entry.
 #[apply(wire)]
-pub struct Face {
+pub struct TreeEntry {
     pub id: EntryId,
     pub kind: Kind,
     /// Who or what speaks, in a word. Empty for a tool result, whose text names the call.
@@ -47,7 +47,7 @@ pub struct Face {
     pub time: String,
     pub model: Option<String>,
     pub cost: Option<f64>,
-    pub context: Option<Sight>,
+    pub context: Option<ContextStatus>,
 }
 
 #[apply(wire_enum)]
@@ -59,7 +59,7 @@ pub enum Status {
 #[apply(wire)]
 pub struct Row {
     #[serde(flatten)]
-    pub face: Face,
+    pub entry: TreeEntry,
     /// The nearest ancestor that is shown.
     pub parent_id: Option<EntryId>,
     pub depth: u32,
@@ -146,15 +146,15 @@ impl<'a> Layout<'a> {
                 segment = start..at + 1 + length;
             }
             let Slot { ix, depth, leaves_trunk, .. } = self.slots[at];
-            let face = self.shape.face(ix, current == Some(at));
+            let entry = self.shape.tree_entry(ix, current == Some(at));
             let rails = "│ ".repeat(usize::from(depth) - usize::from(leaves_trunk));
-            let marker = match (face.current, face.active) {
+            let marker = match (entry.current, entry.active) {
                 (true, _) => "◆",
                 (_, true) => "●",
                 _ => "○",
             };
             Row {
-                face,
+                entry,
                 parent_id: session.id(self.shape.parent(ix)),
                 depth: depth.into(),
                 prefix: if leaves_trunk { rails + "├─" } else { rails },
@@ -172,10 +172,10 @@ impl<'a> Layout<'a> {
 }
 
 impl Shape<'_> {
-    pub fn face(&self, ix: Ix, current: bool) -> Face {
+    pub fn tree_entry(&self, ix: Ix, current: bool) -> TreeEntry {
         let (node, label) = (&self.session[ix], self.session.labels.get(&ix));
         let active = self.active[ix.at()];
-        Face {
+        TreeEntry {
             id: node.id.clone(),
             kind: node.kind,
             role: role(node.kind).into(),
@@ -189,7 +189,7 @@ impl Shape<'_> {
             time: time::iso(node.time),
             model: self.session.model_of(ix).map(|model| one_line(model.to_string().chars(), 200)),
             cost: Some(node.cost).filter(|&cost| cost > 0.0),
-            context: if active { self.context.sight(ix) } else { None },
+            context: if active { self.context.status(ix) } else { None },
         }
     }
 }

@@ -50,11 +50,11 @@ fn rows(session: &Session, filter: Filter, folded: &[EntryId]) -> Vec<rows::Row>
 
 fn drawn(filter: Filter, folded: &[EntryId]) -> String {
     let draw = |row: rows::Row| {
-        let label = row.face.label.map(|label| format!("[{label}]"));
+        let label = row.entry.label.map(|label| format!("[{label}]"));
         let words = [
             label,
-            Some(row.face.role),
-            Some(crate::text::fit(&row.face.text, 40)),
+            Some(row.entry.role),
+            Some(crate::text::fit(&row.entry.text, 40)),
             row.folded.map(|n| format!("+{n}")),
         ];
         let words: Vec<_> = words.into_iter().flatten().filter(|word| !word.is_empty()).collect();
@@ -107,7 +107,7 @@ fn structure_is_worked_out_over_the_visible_rows() {
 #[test]
 fn a_fold_hides_descendants_and_takes_over_the_position_mark() {
     let prompts = rows(&example(), Filter::UserOnly, &[]);
-    insta::assert_snapshot!(drawn(Filter::UserOnly, &[prompts[2].face.id.clone()]), @"
+    insta::assert_snapshot!(drawn(Filter::UserOnly, &[prompts[2].entry.id.clone()]), @"
     ● you Clients are flooding the API. What are …
     ├─○ you Try the fixed window
     ◆ you Use a token bucket instead +3
@@ -139,11 +139,11 @@ proptest! {
     fn a_move_never_reorders_rows(parents in any_tree(), target: prop::sample::Index) {
         let before = tree(&parents);
         let target = EntryId::from(target.index(parents.len()).to_string().as_str());
-        let after = before.clone() + &draft::Draft::position().line(&"marker".into(), Some(&target), 0);
+        let after = before.clone() + &new_entry::NewEntry::position().line(&"marker".into(), Some(&target), 0);
         for filter in [Filter::Default, Filter::All] {
             let order = |text: &str| -> Vec<_> {
                 let rows = rows(&read(text.as_bytes()), filter, &[]).into_iter();
-                rows.filter(|row| row.face.kind == Kind::User).map(|row| (row.face.id, row.depth)).collect()
+                rows.filter(|row| row.entry.kind == Kind::User).map(|row| (row.entry.id, row.depth)).collect()
             };
             prop_assert_eq!(order(&before), order(&after));
         }
@@ -156,7 +156,7 @@ proptest! {
         let (mut seen, mut pending) = (Vec::new(), outline.children(None));
         while let Some(item) = pending.pop() {
             pending.extend(if item.size > 0 { outline.children(Some(&item.key)) } else { Vec::new() });
-            seen.extend(item.entry.map(|face| session.find(&face.id).unwrap()));
+            seen.extend(item.entry.map(|entry| session.find(&entry.id).unwrap()));
         }
         seen.sort();
         prop_assert_eq!(&seen, &session.all().collect::<Vec<_>>());

@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::{
     EntryId, Ix, Kind, Session,
-    context::Sight,
+    context::ContextStatus,
     json::Fields,
-    message::{Block, Call, Message, Reply, StopReason, ToolResult, text_of},
+    message::{Block, Message, Reply, StopReason, ToolCall, ToolResult, text_of},
     rows::{Status, status},
     scan::call_title,
     time,
@@ -26,7 +26,7 @@ pub struct Passage {
     pub time: String,
     pub label: Option<String>,
     pub status: Option<Status>,
-    pub context: Option<Sight>,
+    pub context: Option<ContextStatus>,
     pub parts: Vec<Part>,
     /// The heading and all parts as one text.
     pub markdown: String,
@@ -177,7 +177,7 @@ impl Session {
         Ok(std::iter::once(part).chain(images.flat_map(said)).collect())
     }
 
-    fn tool_part(&self, title: &str, call: Option<&Call>, body: String) -> Part {
+    fn tool_part(&self, title: &str, call: Option<&ToolCall>, body: String) -> Part {
         let path = call.and_then(|call| call.arguments.owned("path"));
         Part {
             path: path.map(|path| self.header.cwd.join(path).to_string_lossy().into_owned()),
@@ -229,7 +229,7 @@ pub fn wrap_attachment(name: &str, body: &str) -> String {
     format!("{ATTACHMENT}{name}\">\n{body}\n</attachment>")
 }
 
-fn language(call: &Call) -> &str {
+fn language(call: &ToolCall) -> &str {
     file_language(call.arguments.text("path"))
 }
 
@@ -238,7 +238,7 @@ pub fn file_language(path: &str) -> &str {
     if extension.chars().all(char::is_alphanumeric) { extension } else { "" }
 }
 
-fn call_markdown(call: &Call) -> String {
+fn call_markdown(call: &ToolCall) -> String {
     let arguments = &call.arguments;
     match call.name.as_str() {
         "bash" => fence("sh", arguments.text("command")),

@@ -4,12 +4,12 @@ pub mod catalog;
 pub mod folder;
 mod lines;
 mod lock;
-mod log;
 mod reader;
 pub mod search;
+mod session_file;
 pub mod watch;
 mod write;
 
-pub use log::{Cursor, Log};
 pub use reader::read_without_header;
+pub use session_file::{Cursor, SessionFile};
 pub use write::{delete, write_atomically};

@@ -2,11 +2,11 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{Call, Open};
+use super::{OpenSession, Request};
 use crate::{
     api::*,
     error::{ErrorKind, Result},
-    session::{Ix, Problem, Session, copy::Extent, draft::Draft},
+    session::{Ix, Problem, Session, copy::Extent, new_entry::NewEntry},
     store::read_without_header,
     text::one_line,
 };
@@ -22,11 +22,11 @@ fn left_behind(session: &Session, ix: Ix) -> Vec<Ix> {
     left
 }
 
-impl Call {
+impl Request {
     pub async fn departure(self, params: EntryParams) -> Result<Departure> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
-            let (config, session) = (open.config(it), open.log.session());
+            let (config, session) = (open.config(it), open.file.session());
             let left = left_behind(&session, session.find(&params.entry_id)?);
             let can_run = !open.desk.is_busy() && it.check_model(&open, &config, &session).is_ok();
             Ok(Departure {
@@ -41,9 +41,9 @@ impl Call {
     pub async fn navigate(self, params: NavigateParams) -> Result<Moved> {
         let open = self.workspace.open(&params.session)?;
         let mut turn = open.claim("move")?;
-        let (log, id) = (open.log.clone(), params.entry_id.clone());
+        let (file, id) = (open.file.clone(), params.entry_id.clone());
         let look = move |_: &_| {
-            let session = log.session();
+            let session = file.session();
             let ix = session.find(&id)?;
             let left = left_behind(&session, ix);
             Ok((editor_text(&session, ix)?, session.changed_files(&left), left.is_empty()))
@@ -60,10 +60,10 @@ impl Call {
                 let open = open.clone();
                 let step = move |_: &_| {
                     let mut leaf = None;
-                    let written = open.log.append(|session| {
+                    let written = open.file.append(|session| {
                         let destination = session.destination(session.find(&params.entry_id)?);
                         leaf = session.id(destination);
-                        Ok((destination, Vec::from_iter((destination != session.position).then(Draft::position))))
+                        Ok((destination, Vec::from_iter((destination != session.position).then(NewEntry::position))))
                     })?;
                     written.inspect(|_| open.end_writing());
                     Ok(leaf)
@@ -81,8 +81,8 @@ impl Call {
     pub async fn label(self, params: LabelParams) -> Result<Info> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            open.log.session().find(&params.entry_id)?;
-            open.note(vec![Draft::label(&params.entry_id, params.label.as_deref())])?;
+            open.file.session().find(&params.entry_id)?;
+            open.note(vec![NewEntry::label(&params.entry_id, params.label.as_deref())])?;
             it.info(&open)
         })
         .await
@@ -91,28 +91,28 @@ impl Call {
     pub async fn name(self, params: NameParams) -> Result<Info> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            open.note(vec![Draft::name(&params.name)])?;
+            open.note(vec![NewEntry::name(&params.name)])?;
             it.info(&open)
         })
         .await
     }
 
     /// Records a change to what the next request holds: now, or at the running job's next step.
-    pub(super) async fn change(&self, open: Arc<Open>, drafts: Vec<Draft>) -> Result<Info> {
-        let drafts = match open.desk.defer(drafts) {
+    pub(super) async fn change(&self, open: Arc<OpenSession>, entries: Vec<NewEntry>) -> Result<Info> {
+        let entries = match open.desk.defer(entries) {
             Ok(written) => written
                 .await
                 .unwrap_or_else(|_| Err(ErrorKind::Internal.because("The run ended badly.")))
                 .map(|()| Vec::new())?,
-            Err(drafts) => drafts,
+            Err(entries) => entries,
         };
-        self.with(move |it| open.note(drafts).and_then(|()| it.info(&open))).await
+        self.with(move |it| open.note(entries).and_then(|()| it.info(&open))).await
     }
 
     pub async fn fork(self, params: EntryParams) -> Result<Forked> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            let (session, path) = (open.log.session(), open.log.path.as_deref());
+            let (session, path) = (open.file.session(), open.file.path.as_deref());
             let ix = session.find(&params.entry_id)?;
             let fork =
                 it.create(&open.cwd, path.is_none(), Some((&session, Extent::Branch(session.destination(ix)), path)))?;
@@ -124,7 +124,7 @@ impl Call {
     pub async fn clone_branch(self, params: SessionParams) -> Result<Info> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            let (session, path) = (open.log.session(), open.log.path.as_deref());
+            let (session, path) = (open.file.session(), open.file.path.as_deref());
             it.info(&*it.create(&open.cwd, path.is_none(), Some((&session, Extent::Branch(session.position), path)))?)
         })
         .await
@@ -132,11 +132,11 @@ impl Call {
 
     pub async fn fork_tree(self, params: ForkTreeParams) -> Result<Info> {
         self.with(move |it| {
-            let (log, root) = (it.open(&params.session)?.log.clone(), it.root(params.root.as_deref())?);
+            let (file, root) = (it.open(&params.session)?.file.clone(), it.root(params.root.as_deref())?);
             it.info(&*it.create(
                 &root,
-                log.path.is_none(),
-                Some((&log.session(), Extent::Tree, log.path.as_deref())),
+                file.path.is_none(),
+                Some((&file.session(), Extent::Tree, file.path.as_deref())),
             )?)
         })
         .await
@@ -146,8 +146,8 @@ impl Call {
         self.with(move |it| {
             let root = it.root(params.root.as_deref())?;
             let path = it.config(&root).storage().resolve(&params.path)?;
-            let (session, mended) = match crate::store::Log::open(&path) {
-                Ok(log) => (log.session(), log.problems()),
+            let (session, mended) = match crate::store::SessionFile::open(&path) {
+                Ok(file) => (file.session(), file.problems()),
                 Err(error) if error.kind == ErrorKind::Damaged => {
                     let session = read_without_header(&path, &root)?;
                     let lost = Problem { line: 1, message: "The header is missing.".into() };

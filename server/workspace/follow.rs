@@ -33,7 +33,7 @@ impl Workspace {
         let sessions = self.all_open();
         let roots = self.roots.read().clone();
         let now: HashMap<_, _> = roots.into_iter().map(|root| (root.clone(), self.folders(&root))).collect();
-        let of_sessions = sessions.iter().filter_map(|open| Some(open.log.path.as_ref()?.parent()?.to_owned()));
+        let of_sessions = sessions.iter().filter_map(|open| Some(open.file.path.as_ref()?.parent()?.to_owned()));
         watcher.watch(of_sessions.chain(now.values().flatten().map(|(folder, _)| folder.clone())).collect());
         sessions.iter().for_each(|open| open.announce());
         for (root, folders) in &now {

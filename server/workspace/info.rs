@@ -1,6 +1,6 @@
 //! What is known of a session as a whole, and which engine would run it.
 
-use super::{Call, Open, Workspace};
+use super::{OpenSession, Request, Workspace};
 use crate::{
     agent::{TOOL_NAMES, next_model, thinking_level},
     api::*,
@@ -11,13 +11,13 @@ use crate::{
     text::{counted, dollars, one_line, short_count},
 };
 
-impl Call {
+impl Request {
     pub async fn info(self, params: SessionParams) -> Result<Info> {
         self.read(move |it| it.info(&*it.open(&params.session)?)).await
     }
 }
 
-impl Open {
+impl OpenSession {
     /// Under `auto`, Pi takes a session that the built-in engine would run worse or not at all.
     pub fn engine(&self, config: &Config, session: &Session, leaf: Option<Ix>) -> EngineName {
         let needs_pi = || {
@@ -29,7 +29,7 @@ impl Open {
             EngineChoice::Builtin => false,
             EngineChoice::Pi => true,
             // With no file to hand over, the engine that began it goes on.
-            EngineChoice::Auto if self.log.path.is_none() && session.has_conversation() => self.pi.was_used(),
+            EngineChoice::Auto if self.file.path.is_none() && session.has_conversation() => self.pi.was_used(),
             EngineChoice::Auto => config.env.pi().is_some() && needs_pi(),
         };
         if pi { EngineName::Pi } else { EngineName::Builtin }
@@ -50,7 +50,7 @@ impl Open {
 
 impl Workspace {
     /// A session runs in the folder that its header names, and only if the user has that folder open.
-    pub(super) fn check_folder(&self, open: &Open) -> Result<()> {
+    pub(super) fn check_folder(&self, open: &OpenSession) -> Result<()> {
         let cwd = real(&open.cwd);
         let why = match () {
             () if !cwd.is_dir() => "no longer exists",
@@ -63,7 +63,7 @@ impl Workspace {
     }
 
     /// Fails if it is plain that no model can run on the session.
-    pub(super) fn check_model(&self, open: &Open, config: &Config, session: &Session) -> Result<()> {
+    pub(super) fn check_model(&self, open: &OpenSession, config: &Config, session: &Session) -> Result<()> {
         config.allow_running()?;
         match open.engine(config, session, session.position) {
             EngineName::Pi => self.check_folder(open),
@@ -71,8 +71,8 @@ impl Workspace {
         }
     }
 
-    pub(super) fn info(&self, open: &Open) -> Result<Info> {
-        let (config, session) = (open.config(self), open.log.session());
+    pub(super) fn info(&self, open: &OpenSession) -> Result<Info> {
+        let (config, session) = (open.config(self), open.file.session());
         let (leaf, totals) = (session.position, &session.totals);
         let model = next_model(&config, &session, leaf);
         let level = match model.as_ref().and_then(|model| open.model(&config, model)) {
@@ -83,7 +83,7 @@ impl Workspace {
         let mut info = Info {
             session: open.desk.session.clone(),
             id: session.header.id.clone(),
-            path: open.log.path.as_ref().map(|path| path.to_string_lossy().into()),
+            path: open.file.path.as_ref().map(|path| path.to_string_lossy().into()),
             cwd: open.cwd.to_string_lossy().into(),
             name: session.name.clone(),
             title: session.title(),
@@ -110,7 +110,7 @@ impl Workspace {
                 cost: usage.cost.total,
                 context: open.fullness(&config, &session),
             },
-            problems: open.log.problems(),
+            problems: open.file.problems(),
             blocked: self
                 .check_folder(open)
                 .and_then(|()| self.check_model(open, &config, &session))

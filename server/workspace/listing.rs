@@ -5,11 +5,11 @@ use std::path::Path;
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::Call;
+use super::Request;
 use crate::{
     api::*,
     error::{Error, ErrorKind, Result},
-    session::{draft::Draft, query::Query, rows::role, time},
+    session::{new_entry::NewEntry, query::Query, rows::role, time},
     store::{self, catalog::Summary, search},
     text::{head, one_line},
 };
@@ -17,7 +17,7 @@ use crate::{
 /// Deeper forks of forks are drawn at this depth.
 const MAX_INDENT: usize = 8;
 
-impl Call {
+impl Request {
     pub async fn list(self, params: ListParams) -> Result<Listing> {
         let cancel = self.cancel.clone();
         self.read(move |it| {
@@ -86,7 +86,7 @@ impl Call {
     /// The end of a branch, for a picker's preview.
     pub async fn peek(self, params: PathParams) -> Result<Peek> {
         self.read(move |it| {
-            let session = it.log_at(Path::new(&params.path))?.session();
+            let session = it.file_at(Path::new(&params.path))?.session();
             let entries = session.conversation(session.leaf(params.entry_id.as_ref())?);
             let shown = if params.entry_id.is_some() { 1 } else { 12 };
             let passages = session.passages(&entries, entries.len().saturating_sub(shown)..entries.len())?;
@@ -103,8 +103,8 @@ impl Call {
     }
 
     pub async fn rename(self, params: RenameParams) -> Result<()> {
-        let name = move |session: &crate::session::Session| Ok((session.position, vec![Draft::name(&params.name)]));
-        self.with(move |it| it.log_at(Path::new(&params.path))?.append(name).map(drop)).await
+        let name = move |session: &crate::session::Session| Ok((session.position, vec![NewEntry::name(&params.name)]));
+        self.with(move |it| it.file_at(Path::new(&params.path))?.append(name).map(drop)).await
     }
 
     pub async fn delete(self, params: DeleteParams) -> Result<Deleted> {

@@ -1,13 +1,13 @@
 //! The operations on the sessions of the open roots. The server and the command line are thin shells over these.
 
 mod arrange;
+mod context;
 mod follow;
 mod info;
 mod listing;
 mod open;
 mod publish;
 mod run;
-mod sight;
 mod view;
 
 use std::{
@@ -20,7 +20,7 @@ use std::{
 
 use dashmap::DashMap;
 use lsp_types::Url;
-use open::Open;
+use open::OpenSession;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -30,15 +30,15 @@ use crate::{
     api::*,
     config::{Config, Environment},
     error::{ErrorKind, Result, blocking},
-    session::{Header, Session, copy::Extent, draft::Draft},
-    store::{Log, folder::real},
+    session::{Header, Session, copy::Extent, new_entry::NewEntry},
+    store::{SessionFile, folder::real},
 };
 
 pub struct Workspace {
     pub env: Arc<Environment>,
     host: Arc<dyn Host>,
     roots: RwLock<Vec<PathBuf>>,
-    sessions: DashMap<String, Arc<Open>>,
+    sessions: DashMap<String, Arc<OpenSession>>,
     handles: AtomicU64,
     /// Held while a file is checked against the open ones, so that it gets one handle.
     opening: Mutex<()>,
@@ -70,7 +70,7 @@ pub enum Start {
 
 /// One request: every operation is a method of this.
 #[derive(Clone)]
-pub struct Call {
+pub struct Request {
     pub workspace: Arc<Workspace>,
     pub cancel: CancellationToken,
 }
@@ -122,30 +122,30 @@ impl Workspace {
         Config::load(&self.env, cwd)
     }
 
-    fn open(&self, handle: &str) -> Result<Arc<Open>> {
+    fn open(&self, handle: &str) -> Result<Arc<OpenSession>> {
         let unknown = || ErrorKind::NotFound.because(format!("No session is open as \"{handle}\". Resume it first."));
         self.sessions.get(handle).map(|open| open.clone()).ok_or_else(unknown)
     }
 
-    fn all_open(&self) -> Vec<Arc<Open>> {
+    fn all_open(&self) -> Vec<Arc<OpenSession>> {
         self.sessions.iter().map(|open| open.clone()).collect()
     }
 
-    fn open_at(&self, path: &Path) -> Option<Arc<Open>> {
+    fn open_at(&self, path: &Path) -> Option<Arc<OpenSession>> {
         let path = real(path);
-        self.all_open().into_iter().find(|open| open.log.path.as_ref() == Some(&path))
+        self.all_open().into_iter().find(|open| open.file.path.as_ref() == Some(&path))
     }
 
-    /// The open session's log, or one for the moment.
-    fn log_at(&self, path: &Path) -> Result<Arc<Log>> {
-        self.open_at(path).map_or_else(|| Log::open(path).map(Arc::new), |open| Ok(open.log.clone()))
+    /// The open session's file, or one for the moment.
+    fn file_at(&self, path: &Path) -> Result<Arc<SessionFile>> {
+        self.open_at(path).map_or_else(|| SessionFile::open(path).map(Arc::new), |open| Ok(open.file.clone()))
     }
 
-    fn adopt(&self, log: Arc<Log>, root: &Path) -> Arc<Open> {
+    fn adopt(&self, file: Arc<SessionFile>, root: &Path) -> Arc<OpenSession> {
         let _only_one = self.opening.lock();
-        log.path.as_deref().and_then(|path| self.open_at(path)).unwrap_or_else(|| {
+        file.path.as_deref().and_then(|path| self.open_at(path)).unwrap_or_else(|| {
             let handle = format!("s{}", self.handles.fetch_add(1, Ordering::Relaxed));
-            let open = Arc::new(Open::new(handle.clone(), log, root, self.host.clone()));
+            let open = Arc::new(OpenSession::new(handle.clone(), file, root, self.host.clone()));
             self.sessions.insert(handle, open.clone());
             self.wake.notify_one();
             open
@@ -157,14 +157,15 @@ impl Workspace {
         cwd: &Path,
         ephemeral: bool,
         source: Option<(&Session, Extent, Option<&Path>)>,
-    ) -> Result<Arc<Open>> {
+    ) -> Result<Arc<OpenSession>> {
         let folder = (!ephemeral).then(|| self.config(cwd).storage().home());
         let header = Header::new(&real(cwd), source.and_then(|(.., parent)| parent));
-        let log = Log::create(header, folder.as_deref(), source.map(|(session, extent, _)| (session, extent)))?;
-        Ok(self.adopt(Arc::new(log), cwd))
+        let file =
+            SessionFile::create(header, folder.as_deref(), source.map(|(session, extent, _)| (session, extent)))?;
+        Ok(self.adopt(Arc::new(file), cwd))
     }
 
-    fn start(&self, root: &Path, start: &Start) -> Result<Arc<Open>> {
+    fn start(&self, root: &Path, start: &Start) -> Result<Arc<OpenSession>> {
         let storage = self.config(root).storage();
         let resolve = |target: &str| match target.starts_with('~') {
             true => Ok(self.env.path(target, root)),
@@ -173,7 +174,7 @@ impl Workspace {
         let path = match start {
             Start::Session(target) => Some(resolve(target)?),
             Start::Fork(target) => {
-                let source = self.log_at(&resolve(target)?)?;
+                let source = self.file_at(&resolve(target)?)?;
                 return self.create(root, false, Some((&source.session(), Extent::Tree, source.path.as_deref())));
             }
             Start::New | Start::Ephemeral => None,
@@ -183,13 +184,13 @@ impl Workspace {
             })?),
         };
         match path {
-            Some(path) => Ok(self.adopt(self.log_at(&path)?, root)),
+            Some(path) => Ok(self.adopt(self.file_at(&path)?, root)),
             None => self.create(root, *start == Start::Ephemeral, None),
         }
     }
 }
 
-impl Call {
+impl Request {
     /// Runs `work` off the async threads.
     async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static) -> Result<T> {
         let workspace = self.workspace.clone();
@@ -206,7 +207,7 @@ impl Call {
             let root = it.root(params.root.as_deref())?;
             let open = it.create(&root, params.ephemeral.unwrap_or(it.ephemeral), None)?;
             open.note(Vec::from_iter(
-                params.name.filter(|name| !name.trim().is_empty()).map(|name| Draft::name(&name)),
+                params.name.filter(|name| !name.trim().is_empty()).map(|name| NewEntry::name(&name)),
             ))?;
             it.info(&open)
         })
@@ -224,16 +225,16 @@ impl Call {
         }
         self.with(move |it| {
             let open = it.start(&root, &selection.start)?;
-            let (config, session) = (open.config(it), open.log.session());
+            let (config, session) = (open.config(it), open.file.session());
             let model = if selection.switch_model { config.chosen_model()? } else { None };
             let switch =
                 model.filter(|model| session.model_at(session.position).is_some_and(|recorded| recorded != model));
             open.note(
                 selection
                     .name
-                    .map(|it| Draft::name(&it))
+                    .map(|it| NewEntry::name(&it))
                     .into_iter()
-                    .chain(switch.map(|it| Draft::model(&it)))
+                    .chain(switch.map(|it| NewEntry::model(&it)))
                     .collect(),
             )?;
             open.greet(&config);

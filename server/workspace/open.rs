@@ -14,16 +14,16 @@ use crate::{
     agent::{Desk, Event, Host, pi::Pi},
     config::Config,
     error::Result,
-    session::{EntryId, Ix, Session, draft::Draft, query::Query},
-    store::Log,
+    session::{EntryId, Ix, Session, new_entry::NewEntry, query::Query},
+    store::SessionFile,
     text::{counted, one_line},
 };
 
 /// For each entry, whether a query finds it.
 type Matches = Arc<Vec<bool>>;
 
-pub struct Open {
-    pub log: Arc<Log>,
+pub struct OpenSession {
+    pub file: Arc<SessionFile>,
     pub desk: Arc<Desk>,
     /// The session's own folder, which need not exist.
     pub cwd: PathBuf,
@@ -52,12 +52,12 @@ fn last_said(session: &Session, leaf: Option<Ix>) -> Option<EntryId> {
     session.id(session.ancestry(leaf).find(|&ix| session[ix].kind.is_conversation()))
 }
 
-impl Open {
-    pub fn new(handle: String, log: Arc<Log>, root: &Path, host: Arc<dyn Host>) -> Self {
-        let cwd = Some(log.session().header.cwd.clone()).filter(|cwd| !cwd.as_os_str().is_empty());
+impl OpenSession {
+    pub fn new(handle: String, file: Arc<SessionFile>, root: &Path, host: Arc<dyn Host>) -> Self {
+        let cwd = Some(file.session().header.cwd.clone()).filter(|cwd| !cwd.as_os_str().is_empty());
         Self {
-            told: Mutex::new(Told { revision: log.revision(), ..Told::default() }),
-            log,
+            told: Mutex::new(Told { revision: file.revision(), ..Told::default() }),
+            file,
             desk: Arc::new(Desk::new(handle, host)),
             cwd: cwd.unwrap_or_else(|| root.to_owned()),
             pi: Pi::default(),
@@ -73,16 +73,16 @@ impl Open {
     }
 
     /// Appends at the position, as the file has it at that moment.
-    pub fn note(&self, drafts: Vec<Draft>) -> Result<()> {
-        if !drafts.is_empty() {
-            self.log.append(|session| Ok((session.position, drafts)))?;
+    pub fn note(&self, entries: Vec<NewEntry>) -> Result<()> {
+        if !entries.is_empty() {
+            self.file.append(|session| Ok((session.position, entries)))?;
             self.announce();
         }
         Ok(())
     }
 
     pub fn matches(&self, query: Option<&str>) -> Result<(Arc<Session>, Option<Matches>)> {
-        let (revision, session) = (self.log.revision(), self.log.session());
+        let (revision, session) = (self.file.revision(), self.file.session());
         let (Some(text), Some(query)) = (query, Query::parse(query)?) else { return Ok((session, None)) };
         let known = self.searched.lock().clone().filter(|(searched, at, _)| searched == text && *at == revision);
         let matches = known.map_or_else(|| session.matching(&query).map(Arc::new), |(.., matches)| Ok(matches))?;
@@ -104,7 +104,7 @@ impl Open {
 
     /// Tells the client if the session has changed since it was last told.
     pub fn announce(&self) {
-        let (revision, problems, session) = (self.log.revision(), self.log.problems(), self.log.session());
+        let (revision, problems, session) = (self.file.revision(), self.file.problems(), self.file.session());
         let mut told = self.told.lock();
         if let Some(first) = problems.get(told.problems) {
             let message = one_line(first.message.chars(), 500);
@@ -138,7 +138,7 @@ impl Open {
     }
 
     pub fn end_writing(&self) {
-        let session = self.log.session();
+        let session = self.file.session();
         self.told.lock().ours = Some((session.nodes.len(), last_said(&session, session.position)));
         self.announce();
     }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io::Write};
 
 use serde_json::json;
 
-use super::Call;
+use super::Request;
 use crate::{
     api::*,
     error::{Error, ErrorKind, Result},
@@ -16,12 +16,12 @@ use crate::{
     text::{counted, short_count},
 };
 
-impl Call {
+impl Request {
     pub async fn export(self, params: ExportParams) -> Result<Exported> {
         let cancel = self.cancel.clone();
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            let session = open.log.session();
+            let session = open.file.session();
             let root = if it.check_folder(&open).is_ok() { open.cwd.clone() } else { it.root(None)? };
             let given = params.path.map(|path| it.env.path(&path, &root));
             let format = params
@@ -67,7 +67,7 @@ impl Call {
         let token = config.github_token().await?;
         let secrets = config.secrets().into_iter().chain([token.clone()]).collect();
         let prepare = move |_: &_| {
-            let session = open.log.session();
+            let session = open.file.session();
             let (page, redacted) = export(&session, Format::Html, Some(secrets))?;
             gist::check_size(&page)?;
             let failed = Error::io("write", "the preview".as_ref());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Call, Open, path_of};
+use super::{OpenSession, Request, path_of};
 use crate::{
     agent::{
         Builtin, Engine, Event, Job,
@@ -17,9 +17,9 @@ use crate::{
     error::{Error, ErrorKind, Result},
     session::{
         EntryId, Kind, ModelRef,
-        draft::Draft,
         json::Fields,
         message::{Block, StopReason},
+        new_entry::NewEntry,
     },
     store::{Cursor, folder::real},
     text::{one_line, short_count},
@@ -28,7 +28,7 @@ use crate::{
 /// A job with the engine that does it.
 pub(super) struct Run<'a> {
     pub job: Job,
-    open: &'a Arc<Open>,
+    open: &'a Arc<OpenSession>,
     engine: EngineName,
     _stop_link: DropGuard,
 }
@@ -51,7 +51,7 @@ impl<'a> Run<'a> {
     }
 }
 
-impl Open {
+impl OpenSession {
     pub(super) fn claim(&self, action: &str) -> Result<OwnedMutexGuard<Option<EntryId>>> {
         let busy =
             |_| ErrorKind::Busy.because(format!("Cannot {action} while the session is running. Stop it, or wait."));
@@ -70,12 +70,12 @@ impl Open {
     }
 }
 
-impl Call {
+impl Request {
     /// Starts a job at `leaf`, or at the position. The caller holds the session's turn.
-    pub(super) async fn begin<'a>(&self, open: &'a Arc<Open>, leaf: Option<EntryId>) -> Result<Run<'a>> {
+    pub(super) async fn begin<'a>(&self, open: &'a Arc<OpenSession>, leaf: Option<EntryId>) -> Result<Run<'a>> {
         let (stop, shared) = (open.stop.lock().child_token(), open.clone());
         let prepare = move |it: &super::Workspace| {
-            let (config, session) = (shared.config(it), shared.log.session());
+            let (config, session) = (shared.config(it), shared.file.session());
             config.allow_running()?;
             let leaf = session.leaf(leaf.as_ref())?;
             let engine = shared.engine(&config, &session, leaf);
@@ -98,7 +98,7 @@ impl Call {
         open.begin_writing();
         open.desk.begin();
         open.desk.host.changed(&open.desk.session);
-        let cursor = Cursor { log: open.log.clone(), leaf };
+        let cursor = Cursor { file: open.file.clone(), leaf };
         let job = Job { cursor, config: Arc::new(config), desk: open.desk.clone(), cancel: stop.clone() };
         Ok(Run { job, open, engine, _stop_link: stop.drop_guard() })
     }
@@ -180,7 +180,7 @@ impl Call {
         let shared = open.clone();
         let (config, info) = self.with(move |it| Ok((Arc::new(shared.config(it)), it.info(&shared)?))).await?;
         let choice = config.env.options.engine.unwrap_or_default();
-        let cursor = Cursor { log: open.log.clone(), leaf: None };
+        let cursor = Cursor { file: open.file.clone(), leaf: None };
         let job = Job { cursor, config: config.clone(), desk: open.desk.clone(), cancel: self.cancel.clone() };
         let mut offered = indexmap::IndexMap::new();
         for (name, engine) in [(EngineName::Builtin, &Builtin as &dyn Engine), (EngineName::Pi, &open.pi)] {
@@ -234,7 +234,7 @@ impl Call {
                 return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
             }
         }
-        self.change(open, vec![Draft::model(&model)]).await
+        self.change(open, vec![NewEntry::model(&model)]).await
     }
 
     pub async fn set_thinking(self, params: SetThinkingParams) -> Result<Info> {
@@ -243,7 +243,7 @@ impl Call {
             return Err(ErrorKind::InvalidParams
                 .because(format!("\"{}\" is no thinking level. Choose from {levels}.", params.level)));
         }
-        self.change(self.workspace.open(&params.session)?, vec![Draft::thinking(&params.level)]).await
+        self.change(self.workspace.open(&params.session)?, vec![NewEntry::thinking(&params.level)]).await
     }
 }
 

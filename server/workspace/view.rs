@@ -1,13 +1,13 @@
 //! Ways to look at a session. None of them writes.
 
-use super::Call;
+use super::Request;
 use crate::{
     api::*,
     error::Result,
     export::html::Renderer,
     session::{
         self, EntryId, Ix, Session,
-        context::{Sight, message_text},
+        context::{ContextStatus, message_text},
         rows::{Layout, View},
         transcript::Setting,
     },
@@ -21,7 +21,7 @@ fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
     session.lookup(id).or(session.position)
 }
 
-impl Call {
+impl Request {
     pub async fn tree(self, params: TreeParams) -> Result<Tree> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
@@ -53,10 +53,10 @@ impl Call {
 
     pub async fn entry(self, params: EntryParams) -> Result<Entry> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.log.session();
+            let session = it.open(&params.session)?.file.session();
             let (ix, context) = (session.find(&params.entry_id)?, session.context(session.position));
             let replaced =
-                if context.sight(ix) == Some(Sight::Replaced) { context.messages_of(ix)? } else { Vec::new() };
+                if context.status(ix) == Some(ContextStatus::Replaced) { context.messages_of(ix)? } else { Vec::new() };
             let markdown = session.passage(ix, Setting::Alone)?.markdown;
             let text = Some(session.text(ix)?).filter(|text| !text.is_empty()).unwrap_or_else(|| markdown.clone());
             Ok(Entry { entry: session.entry(ix)?, markdown, text, replacement: replaced.last().map(message_text) })
@@ -66,7 +66,7 @@ impl Call {
 
     pub async fn transcript(self, params: TranscriptParams) -> Result<Transcript> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.log.session();
+            let session = it.open(&params.session)?.file.session();
             let leaf = session.leaf(params.leaf_id.as_ref())?;
             let (said, context) = (session.conversation(leaf), session.context(leaf));
             let offset = match params.offset.unwrap_or(0) {
@@ -77,7 +77,7 @@ impl Call {
                 session.passages(&said, offset..offset.saturating_add(params.limit.unwrap_or(usize::MAX)))?;
             let mut renderer = Renderer { budget: HIGHLIGHTED, file_buttons: true };
             for (passage, &ix) in entries.iter_mut().zip(&said[offset..]).rev() {
-                passage.context = context.sight(ix);
+                passage.context = context.status(ix);
                 passage.html = (params.html == Some(true)).then(|| renderer.passage(passage));
             }
             Ok(Transcript { entries, total: said.len(), offset })
@@ -94,12 +94,12 @@ impl Call {
     }
 
     pub async fn branches(self, params: SessionParams) -> Result<Branches> {
-        self.read(move |it| Ok(Branches { branches: it.open(&params.session)?.log.session().branches() })).await
+        self.read(move |it| Ok(Branches { branches: it.open(&params.session)?.file.session().branches() })).await
     }
 
     pub async fn compare(self, params: CompareParams) -> Result<Comparison> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.log.session();
+            let session = it.open(&params.session)?.file.session();
             let left = session.find(&params.left_id)?;
             session.compare(left, session.leaf(params.right_id.as_ref())?.unwrap_or(left))
         })

@@ -81,9 +81,12 @@ export type ContextItem = {
   /** Absent for the system prompt. */
   entryId?: EntryId, kind: Kind, role: string, text: string,
   /** An estimate; 0 for what is omitted. */
-  tokens: number, tokensText: string, context?: Sight, editable: boolean,
+  tokens: number, tokensText: string, context?: ContextStatus, editable: boolean,
   /** Compacting now would summarise it. */
   wouldSummarize: boolean };
+
+/** How an entry of the active branch differs, for the model, from what was recorded. */
+export type ContextStatus = "summarized" | "omitted" | "replaced";
 
 export type ContextView = { items: Array<ContextItem>, fullness: Fullness,
   /** Such as `████░░░░ 52k of 128k (41%)`. */
@@ -154,19 +157,6 @@ export type ExportParams = { session: string,
 export type Exported = { path: string, redactions: number, redacted: Array<Redaction>,
   /** The path, and how many secrets were redacted where. */
   message: string };
-
-/** What any tree shows of an entry. */
-export type Face = { id: EntryId, kind: Kind,
-  /** Who or what speaks, in a word. Empty for a tool result, whose text names the call. */
-  role: string,
-  /** One line, free of control characters. */
-  text: string, status?: Status,
-  /** On the path to the position. */
-  active: boolean,
-  /** The position, or its nearest ancestor that is shown. */
-  current: boolean, label?: string, labelTime?: string,
-  /** `labelTime`, short and in local time. */
-  labelTimeText?: string, time: string, model?: string, cost?: number, context?: Sight };
 
 export type Filter = "default" | "no-tools" | "user-only" | "labeled-only" | "all";
 
@@ -306,7 +296,7 @@ export type OutlineItem = {
   /** Stable while the session grows. An entry's key is its id. */
   key: string,
   /** Absent for a group. */
-  entry?: Face,
+  entry?: TreeEntry,
   /** What a group covers. */
   title?: string, detail?: string,
   /** It starts a branch off the list that it is in. */
@@ -330,7 +320,7 @@ export type PartKind = "text" | "thinking" | "tool" | "summary" | "image" | "err
 
 export type Passage = { id: EntryId, kind: Kind,
   /** The speaker. Absent where the one before goes on. */
-  heading?: string, time: string, label?: string, status?: Status, context?: Sight, parts: Array<Part>,
+  heading?: string, time: string, label?: string, status?: Status, context?: ContextStatus, parts: Array<Part>,
   /** The heading and all parts as one text. */
   markdown: string,
   /** When asked for. It has no script, no remote content, and only web and mail links. */
@@ -416,7 +406,7 @@ export type Row = {
   /** The position, or its nearest ancestor that is shown. */
   current: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
-  labelTimeText?: string, time: string, model?: string, cost?: number, context?: Sight };
+  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
 
 export type SearchParams = { query: string, root?: string, all?: boolean,
   /** Default 100. Newer sessions come first. */
@@ -445,9 +435,6 @@ export type Side = { entryId: EntryId, title: string, prompts: Array<string>, la
   /** All of the above under the same headings on both sides, for a diff view. */
   markdown: string };
 
-/** How an entry of the active branch differs, for the model, from what was recorded. */
-export type Sight = "summarized" | "omitted" | "replaced";
-
 export type Sort = "threaded" | "recent" | "relevance";
 
 /** Over every branch, as Pi's `/session` counts. */
@@ -474,6 +461,19 @@ export type Tree = { rows: Array<Row>, total: number,
   offset: number, filter: Filter,
   /** The index of the row that `around` names, or of its nearest ancestor that is shown. */
   index?: number };
+
+/** What any tree shows of an entry. */
+export type TreeEntry = { id: EntryId, kind: Kind,
+  /** Who or what speaks, in a word. Empty for a tool result, whose text names the call. */
+  role: string,
+  /** One line, free of control characters. */
+  text: string, status?: Status,
+  /** On the path to the position. */
+  active: boolean,
+  /** The position, or its nearest ancestor that is shown. */
+  current: boolean, label?: string, labelTime?: string,
+  /** `labelTime`, short and in local time. */
+  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
 
 export type TreeParams = { session: string,
   /** Default: Pi's `treeFilterMode`. */

@@ -77,10 +77,10 @@ impl Pi {
 
     /// Hands the session to Pi at the job's leaf, lets `work` run, and takes the session back.
     async fn with_session<T>(&self, job: &mut Job, work: impl AsyncFnOnce(&mut Link, &Job) -> Result<T>) -> Result<T> {
-        let (log, leaf) = (job.cursor.log.clone(), job.cursor.leaf.clone());
+        let (file, leaf) = (job.cursor.file.clone(), job.cursor.leaf.clone());
         job.config.env.pi().ok_or_else(|| process::missing(&job.config))?;
-        let was_on_disk = log.is_on_disk();
-        let handed = log.clone();
+        let was_on_disk = file.is_on_disk();
+        let handed = file.clone();
         blocking(move || match handed.problems().len() {
             0 => handed.hand_over(leaf.as_ref()),
             count => Err(ErrorKind::Damaged.because(format!(
@@ -93,12 +93,12 @@ impl Pi {
 
         let mut slot = self.link.lock().await;
         let result = async {
-            let link = Link::ready(&mut slot, job, log.path.is_some()).await?;
+            let link = Link::ready(&mut slot, job, file.path.is_some()).await?;
             link.take_position(job).await?;
             self.remember(&link.take_settings(job).await?);
             self.used.store(true, Ordering::Relaxed);
             let result = work(link, job).await;
-            if log.path.is_none() {
+            if file.path.is_none() {
                 link.copy_entries(job).await?;
             }
             result
@@ -107,9 +107,9 @@ impl Pi {
         slot.take_if(|link| !link.process.is_running());
         job.cursor.leaf = blocking(move || {
             if !was_on_disk {
-                log.withdraw_if_empty()?;
+                file.withdraw_if_empty()?;
             }
-            let session = log.session();
+            let session = file.session();
             Ok(session.id(session.position))
         })
         .await?;
@@ -120,7 +120,7 @@ impl Pi {
 impl Link {
     /// A running Pi that has just read the session's file, if `on_file`.
     async fn ready<'a>(slot: &'a mut Option<Self>, job: &Job, on_file: bool) -> Result<&'a mut Self> {
-        let path = job.cursor.log.path.as_deref().filter(|_| on_file);
+        let path = job.cursor.file.path.as_deref().filter(|_| on_file);
         let fits = |link: &mut Self| {
             link.process.is_running() && link.trusted == job.config.trusted && link.on_file >= on_file
         };
@@ -209,7 +209,7 @@ impl Link {
 
     /// Moves Pi to our leaf in an ephemeral session, where no marker can tell it.
     async fn take_position(&mut self, job: &Job) -> Result<()> {
-        if job.cursor.log.path.is_some() {
+        if job.cursor.file.path.is_some() {
             return Ok(());
         }
         let known = self.known.clone();
@@ -274,7 +274,7 @@ impl Link {
             self.known.insert(self.last_known.insert(entry.text("id").into()).clone());
             lines += &json::line(&entry.to_string());
         }
-        job.cursor.log.append_lines(lines)
+        job.cursor.file.append_lines(lines)
     }
 }
 

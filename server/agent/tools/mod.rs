@@ -14,7 +14,7 @@ use crate::{
     config::Config,
     error::{ErrorKind, Result},
     session::{
-        message::{Block, Call, ToolResult},
+        message::{Block, ToolCall, ToolResult},
         scan::call_title,
     },
 };
@@ -81,7 +81,7 @@ impl From<String> for Output {
 
 impl Toolbox {
     /// Every call gets a result, even one that does not run.
-    pub async fn run(&mut self, job: &Job, call: &Call, cut_off: bool) -> ToolResult {
+    pub async fn run(&mut self, job: &Job, call: &ToolCall, cut_off: bool) -> ToolResult {
         let title = call_title(&call.name, &call.arguments);
         job.desk.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
@@ -99,7 +99,7 @@ impl Toolbox {
         ToolResult { tool_call_id: call.id.clone(), tool_name: call.name.clone(), content, details, is_error }
     }
 
-    async fn dispatch(&mut self, job: &Job, call: &Call) -> Result<Output> {
+    async fn dispatch(&mut self, job: &Job, call: &ToolCall) -> Result<Output> {
         if !NAMES.contains(&call.name.as_str()) || !job.config.enables_tool(&call.name) {
             return Err(refusal(format!("There is no tool \"{}\" here.", call.name)));
         }
@@ -117,7 +117,7 @@ impl Toolbox {
     }
 }
 
-fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T> {
+fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {
     T::deserialize(&call.arguments).map_err(|cause| refusal(format!("The arguments are not valid: {cause}")))
 }
 

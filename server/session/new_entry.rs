@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::{EntryId, ModelRef, POSITION_TYPE, Session, json, message::Message, time};
 
 #[derive(Debug, Clone)]
-pub struct Draft {
+pub struct NewEntry {
     entry_type: &'static str,
     fields: Value,
 }
 
-impl Draft {
+impl NewEntry {
     pub fn new(entry_type: &'static str, fields: Value) -> Self {
         Self { entry_type, fields }
     }
@@ -53,9 +53,9 @@ impl Draft {
 
     /// Pi has no way to withdraw an edit, so this replaces the content with the original and says so for us.
     pub fn restore(target: &EntryId, original: Value) -> Self {
-        let mut draft = Self::context_edit(target, Some(original));
-        draft.fields["restores"] = true.into();
-        draft
+        let mut new_entry = Self::context_edit(target, Some(original));
+        new_entry.fields["restores"] = true.into();
+        new_entry
     }
 
     pub fn line(&self, id: &EntryId, parent: Option<&EntryId>, at: i64) -> String {

@@ -20,14 +20,15 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result, blocking},
     session::{
-        Bodies, EntryId, FORMAT, Header, Ix, Kind, Problem, Session, Span, copy::Extent, draft::Draft, json, time,
+        Bodies, EntryId, FORMAT, Header, Ix, Kind, Problem, Session, Span, copy::Extent, json, new_entry::NewEntry,
+        time,
     },
 };
 
 /// How long an unfinished last line counts as being written.
 const WRITING_TIME: Duration = Duration::from_secs(2);
 
-pub struct Log {
+pub struct SessionFile {
     /// `None` for an ephemeral session. The file itself appears with the first message.
     pub path: Option<PathBuf>,
     state: Mutex<State>,
@@ -46,7 +47,7 @@ struct State {
     revision: u64,
 }
 
-impl Log {
+impl SessionFile {
     pub fn open(path: &Path) -> Result<Self> {
         let path = dunce::canonicalize(path).map_err(Error::io("open", path))?;
         let stamp = stamp(&path);
@@ -113,14 +114,17 @@ impl Log {
 
     /// Appends the chain of entries that `plan` makes of the session as it is once other writers are held off.
     /// The chain hangs under the entry that `plan` names. Returns the last id written.
-    pub fn append(&self, plan: impl FnOnce(&Session) -> Result<(Option<Ix>, Vec<Draft>)>) -> Result<Option<EntryId>> {
+    pub fn append(
+        &self,
+        plan: impl FnOnce(&Session) -> Result<(Option<Ix>, Vec<NewEntry>)>,
+    ) -> Result<Option<EntryId>> {
         let mut last = None;
         self.write(|session| {
-            let (parent, drafts) = plan(session)?;
+            let (parent, entries) = plan(session)?;
             let (mut parent, mut lines) = (session.id(session.anchor(parent)), String::new());
-            for draft in drafts {
+            for new_entry in entries {
                 let id = session.fresh_id();
-                lines += &draft.line(&id, parent.as_ref(), time::now());
+                lines += &new_entry.line(&id, parent.as_ref(), time::now());
                 (parent, last) = (Some(id.clone()), Some(id));
             }
             Ok(lines)
@@ -175,7 +179,7 @@ impl Log {
         }
         let marker = |session: &Session| {
             let leaf = leaf.map(|id| session.find(id)).transpose()?;
-            Ok((leaf, Vec::from_iter((!session.file_ends_at(leaf)).then(Draft::position))))
+            Ok((leaf, Vec::from_iter((!session.file_ends_at(leaf)).then(NewEntry::position))))
         };
         self.append(marker).map(drop)
     }
@@ -296,14 +300,14 @@ impl State {
 
 /// The end of a chain that is being written. It stays on its own branch, whatever others append meanwhile.
 pub struct Cursor {
-    pub log: Arc<Log>,
+    pub file: Arc<SessionFile>,
     pub leaf: Option<EntryId>,
 }
 
 impl Cursor {
-    pub async fn append(&mut self, drafts: Vec<Draft>) -> Result<()> {
-        let (log, leaf) = (self.log.clone(), self.leaf.clone());
-        let written = blocking(move || log.append(|session| Ok((Self::past_notes(session, leaf.as_ref())?, drafts))));
+    pub async fn append(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+        let (file, leaf) = (self.file.clone(), self.leaf.clone());
+        let written = blocking(move || file.append(|session| Ok((Self::past_notes(session, leaf.as_ref())?, entries))));
         self.leaf = written.await?.or(self.leaf.take());
         Ok(())
     }
@@ -320,9 +324,9 @@ impl Cursor {
         &self,
         read: impl FnOnce(&Session, Option<Ix>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (log, leaf) = (self.log.clone(), self.leaf.clone());
+        let (file, leaf) = (self.file.clone(), self.leaf.clone());
         blocking(move || {
-            let session = log.session();
+            let session = file.session();
             read(&session, leaf.map(|id| session.find(&id)).transpose()?)
         })
         .await

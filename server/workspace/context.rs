@@ -1,14 +1,14 @@
 //! What the model sees: reading it, and shaping it with context edits.
 
-use super::Call;
+use super::Request;
 use crate::{
     agent::{next_model, system_tokens},
     api::*,
     error::{ErrorKind, Result},
     session::{
         Flavor, Kind,
-        context::{Sight, message_text, replacement_content},
-        draft::Draft,
+        context::{ContextStatus, message_text, replacement_content},
+        new_entry::NewEntry,
         rows::role,
     },
     text::{counted, one_line, short_count},
@@ -16,10 +16,10 @@ use crate::{
 
 const BAR_WIDTH: usize = 20;
 
-impl Call {
+impl Request {
     pub async fn context(self, params: LeafParams) -> Result<Context> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.log.session();
+            let session = it.open(&params.session)?.file.session();
             let leaf = session.leaf(params.leaf_id.as_ref())?;
             Ok(Context {
                 messages: session.context(leaf).messages()?,
@@ -33,7 +33,7 @@ impl Call {
     pub async fn context_view(self, params: SessionParams) -> Result<ContextView> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
-            let (config, session) = (open.config(it), open.log.session());
+            let (config, session) = (open.config(it), open.file.session());
             let (leaf, context) = (session.position, session.context(session.position));
             let keep = config.compaction(next_model(&config, &session, leaf).as_ref())?.keep_recent_tokens;
             let cut = context.require_cut(leaf, keep);
@@ -42,13 +42,13 @@ impl Call {
             let mut items =
                 vec![item(Kind::System, "prompt and tools".into(), system_tokens(&context.system()?, &config))];
             for &ix in context.entries.iter().filter(|&&ix| context.contains(ix)) {
-                let (node, sight) = (&session[ix], context.sight(ix));
+                let (node, context_status) = (&session[ix], context.status(ix));
                 let never_sent =
                     node.kind == Kind::Assistant && matches!(node.flavor, Flavor::Failed | Flavor::Aborted);
                 if !node.kind.is_conversation() || node.kind == Kind::Unknown || never_sent {
                     continue;
                 }
-                let replaced = if sight == Some(Sight::Replaced) {
+                let replaced = if context_status == Some(ContextStatus::Replaced) {
                     context.messages_of(ix)?.last().map(message_text)
                 } else {
                     None
@@ -56,7 +56,7 @@ impl Call {
                 let text = replaced.map_or_else(|| node.preview.to_string(), |text| one_line(text.chars(), 160));
                 items.push(ContextItem {
                     entry_id: Some(node.id.clone()),
-                    context: sight,
+                    context: context_status,
                     editable: node.kind.is_editable(),
                     would_summarize: first_kept.is_some_and(|first| ix < first || node.kind == Kind::Compaction),
                     ..item(node.kind, text, context.tokens_of(ix)?)
@@ -95,9 +95,9 @@ impl Call {
 
     pub async fn edit_context(self, params: EditContextParams) -> Result<Info> {
         let open = self.workspace.open(&params.session)?;
-        let log = open.log.clone();
+        let file = open.file.clone();
         let plan = move |_: &_| {
-            let session = log.session();
+            let session = file.session();
             let (id, ix) = (&params.entry_id, session.find(&params.entry_id)?);
             let (kind, context) = (session[ix].kind, session.context(session.position));
             let refuse = |why: &str| Err(ErrorKind::InvalidParams.because(why));
@@ -108,11 +108,13 @@ impl Call {
                 return refuse("The model does not see that entry: it is on another branch or was summarised.");
             }
             Ok(match (params.restore == Some(true), params.replacement) {
-                (true, _) if context.sight(ix).is_none() => Vec::new(),
-                (true, _) => {
-                    Vec::from_iter(session.messages_of(ix)?.pop().map(|it| Draft::restore(id, it["content"].clone())))
+                (true, _) if context.status(ix).is_none() => Vec::new(),
+                (true, _) => Vec::from_iter(
+                    session.messages_of(ix)?.pop().map(|it| NewEntry::restore(id, it["content"].clone())),
+                ),
+                (false, text) => {
+                    vec![NewEntry::context_edit(id, text.map(|text| replacement_content(kind, text.into())))]
                 }
-                (false, text) => vec![Draft::context_edit(id, text.map(|text| replacement_content(kind, text.into())))],
             })
         };
         self.change(open, self.with(plan).await?).await
