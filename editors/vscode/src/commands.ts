@@ -6,9 +6,9 @@ import type { Operations } from "./operations";
 import { pickHit, pickSession } from "./pickers";
 import type { Review } from "./review";
 import type { Sessions } from "./sessions";
-import type { Place } from "./sessionsView";
-import type { Node, TreeView } from "./treeView";
-import { Failure, input, pick, say } from "./ui";
+import type { SessionRow } from "./sessionsView";
+import type { TreeNode, TreeView } from "./treeView";
+import { Failure, input, pick, showMessage } from "./ui";
 
 export interface Parts {
   sessions: Sessions;
@@ -20,7 +20,7 @@ export interface Parts {
 }
 
 const words = (given: unknown) => (typeof given === "string" ? given : undefined);
-const row = (given: unknown) => (typeof given === "object" && given ? (given as Partial<Place & Node>) : {});
+const row = (given: unknown) => (typeof given === "object" && given ? (given as Partial<SessionRow & TreeNode>) : {});
 
 export function commands({
   sessions,
@@ -67,13 +67,13 @@ export function commands({
       const { session } = row(given);
       if (session) return server.request("pi/rename", { path: session.path, name: await input("Name", session.name) });
       const own = await active();
-      return own.ask("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) });
+      return own.request("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) });
     },
     async clone(given) {
       const { root = sessions.root, session } = row(given);
       const source = await (session ? sessions.resume(root, session.path) : active());
-      sessions.activate(root, await source.ask("pi/clone", {}));
-      say("Cloned the active branch into a new session.");
+      sessions.activate(root, await source.request("pi/clone", {}));
+      showMessage("Cloned the active branch into a new session.");
     },
     async delete(given) {
       const { path, title } = row(given).session ?? (await active()).info;
@@ -81,7 +81,7 @@ export function commands({
       await operations.delete(path, title);
     },
     async session() {
-      const { facts } = await (await active()).ask("pi/info", {});
+      const { facts } = await (await active()).request("pi/info", {});
       const picked = await pick(
         "Session; Enter copies",
         facts.map(([text, detail]) => ({ text, detail })),
@@ -90,7 +90,7 @@ export function commands({
     },
     async repair() {
       await operations.repair(await active());
-      say("This is a mended copy; the original is untouched.");
+      showMessage("This is a mended copy; the original is untouched.");
     },
     async fork(given) {
       await operations.fork(await active(), row(given).entryId);
@@ -102,25 +102,25 @@ export function commands({
     share: async () => operations.share(await active()),
     model: async () => operations.model(await active()),
     thinking: async () => operations.thinking(await active()),
-    stop: async () => (await active()).ask("pi/stop", {}),
+    stop: async () => (await active()).request("pi/stop", {}),
 
     filter: () => tree.chooseFilter(),
     find: () => tree.find(),
     clearFind: () => tree.setQuery(""),
     labelTimes: () => tree.toggleLabelTimes(),
     reveal: (given) => tree.reveal(words(given) ?? ""),
-    preview: (given) => tree.clicked(given as Node),
+    preview: (given) => tree.clicked(given as TreeNode),
     select,
     resend: select,
     async label(given) {
       const { entryId, label } = await tree.target(given);
-      await (await active()).ask("pi/label", { entryId, label: await input("Label", label) });
+      await (await active()).request("pi/label", { entryId, label: await input("Label", label) });
     },
     copy: async (given) =>
-      vscode.env.clipboard.writeText((await (await active()).ask("pi/entry", await entry(given))).text),
+      vscode.env.clipboard.writeText((await (await active()).request("pi/entry", await entry(given))).text),
     compareWith: async (given) => operations.compare(await active(), (await entry(given)).entryId),
-    omit: async (given) => (await active()).ask("pi/editContext", await entry(given)),
-    restore: async (given) => (await active()).ask("pi/editContext", { ...(await entry(given)), restore: true }),
+    omit: async (given) => (await active()).request("pi/editContext", await entry(given)),
+    restore: async (given) => (await active()).request("pi/editContext", { ...(await entry(given)), restore: true }),
     replace: async (given) => operations.replace(await active(), (await entry(given)).entryId),
 
     continue: () => inline.open(),

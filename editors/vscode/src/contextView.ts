@@ -1,14 +1,14 @@
 // What the model sees now, item by item.
 import * as vscode from "vscode";
-import { icon, look, sightMark } from "./faces";
+import { icon, decorationUri, contextMark } from "./entryItems";
 import type { Sessions } from "./sessions";
-import { coalesced, literal, report } from "./ui";
+import { coalesced, literal, showError } from "./ui";
 import type { ContextItem } from "./wire";
 
 /** The bar, or an item. */
-type Line = string | ContextItem;
+type ContextRow = string | ContextItem;
 
-export class ContextView implements vscode.TreeDataProvider<Line> {
+export class ContextView implements vscode.TreeDataProvider<ContextRow> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
   private readonly view = vscode.window.createTreeView("pitree.context", { treeDataProvider: this });
@@ -18,20 +18,20 @@ export class ContextView implements vscode.TreeDataProvider<Line> {
     sessions.onEvent(({ event }) => (event.type === "changed" || event.type === "switched") && refresh());
   }
 
-  async getChildren(): Promise<Line[]> {
-    const view = await this.sessions.shown?.ask("pi/contextView", {}).catch(report);
+  async getChildren(): Promise<ContextRow[]> {
+    const view = await this.sessions.shown?.request("pi/contextView", {}).catch(showError);
     this.view.message = view?.compactable ? `${view.compaction} ≈ marks what would be summarised.` : undefined;
     return view ? [view.bar, ...view.items] : [];
   }
 
-  getTreeItem(item: Line): vscode.TreeItem {
+  getTreeItem(item: ContextRow): vscode.TreeItem {
     if (typeof item === "string") return { label: item };
     return {
       id: item.entryId,
       label: literal(
-        `${item.tokensText} · ${sightMark(item.context)}${item.kind === "compaction" ? "summary of " : ""}${item.text}`,
+        `${item.tokensText} · ${contextMark(item.context)}${item.kind === "compaction" ? "summary of " : ""}${item.text}`,
       ),
-      resourceUri: look(item.context === "omitted", item.wouldSummarize),
+      resourceUri: decorationUri(item.context === "omitted", item.wouldSummarize),
       tooltip: `${item.role}: ${item.text}\n\nAbout ${item.tokens} tokens`,
       iconPath: icon(item.kind, item.context && "disabledForeground"),
       contextValue: `${item.editable ? "editable" : ""} ${item.context ?? ""}`,

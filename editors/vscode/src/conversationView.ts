@@ -4,8 +4,8 @@ import * as vscode from "vscode";
 import type { Drafts } from "./drafts";
 import { BUTTONS, type FromPage, SLASH_COMMANDS, type ToPage } from "./messages";
 import type { Operations } from "./operations";
-import type { Happening, Sessions } from "./sessions";
-import { coalesced, report } from "./ui";
+import type { SessionEvent, Sessions } from "./sessions";
+import { coalesced, showError } from "./ui";
 
 const PAGE = 50;
 
@@ -25,7 +25,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     vscode.window.registerWebviewViewProvider("pitree.conversation", this, {
       webviewOptions: { retainContextWhenHidden: true },
     });
-    sessions.onEvent(({ session, event }) => session === sessions.shown && this.take(event));
+    sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(event));
     drafts.onChange(() => this.postDraft());
   }
 
@@ -35,7 +35,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const policy = `default-src 'none'; img-src data:; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'; base-uri 'none'; form-action 'none'`;
     this.view = view;
     webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
-    webview.onDidReceiveMessage((message: FromPage) => this.receive(message).catch(report));
+    webview.onDidReceiveMessage((message: FromPage) => this.receive(message).catch(showError));
     view.onDidDispose(() => (this.view = undefined));
     webview.html = `<!doctype html><html lang="en"><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${policy}">
       <link rel="stylesheet" href="${asset("style.css")}"><body><script nonce="${nonce}" src="${asset("main.js")}"></script></body></html>`;
@@ -58,13 +58,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     void this.view?.webview.postMessage(message);
   }
 
-  private take({ type }: Happening): void {
+  private handle({ type }: SessionEvent): void {
     if (type === "switched") {
       [this.previewed, this.from] = [undefined, undefined];
       this.postDraft();
     }
     if (type === "text" || type === "thinking") this.postStream();
-    if (["switched", "changed", "settled", "retry", "lost"].includes(type)) this.postPassages();
+    if (["switched", "changed", "settled", "retry", "closed"].includes(type)) this.postPassages();
     this.postState();
   }
 
@@ -91,14 +91,14 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private readonly postPassages = coalesced(async () => {
     const [session, leafId, from] = [this.sessions.shown, this.previewed, this.from];
     if (!session || !this.view) return;
-    const ask = (offset: number) => session.ask("pi/transcript", { leafId, offset, html: true });
+    const ask = (offset: number) => session.request("pi/transcript", { leafId, offset, html: true });
     let page = await ask(from ?? -PAGE);
     if (from && page.entries.length < Math.min(PAGE, page.total)) page = await ask(-PAGE);
     const passages = page.entries.map(({ id, html = "" }) => ({ id, html }));
     if (leafId && passages.at(-1)?.id !== leafId) {
       const { html } = await this.sessions.server.request(
         "pi/render",
-        await session.ask("pi/entry", { entryId: leafId }),
+        await session.request("pi/entry", { entryId: leafId }),
       );
       passages.push({ id: leafId, html: `<article>${html}</article>` });
     }
@@ -127,7 +127,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const run = (name: string, argument?: unknown) => vscode.commands.executeCommand(`pitree.${name}`, argument);
     switch (message.type) {
       case "ready":
-        this.take({ type: "switched" });
+        this.handle({ type: "switched" });
         return this.wantsFocus && this.post({ type: "focus" });
       case "earlier":
         this.from = Math.max(0, (this.from ?? 0) - 2 * PAGE);

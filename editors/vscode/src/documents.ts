@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 
 const SCHEME = "pitree";
 
-interface Text {
+interface VirtualFile {
   bytes: Uint8Array;
   mtime: number;
   /** Without it the text is read-only. */
@@ -11,7 +11,7 @@ interface Text {
 }
 
 export class Documents implements vscode.FileSystemProvider {
-  private readonly texts = new Map<string, Text>();
+  private readonly texts = new Map<string, VirtualFile>();
   private count = 0;
   readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
 
@@ -25,13 +25,13 @@ export class Documents implements vscode.FileSystemProvider {
     );
   }
 
-  add(name: string, text: string, save?: Text["save"]): vscode.Uri {
+  add(name: string, text: string, save?: VirtualFile["save"]): vscode.Uri {
     const path = `/${Date.now()}-${++this.count}/${name}`;
     this.texts.set(path, { bytes: Buffer.from(text), mtime: Date.now(), save });
     return vscode.Uri.from({ scheme: SCHEME, path });
   }
 
-  private find(uri: vscode.Uri): Text {
+  private find(uri: vscode.Uri): VirtualFile {
     const text = this.texts.get(uri.path);
     if (!text) throw vscode.FileSystemError.FileNotFound(uri);
     return text;

@@ -5,7 +5,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import * as vscode from "vscode";
 import type { Sessions } from "./sessions";
-import { report } from "./ui";
+import { showError } from "./ui";
 
 export interface Draft {
   text: string;
@@ -111,7 +111,7 @@ export class Drafts {
       fs.renameSync(`${file}.new`, file);
       this.stored.set(root, textsOf(draft));
     } catch (error) {
-      report(error);
+      showError(error);
     }
   }
 

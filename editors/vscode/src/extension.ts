@@ -5,7 +5,7 @@ import { ContextView } from "./contextView";
 import { ConversationView } from "./conversationView";
 import { Documents } from "./documents";
 import { Drafts } from "./drafts";
-import { provideLooks } from "./faces";
+import { provideDecorations } from "./entryItems";
 import { Inline } from "./inline";
 import { Operations } from "./operations";
 import { Review } from "./review";
@@ -14,7 +14,7 @@ import { Sessions } from "./sessions";
 import { SessionsView } from "./sessionsView";
 import { showStatus } from "./status";
 import { TreeView } from "./treeView";
-import { report } from "./ui";
+import { showError } from "./ui";
 
 let running: Server | undefined;
 
@@ -29,13 +29,13 @@ export function activate(context: vscode.ExtensionContext): void {
   new ContextView(sessions);
   new SessionsView(sessions);
   showStatus(sessions);
-  provideLooks();
+  provideDecorations();
 
   for (const [name, run] of Object.entries(commands({ sessions, operations, tree, conversation, review, inline }))) {
     const reporting = (given: unknown) =>
       Promise.resolve(given)
         .then(run)
-        .then(() => {}, report);
+        .then(() => {}, showError);
     context.subscriptions.push(vscode.commands.registerCommand(`pitree.${name}`, reporting));
   }
   context.subscriptions.push(

@@ -1,11 +1,11 @@
 // Inline continue: a prompt at the selection, and the answer in the same place, as a comment thread.
 import * as vscode from "vscode";
 import type { Operations } from "./operations";
-import type { Happening, Session, Sessions } from "./sessions";
+import type { SessionEvent, Session, Sessions } from "./sessions";
 import { coalesced, Failure, kindOf, literal, messageOf, withoutImages } from "./ui";
 import type { Attachment, Range } from "./wire";
 
-interface Turn {
+interface InlineTurn {
   thread: vscode.CommentThread;
   root: string;
   earlier: readonly vscode.Comment[];
@@ -35,14 +35,14 @@ const comment = (name: string, body: string, label?: string): vscode.Comment => 
 
 export class Inline {
   private readonly controller = vscode.comments.createCommentController("pitree", "Pi");
-  private turn?: Turn;
+  private turn?: InlineTurn;
 
   constructor(
     private readonly sessions: Sessions,
     private readonly operations: Operations,
   ) {
     this.controller.options = { prompt: "Ask Pi to go on", placeHolder: "Ask Pi about this code, or to change it" };
-    sessions.onEvent(({ session, event }) => this.take(session, event));
+    sessions.onEvent(({ session, event }) => this.handle(session, event));
   }
 
   /**
@@ -72,7 +72,7 @@ export class Inline {
     if (!text.trim()) return;
     if (this.turn?.thread !== thread) this.turn?.thread.dispose();
     const root = vscode.workspace.getWorkspaceFolder(thread.uri)?.uri.toString() ?? this.sessions.root;
-    const turn: Turn = (this.turn = {
+    const turn: InlineTurn = (this.turn = {
       thread,
       root,
       earlier: [...thread.comments, comment("You", text)],
@@ -96,7 +96,7 @@ export class Inline {
     if (thread === this.turn?.thread) this.turn = undefined;
   }
 
-  private take(session: Session, { type }: Happening): void {
+  private handle(session: Session, { type }: SessionEvent): void {
     const turn = this.turn;
     if (session.root !== turn?.root) return;
     if (type === "start" && turn.running) turn.session ??= session;

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Documents } from "./documents";
 import type { Drafts } from "./drafts";
 import type { Session, Sessions } from "./sessions";
-import { cancel, confirm, Failure, input, kindOf, literal, messageOf, pick, say } from "./ui";
+import { cancel, confirm, Failure, input, kindOf, literal, messageOf, pick, showMessage } from "./ui";
 import type { Answered, Attachment } from "./wire";
 
 export class Operations {
@@ -18,7 +18,7 @@ export class Operations {
     const attempt = async (session: Session): Promise<Answered> => {
       const leafId = session.info.running ? undefined : (session.info.leafId ?? "");
       try {
-        const answer = await session.ask("pi/prompt", { text, leafId, attachments });
+        const answer = await session.request("pi/prompt", { text, leafId, attachments });
         session.info.leafId = answer.leafId;
         return answer;
       } catch (error) {
@@ -40,11 +40,11 @@ export class Operations {
     const { kind, fallback } = failure.data ?? {};
     if (fallback) {
       await confirm(failure.message, `Switch to ${fallback.provider}/${fallback.modelId}`);
-      return Object.assign(session, { info: await session.ask("pi/setModel", fallback) });
+      return Object.assign(session, { info: await session.request("pi/setModel", fallback) });
     }
     if (kind === "wrongFolder") {
       await confirm(failure.message, "Fork It Here");
-      return this.sessions.activate(session.root, await session.ask("pi/forkTree", { root: session.root }));
+      return this.sessions.activate(session.root, await session.request("pi/forkTree", { root: session.root }));
     }
     if (kind !== "damaged") throw failure;
     await confirm(failure.message, "Repair It");
@@ -66,27 +66,28 @@ export class Operations {
         summary: async () => ({ instructions: await input("Instructions for the summary") }),
       },
     ];
-    const { offerSummary } = await session.ask("pi/departure", { entryId });
+    const { offerSummary } = await session.request("pi/departure", { entryId });
     const summary = offerSummary
       ? await (await pick("You are leaving a branch. Bring a summary of it along?", choices)).summary()
       : undefined;
-    const moved = await session.ask("pi/navigate", { entryId, summary }, summary && "Summarising the branch");
+    const moved = await session.request("pi/navigate", { entryId, summary }, summary && "Summarising the branch");
     session.info.leafId = moved.leafId;
     this.drafts.offer(session.root, moved.editorText);
     return moved.editorText !== undefined;
   }
 
   async fork(session: Session, entryId?: string): Promise<void> {
-    entryId ??= (await pick("Fork from", (await session.ask("pi/tree", { filter: "user-only" })).rows.reverse())).id;
-    const forked = await session.ask("pi/fork", { entryId });
+    entryId ??= (await pick("Fork from", (await session.request("pi/tree", { filter: "user-only" })).rows.reverse()))
+      .id;
+    const forked = await session.request("pi/fork", { entryId });
     this.sessions.activate(session.root, forked);
     this.drafts.offer(session.root, forked.editorText);
-    say("Forked into a new session.");
+    showMessage("Forked into a new session.");
   }
 
   async compact(session: Session, instructions?: string): Promise<void> {
-    const { compactable, compaction } = await session.ask("pi/contextView", {});
-    if (!compactable) return say(compaction);
+    const { compactable, compaction } = await session.request("pi/contextView", {});
+    if (!compactable) return showMessage(compaction);
     const placeHolder = "What the summary should dwell on (optional)";
     instructions =
       (await vscode.window.showInputBox({
@@ -95,22 +96,22 @@ export class Operations {
         placeHolder,
         value: instructions,
       })) ?? cancel();
-    say((await session.ask("pi/compact", { instructions }, "Compacting")).message);
+    showMessage((await session.request("pi/compact", { instructions }, "Compacting")).message);
   }
 
   async replace(session: Session, entryId: string): Promise<void> {
-    const { text, replacement = text } = await session.ask("pi/entry", { entryId });
-    const save = (replacement: string) => session.ask("pi/editContext", { entryId, replacement });
+    const { text, replacement = text } = await session.request("pi/entry", { entryId });
+    const save = (replacement: string) => session.request("pi/editContext", { entryId, replacement });
     await vscode.window.showTextDocument(this.documents.add("Save to replace it in the context.md", replacement, save));
   }
 
   async compare(session: Session, leftId?: string): Promise<void> {
-    const { branches } = await session.ask("pi/branches", {});
+    const { branches } = await session.request("pi/branches", {});
     if (branches.length < 2 && !leftId) throw new Failure("This session has only one branch.");
     leftId ??= ((branches.length === 2 && branches[1]) || (await pick("Compare", branches))).entryId;
     const others = branches.filter((branch) => branch.entryId !== leftId);
     const rightId = (others.length > 1 ? await pick("Compare it with", others) : others[0])?.entryId;
-    const { left, right } = await session.ask("pi/compare", { leftId, rightId });
+    const { left, right } = await session.request("pi/compare", { leftId, rightId });
     const sides = [this.documents.add("A.md", left.markdown), this.documents.add("B.md", right.markdown)];
     await vscode.commands.executeCommand("vscode.diff", ...sides, `${left.title} ↔ ${right.title}`);
   }
@@ -125,18 +126,18 @@ export class Operations {
     // The dialog asks before it replaces a file.
     const overwrite = !path;
     path ??= (await vscode.window.showSaveDialog({ title: "Export", defaultUri, filters }))?.fsPath ?? cancel();
-    const exported = await session.ask("pi/export", { path, overwrite }, "Exporting").catch(async (error) => {
+    const exported = await session.request("pi/export", { path, overwrite }, "Exporting").catch(async (error) => {
       if (kindOf(error) !== "exists") throw error;
       await confirm(messageOf(error), "Replace It");
-      return session.ask("pi/export", { path, overwrite: true }, "Exporting");
+      return session.request("pi/export", { path, overwrite: true }, "Exporting");
     });
-    say(exported.message);
+    showMessage(exported.message);
   }
 
   async share(session: Session): Promise<void> {
-    const { url, gistUrl } = await session.ask("pi/share", {});
+    const { url, gistUrl } = await session.request("pi/share", {});
     await vscode.env.clipboard.writeText(url);
-    say(`Shared, and the link is copied: ${url} It can be deleted at ${gistUrl}`);
+    showMessage(`Shared, and the link is copied: ${url} It can be deleted at ${gistUrl}`);
   }
 
   async delete(path: string, title: string): Promise<void> {
@@ -150,20 +151,20 @@ export class Operations {
   }
 
   async model(session: Session): Promise<void> {
-    const { models } = await session.ask("pi/models", {});
+    const { models } = await session.request("pi/models", {});
     if (!models.length) throw new Failure(session.info.blocked ?? "No model is set up.");
     const { provider, modelId } = await pick(
       "Model",
       models.map((it) => ({ ...it, text: `${it.provider}/${it.modelId}` })),
     );
-    await session.ask("pi/setModel", { provider, modelId });
+    await session.request("pi/setModel", { provider, modelId });
   }
 
   async thinking(session: Session): Promise<void> {
-    const levels = (await session.ask("pi/models", {})).thinkingLevels.map((text) => ({
+    const levels = (await session.request("pi/models", {})).thinkingLevels.map((text) => ({
       text,
       current: text === session.info.thinkingLevel,
     }));
-    await session.ask("pi/setThinking", { level: (await pick("Thinking", levels)).text });
+    await session.request("pi/setThinking", { level: (await pick("Thinking", levels)).text });
   }
 }

@@ -4,14 +4,14 @@ import type { Server } from "./server";
 import { cancel, coalesced, literal, messageOf } from "./ui";
 import type { Hit, Listed, Sort } from "./wire";
 
-interface Spec<T> {
+interface PickerSpec<T> {
   title(): string;
   query?: string;
   fetch(query: string): Promise<(vscode.QuickPickItem & { value: T })[]>;
   buttons: [icon: string, tooltip: string, press: () => unknown][];
 }
 
-async function livePick<T>(spec: Spec<T>): Promise<T> {
+async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { value?: T }>();
   // Not in the stable typings. Without it, titles that happen to match would go before the server's order.
   Object.assign(picker, { sortByLabel: false, value: spec.query ?? "", placeholder: 'Words, "phrases" or re:PATTERN' });

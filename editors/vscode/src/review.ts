@@ -28,7 +28,7 @@ export class Review implements vscode.CodeLensProvider {
   ) {
     vscode.languages.registerCodeLensProvider({ scheme: "file" }, this);
     sessions.onEvent(({ session, event }) => {
-      if (!["edited", "reviewed", "lost"].includes(event.type)) return;
+      if (!["edited", "reviewed", "closed"].includes(event.type)) return;
       this.pending[session.edits.size ? "add" : "delete"](session);
       this.draw();
     });
@@ -84,7 +84,7 @@ export class Review implements vscode.CodeLensProvider {
 
   /** For one file, or for all. */
   async end(undo: boolean, path?: string): Promise<void> {
-    await this.sessionOf(path).ask("pi/review", { undo, path });
+    await this.sessionOf(path).request("pi/review", { undo, path });
   }
 
   async diff(path?: string): Promise<void> {

@@ -19,11 +19,11 @@ export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];
 export type Result<M extends Method> = Requests[M]["result"];
 
-export type News =
-  | ({ news: "event" } & EventParams)
-  | { news: "changed"; session: string }
-  | { news: "listChanged"; root?: string }
-  | { news: "ended"; crashed: boolean };
+export type ServerNotification =
+  | ({ kind: "event" } & EventParams)
+  | { kind: "changed"; session: string }
+  | { kind: "listChanged"; root?: string }
+  | { kind: "ended"; crashed: boolean };
 
 /** The library would add notifications of its own to the one message that we give. */
 class QuietClient extends LanguageClient {
@@ -34,8 +34,8 @@ class QuietClient extends LanguageClient {
 
 export class Server {
   readonly log = vscode.window.createOutputChannel("pitree", { log: true });
-  private readonly emitter = new vscode.EventEmitter<News>();
-  readonly onNews = this.emitter.event;
+  private readonly emitter = new vscode.EventEmitter<ServerNotification>();
+  readonly onNotification = this.emitter.event;
   private client?: Promise<LanguageClient>;
 
   constructor(private readonly context: vscode.ExtensionContext) {}
@@ -66,7 +66,7 @@ export class Server {
 
   async restart(): Promise<void> {
     await this.stop();
-    this.emitter.fire({ news: "ended", crashed: false });
+    this.emitter.fire({ kind: "ended", crashed: false });
   }
 
   private async start(): Promise<LanguageClient> {
@@ -87,7 +87,7 @@ export class Server {
         closed: () => {
           if (started && this.client) {
             this.client = undefined;
-            this.emitter.fire({ news: "ended", crashed: true });
+            this.emitter.fire({ kind: "ended", crashed: true });
           }
           return { action: CloseAction.DoNotRestart, handled: true };
         },
@@ -107,10 +107,10 @@ export class Server {
   }
 
   private listen(client: LanguageClient): void {
-    const fire = (news: News) => this.emitter.fire(news);
-    client.onNotification("pi/event", (params: EventParams) => fire({ news: "event", ...params }));
-    client.onNotification("pi/didChange", (params: { session: string }) => fire({ news: "changed", ...params }));
-    client.onNotification("pi/didChangeList", (params: { root?: string }) => fire({ news: "listChanged", ...params }));
+    const fire = (notification: ServerNotification) => this.emitter.fire(notification);
+    client.onNotification("pi/event", (params: EventParams) => fire({ kind: "event", ...params }));
+    client.onNotification("pi/didChange", (params: { session: string }) => fire({ kind: "changed", ...params }));
+    client.onNotification("pi/didChangeList", (params: { root?: string }) => fire({ kind: "listChanged", ...params }));
     client.onRequest(ShowMessageRequest.type, async ({ message, actions = [] }) => {
       const title = await question(
         message,

@@ -1,11 +1,11 @@
-// The active session of each workspace folder, and the news of it that the views draw.
+// The active session of each workspace folder, and the events of it that the views draw.
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
-import type { Method, News, Params, Result, Server } from "./server";
-import { cancel, coalesced, confirm, Failure, kindOf, report, say, setContext } from "./ui";
+import type { Method, ServerNotification, Params, Result, Server } from "./server";
+import { cancel, coalesced, confirm, Failure, kindOf, showError, showMessage, setContext } from "./ui";
 import type { Change, EventParams, Info } from "./wire";
 
-export type Happening = EventParams | { type: "changed" | "switched" | "lost" };
+export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" };
 
 export class Session {
   /** What it is doing now. */
@@ -17,7 +17,7 @@ export class Session {
   /** It was made only because the folder had no session. */
   standIn = false;
   /** It was closed, or its server has ended. */
-  dead = false;
+  closed = false;
 
   constructor(
     private readonly server: Server,
@@ -27,13 +27,17 @@ export class Session {
     private readonly changed: (session: Session) => void,
   ) {}
 
-  async ask<M extends Method>(method: M, params: Omit<Params<M>, "session">, progress?: string): Promise<Result<M>> {
-    if (this.dead) cancel();
+  async request<M extends Method>(
+    method: M,
+    params: Omit<Params<M>, "session">,
+    progress?: string,
+  ): Promise<Result<M>> {
+    if (this.closed) cancel();
     return this.server.request(method, { ...params, session: this.info.session } as Params<M>, progress);
   }
 
   readonly refresh = coalesced(async () => {
-    this.info = await this.ask("pi/info", {}).catch(cancel);
+    this.info = await this.request("pi/info", {}).catch(cancel);
     this.activity = this.info.running ? (this.activity ?? "Working") : undefined;
     this.changed(this);
   });
@@ -42,7 +46,7 @@ export class Session {
 export class Sessions {
   private readonly byRoot = new Map<string, Session>();
   private readonly byHandle = new Map<string, Session>();
-  private readonly emitter = new vscode.EventEmitter<{ session: Session; event: Happening }>();
+  private readonly emitter = new vscode.EventEmitter<{ session: Session; event: SessionEvent }>();
   readonly onEvent = this.emitter.event;
   /** The session that the views show. */
   shown?: Session;
@@ -50,7 +54,7 @@ export class Sessions {
   private lastRoot?: string;
 
   constructor(readonly server: Server) {
-    server.onNews((news) => this.take(news));
+    server.onNotification((notification) => this.handle(notification));
     vscode.window.onDidChangeActiveTextEditor((editor) =>
       this.follow(editor && vscode.workspace.getWorkspaceFolder(editor.document.uri)),
     );
@@ -63,12 +67,12 @@ export class Sessions {
     if (!vscode.workspace.workspaceFolders?.length) return;
     this.get().catch((error) => {
       setContext("state", "failed");
-      report(error);
+      showError(error);
     });
   }
 
   private follow(folder?: vscode.WorkspaceFolder): void {
-    if (folder && folder.uri.toString() !== this.lastRoot) this.get(folder.uri.toString()).catch(report);
+    if (folder && folder.uri.toString() !== this.lastRoot) this.get(folder.uri.toString()).catch(showError);
   }
 
   /** The folder used last. */
@@ -82,7 +86,7 @@ export class Sessions {
   /** Shows the folder's active session: the one in use, or else the latest, or else a new one. */
   async get(root = this.root): Promise<Session> {
     const known = this.byRoot.get(root);
-    if (known && !known.dead) return this.activate(root, known.info);
+    if (known && !known.closed) return this.activate(root, known.info);
     const target = known?.info.path;
     if (known && !(target && existsSync(target)))
       return this.create(root, { name: known.info.name, ephemeral: !target });
@@ -114,8 +118,8 @@ export class Sessions {
     session.root = this.lastRoot = root;
     this.byRoot.set(root, session);
     this.byHandle.set(info.session, session);
-    if (old && !old.dead && !old.activity && !old.edits.size && ![...this.byRoot.values()].includes(old)) {
-      old.ask("pi/close", {}).catch(() => {});
+    if (old && !old.closed && !old.activity && !old.edits.size && ![...this.byRoot.values()].includes(old)) {
+      old.request("pi/close", {}).catch(() => {});
       this.drop(old);
     }
     if (this.shown !== session) this.emit((this.shown = session), { type: "switched" });
@@ -133,37 +137,37 @@ export class Sessions {
   }
 
   private drop(session: Session): void {
-    Object.assign(session, { dead: true, activity: undefined, stream: undefined });
+    Object.assign(session, { closed: true, activity: undefined, stream: undefined });
     this.byHandle.delete(session.info.session);
     session.edits.clear();
-    this.emit(session, { type: "lost" });
+    this.emit(session, { type: "closed" });
   }
 
-  private emit(session: Session, event: Happening): void {
+  private emit(session: Session, event: SessionEvent): void {
     this.emitter.fire({ session, event });
   }
 
-  private take(news: News): void {
-    switch (news.news) {
+  private handle(notification: ServerNotification): void {
+    switch (notification.kind) {
       case "changed":
-        return this.byHandle.get(news.session)?.refresh();
+        return this.byHandle.get(notification.session)?.refresh();
       case "listChanged":
         if (this.shown?.standIn && !this.shown.info.stats.entries && !this.shown.activity)
           this.resume(this.shown.root).catch(() => {});
         return;
       case "ended":
-        return this.recover(news.crashed);
+        return this.recover(notification.crashed);
       case "event": {
-        const session = this.byHandle.get(news.session);
-        if (news.type === "notice") return say(news.message, news.level);
+        const session = this.byHandle.get(notification.session);
+        if (notification.type === "notice") return showMessage(notification.message, notification.level);
         if (!session) return;
-        session.activity = news.activity ?? session.activity;
-        if (news.type === "text" || news.type === "thinking")
-          (session.stream ??= { text: "", thinking: "" })[news.type] += news.delta;
-        if (["settled", "retry", "end"].includes(news.type)) session.stream = undefined;
-        if (news.type === "edited") session.edits.set(news.path, news);
-        if (news.type === "reviewed") news.paths.forEach((path) => session.edits.delete(path));
-        return this.emit(session, news);
+        session.activity = notification.activity ?? session.activity;
+        if (notification.type === "text" || notification.type === "thinking")
+          (session.stream ??= { text: "", thinking: "" })[notification.type] += notification.delta;
+        if (["settled", "retry", "end"].includes(notification.type)) session.stream = undefined;
+        if (notification.type === "edited") session.edits.set(notification.path, notification);
+        if (notification.type === "reviewed") notification.paths.forEach((path) => session.edits.delete(path));
+        return this.emit(session, notification);
       }
     }
   }
@@ -173,7 +177,10 @@ export class Sessions {
     [...this.byHandle.values()].forEach((session) => this.drop(session));
     if (crashed) {
       this.lastCrash = Date.now();
-      say(`The pitree server stopped. ${again ? "Run “Pi: Restart the Server”." : "Restarting it."}`, "warning");
+      showMessage(
+        `The pitree server stopped. ${again ? "Run “Pi: Restart the Server”." : "Restarting it."}`,
+        "warning",
+      );
     }
     if (!again) this.start();
   }

@@ -1,22 +1,22 @@
 // Each workspace folder's sessions, forks under their parent.
 import * as vscode from "vscode";
 import type { Sessions } from "./sessions";
-import { coalesced, literal, report } from "./ui";
+import { coalesced, literal, showError } from "./ui";
 import type { Listed } from "./wire";
 
 /** The picker has the rest. */
 const LIMIT = 200;
 const MAX_DEPTH = 6;
 
-export interface Place {
+export interface SessionRow {
   root: string;
   session?: Listed;
   /** A folder's are fetched when it opens. */
-  children?: Place[];
+  children?: SessionRow[];
   title?: string;
 }
 
-export class SessionsView implements vscode.TreeDataProvider<Place> {
+export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
 
@@ -24,19 +24,20 @@ export class SessionsView implements vscode.TreeDataProvider<Place> {
     vscode.window.registerTreeDataProvider("pitree.sessions", this);
     const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
     sessions.onEvent(({ event }) => (event.type === "changed" || event.type === "switched") && refresh());
-    sessions.server.onNews(({ news }) => news === "listChanged" && refresh());
+    sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
     vscode.workspace.onDidChangeWorkspaceFolders(refresh);
   }
 
-  async getChildren(parent?: Place): Promise<Place[]> {
+  async getChildren(parent?: SessionRow): Promise<SessionRow[]> {
     const folders =
-      vscode.workspace.workspaceFolders?.map(({ uri, name }): Place => ({ root: uri.toString(), title: name })) ?? [];
-    const place = parent ?? (folders.length === 1 ? folders[0] : undefined);
-    if (!place) return folders;
-    if (place.children) return place.children;
-    const { root } = place;
-    const listing = await this.sessions.server.request("pi/list", { root, limit: LIMIT }).catch(report);
-    const top: Place[] = [];
+      vscode.workspace.workspaceFolders?.map(({ uri, name }): SessionRow => ({ root: uri.toString(), title: name })) ??
+      [];
+    const row = parent ?? (folders.length === 1 ? folders[0] : undefined);
+    if (!row) return folders;
+    if (row.children) return row.children;
+    const { root } = row;
+    const listing = await this.sessions.server.request("pi/list", { root, limit: LIMIT }).catch(showError);
+    const top: SessionRow[] = [];
     const levels = [top];
     for (const session of listing?.sessions ?? []) {
       const depth = Math.min(session.depth, MAX_DEPTH);
@@ -46,9 +47,9 @@ export class SessionsView implements vscode.TreeDataProvider<Place> {
     return top;
   }
 
-  getTreeItem(place: Place): vscode.TreeItem {
+  getTreeItem(row: SessionRow): vscode.TreeItem {
     const { None, Expanded } = vscode.TreeItemCollapsibleState;
-    const { root, session, children, title } = place;
+    const { root, session, children, title } = row;
     if (!children)
       return {
         id: root,
@@ -57,7 +58,7 @@ export class SessionsView implements vscode.TreeDataProvider<Place> {
         contextValue: "folder",
         collapsibleState: Expanded,
       };
-    const command = { command: "pitree.resume", title: "Resume", arguments: [place] };
+    const command = { command: "pitree.resume", title: "Resume", arguments: [row] };
     if (!session) return { label: title, command };
     const active = this.sessions.shown?.info.path === session.path;
     return {

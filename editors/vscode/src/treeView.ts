@@ -1,15 +1,15 @@
 // The tree: the server's outline in a native view, loaded level by level.
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
-import { entryItem } from "./faces";
-import type { Happening, Session, Sessions } from "./sessions";
-import { cancel, coalesced, Failure, kindOf, literal, messageOf, pick, report, setContext } from "./ui";
+import { entryItem } from "./entryItems";
+import type { SessionEvent, Session, Sessions } from "./sessions";
+import { cancel, coalesced, Failure, kindOf, literal, messageOf, pick, showError, setContext } from "./ui";
 import type { Filter, OutlineItem } from "./wire";
 
-export interface Node {
+export interface TreeNode {
   /** With the parent's key in it, so that an entry that moves while levels load is never there twice. */
   id: string;
-  parent?: Node;
+  parent?: TreeNode;
   item: OutlineItem;
   entryId?: string;
 }
@@ -22,7 +22,7 @@ const FILTERS: Record<Filter, string> = {
   all: "Every entry in the file",
 };
 
-function nodesOf(session: Session, items: OutlineItem[], parent?: Node): Node[] {
+function nodesOf(session: Session, items: OutlineItem[], parent?: TreeNode): TreeNode[] {
   return items.map((item) => ({
     id: `${session.info.id}/${parent?.item.key}/${item.key}`,
     parent,
@@ -31,7 +31,7 @@ function nodesOf(session: Session, items: OutlineItem[], parent?: Node): Node[] 
   }));
 }
 
-export class TreeView implements vscode.TreeDataProvider<Node> {
+export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
   private readonly view = vscode.window.createTreeView("pitree.tree", { treeDataProvider: this });
@@ -46,7 +46,7 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
     private readonly sessions: Sessions,
     private readonly conversation: ConversationView,
   ) {
-    sessions.onEvent(({ session, event }) => session === sessions.shown && this.take(session, event));
+    sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(session, event));
     this.view.onDidChangeVisibility(() => this.refresh());
     let selected: string | undefined;
     this.view.onDidChangeSelection(({ selection: [node] }) => {
@@ -55,11 +55,11 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
     });
   }
 
-  clicked({ entryId, item }: Node): void {
+  clicked({ entryId, item }: TreeNode): void {
     this.conversation.preview(item.entry?.current ? undefined : entryId);
   }
 
-  private take({ info }: Session, { type }: Happening): void {
+  private handle({ info }: Session, { type }: SessionEvent): void {
     if (type === "switched") [this.followed, this.query] = [undefined, undefined];
     if (type !== "switched" && type !== "changed") return;
     setContext(
@@ -87,13 +87,13 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
 
   private async scrollTo(session: Session, entryId: string, select: boolean): Promise<void> {
     const { items, path } = await session
-      .ask("pi/outline", { filter: this.filter, query: this.query, reveal: entryId })
+      .request("pi/outline", { filter: this.filter, query: this.query, reveal: entryId })
       .catch(cancel);
     if (entryId && path.at(-1) !== entryId && this.filter !== "all") {
       this.filter = this.filter === "default" ? "all" : "default";
       return this.reveal(entryId);
     }
-    let node: Node | undefined;
+    let node: TreeNode | undefined;
     for (const key of path) {
       const level = node ? await this.getChildren(node) : nodesOf(session, items);
       node = level.find((child) => child.item.key === key) ?? cancel();
@@ -109,11 +109,11 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
     this.refresh();
   }
 
-  async getChildren(parent?: Node): Promise<Node[]> {
+  async getChildren(parent?: TreeNode): Promise<TreeNode[]> {
     const session = this.sessions.shown;
     if (!session) return [];
     try {
-      const { items, filter } = await session.ask("pi/outline", {
+      const { items, filter } = await session.request("pi/outline", {
         filter: this.filter,
         query: this.query,
         parent: parent?.item.key,
@@ -126,16 +126,16 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
       return nodesOf(session, items, parent);
     } catch (error) {
       if (kindOf(error) === "invalidParams") this.view.message = messageOf(error);
-      else report(error);
+      else showError(error);
       return [];
     }
   }
 
-  getParent(node: Node): Node | undefined {
+  getParent(node: TreeNode): TreeNode | undefined {
     return node.parent;
   }
 
-  getTreeItem(node: Node): vscode.TreeItem {
+  getTreeItem(node: TreeNode): vscode.TreeItem {
     const { entry, title, detail, size, branch } = node.item;
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const collapsibleState = !size ? None : this.query && size < 50 ? Expanded : Collapsed;
@@ -163,13 +163,13 @@ export class TreeView implements vscode.TreeDataProvider<Node> {
       await vscode.commands.executeCommand("list.selectAndPreserveFocus");
       await new Promise((resume) => setTimeout(resume, 50));
     }
-    const node = (typeof given === "object" ? given : this.view.selection[0]) as Partial<Node> | undefined;
+    const node = (typeof given === "object" ? given : this.view.selection[0]) as Partial<TreeNode> | undefined;
     if (!node?.entryId) throw new Failure("Select an entry in the tree first.");
     return { entryId: node.entryId, label: node.item?.entry?.label };
   }
 
   async chooseFilter(): Promise<void> {
-    const now = this.filter ?? (await this.sessions.shown?.ask("pi/tree", { limit: 0 }))?.filter;
+    const now = this.filter ?? (await this.sessions.shown?.request("pi/tree", { limit: 0 }))?.filter;
     const choices = Object.entries(FILTERS).map(([text, detail]) => ({ text, detail, current: text === now }));
     [this.filter, this.followed] = [(await pick("Show", choices)).text as Filter, undefined];
     this.refresh();

@@ -34,13 +34,13 @@ export function withoutImages(markdown: string): vscode.MarkdownString {
   return new vscode.MarkdownString(markdown.replaceAll("![", "!\u200b["));
 }
 
-export function say(message: string, level: Level = "info"): void {
+export function showMessage(message: string, level: Level = "info"): void {
   const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
   void { info, warning, error }[level](literal(message));
 }
 
-export function report(error: unknown): void {
-  if (kindOf(error) !== "cancelled") say(messageOf(error), "error");
+export function showError(error: unknown): void {
+  if (kindOf(error) !== "cancelled") showMessage(messageOf(error), "error");
 }
 
 /** A notification takes no keys from the user, but it shows only one short paragraph. */
@@ -88,7 +88,7 @@ export function coalesced(work: () => Promise<void>, pause = 0): () => void {
   const loop = async () => {
     for (running = true; again; await new Promise((resume) => setTimeout(resume, pause))) {
       again = false;
-      await work().catch(report);
+      await work().catch(showError);
     }
     running = false;
   };
