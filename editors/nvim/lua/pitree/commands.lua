@@ -6,10 +6,10 @@ local inline = require("pitree.inline")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
-local sessions = require("pitree.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 require("pitree.questions")
 
 local M = {}
@@ -25,43 +25,43 @@ function commands.open()
 end
 
 commands.close = panel.close
-commands.restart = sessions.restart
+commands.restart = workspace.restart
 
 function commands.toggle()
   (panel.is_open() and panel.close or panel.open)()
 end
 
 function commands.resume(target)
-  local root = sessions.root()
-  sessions.open(root, "resume", { target = target or session_picker.pick_session(root) })
+  local root = workspace.root()
+  workspace.open(root, "resume", { target = target or session_picker.pick_session(root) })
   panel.open()
 end
 
 function commands.search(query)
-  local root = sessions.root()
+  local root = workspace.root()
   local hit = session_picker.pick_entry(root, query)
-  sessions.open(root, "resume", { target = hit.path })
+  workspace.open(root, "resume", { target = hit.path })
   panel.open(hit.entryId)
 end
 
 function commands.new(name, options)
   local ephemeral = options.bang or name == "ephemeral"
-  sessions.open(sessions.root(), "new", { name = name ~= "ephemeral" and name or nil, ephemeral = ephemeral or nil })
+  workspace.open(workspace.root(), "new", { name = name ~= "ephemeral" and name or nil, ephemeral = ephemeral or nil })
   panel.open()
   panel.focus("prompt")
 end
 
 function commands.name(name)
-  local session = sessions.get()
+  local session = workspace.get()
   session:request("name", { name = name or ui.input("Name", session.info.name) })
 end
 
 function commands.session()
-  ui.show_table("Session", sessions.get():request("info").facts)
+  ui.show_table("Session", workspace.get():request("info").facts)
 end
 
 function commands.fork()
-  local session, id = sessions.get(), tree.entry()
+  local session, id = workspace.get(), tree.entry()
   id = id or picker.pick_from("Fork from", vim.fn.reverse(session:request("tree", { filter = "user-only" }).rows)).id
   local edit = operations.fork(session, id)
   panel.open()
@@ -69,24 +69,24 @@ function commands.fork()
 end
 
 function commands.clone()
-  local session = sessions.get()
-  sessions.activate(session.root, session:request("clone"))
+  local session = workspace.get()
+  workspace.activate(session.root, session:request("clone"))
   ui.notify("Cloned the active branch into a new session.")
 end
 
 function commands.repair(path)
-  local root = sessions.root()
-  path = path or sessions.get().info.path or task.fail("An ephemeral session has no file.")
-  sessions.open(root, "repair", { path = path })
+  local root = workspace.root()
+  path = path or workspace.get().info.path or task.fail("An ephemeral session has no file.")
+  workspace.open(root, "repair", { path = path })
   ui.notify("This is a mended copy; the original is untouched.")
 end
 
 function commands.compact(instructions, options)
-  operations.compact(sessions.get(), instructions, options.bang)
+  operations.compact(workspace.get(), instructions, options.bang)
 end
 
 function commands.continue(text, options)
-  local root, buffer, line = sessions.root(), vim.api.nvim_get_current_buf(), options.last or vim.fn.line(".")
+  local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), options.last or vim.fn.line(".")
   local attachments = buffers.is_file(buffer) and { inline.attachment(options.first, options.last) } or nil
   local finish = function(_) end
   local ok, failure = pcall(operations.send, root, text or ui.input("Ask Pi"), attachments, function(session)
@@ -101,19 +101,19 @@ function commands.continue(text, options)
 end
 
 function commands.keep()
-  inline.review(sessions.get(), false)
+  inline.review(workspace.get(), false)
 end
 
 function commands.undo()
-  inline.review(sessions.get(), true)
+  inline.review(workspace.get(), true)
 end
 
 function commands.stop()
-  sessions.get():request("stop")
+  workspace.get():request("stop")
 end
 
 function commands.model(name)
-  local session = sessions.get()
+  local session = workspace.get()
   local provider, id = (name or ""):match("^([^/]+)/(.+)$")
   if not provider then
     local models = session:request("models").models
@@ -127,7 +127,7 @@ function commands.model(name)
 end
 
 function commands.thinking(level)
-  local session = sessions.get()
+  local session = workspace.get()
   local levels = not level
     and vim.tbl_map(function(text)
       return { text = text, current = text == session.info.thinkingLevel }
@@ -136,11 +136,11 @@ function commands.thinking(level)
 end
 
 function commands.context()
-  context.open(sessions.get())
+  context.open(workspace.get())
 end
 
 function commands.compare(ids)
-  local session = sessions.get()
+  local session = workspace.get()
   local left, right = unpack(vim.split(ids or "", " ", { trimempty = true }))
   if not left then
     local branches = session:request("branches").branches
@@ -157,11 +157,11 @@ function commands.compare(ids)
 end
 
 function commands.export(path, options)
-  operations.export(sessions.get(), path, options.bang)
+  operations.export(workspace.get(), path, options.bang)
 end
 
 function commands.share()
-  local shared = sessions.get():request("share")
+  local shared = workspace.get():request("share")
   operations.yank(shared.url)
   ui.show_table("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
 end

@@ -2,6 +2,7 @@
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -38,7 +39,7 @@ end
 
 ---@param root string
 local function store(root)
-  local draft, file, session = drafts[root], file_of(root), sessions.shown()
+  local draft, file, session = drafts[root], file_of(root), workspace.shown()
   if session and session.root == root and not session.info.path then
     return
   end

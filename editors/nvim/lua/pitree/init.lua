@@ -10,14 +10,14 @@ end
 --- The active session as the server last described it. It starts nothing.
 ---@return pitree.Info?
 function M.info()
-  local session = package.loaded["pitree.session"] and require("pitree.session").shown()
+  local session = package.loaded["pitree.workspace"] and require("pitree.workspace").shown()
   return session and vim.deepcopy(session.info) or nil
 end
 
 --- Name, model, context used and cost, with `%` escaped. Empty until a session is open.
 ---@return string
 function M.statusline()
-  local session = package.loaded["pitree.session"] and require("pitree.session").shown()
+  local session = package.loaded["pitree.workspace"] and require("pitree.workspace").shown()
   if not session then
     return ""
   end

@@ -4,6 +4,7 @@ local buffers = require("pitree.buffers")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -209,7 +210,7 @@ end)
 vim.api.nvim_create_autocmd("BufWinEnter", {
   group = ui.group,
   callback = function(event)
-    local session = sessions.shown()
+    local session = workspace.shown()
     for path in pairs(session and not unbind[event.buf] and session.edits or {}) do
       if buffers.find(path) == event.buf then
         highlight(session --[[@as pitree.Session]], path)

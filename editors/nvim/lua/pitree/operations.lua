@@ -3,9 +3,9 @@ local buffers = require("pitree.buffers")
 local dialog = require("pitree.dialog")
 local drafts = require("pitree.drafts")
 local panes = require("pitree.pane")
-local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -22,10 +22,10 @@ local function offer_remedy(session, failure)
     return session
   elseif kind == "wrongFolder" then
     dialog.confirm(failure.message, "Fork it here")
-    return sessions.open(session.root, "forkTree", { session = session.info.session })
+    return workspace.open(session.root, "forkTree", { session = session.info.session })
   elseif kind == "damaged" then
     dialog.confirm(failure.message, "Repair it")
-    return sessions.open(session.root, "repair", { path = session.info.path })
+    return workspace.open(session.root, "repair", { path = session.info.path })
   end
   error(failure)
 end
@@ -39,7 +39,7 @@ end
 ---@return string?
 function M.send(root, text, attachments, watch)
   local ok, answer = pcall(function()
-    local session = sessions.get(root)
+    local session = workspace.get(root)
     drafts.hold(root, text)
     while true do
       local leaf = not session.info.running and (session.info.leafId or "") or nil
@@ -84,7 +84,7 @@ end
 ---@return boolean
 function M.fork(session, id)
   local info = session:request("fork", { entryId = id })
-  sessions.activate(session.root, info)
+  workspace.activate(session.root, info)
   drafts.offer(session.root, info.editorText)
   ui.notify("Forked into a new session.")
   return info.editorText ~= nil

@@ -10,6 +10,7 @@ local sessions = require("pitree.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -205,10 +206,10 @@ local function watch()
     end
   end)
   on({ "BufEnter", "DirChanged" }, "*", function(event)
-    local root = (event.event == "DirChanged" or buffers.is_file(0)) and sessions.root()
+    local root = (event.event == "DirChanged" or buffers.is_file(0)) and workspace.root()
     if root and root ~= session.root then
       task.run(function()
-        show(sessions.get(root))
+        show(workspace.get(root))
       end)
     end
   end)
@@ -222,7 +223,7 @@ end
 --- Opens the panel, and goes to the tree.
 ---@param entry string? The row to show instead of the position.
 function M.open(entry)
-  local wanted = sessions.get()
+  local wanted = workspace.get()
   if not M.is_open() then
     M.close()
     lay_out()

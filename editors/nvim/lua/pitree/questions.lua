@@ -3,6 +3,7 @@ local dialog = require("pitree.dialog")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
+local workspace = require("pitree.workspace")
 
 --- The server's open and waiting questions. The first is on screen.
 ---@type { close: function?, wake: function?, dropped: boolean? }[]
@@ -47,7 +48,7 @@ server.handlers["pi/input"] = function(params)
 end
 
 sessions.listen(function(session, event)
-  if session == sessions.shown() and (event.type == "end" or event.type == "crashed") then
+  if session == workspace.shown() and (event.type == "end" or event.type == "crashed") then
     for _, entry in ipairs(queue) do
       entry.dropped = true
       if entry.close then

@@ -2,9 +2,9 @@
 local dialog = require("pitree.dialog")
 local picker = require("pitree.picker")
 local server = require("pitree.server")
-local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -25,7 +25,7 @@ local function delete(item)
     dialog.confirm(no_trash, "Delete it for good")
     server.request("pi/delete", { path = item.path, permanent = true })
   end
-  sessions.forget(item.path)
+  workspace.forget(item.path)
 end
 
 --- Returns the path of the session that the user picks.
@@ -33,7 +33,7 @@ end
 ---@return string
 function M.pick_session(root)
   local params, paths, total = { root = server.start_for(root), sort = "threaded", limit = LIMIT }, false, 0
-  local active = sessions.shown()
+  local active = workspace.shown()
   return picker.pick({
     title = function()
       local scope = params.all and "all projects" or "this project"
