@@ -4,12 +4,12 @@ import { test } from "node:test";
 import { Neovim } from "../support/neovim.js";
 import { contextIn } from "../support/pi.js";
 import { until } from "../support/sandbox.js";
-import { entriesOf, line, messagesOf, six, Story, text, user, writeLarge } from "../support/stories.js";
+import { entriesOf, line, six, Story, text, user, writeLarge } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
 test("the main job: open, go back, edit and resend, fork, compact", async (t) => {
   const { box, model, file, nvim } = await setUp(t);
-  assert.equal(await nvim.lua("return package.loaded['pitree'] or package.loaded['pitree.session']"), null);
+  assert.equal(await nvim.lua("return package.loaded['pitree'] or package.loaded['pitree.workspace']"), null);
   const before = box.read(file);
   await nvim.do(":PiTree<CR>", "Rate limiting", "[works]", "Conversation");
   await nvim.at("◆");
@@ -121,98 +121,6 @@ test("the conversation folds tools, shows diffs, reaches back past a compaction 
   await nvim.at("third", "python");
 });
 
-test("a draft survives a selection, an error, a crash and quitting", async (t) => {
-  const { box, model, file, nvim } = await setUp(t, {
-    prepare: (box) => box.settings({ branchSummary: { skipPrompt: true } }),
-  });
-  await nvim.go("◆");
-  await nvim.do("imy draft<CR>second line<Esc>", "second line");
-  await nvim.go("Try the fixed window");
-  await nvim.do("<CR>", "1 set aside");
-  await nvim.at(/^Try the fixed window$/, "pitree-prompt");
-  await nvim.do("<CR>", "◆ pi Done.");
-  assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
-
-  fs.renameSync(`${box.agent}/models.json`, `${box.agent}/away`);
-  await nvim.do("<CR>", /pitree: This session uses mock\/small/);
-  assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
-  fs.renameSync(`${box.agent}/away`, `${box.agent}/models.json`);
-
-  model.hold({ text: "half an answer" });
-  await nvim.do("<CR>", "half an answer");
-  process.kill((await nvim.lua("return vim.api.nvim_get_proc_children(vim.uv.os_getpid())"))[0], "SIGKILL");
-  await nvim.see("The server stopped (signal 9). Restarting it.", "◆ you my draft");
-  assert.equal((await nvim.lua("return vim.fn.execute('messages')")).match(/server/g).length, 1);
-  await nvim.do("GA!<C-s>", /you my draft second line!\n.*◆ pi Done./);
-  assert.deepEqual(messagesOf(file, "user").at(-1).content, [text("my draft\nsecond line!")]);
-
-  await nvim.type("ikept for later<Esc>:qa<CR>");
-  await nvim.exited;
-  const next = await Neovim.start(box);
-  await next.type(":PiTree<CR>");
-  await next.hasDraft("kept for later");
-});
-
-test("Neovims on one project keep each other's drafts", async (t) => {
-  const { box, nvim } = await setUp(t);
-  const [second, idle] = [await Neovim.start(box), await Neovim.start(box)];
-  for (const it of [nvim, second, idle]) await it.go("◆");
-  await nvim.do("ifirst draft<Esc>", "first draft");
-  await second.do("isecond draft<Esc>", "second draft");
-  for (const it of [nvim, second, idle]) await it.type(":qa<CR>").then(() => it.exited);
-
-  const next = await Neovim.start(box);
-  await next.go("◆");
-  await next.hasDraft("second draft");
-  await next.see("1 set aside");
-  await next.do("i<C-s>", "you second draft", "◆ pi Done.");
-  await next.hasDraft("first draft");
-  await next.type("<Esc>:qa<CR>").then(() => next.exited);
-
-  const last = await Neovim.start(box);
-  await last.do(":PiTree<CR>", "first draft");
-  await last.hasDraft("first draft");
-  assert.doesNotMatch(last.screen(), /set aside/, "what was sent does not come back");
-});
-
-test("approvals ask, Enter alone refuses, and a run can be stopped", async (t) => {
-  const { box, model, nvim } = await setUp(t);
-  model.reply({ calls: [["bash", { command: "touch made" }]] }, { calls: [["bash", { command: "touch refused" }]] });
-  model.hold({ text: "Going on" });
-  await nvim.go("◆");
-  await nvim.do("igo<C-s>", "Run this command?");
-  await nvim.picture("nvim-approval");
-  await nvim.answer(/│ touch made/, "1");
-  await nvim.answer(/│ touch refused/, "<CR>");
-  await nvim.see("Going on");
-  await nvim.do("<C-c>", "■ ", "Stopped.");
-  assert.deepEqual(
-    ["made", "refused"].map((it) => fs.existsSync(`${box.project}/${it}`)),
-    [true, false],
-  );
-});
-
-test("a queued prompt is counted, and comes back after a stop or quitting", async (t) => {
-  const { box, model, nvim } = await setUp(t);
-  model.hold({ text: "Going on" });
-  await nvim.go("◆");
-  await nvim.do("ifirst<C-s>", "Going on");
-  await nvim.do("isecond<C-s>", "1 queued");
-  await nvim.type("<C-c>");
-  await nvim.hasDraft("second");
-  await nvim.seeNo("queued");
-
-  model.hold({ text: "Still going" });
-  await nvim.do("<Esc><CR>", "Still going");
-  await nvim.do("ithird<C-s>", "1 queued");
-  await nvim.type("<Esc>:qa<CR>");
-  await nvim.exited;
-  const next = await Neovim.start(box);
-  await next.do(":PiTree<CR>", "third");
-  await next.hasDraft("third");
-  await next.seeNo("set aside");
-});
-
 test("the panel follows the screen's size, and a saved Vim session leaves it out", async (t) => {
   const { box, nvim } = await setUp(t);
   await nvim.do(":PiTree<CR>", "Rate limiting");
@@ -225,7 +133,7 @@ test("the panel follows the screen's size, and a saved Vim session leaves it out
 });
 
 test("the model, thinking, name, facts and status line", async (t) => {
-  const { model, nvim } = await setUp(t, { options: { keys: { prompt: { send: "<F5>" } } } });
+  const { box, model, nvim } = await setUp(t, { options: { keys: { prompt: { send: "<F5>" } } } });
   await nvim.lua(`vim.o.statusline = "%{%v:lua.require'pitree'.statusline()%}"`);
   await nvim.do(":PiTree name 50%{1+1} done<CR>", /50%\{1\+1\} done · small · \d+% · \$0.08/);
   await nvim.do(":PiTree model<CR>", "◆ mock/small");
@@ -238,6 +146,12 @@ test("the model, thinking, name, facts and status line", async (t) => {
   await nvim.do("q:PiTree new ephemeral<CR>", "ephemeral", "<F5> send");
   await nvim.do("ihello<Esc><F5>", "◆ pi Done.");
   assert.equal(model.requests.length, 1);
+  const fresh = await Neovim.start(box);
+  assert.deepEqual(await fresh.lua("return vim.fn.getcompletion('PiTree thinking m', 'cmdline')"), [
+    "minimal",
+    "medium",
+    "max",
+  ]);
   assert.deepEqual(await nvim.lua("return vim.fn.getcompletion('PiTree co', 'cmdline')"), [
     "compact",
     "compare",
@@ -258,8 +172,11 @@ test("sessions follow the buffer's root, and a session of another folder offers 
   await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, "you In the other project");
   await nvim.do("<C-^>", "Rate limiting");
   await nvim.do(`:PiTree resume ${other}<CR>`, "you From a folder that is gone");
-  await nvim.do("igo on<C-s>", "1 Fork it here");
-  await nvim.do("<CR>", "◆ pi Done.");
+  await nvim.type("igo on<C-s>");
+  await nvim.answer("1 Fork It Here", "<CR>");
+  await nvim.see("you go on", "◆ pi Done.");
+  await nvim.hasDraft("");
+  assert.equal((await nvim.info()).cwd, box.project);
 });
 
 test("with no session the panel waits for one; damage is said once; a missing server is one message", async (t) => {
@@ -295,6 +212,7 @@ test("it fits 80x24, in a light scheme too", async (t) => {
 test("a session that has lost its header is offered a repair", async (t) => {
   const prepare = (box) => box.save(six(box.project).text().replace(/.*\n/, ""));
   const { nvim } = await setUp(t, { prepare, example: false });
-  await nvim.do(":PiTree<CR>", "lost its", "1 Repair it");
-  await nvim.do("<CR>", "◆ pi six");
+  await nvim.do(":PiTree<CR>", "lost its");
+  await nvim.answer("1 Repair It", "<CR>");
+  await nvim.see("◆ pi six");
 });

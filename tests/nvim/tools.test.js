@@ -110,9 +110,10 @@ test("inline continue starts a session, sees unsaved text, and does not interrup
   await nvim.do("ifirst<Esc>:PiTree continue look<CR>osecond", "second");
   await until(() => model.requests.length === 2);
   release();
-  await nvim.see("Go to Normal mode to answer");
+  await nvim.see(/▎ Run this command\? *\n *▎ true *\n *▎ Waiting for you {2}:PiTree answer/);
   await nvim.do(" line<Esc>", "second line");
-  await nvim.answer("Run this command?", "3");
+  await nvim.do(":PiTree answer<CR>", "3 No");
+  await nvim.type("3");
   await nvim.see("Done.");
   assert.deepEqual([await nvim.lines(), fs.existsSync(`${box.project}/new.py`)], [["1st", "second line"], false]);
 });
@@ -163,7 +164,8 @@ test("export asks before it replaces, and share asks before it uploads", async (
   box.write("out.md", "mine");
   await nvim.do(":PiTree export out.md<CR>", "already exists");
   assert.equal(box.read("out.md"), "mine");
-  await nvim.do("<CR>", "Exported to");
+  await nvim.answer("already exists", "<CR>");
+  await nvim.see("Exported to");
   assert.match(box.read("out.md"), /^# Rate limiting\n[^]*Use a token bucket instead/);
   await nvim.type(":PiTree share<CR>");
   await nvim.answer("Anyone with the", "q");

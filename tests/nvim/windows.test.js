@@ -33,11 +33,13 @@ test("the panel survives every way of closing each window, while an answer strea
   const release = model.hold({ text: "Going on" });
   await nvim.go("◆");
   await nvim.do("igo<C-s>", "Going on");
+  await nvim.do("imy draft<Esc>", "my draft");
   for (const [window, keys] of Object.entries({ tree: "", conversation: "<Tab>", prompt: "<C-w>b" })) {
     for (const way of WAYS) {
       await nvim.type(`${keys}:${way}<CR>`);
       if (!way.startsWith("noautocmd")) await nvim.until(async () => (await ourWindows(nvim)).length === 0, way);
       await nvim.do(":PiTree open<CR>", "Going on");
+      await nvim.hasDraft("my draft");
       await nvim.at("◆ you go");
       assert.deepEqual(await ourWindows(nvim), ["pitree", "pitree-conversation", "pitree-prompt"], way);
       await assertNoError(nvim, `:${way} in the ${window}`);
@@ -48,7 +50,7 @@ test("the panel survives every way of closing each window, while an answer strea
   // Closed and opened again before Neovim has had a moment to itself.
   await nvim.lua("vim.cmd('wincmd b | quit | PiTree open')");
   release();
-  await nvim.see("◆ pi Going on");
+  await nvim.see("◆ pi Going on", "my draft");
   await assertNoError(nvim);
 });
 

@@ -129,12 +129,33 @@ export class Neovim {
     await this.at(text);
   }
 
-  /** Answers a question of the server's, which ignores keys for a moment. */
+  /** Answers a menu that was not asked for, which ignores keys for a moment. */
   async answer(question, key) {
     await this.see(question);
     await sleep(500);
     await this.type(key);
     await this.seeNo(question);
+  }
+
+  /** Answers a run's question from the panel, with the option of that number. */
+  async decide(question, option) {
+    await this.see("▌Waiting for you", question);
+    await this.type(`<C-\\><C-n>ga${option}`);
+  }
+
+  info() {
+    return this.lua("return require('pitree').info()");
+  }
+
+  async serverPid() {
+    return (await this.lua("return vim.api.nvim_get_proc_children(vim.uv.os_getpid())"))[0];
+  }
+
+  /** Types, quits in the same breath, and gives a new Neovim. */
+  async restart(keys = "", settings) {
+    await this.type(`${keys}<Cmd>qa!<CR>`);
+    await this.exited;
+    return Neovim.start(this.box, settings);
   }
 
   lines(buffer = "%") {

@@ -26,7 +26,7 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
 })
 
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
-  .. "context compare export share keep undo"
+  .. "context compare export share keep undo answer waiting"
 for name in names:gmatch("%a+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))
 end

@@ -1,16 +1,18 @@
 --- The subcommands of :PiTree, which are also the Lua API.
-local buffers = require("pitree.buffers")
+local background = require("pitree.background")
 local context = require("pitree.context")
-local session_picker = require("pitree.session_picker")
 local inline = require("pitree.inline")
+local inline_prompt = require("pitree.inline_prompt")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
+local server = require("pitree.server")
+local session_picker = require("pitree.session_picker")
+local status = require("pitree.status")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
 local workspace = require("pitree.workspace")
-require("pitree.questions")
 
 local M = {}
 
@@ -21,39 +23,41 @@ local M = {}
 local commands = {}
 
 function commands.open()
-  panel.open()
+  panel.open(workspace.get())
 end
 
 commands.close = panel.close
 commands.restart = workspace.restart
+commands.answer = background.answer
+commands.waiting = background.go_to_waiting
 
 function commands.toggle()
-  (panel.is_open() and panel.close or panel.open)()
+  (panel.is_open() and panel.close or commands.open)()
 end
 
 function commands.resume(target)
   local root = workspace.root()
-  workspace.open(root, "resume", { target = target or session_picker.pick_session(root) })
-  panel.open()
+  panel.open(workspace.open(root, "resume", { target = target or session_picker.pick_session(root) }))
 end
 
 function commands.search(query)
   local root = workspace.root()
   local hit = session_picker.pick_entry(root, query)
-  workspace.open(root, "resume", { target = hit.path })
-  panel.open(hit.entryId)
+  panel.open(workspace.open(root, "resume", { target = hit.path }), hit.entryId)
 end
 
 function commands.new(name, options)
   local ephemeral = options.bang or name == "ephemeral"
-  workspace.open(workspace.root(), "new", { name = name ~= "ephemeral" and name or nil, ephemeral = ephemeral or nil })
-  panel.open()
+  local params = { name = name ~= "ephemeral" and name or nil, ephemeral = ephemeral or nil }
+  panel.open(workspace.open(workspace.root(), "new", params))
   panel.focus("prompt")
 end
 
 function commands.name(name)
   local session = workspace.get()
-  session:request("name", { name = name or ui.input("Name", session.info.name) })
+  session:keep_open(function()
+    session:request("name", { name = name or ui.input("Name", session.info.name) })
+  end)
 end
 
 function commands.session()
@@ -64,13 +68,15 @@ function commands.fork()
   local session, id = workspace.get(), tree.entry()
   id = id or picker.pick_from("Fork from", vim.fn.reverse(session:request("tree", { filter = "user-only" }).rows)).id
   local edit = operations.fork(session, id)
-  panel.open()
+  panel.open(workspace.shown() or session)
   panel.focus(edit and "prompt" or "tree")
 end
 
 function commands.clone()
   local session = workspace.get()
-  workspace.activate(session.root, session:request("clone"))
+  workspace.switch(session.root, function()
+    return session:request("clone")
+  end)
   ui.notify("Cloned the active branch into a new session.")
 end
 
@@ -86,18 +92,7 @@ function commands.compact(instructions, options)
 end
 
 function commands.continue(text, options)
-  local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), options.last or vim.fn.line(".")
-  local attachments = buffers.is_file(buffer) and { inline.attachment(options.first, options.last) } or nil
-  local finish = function(_) end
-  local ok, failure = pcall(operations.send, root, text or ui.input("Ask Pi"), attachments, function(session)
-    if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
-      finish = inline.begin(session, buffer, line)
-    end
-  end)
-  finish(ok and failure or nil)
-  if not ok then
-    error(failure)
-  end
+  inline_prompt.send(text, options.first, options.last)
 end
 
 function commands.keep()
@@ -108,8 +103,16 @@ function commands.undo()
   inline.review(workspace.get(), true)
 end
 
-function commands.stop()
-  workspace.get():request("stop")
+function commands.stop(_, options)
+  if options.bang then
+    return background.stop_all()
+  end
+  local session = workspace.get()
+  local elsewhere = not session:doing() and status.elsewhere(session)
+  session:request("stop")
+  if elsewhere then
+    ui.notify(("Nothing runs here; %s. :PiTree! stop stops all."):format(elsewhere[1]))
+  end
 end
 
 function commands.model(name)
@@ -131,7 +134,7 @@ function commands.thinking(level)
   local levels = not level
     and vim.tbl_map(function(text)
       return { text = text, current = text == session.info.thinkingLevel }
-    end, session:request("models").thinkingLevels)
+    end, session.info.thinkingLevels)
   session:request("setThinking", { level = levels and picker.pick_from("Thinking", levels).text or level })
 end
 
@@ -189,7 +192,19 @@ function M.run(command)
   )
 end
 
-local arguments = { new = { "ephemeral" }, thinking = { "off", "minimal", "low", "medium", "high", "xhigh" } }
+--- How long completion waits for a server to start.
+local COMPLETION_PATIENCE_MS = 1000
+
+--- The words that can follow a subcommand.
+---@param name string
+---@return string[]
+local function arguments_of(name)
+  if name == "thinking" then
+    task.block(COMPLETION_PATIENCE_MS, server.start_for, workspace.root())
+    return server.lists.thinkingLevels
+  end
+  return name == "new" and { "ephemeral" } or {}
+end
 
 ---@param lead string
 ---@param line string
@@ -199,7 +214,7 @@ function M.complete(lead, line)
   if name == "export" or name == "repair" or name == "resume" then
     return vim.fn.getcompletion(lead, "file")
   end
-  local words = name and (arguments[name] or {}) or vim.fn.sort(vim.tbl_keys(commands))
+  local words = name and arguments_of(name) or vim.fn.sort(vim.tbl_keys(commands))
   return vim.tbl_filter(function(word)
     return vim.startswith(word, lead)
   end, words)

@@ -4,7 +4,7 @@ local M = {}
 ---@class pitree.Options
 ---@field cmd string[]? The server, without `--stdio`.
 ---@field engine "auto"|"builtin"|"pi"?
----@field approvals boolean? Whether a shell command or a write outside the root asks first.
+---@field approvals boolean? Whether a shell command or a risky write asks first.
 ---@field trusted_folders string[]?
 ---@field session_dir string?
 ---@field model string?

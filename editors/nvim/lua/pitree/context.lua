@@ -1,5 +1,6 @@
 --- What the model sees now, item by item, in a float.
 local actions = require("pitree.actions")
+local entry_edits = require("pitree.entry_edits")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local panes = require("pitree.pane")
@@ -61,7 +62,7 @@ function M.open(shown)
   ui.set_options(window, { wrap = false, cursorline = true, list = true, listchars = "extends:…" })
   draw(view)
   vim.fn.cursor(HEADER_LINES + 1, 1)
-  local handlers = operations.context_edits(function()
+  local handlers = entry_edits.context_handlers(function()
     return shown, entry()
   end)
   function handlers.close()
@@ -70,7 +71,7 @@ function M.open(shown)
   function handlers.reveal()
     local id = entry()
     pane:close()
-    panel.open(id)
+    panel.open(shown, id)
   end
   function handlers.compact()
     operations.compact(shown, nil, true)
@@ -79,8 +80,12 @@ function M.open(shown)
 end
 
 sessions.listen(function(changed, event)
-  if changed == session and event.type == "changed" and pane:is_open() then
+  if changed ~= session or not pane:is_open() then
+    return
+  elseif event.type == "changed" then
     refresh()
+  elseif event.type == "closed" then
+    pane:close()
   end
 end)
 

@@ -1,6 +1,7 @@
 --- The conversation window: the active branch as it streams, or a preview of the branch that ends at the tree's cursor.
 local actions = require("pitree.actions")
 local panes = require("pitree.pane")
+local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -120,6 +121,18 @@ local function add_stream(lines)
   )
 end
 
+--- What is not recorded: the answer as it streams, and the run's question.
+---@param lines pitree.Line[]
+local function add_live(lines)
+  add_stream(lines)
+  local question = session:question()
+  if question then
+    local key = actions.hint("conversation", { "answer" })
+    table.insert(lines, {})
+    vim.list_extend(lines, questions.lines(question, key ~= "" and key or ":PiTree answer"))
+  end
+end
+
 ---@return boolean
 local function at_end()
   return vim.api.nvim_win_get_cursor(pane.window)[1] >= #drawn
@@ -169,7 +182,7 @@ local function draw()
     add_part(lines, {}, { kind = "error", markdown = session.info.blocked, folded = false }, "")
   end
   recorded_lines = #lines
-  add_stream(lines)
+  add_live(lines)
   draw_changed_lines(lines, 0)
   local title = page.previewed and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
   ui.winbar(pane.window, { title }, page.previewed and "not the position" or session.info.status)
@@ -178,7 +191,7 @@ end
 local draw_stream = task.coalesced(function()
   if pane:is_open() and not page.previewed and session.stream then
     local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded_lines)
-    add_stream(lines)
+    add_live(lines)
     draw_changed_lines(lines, recorded_lines)
     if follow then
       scroll_to_end()
@@ -297,6 +310,8 @@ sessions.listen(function(changed, event)
     draw_stream()
   elseif event.type == "changed" or event.type == "settled" or event.type == "retry" then
     refresh()
+  elseif event.type == "disconnected" then
+    draw()
   end
 end)
 

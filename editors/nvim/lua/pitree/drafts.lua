@@ -1,162 +1,173 @@
---- The prompt buffer of each root. What is typed there outlives selections, errors, the server and Neovim.
+--- Each session's prompt buffer. The server keeps the drafts, and says which of them is in the buffer.
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local workspace = require("pitree.workspace")
+local unsaved = require("pitree.unsaved")
 
 local M = {}
 
----@class pitree.Draft
----@field buffer integer
----@field aside string[] Drafts that made way for another text, and come back after it is sent.
----@field waiting string[] Prompts that were sent and have not started. The next Neovim gets them as drafts.
----@field offered string? The text that a selection put there. Unchanged, it is not the user's work.
----@field stored string[] What this Neovim last had in the file. The rest there is another's, and stays.
+---@class pitree.PromptBox
+---@field id string The draft that it holds.
+---@field text string It outlives the buffer, which the user may wipe.
+---@field buffer integer?
+---@field drafts pitree.Drafts? The newest that this server has sent.
+---@field drawing boolean? The buffer is being changed, and not by the user.
 
----@type table<string, pitree.Draft>
-local drafts = {}
+---@type table<pitree.Session, pitree.PromptBox>
+local boxes = {}
 
----@param root string
----@return string
-local function file_of(root)
-  return vim.fs.joinpath(vim.fn.stdpath("state") --[[@as string]], "pitree", vim.fn.sha256(root) .. ".json")
+---@param session pitree.Session
+---@return pitree.PromptBox
+local function box_of(session)
+  boxes[session] = boxes[session] or { id = unsaved.new_id(), text = "" }
+  return boxes[session]
 end
 
----@param root string
----@return string[]
-local function read(root)
-  local ok, texts = pcall(function()
-    return vim.json.decode(table.concat(vim.fn.readfile(file_of(root))))
-  end)
-  return ok and vim.islist(texts) and texts or {}
-end
-
+---@param box pitree.PromptBox
 ---@param draft pitree.Draft
----@return string
-local function text_of(draft)
-  return table.concat(vim.api.nvim_buf_get_lines(draft.buffer, 0, -1, false), "\n")
-end
-
----@param root string
-local function store(root)
-  local draft, file, session = drafts[root], file_of(root), workspace.shown()
-  if session and session.root == root and not session.info.path then
-    return
-  end
-  local own = vim.iter({ draft.aside, draft.waiting, { text_of(draft):match("^.*%S.*$") } }):flatten():totable()
-  local others = vim.tbl_filter(function(text)
-    return not vim.list_contains(draft.stored, text) and not vim.list_contains(own, text)
-  end, read(root))
-  local all = vim.list_extend(others, own)
-  draft.stored = own
-  if #all == 0 then
-    os.remove(file)
-  else
-    vim.fn.mkdir(vim.fs.dirname(file), "p", "0700")
-    vim.fn.writefile({ vim.json.encode(all) }, file, "S")
+local function show(box, draft)
+  local changed = box.text ~= draft.text
+  box.id, box.text = draft.id, draft.text
+  if changed and box.buffer then
+    box.drawing = true
+    vim.api.nvim_buf_set_lines(box.buffer, 0, -1, false, vim.split(draft.text, "\n"))
+    box.drawing = false
   end
 end
 
----@param root string
----@param text string?
-local function show(root, text)
-  vim.api.nvim_buf_set_lines(drafts[root].buffer, 0, -1, false, vim.split(text or "", "\n"))
-  store(root)
-  vim.api.nvim_exec_autocmds("User", { pattern = "PiTreeDraft", modeline = false })
+---@param session pitree.Session
+local function save_box(session)
+  local box = box_of(session)
+  unsaved.save_soon(session, { id = box.id, text = box.text, place = "prompt" })
 end
 
----@param root string
----@return pitree.Draft
-function M.get(root)
-  local old = drafts[root]
-  if old and vim.api.nvim_buf_is_loaded(old.buffer) then
-    return old
+---@param session pitree.Session
+---@return integer
+function M.buffer(session)
+  local box = box_of(session)
+  if box.buffer then
+    return box.buffer
   end
   local buffer = vim.api.nvim_create_buf(false, true)
-  drafts[root] = { buffer = buffer, waiting = {}, aside = read(root), stored = {} }
+  box.buffer = buffer
   ui.name_buffer(buffer, "prompt")
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.split(box.text, "\n"))
   vim.bo[buffer].modeline, vim.bo[buffer].filetype = false, "pitree-prompt"
   ui.as_markdown(buffer)
-  show(root, table.remove(drafts[root].aside))
-  local store_soon = task.coalesced(function()
-    task.sleep(300)
-    if vim.api.nvim_buf_is_loaded(buffer) then
-      store(root)
+  ui.on_text_change(buffer, function(text)
+    if not box.drawing and text ~= box.text then
+      box.text, session.stand_in = text, nil
+      save_box(session)
     end
+  end, function()
+    box.buffer = nil
   end)
-  vim.api.nvim_create_autocmd({ "TextChanged", "TextChangedI", "BufUnload" }, {
-    buffer = buffer,
-    callback = function(event)
-      (event.event == "BufUnload" and store or store_soon)(root)
-    end,
-  })
-  return drafts[root]
+  return buffer
 end
 
---- After a selection: puts its prompt in the buffer, and sets aside what the user had typed.
----@param root string
----@param text string?
-function M.offer(root, text)
-  local draft = M.get(root)
-  local own = text_of(draft) ~= draft.offered and text_of(draft):find("%S") and text_of(draft) or nil
-  draft.offered = text
-  if text then
-    draft.aside[#draft.aside + 1] = own
-    show(root, text)
-  elseif not own then
-    show(root, table.remove(draft.aside))
+---@param session pitree.Session
+---@return integer
+function M.count_aside(session)
+  local drafts = box_of(session).drafts
+  return drafts and #drafts.aside or 0
+end
+
+--- What is in the box, unless that is blank.
+---@param session pitree.Session
+---@return pitree.Draft?
+function M.current(session)
+  local box = box_of(session)
+  return box.text:find("%S") and { id = box.id, text = box.text } or nil
+end
+
+--- Takes a draft out of the box, if it is there, and tells the server that its prompt follows.
+---@param session pitree.Session
+---@param draft pitree.Draft
+function M.mark_sent(session, draft)
+  local box = box_of(session)
+  if box.id == draft.id and box.text == draft.text then
+    show(box, { id = unsaved.new_id(), text = "" })
+  elseif box.id == draft.id then
+    -- It came back after an error, and the user has changed it since.
+    box.id = unsaved.new_id()
+    save_box(session)
+  end
+  task.run(unsaved.save, session, { id = draft.id, text = draft.text, place = "sent" })
+end
+
+--- After a prompt has failed. The server gives back the drafts that it has; this gives back one that it may lack.
+---@param session pitree.Session
+---@param draft pitree.Draft
+function M.give_back(session, draft)
+  if not unsaved.holds(session, draft.id) then
+    return
+  elseif M.current(session) then
+    unsaved.save_soon(session, { id = draft.id, text = draft.text, place = "aside" })
+  else
+    show(box_of(session), draft)
+    save_box(session)
   end
 end
 
---- Keeps a prompt until its run starts.
----@param root string
----@param text string
-function M.hold(root, text)
-  table.insert(M.get(root).waiting, text)
-  store(root)
+---@param session pitree.Session
+function M.swap(session)
+  unsaved.flush(session)
+  session:emit({ type = "drafts", drafts = session:request("swapDraft") })
 end
 
---- For a prompt that could not be sent. What was typed since stays in front.
----@param root string
----@param text string
-function M.give_back(root, text)
-  local draft = M.get(root)
-  draft.waiting = vim.tbl_filter(function(other)
-    return other ~= text
-  end, draft.waiting)
-  table.insert(draft.aside, text)
-  show(root, text_of(draft):find("%S") and text_of(draft) or table.remove(draft.aside))
-end
-
---- Takes the text out for sending.
----@param root string
----@return string?
-function M.take(root)
-  local draft = M.get(root)
-  local text = vim.trim(text_of(draft))
-  if text == "" then
-    return nil
+---@param session pitree.Session
+---@param drafts pitree.Drafts
+local function receive(session, drafts)
+  local box = box_of(session)
+  if not box.drafts or drafts.revision >= box.drafts.revision then
+    box.drafts = drafts
   end
-  draft.offered = nil
-  show(root, table.remove(draft.aside))
-  return text
+  -- What the user types is always in front.
+  if box.drafts.current.id ~= box.id and not unsaved.holds_prompt(session) then
+    show(box, box.drafts.current)
+  end
+  if M.current(session) then
+    session.stand_in = nil
+  end
 end
 
----@param root string
-function M.swap(root)
-  local draft = M.get(root)
-  if text_of(draft):find("%S") then
-    table.insert(draft.aside, 1, text_of(draft))
+--- A new server gets what the old one may not have stored.
+---@param session pitree.Session
+local function connect(session)
+  local box = box_of(session)
+  local old = box.drafts
+  box.drafts = nil
+  task.run(function()
+    session:emit({ type = "drafts", drafts = session:request("drafts") })
+  end)
+  if old and not session.info.path then
+    for _, draft in ipairs(vim.list_extend(old.aside, old.waiting)) do
+      unsaved.save_soon(session, { id = draft.id, text = draft.text, place = "aside" })
+    end
   end
-  show(root, table.remove(draft.aside))
+  if M.current(session) then
+    save_box(session)
+  end
+end
+
+---@param session pitree.Session
+local function discard(session)
+  local buffer = box_of(session).buffer
+  boxes[session] = nil
+  if buffer and #vim.fn.win_findbuf(buffer) > 0 then
+    vim.bo[buffer].bufhidden = "wipe"
+  elseif buffer then
+    vim.api.nvim_buf_delete(buffer, { force = true })
+  end
 end
 
 sessions.listen(function(session, event)
-  if event.type == "draft" then
-    M.offer(session.root, event.text)
-  elseif event.type == "start" then
-    table.remove(M.get(session.root).waiting, 1)
-    store(session.root)
+  if event.type == "drafts" and not session.disconnected then
+    receive(session, event.drafts)
+  elseif event.type == "connected" then
+    connect(session)
+  elseif event.type == "closed" then
+    discard(session)
   end
 end)
 

@@ -7,14 +7,14 @@ function M.setup(options)
   vim.g.pitree = options
 end
 
---- The active session as the server last described it. It starts nothing.
+--- The session in use as the server last described it. It starts nothing.
 ---@return pitree.Info?
 function M.info()
   local session = package.loaded["pitree.workspace"] and require("pitree.workspace").shown()
   return session and vim.deepcopy(session.info) or nil
 end
 
---- Name, model, context used and cost, with `%` escaped. Empty until a session is open.
+--- Name, model, context used, cost, and what runs or waits, with `%` escaped. Empty until a session is open.
 ---@return string
 function M.statusline()
   local session = package.loaded["pitree.workspace"] and require("pitree.workspace").shown()
@@ -23,7 +23,9 @@ function M.statusline()
   end
   local ui = require("pitree.ui")
   local parts = { ui.truncate(session.info.title, 30), session.info.status }
-  parts[3] = session.activity and ui.truncate(session.activity, 30)
+  local doing, elsewhere = session:doing(), require("pitree.status").elsewhere(session)
+  parts[#parts + 1] = doing and ui.truncate(doing, 30)
+  parts[#parts + 1] = elsewhere and elsewhere[1]
   return ui.escape_percent(table.concat(parts, " · "))
 end
 

@@ -1,6 +1,7 @@
 --- What a run shows in code buffers: its progress and answer at the spot, and its edits until they are kept or undone.
 local actions = require("pitree.actions")
 local buffers = require("pitree.buffers")
+local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -16,6 +17,8 @@ local edit_marks = vim.api.nvim_create_namespace("pitree.edits")
 
 ---@class pitree.InlineAnswer
 ---@field session pitree.Session
+---@field draft string The id of the prompt's draft.
+---@field run any Its run, once that has started.
 ---@field buffer integer
 ---@field mark integer
 ---@field text string
@@ -30,7 +33,9 @@ local unbind = {}
 ---@param session pitree.Session
 ---@param undo boolean
 function M.review(session, undo)
-  buffers.lend_during(session, "review", { undo = undo })
+  if not session.disconnected then
+    buffers.lend_during(session, "review", { undo = undo })
+  end
   if answer and answer.session == session and not answer.running then
     M.dismiss()
   end
@@ -39,18 +44,20 @@ end
 ---@param session pitree.Session
 ---@param buffer integer
 local function bind(session, buffer)
-  unbind[buffer] = unbind[buffer]
-    or actions.bind(buffer, "inline", {
-      keep = function()
-        M.review(session, false)
-      end,
-      undo = function()
-        M.review(session, true)
-      end,
-      stop = function()
-        session:request("stop")
-      end,
-    })
+  if unbind[buffer] then
+    unbind[buffer]()
+  end
+  unbind[buffer] = actions.bind(buffer, "inline", {
+    keep = function()
+      M.review(session, false)
+    end,
+    undo = function()
+      M.review(session, true)
+    end,
+    stop = function()
+      session:request("stop")
+    end,
+  })
 end
 
 local function release_keys()
@@ -111,8 +118,19 @@ local draw = task.coalesced(function()
     add(line, "PiTreeFailed")
   end
   local hint = actions.hint("inline", { "keep", "undo" })
-  if shown.running then
-    hint = ui.truncate(shown.session.activity or "Working", width - 12) .. "…  " .. actions.hint("inline", { "stop" })
+  local question = shown.running and shown.session:question()
+  if question then
+    local lines_asked = wrap(questions.text(question), width)
+    if #lines_asked == MAX_LINES then
+      -- Rather none of a command than its harmless end.
+      lines_asked = wrap(question.message, width)
+    end
+    for _, line in ipairs(lines_asked) do
+      add(line, "PiTreeQuestion")
+    end
+    hint = "Waiting for you  :PiTree answer  " .. actions.hint("inline", { "stop" })
+  elseif shown.running then
+    hint = ui.truncate(shown.session:doing() or "Working", width - 12) .. "…  " .. actions.hint("inline", { "stop" })
   elseif not next(shown.session.edits) then
     hint = actions.hint("inline", { "keep" }):gsub("keep$", "dismiss")
   end
@@ -151,30 +169,17 @@ local function highlight(session, path)
   end
 end
 
---- The current buffer's lines `first` to `last`, or else the cursor's place, as an attachment.
----@param first integer?
----@param last integer?
----@return table
-function M.attachment(first, last)
-  local start = { line = (first or vim.fn.line(".")) - 1, character = 0 }
-  local diagnostics = vim.tbl_map(function(found)
-    local at = { line = found.lnum, character = 0 }
-    return { range = { start = at, ["end"] = at }, message = found.message, severity = found.severity }
-  end, vim.diagnostic.get(0))
-  local range = { start = start, ["end"] = last and { line = last, character = 0 } or start }
-  return { uri = vim.uri_from_bufnr(0), range = range, diagnostics = diagnostics }
-end
-
---- Shows the next run of `session` under a line. Returns the function to call when it has ended.
+--- Shows the run of a draft under a line. Returns the function to call when it has ended.
 ---@param session pitree.Session
+---@param draft string
 ---@param buffer integer
 ---@param line integer
 ---@return fun(failure: string?)
-function M.begin(session, buffer, line)
+function M.begin(session, draft, buffer, line)
   M.dismiss()
   local mark =
     vim.api.nvim_buf_set_extmark(buffer, answer_marks, line - 1, 0, { right_gravity = false, strict = false })
-  local begun = { session = session, buffer = buffer, mark = mark, text = "", running = true }
+  local begun = { session = session, draft = draft, buffer = buffer, mark = mark, text = "", running = true }
   answer = begun
   bind(session, buffer)
   draw()
@@ -199,10 +204,14 @@ sessions.listen(function(session, event)
     release_keys()
   end
   if answer and answer.session == session then
-    if event.type == "crashed" or (event.type == "start" and not answer.running) then
+    local crashed = event.type == "disconnected" and not session.closed
+    if crashed or (event.type == "start" and not answer.running) then
       return M.dismiss()
+    elseif event.type == "start" and event.draftId == answer.draft then
+      answer.run = event.run
+    elseif event.type == "text" and event.run == answer.run then
+      answer.text = session.stream.text
     end
-    answer.text = event.type == "text" and session.stream.text or answer.text
     draw()
   end
 end)

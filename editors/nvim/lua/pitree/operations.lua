@@ -3,63 +3,52 @@ local buffers = require("pitree.buffers")
 local dialog = require("pitree.dialog")
 local drafts = require("pitree.drafts")
 local panes = require("pitree.pane")
-local task = require("pitree.task")
+local remedy = require("pitree.remedy")
 local ui = require("pitree.ui")
+local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 local M = {}
 
---- For errors that have a way out: offers it, and returns the session to try again in.
+--- Gives the result of `work`. If a remedy leads to a copy of the session, that is shown and the work is done there.
 ---@param session pitree.Session
----@param failure pitree.Error
----@return pitree.Session
-local function offer_remedy(session, failure)
-  local kind = task.kind(failure)
-  local fallback = kind == "noModel" and failure.data.fallback
-  if fallback then
-    dialog.confirm(failure.message, ("Switch to %s/%s"):format(fallback.provider, fallback.modelId))
-    session.info = session:request("setModel", fallback)
-    return session
-  elseif kind == "wrongFolder" then
-    dialog.confirm(failure.message, "Fork it here")
-    return workspace.open(session.root, "forkTree", { session = session.info.session })
-  elseif kind == "damaged" then
-    dialog.confirm(failure.message, "Repair it")
-    return workspace.open(session.root, "repair", { path = session.info.path })
-  end
-  error(failure)
+---@param work fun(session: pitree.Session): any
+---@return any
+local function with_remedy(session, work)
+  return remedy.attempt(function()
+    return work(session)
+  end, function(info)
+    session = workspace.show(info)
+  end)
 end
 
---- Runs a prompt to its end. If it could not be recorded, its text goes back among the drafts.
+--- Runs a draft as a prompt, to its end. If it could not be recorded, it goes back among the drafts.
 --- Returns why the run failed, if it did.
----@param root string
----@param text string
+---@param session pitree.Session
+---@param draft pitree.Draft
 ---@param attachments table[]?
----@param watch fun(session: pitree.Session)? Called before each attempt.
+---@param before_attempt fun(session: pitree.Session)?
 ---@return string?
-function M.send(root, text, attachments, watch)
-  local ok, answer = pcall(function()
-    local session = workspace.get(root)
-    drafts.hold(root, text)
-    while true do
-      local leaf = not session.info.running and (session.info.leafId or "") or nil
-      if watch then
-        watch(session)
-      end
-      local sent, result =
-        pcall(buffers.lend_during, session, "prompt", { text = text, leafId = leaf, attachments = attachments })
-      if sent then
-        session.info.leafId = result.leafId
-        return result
-      end
-      session = offer_remedy(session, result)
+function M.send(session, draft, attachments, before_attempt)
+  return with_remedy(session, function(target)
+    if before_attempt then
+      before_attempt(target)
     end
+    drafts.mark_sent(target, draft)
+    local sent, result = pcall(buffers.lend_during, target, "prompt", {
+      text = vim.trim(draft.text),
+      draftId = draft.id,
+      leafId = not target.info.running and (target.info.leafId or "") or nil,
+      attachments = attachments,
+    })
+    if not sent then
+      drafts.give_back(target, draft)
+      error(result)
+    end
+    unsaved.drop(draft.id)
+    target.info.leafId = result.leafId
+    return result.errorMessage
   end)
-  if not ok then
-    drafts.give_back(root, text)
-    error(answer)
-  end
-  return answer.errorMessage
 end
 
 --- Returns whether a prompt came back for editing.
@@ -73,9 +62,9 @@ function M.select(session, id)
     local choice = dialog.choose("You are leaving a branch. Bring a summary of it along?", options)
     summary = choice == 2 and vim.empty_dict() or choice == 3 and { instructions = ui.input("Instructions") } or nil
   end
+  unsaved.flush(session)
   local moved = session:request("navigate", { entryId = id, summary = summary })
   session.info.leafId = moved.leafId
-  drafts.offer(session.root, moved.editorText)
   return moved.editorText ~= nil
 end
 
@@ -83,11 +72,15 @@ end
 ---@param id string
 ---@return boolean
 function M.fork(session, id)
-  local info = session:request("fork", { entryId = id })
-  workspace.activate(session.root, info)
-  drafts.offer(session.root, info.editorText)
+  local has_prompt = false
+  workspace.switch(session.root, function()
+    unsaved.flush(session)
+    local info = session:request("fork", { entryId = id })
+    has_prompt = info.editorText ~= nil
+    return info
+  end)
   ui.notify("Forked into a new session.")
-  return info.editorText ~= nil
+  return has_prompt
 end
 
 ---@param session pitree.Session
@@ -98,33 +91,10 @@ function M.compact(session, instructions, asked)
   if view.compactable and not asked then
     dialog.confirm(view.compaction, "Compact")
   end
-  ui.notify(session:request("compact", { instructions = instructions }).message)
-end
-
---- The handlers that change what the model sees of the entry that `pick` gives.
----@param pick fun(): pitree.Session, string
----@return table<string, function>
-function M.context_edits(pick)
-  return {
-    omit = function()
-      local session, id = pick()
-      session:request("editContext", { entryId = id })
-    end,
-    restore = function()
-      local session, id = pick()
-      session:request("editContext", { entryId = id, restore = true })
-    end,
-    replace = function()
-      local session, id = pick()
-      local entry = session:request("entry", { entryId = id })
-      local text = dialog.edit("What the model sees instead", entry.replacement or entry.text) or task.cancel()
-      local ok, failure = pcall(session.request, session, "editContext", { entryId = id, replacement = text })
-      if not ok then
-        vim.fn.setreg('"', text)
-        task.fail(failure.message .. " Your text was yanked.")
-      end
-    end,
-  }
+  local compacted = with_remedy(session, function(target)
+    return target:request("compact", { instructions = instructions })
+  end)
+  ui.notify(compacted.message)
 end
 
 --- Opens two branches in a diff, in a tab of their own.
@@ -157,12 +127,9 @@ end
 ---@param path string?
 ---@param overwrite boolean?
 function M.export(session, path, overwrite)
-  local exported, exists =
-    task.catch("exists", session.request, session, "export", { path = path, overwrite = overwrite })
-  if exists then
-    dialog.confirm(exists, "Replace it")
-    return M.export(session, path, true)
-  end
+  local exported = with_remedy(session, function(target)
+    return target:request("export", { path = path, overwrite = overwrite })
+  end)
   ui.notify(exported.message)
 end
 

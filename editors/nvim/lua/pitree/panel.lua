@@ -6,6 +6,7 @@ local conversation = require("pitree.conversation")
 local drafts = require("pitree.drafts")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
+local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
@@ -45,12 +46,16 @@ local function draw_prompt_bar()
   if not is_whole() then
     return
   end
-  local aside = #drafts.get(session.root).aside
-  local left = session.activity and { "● " .. session.activity .. "…", "PiTreePosition" }
-    or { "Prompt", "PiTreeTitle" }
+  local aside, doing = drafts.count_aside(session), session:doing()
+  local left, main_action = { "Prompt", "PiTreeTitle" }, "send"
+  if session:question() then
+    left, main_action = { "● " .. doing, "PiTreeQuestion" }, "answer"
+  elseif doing then
+    left, main_action = { "● " .. doing .. "…", "PiTreePosition" }, "stop"
+  end
   local note = aside > 0 and (" · %d set aside"):format(aside) or session.info.blocked and " · cannot run yet" or ""
-  local queued = session.activity and session.info.queued > 0 and (" · %d queued"):format(session.info.queued) or ""
-  local hint = actions.hint("prompt", { session.activity and "stop" or "send", aside > 0 and "swap" or nil })
+  local queued = doing and session.info.queued > 0 and (" · %d queued"):format(session.info.queued) or ""
+  local hint = actions.hint("prompt", { main_action, aside > 0 and "swap" or nil })
   ui.winbar(layout.prompt.window, { left, { queued .. note } }, hint)
 end
 
@@ -71,6 +76,20 @@ end
 
 local function stop()
   session:request("stop")
+end
+
+local function answer()
+  questions.answer(session)
+end
+
+local function send()
+  local target = workspace.get(session.root)
+  local draft = drafts.current(target)
+  if draft then
+    vim.cmd.stopinsert()
+    conversation.preview(nil)
+    operations.send(target, draft)
+  end
 end
 
 function M.close()
@@ -97,33 +116,35 @@ local function show(new)
     return
   end
   session = new
-  local root, window = new.root, layout.prompt.window
+  local window = layout.prompt.window
   layout.prompt:release()
   vim.wo[window].winfixbuf = false
-  vim.api.nvim_win_set_buf(window, drafts.get(root).buffer)
+  vim.api.nvim_win_set_buf(window, drafts.buffer(new))
   layout.prompt = panes.new(window, close_if_broken)
   ui.set_options(window, vim.tbl_extend("force", plain_window, { wrap = true, linebreak = true, foldcolumn = "1" }))
   ui.set_options(window, { winfixheight = true, winfixbuf = true })
   layout.prompt:bind("prompt", {
-    send = function()
-      local text = drafts.take(root)
-      if text then
-        vim.cmd.stopinsert()
-        conversation.preview(nil)
-        operations.send(root, text)
-      end
-    end,
+    send = send,
     swap = function()
-      drafts.swap(root)
+      drafts.swap(new)
     end,
     tree = function()
       M.focus("tree")
     end,
+    answer = answer,
     stop = stop,
   })
   conversation.show(new)
   tree.show(new)
   draw_prompt_bar()
+end
+
+--- Shows the session of the root that the user is in by now.
+local function follow()
+  local wanted = workspace.shown()
+  if wanted and wanted ~= session then
+    show(wanted)
+  end
 end
 
 --- A window for a file: the one that the user came from, or a new one.
@@ -172,15 +193,17 @@ local function lay_out()
     read = function()
       M.focus("conversation")
     end,
+    answer = answer,
     stop = stop,
     close = M.close,
   })
   conversation.attach(layout.conversation, {
     write = write,
+    answer = answer,
     stop = stop,
     close = M.close,
     reveal = function()
-      M.open(conversation.entry())
+      M.open(session, conversation.entry())
     end,
     open = function()
       local path, line = conversation.file()
@@ -196,7 +219,6 @@ local function watch()
   local function on(event, pattern, callback)
     vim.api.nvim_create_autocmd(event, { group = group, pattern = pattern, callback = callback })
   end
-  on("User", "PiTreeDraft", draw_prompt_bar)
   on("WinResized", "*", draw_prompt_bar)
   on("VimResized", "*", resize)
   on("WinEnter", "*", function()
@@ -209,7 +231,8 @@ local function watch()
     local root = (event.event == "DirChanged" or buffers.is_file(0)) and workspace.root()
     if root and root ~= session.root then
       task.run(function()
-        show(workspace.get(root))
+        workspace.get(root)
+        follow()
       end)
     end
   end)
@@ -220,10 +243,16 @@ function M.is_open()
   return is_whole() and vim.api.nvim_win_get_tabpage(layout.tree.window) == vim.api.nvim_get_current_tabpage()
 end
 
+---@param candidate pitree.Session
+---@return boolean
+function M.shows(candidate)
+  return M.is_open() and session == candidate
+end
+
 --- Opens the panel, and goes to the tree.
+---@param wanted pitree.Session
 ---@param entry string? The row to show instead of the position.
-function M.open(entry)
-  local wanted = workspace.get()
+function M.open(wanted, entry)
   if not M.is_open() then
     M.close()
     lay_out()
@@ -239,9 +268,9 @@ function M.open(entry)
 end
 
 sessions.listen(function(changed, event)
-  if is_whole() and event.type == "switched" and changed.root == session.root then
-    show(changed)
-  elseif is_whole() and changed == session then
+  if event.type == "switched" then
+    follow()
+  elseif changed == session then
     draw_prompt_bar()
   end
 end)

@@ -11,7 +11,9 @@ local M = {}
 ---@field query string?
 ---@field fetch fun(query: string): any[]
 ---@field line fun(item: any, width: integer): pitree.Chunk[]
+---@field key (fun(item: any): string)? Lets the selection stay with its item when the order changes.
 ---@field preview (fun(item: any): string)?
+---@field on_open fun(fetch: function)? Gets the function that fetches the list again.
 ---@field actions table<string, fun(item: any)>? The list is fetched again after each.
 
 ---@param with_preview boolean
@@ -89,15 +91,22 @@ function M.pick(spec)
     end
   end
   local fetch = task.coalesced(function()
-    local asked = is_open() and query()
-    local ok, found = pcall(spec.fetch, asked or "")
+    if not is_open() then
+      return
+    end
+    local asked = query()
+    local ok, found = pcall(spec.fetch, asked)
     if not is_open() then
       return
     end
     local lines, width = {}, vim.api.nvim_win_get_width(windows.list)
+    local selected = items[at] and spec.key and spec.key(items[at])
     items = ok and found or {}
     for index, item in ipairs(items) do
       lines[index] = spec.line(item, width)
+      if selected and spec.key(item) == selected then
+        at = index
+      end
     end
     lines[1] = lines[1]
       or { { " " .. (ok and "Nothing found." or task.message(found)), ok and "PiTreeDim" or "PiTreeFailed" } }
@@ -158,6 +167,9 @@ function M.pick(spec)
     })
     type_on()
     fetch()
+    if spec.on_open then
+      spec.on_open(fetch)
+    end
   end)
   vim.cmd.stopinsert()
   if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then

@@ -7,6 +7,12 @@ local task = require("pitree.task")
 local M = {}
 
 local PROTOCOL = 1
+--- How long a server that was told to end is waited for.
+local STOP_PATIENCE_MS = 5000
+
+--- The lists that the server offers, once one has started.
+---@type { thinkingLevels: string[], filters: string[] }
+M.lists = { thinkingLevels = {}, filters = {} }
 
 --- Requests and notifications from the server, by method, and "exit".
 ---@type table<string, fun(params: any): any>
@@ -90,13 +96,15 @@ local function initialize(new, root)
   new.roots[root] = true
   local result = send(new, "initialize", {
     processId = vim.uv.os_getpid(),
-    capabilities = { window = { workDoneProgress = true } },
+    capabilities = { window = { workDoneProgress = true }, experimental = { pitree = { questions = true } } },
     workspaceFolders = { folder(root) },
     initializationOptions = config.for_server(),
   })
-  if vim.tbl_get(result, "capabilities", "experimental", "pitree", "version") ~= PROTOCOL then
+  local offered = vim.tbl_get(result, "capabilities", "experimental", "pitree") or {}
+  if offered.version ~= PROTOCOL or not offered.filters then
     task.fail("The server and the plugin are of different versions. Update both.")
   end
+  M.lists = offered
   new.rpc.notify("initialized", vim.empty_dict())
 end
 
@@ -146,10 +154,17 @@ function M.notify(method, params)
   end
 end
 
---- The server records how its runs ended before it goes.
+--- Waits for the server's end. It records how its runs ended before it goes.
 function M.stop()
+  local stopping = connection
   M.notify("exit", vim.empty_dict())
   connection = nil
+  if stopping then
+    task.await(function(done)
+      stopping.pending[done] = true
+      vim.defer_fn(done, STOP_PATIENCE_MS)
+    end)
+  end
 end
 
 return M

@@ -1,34 +1,37 @@
---- The open sessions, and the news of them that the views draw.
+--- The open sessions, shown or not, and the news of them that the views draw.
 local server = require("pitree.server")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
 local M = {}
 
+--- A session that is in use stays the same object through a restart of the server.
 ---@class pitree.Session
 ---@field root string
 ---@field info pitree.Info
----@field activity string? What it is doing now.
+---@field activity string? What it is doing now, by the latest news.
+---@field activity_changes integer
 ---@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
 ---@field edits table<string, pitree.Change[]> By path: what waits to be kept or undone.
----@field stand_in boolean? It was made only because the root had no session.
----@field disconnected boolean? Its server has ended.
----@field refresh function
+---@field stand_in boolean? It was made only because the root had no session, and is untouched.
+---@field users integer How many flows need it to stay open.
+---@field disconnected boolean? Its handle has ended.
+---@field closed boolean? It will get no other handle.
+---@field refresh function Fetches `info` again.
 local Session = {}
 Session.__index = Session
 
 ---@type table<string, pitree.Session>
-M.by_handle = {}
+local by_handle = {}
 ---@type fun(session: pitree.Session, event: pitree.Event)[]
 local listeners = {}
 
----@param session pitree.Session
 ---@param event pitree.Event
-function M.emit(session, event)
+function Session:emit(event)
   for _, listener in ipairs(listeners) do
-    listener(session, event)
+    listener(self, event)
   end
-  if not event.delta then
+  if not event.delta and event.type ~= "drafts" then
     vim.api.nvim_exec_autocmds("User", { pattern = "PiTreeChanged", modeline = false })
     vim.cmd.redrawstatus({ bang = true })
   end
@@ -45,48 +48,129 @@ function Session:request(method, params)
   return server.request("pi/" .. method, vim.tbl_extend("force", params or {}, { session = self.info.session }))
 end
 
+--- The oldest question that waits for the user.
+---@return pitree.Question?
+function Session:question()
+  return self.info.questions[1]
+end
+
+--- What it is doing, in a line, unless it is idle.
+---@return string?
+function Session:doing()
+  return self:question() and "Waiting for you" or self.activity
+end
+
+--- Runs `work`, during which the session stays open even if another is shown.
+---@param work function
+function Session:keep_open(work)
+  self.users = self.users + 1
+  local ok, failure = pcall(work)
+  self.users = self.users - 1
+  self.refresh()
+  if not ok then
+    error(failure)
+  end
+end
+
+--- Gives it a handle, at first or after the server was restarted.
+---@param info pitree.Info
+function Session:connect(info)
+  self.info, self.activity, self.disconnected = info, info.activity, nil
+  by_handle[info.session] = self
+  self:emit({ type = "connected" })
+  -- What changed since the server wrote `info` was reported for a handle that we did not know.
+  self.refresh()
+end
+
+function Session:disconnect()
+  if self.disconnected then
+    return
+  end
+  by_handle[self.info.session] = nil
+  self.disconnected, self.activity, self.stream = true, nil, nil
+  self.info.running, self.info.queued, self.info.questions = false, 0, {}
+  self:emit({ type = "reviewed", paths = vim.tbl_keys(self.edits) })
+  self:emit({ type = "disconnected" })
+end
+
+--- After the server has closed it.
+function Session:forget()
+  self.closed = true
+  self:disconnect()
+  self:emit({ type = "closed" })
+end
+
+---@param session pitree.Session
+local function fetch_info(session)
+  local changes = session.activity_changes
+  local ok, info = pcall(session.request, session, "info")
+  if not ok or session.disconnected then
+    return
+  end
+  session.info = info
+  -- An event can overtake an answer that was written before it.
+  if changes == session.activity_changes or not info.running then
+    session.activity = info.running and (info.activity or "Working") or nil
+  end
+  session:emit({ type = "changed" })
+end
+
+--- The session that `info` describes, which may be open already.
+---@param info pitree.Info
+---@return pitree.Session
+function M.of(info)
+  local session = by_handle[info.session]
+  if not session then
+    session = setmetatable({ root = info.rootPath, edits = {}, users = 0, activity_changes = 0 }, Session)
+    session.refresh = task.coalesced(function()
+      fetch_info(session)
+    end)
+    session:connect(info)
+  end
+  return session
+end
+
+---@return pitree.Session[]
+function M.all()
+  return vim.tbl_values(by_handle)
+end
+
 ---@param listener fun(session: pitree.Session, event: pitree.Event)
 function M.listen(listener)
   table.insert(listeners, listener)
 end
 
----@param root string
----@param info pitree.Info
----@return pitree.Session
-function M.new(root, info)
-  local session = setmetatable({ root = root, info = info, edits = {} }, Session)
-  session.refresh = task.coalesced(function()
-    local ok, fresh = pcall(session.request, session, "info")
-    if ok then
-      session.info, session.activity = fresh, fresh.running and (session.activity or "Working") or nil
-      M.emit(session, { type = "changed" })
-    end
-  end)
-  return session
+server.handlers["pi/didChange"] = function(params)
+  if by_handle[params.session] then
+    by_handle[params.session].refresh()
+  end
 end
 
-server.handlers["pi/didChange"] = function(params)
-  if M.by_handle[params.session] then
-    M.by_handle[params.session].refresh()
+---@param drafts pitree.Drafts
+server.handlers["pi/didChangeDrafts"] = function(drafts)
+  if by_handle[drafts.session] then
+    by_handle[drafts.session]:emit({ type = "drafts", drafts = drafts })
   end
 end
 
 ---@param event pitree.Event
 server.handlers["pi/event"] = function(event)
-  local session = M.by_handle[event.session]
+  local session = by_handle[event.session]
   if event.type == "notice" then
     return ui.notify(event.message, event.level)
   elseif not session then
     return
   end
-  session.activity = event.activity or session.activity
+  if event.activity then
+    session.activity, session.activity_changes = event.activity, session.activity_changes + 1
+  end
   if event.delta then
     session.stream = session.stream or { text = "", thinking = "" }
     session.stream[event.type] = session.stream[event.type] .. event.delta
   elseif event.type == "settled" or event.type == "retry" or event.type == "end" then
     session.stream = nil
   end
-  M.emit(session, event)
+  session:emit(event)
 end
 
 return M

@@ -1,7 +1,9 @@
 --- The pickers over sessions: resume, and full-text search.
 local dialog = require("pitree.dialog")
 local picker = require("pitree.picker")
+local remedy = require("pitree.remedy")
 local server = require("pitree.server")
+local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 local workspace = require("pitree.workspace")
@@ -10,6 +12,10 @@ local M = {}
 
 local LIMIT = 300
 local NEXT_SORT = { threaded = "recent", recent = "relevance", relevance = "threaded" }
+local STATES = { running = { "running ", "PiTreePosition" }, waiting = { "waiting for you ", "PiTreeQuestion" } }
+
+--- Updates the list of sessions, if that is open, so that its marks stay true.
+local fetch_again = function() end
 
 ---@param item { path: string, entryId: string? }
 ---@return string
@@ -20,12 +26,19 @@ end
 ---@param item { path: string, title: string }
 local function delete(item)
   dialog.confirm(("Move “%s” to the trash?"):format(item.title), "Move it to the trash")
-  local _, no_trash = task.catch("noTrash", server.request, "pi/delete", { path = item.path })
-  if no_trash then
-    dialog.confirm(no_trash, "Delete it for good")
-    server.request("pi/delete", { path = item.path, permanent = true })
-  end
+  remedy.attempt(function()
+    return server.request("pi/delete", { path = item.path })
+  end)
   workspace.forget(item.path)
+end
+
+---@param item { path: string }
+local function stop(item)
+  for _, session in ipairs(sessions.all()) do
+    if session.info.path == item.path then
+      session:request("stop")
+    end
+  end
 end
 
 --- Returns the path of the session that the user picks.
@@ -51,10 +64,17 @@ function M.pick_session(root)
       return picker.two_columns({
         { active and active.info.path == item.path and "◆ " or "  ", "PiTreePosition" },
         { item.prefix, "PiTreeConnector" },
+        STATES[item.state] or { "" },
         { item.title, item.name and "PiTreeLabel" },
       }, ("%s %5d %4s"):format(place, item.messageCount, item.age), width)
     end,
     preview = peek,
+    key = function(item)
+      return item.path
+    end,
+    on_open = function(fetch)
+      fetch_again = fetch
+    end,
     actions = {
       scope = function()
         params.all = not params.all
@@ -70,6 +90,9 @@ function M.pick_session(root)
       end,
       rename = function(item)
         server.request("pi/rename", { path = (item or task.cancel()).path, name = ui.input("Name", item.name) })
+      end,
+      stop = function(item)
+        stop(item or task.cancel())
       end,
       delete = function(item)
         delete(item or task.cancel())
@@ -104,5 +127,11 @@ function M.pick_entry(root, query)
     },
   })
 end
+
+sessions.listen(function(_, event)
+  if event.type == "changed" then
+    fetch_again()
+  end
+end)
 
 return M

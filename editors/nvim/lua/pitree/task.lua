@@ -73,19 +73,46 @@ function M.cancel()
   return M.fail("Cancelled.", "cancelled")
 end
 
---- Gives the result of `work`, or nil and the message of an error of this kind. Other errors go on.
----@param kind string
+--- Holds Neovim, and so the keys that are typed meanwhile, until `work` has ended or the time is up.
+--- Gives its result, or nil if it failed or is late.
+---@param milliseconds integer
 ---@param work function
 ---@param ... any
----@return any, string?
-function M.catch(kind, work, ...)
-  local ok, result = pcall(work, ...)
-  if ok then
-    return result, nil
-  elseif M.kind(result) ~= kind then
-    error(result)
+---@return any
+function M.block(milliseconds, work, ...)
+  local ended, result = false, nil
+  M.run(function(...)
+    local ok, value = pcall(work, ...)
+    ended, result = true, ok and value or nil
+  end, ...)
+  vim.wait(milliseconds, function()
+    return ended
+  end, 1)
+  return result
+end
+
+--- A function that runs each work that it is given after those before it have ended, and gives its result.
+---@return fun(work: function): any
+function M.one_at_a_time()
+  local busy, waiting = false, {}
+  return function(work)
+    if busy then
+      M.await(function(done)
+        table.insert(waiting, done)
+      end)
+    end
+    busy = true
+    local ok, result = pcall(work)
+    local wake_next = table.remove(waiting, 1)
+    busy = wake_next ~= nil
+    if wake_next then
+      wake_next()
+    end
+    if not ok then
+      error(result, 0)
+    end
+    return result
   end
-  return nil, result.message
 end
 
 --- A function that starts `work`. However often it is called during a run, one more run follows.

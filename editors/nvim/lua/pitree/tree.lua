@@ -1,17 +1,19 @@
 --- The tree window. It has a line for every row, but only those near the screen are fetched and drawn.
 local actions = require("pitree.actions")
 local conversation = require("pitree.conversation")
+local entry_edits = require("pitree.entry_edits")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
 local rows = require("pitree.rows")
+local server = require("pitree.server")
 local sessions = require("pitree.session")
+local status = require("pitree.status")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
 local M = {}
 
 local MARGIN = 100
-local FILTERS = { "default", "no-tools", "user-only", "labeled-only", "all" }
 
 ---@class pitree.TreeView
 ---@field session pitree.Session
@@ -41,8 +43,11 @@ local function draw_bar()
   local notes = { view.filter ~= "default" and view.filter or nil }
   notes[#notes + 1] = view.query and "/" .. view.query
   notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(cursor_line(), view.total) or nil
-  ui.winbar(pane.window, { { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
-  vim.wo[pane.window][0].statusline = " " .. ui.escape_percent(actions.hint("tree", { "select", "write", "help" }))
+  local waiting = { view.session:question() and "Waiting for you · " or "", "PiTreeQuestion" }
+  ui.winbar(pane.window, { waiting, { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
+  local line = status.elsewhere(view.session) or { actions.hint("tree", { "select", "write", "help" }) }
+  local group = line[2] and ("%%#%s#"):format(line[2]) or ""
+  vim.wo[pane.window][0].statusline = group .. " " .. ui.escape_percent(line[1])
 end
 
 local function follow_cursor()
@@ -68,7 +73,7 @@ local function draw(page)
     lines[at] = rows.tree(row, view.label_times == true, view.marked == row.id)
   end
   if page.total == 0 then
-    local empty = view.session.info.leafId and " No rows match." or " Nothing here yet."
+    local empty = view.session.info.stats.totalMessages > 0 and " No rows match." or " Nothing here yet."
     lines = { { { empty .. "  " .. actions.hint("tree", { "write" }), "PiTreeDim" } } }
   end
   view.first, view.last = page.offset, page.offset + #lines
@@ -213,7 +218,7 @@ local function handlers(panel)
       jump(cursor_line() + direction * (vim.api.nvim_win_get_height(0) - 2))
     end
   end
-  local edits = operations.context_edits(function()
+  local edits = entry_edits.context_handlers(function()
     return view.session, row_at_cursor().id
   end)
   return vim.tbl_extend("error", panel, edits, {
@@ -251,15 +256,15 @@ local function handlers(panel)
       refresh()
     end,
     label = function()
-      local row = row_at_cursor()
-      view.session:request("label", { entryId = row.id, label = ui.input("Label", row.label) })
+      entry_edits.label(view.session, row_at_cursor())
     end,
     label_times = function()
       view.label_times = not view.label_times
       refresh()
     end,
     filter = function()
-      view.filter, view.folded = FILTERS[(vim.fn.index(FILTERS, view.filter) + 1) % #FILTERS + 1], {}
+      local filters = server.lists.filters
+      view.filter, view.folded = filters[(vim.fn.index(filters, view.filter) + 1) % #filters + 1], {}
       refresh()
     end,
     compare = function()
@@ -315,8 +320,12 @@ function M.show(session)
 end
 
 sessions.listen(function(session, event)
-  if pane:is_open() and session == view.session and event.type == "changed" then
+  if not pane:is_open() or not view then
+    return
+  elseif session == view.session and event.type == "changed" then
     refresh()
+  elseif event.type == "changed" or event.type == "disconnected" then
+    draw_bar()
   end
 end)
 

@@ -3,18 +3,45 @@
 
 ---@class pitree.Info
 ---@field session string
----@field path string?
+---@field id string
+---@field path string? Absent for an ephemeral session.
+---@field rootPath string
 ---@field name string?
 ---@field title string
 ---@field leafId string?
 ---@field status string
 ---@field thinkingLevel string
+---@field thinkingLevels string[]
+---@field activity string?
+---@field questions pitree.Question[]
+---@field endWarning string?
 ---@field running boolean
 ---@field queued integer
 ---@field blocked string?
----@field stats { entries: integer }
+---@field stats { entries: integer, totalMessages: integer }
 ---@field facts [string, string][]
 ---@field editorText string? After a fork.
+---@field standIn boolean? After reopening.
+
+---@class pitree.Question
+---@field id string
+---@field kind "command"|"write"|"choice"|"text"
+---@field sessionTitle string
+---@field message string
+---@field detail string?
+---@field options string[]
+---@field prefill string?
+
+---@class pitree.Draft
+---@field id string
+---@field text string
+
+---@class pitree.Drafts
+---@field session string
+---@field revision integer
+---@field current pitree.Draft
+---@field aside pitree.Draft[]
+---@field waiting pitree.Draft[]
 
 ---@class pitree.Row
 ---@field id string
@@ -58,16 +85,25 @@
 
 ---@class pitree.Event
 ---@field session string?
----@field type string One of the server's, or "changed", "switched", "activity" or "crashed".
+---@field type string One of the server's, or "changed", "drafts", "activity", "switched", "connected", "disconnected" or "closed".
+---@field run any
+---@field draftId string?
+---@field drafts pitree.Drafts?
+---@field stopReason string?
 ---@field activity string?
 ---@field delta string?
 ---@field level string?
 ---@field message string?
----@field text string?
 ---@field path string?
 ---@field paths string[]?
 ---@field changes pitree.Change[]?
 
 ---@class pitree.Error
 ---@field message string
----@field data { kind: string, fallback: { provider: string, modelId: string }? }?
+---@field data { kind: string, remedy: pitree.Remedy? }?
+
+---@class pitree.Remedy
+---@field title string
+---@field method string
+---@field params table
+---@field retry boolean

@@ -22,6 +22,7 @@ local links = {
   Aborted = "DiagnosticWarn",
   Omitted = "DiagnosticDeprecated",
   Key = "Special",
+  Question = "WarningMsg",
   Added = "DiffAdd",
   Removed = "DiffDelete",
   Inline = "NormalFloat",
@@ -37,31 +38,69 @@ vim.api.nvim_create_autocmd("ColorScheme", { group = M.group, callback = colour 
 
 local levels = { warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
 
---- Neovim's own `vim.notify` blocks on a message that does not fit its line, so that one goes to a passing float.
+--- Two messages closer than this would make Neovim ask for Enter, or the first would not be read.
+local MESSAGE_GAP_MS = 100
+local last_message = -math.huge
+--- The messages that are in the float now, and its window.
+---@type string[], integer?
+local passing, passing_window = {}, nil
+
+---@param level string?
+local function draw_passing(level)
+  M.close(passing_window)
+  if #passing == 0 or vim.fn.getcmdwintype() ~= "" then
+    return
+  end
+  local buffer, lines, widest = M.scratch("pitree-message"), vim.split(table.concat(passing, "\n"), "\n"), 0
+  M.set_lines(buffer, 0, -1, lines)
+  for _, line in ipairs(lines) do
+    widest = math.max(widest, vim.fn.strdisplaywidth(line))
+  end
+  -- At the top, where it cannot cover a prompt that is being typed.
+  passing_window = M.float(buffer, {
+    row = 0,
+    col = 0,
+    width = math.min(widest, 72),
+    height = 1,
+    focusable = false,
+    zindex = 90,
+  }, false)
+  vim.wo[passing_window].winhighlight = "FloatBorder:" .. (level == "error" and "PiTreeFailed" or "PiTreeLabel")
+  M.fit_height(passing_window)
+end
+
+--- Neovim's own `vim.notify` blocks on a message that does not fit its line, and the mode's name overwrites one.
+--- Those go to a passing float.
 ---@param message string
 ---@param level string? "info", "warning" or "error"
 function M.notify(message, level)
   message = "pitree: " .. message
   local plain = debug.getinfo(vim.notify, "S").source:find("vim/[%w_/]*editor") and #vim.api.nvim_list_uis() > 0
-  if not plain or (vim.fn.strdisplaywidth(message) < vim.v.echospace and not message:find("\n")) then
+  local fits = vim.fn.strdisplaywidth(message) < vim.v.echospace and not message:find("\n")
+  local line_is_free = vim.fn.mode() == "n" and vim.uv.now() - last_message > MESSAGE_GAP_MS
+  if not plain or (fits and line_is_free) then
+    last_message = vim.uv.now()
     return vim.notify(message, levels[level], { title = "pitree" })
+  elseif vim.list_contains(passing, message) then
+    return
   end
-  local buffer, width = M.scratch("pitree-message"), math.min(vim.o.columns - 4, 76)
-  M.set_lines(buffer, 0, -1, vim.split(message, "\n"))
-  local window = M.float(buffer, {
-    anchor = "SW",
-    row = vim.o.lines - 2,
-    col = 0,
-    width = width,
-    height = 1,
-    focusable = false,
-    zindex = 90,
-  }, false)
-  vim.wo[window].winhighlight = "FloatBorder:" .. (level == "error" and "PiTreeFailed" or "PiTreeLabel")
-  M.fit_height(window)
+  table.insert(passing, message)
+  draw_passing(level)
   vim.defer_fn(function()
-    M.close(window)
+    table.remove(passing, vim.fn.index(passing, message) + 1)
+    draw_passing(level)
   end, 4000 + 30 * #message)
+end
+
+local keys_typed = 0
+vim.on_key(function(_, typed)
+  keys_typed = keys_typed + (typed ~= "" and 1 or 0)
+end, M.namespace)
+
+--- A count that grows with each key that the user presses.
+---@return integer
+function M.keys_typed()
+  return keys_typed
 end
 
 --- For 'statusline' and 'winbar', where `%` starts an expression.
@@ -122,6 +161,26 @@ end
 ---@param name string
 function M.name_buffer(buffer, name)
   vim.api.nvim_buf_set_name(buffer, ("pitree://%d/%s"):format(buffer, name))
+end
+
+---@param buffer integer
+---@return string
+function M.text_of(buffer)
+  return table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), "\n")
+end
+
+--- Unlike TextChanged, this misses no change that is followed at once by another key, such as one that quits.
+--- The callbacks may not change buffers or windows.
+---@param buffer integer
+---@param on_change fun(text: string)
+---@param on_unload function?
+function M.on_text_change(buffer, on_change, on_unload)
+  vim.api.nvim_buf_attach(buffer, false, {
+    on_lines = function()
+      on_change(M.text_of(buffer))
+    end,
+    on_detach = on_unload,
+  })
 end
 
 ---@param buffer integer
@@ -215,12 +274,12 @@ function M.float(buffer, shape, enter)
   return window
 end
 
---- Makes a float as high as its wrapped text.
+--- Makes a float as high as its wrapped text. Unless it is at the top, it stays in the middle.
 ---@param window integer
 function M.fit_height(window)
   local shape = vim.api.nvim_win_get_config(window)
   shape.height = math.min(vim.api.nvim_win_text_height(window, {}).all, vim.o.lines - 5)
-  shape.row = shape.anchor == "NW" and math.floor((vim.o.lines - shape.height - 3) / 2) or shape.row
+  shape.row = shape.row > 0 and math.floor((vim.o.lines - shape.height - 3) / 2) or shape.row
   vim.api.nvim_win_set_config(window, shape)
 end
 
@@ -251,14 +310,35 @@ function M.show_table(title, pairs)
   vim.api.nvim_create_autocmd("WinLeave", { buffer = buffer, callback = vim.schedule_wrap(close) })
 end
 
---- Asks for a line through `vim.ui.input`. Dismissing it ends the flow.
+--- Asks for a line through `vim.ui.input`. Gives nil if the user dismisses it.
+---@param prompt string
+---@param default string?
+---@param on_change fun(text: string)? Not called if a plugin has moved the input off the command line.
+---@return string?
+function M.read_line(prompt, default, on_change)
+  local last = default or ""
+  local watch = vim.api.nvim_create_autocmd("CmdlineChanged", {
+    pattern = "@",
+    callback = function()
+      if on_change and vim.fn.getcmdline() ~= last then
+        last = vim.fn.getcmdline()
+        on_change(last)
+      end
+    end,
+  })
+  local text = task.await(function(done)
+    vim.ui.input({ prompt = prompt .. ": ", default = default }, done)
+  end)
+  vim.api.nvim_del_autocmd(watch)
+  return text
+end
+
+--- Asks for a line. Dismissing it ends the flow.
 ---@param prompt string
 ---@param default string?
 ---@return string
 function M.input(prompt, default)
-  return task.await(function(done)
-    vim.ui.input({ prompt = prompt .. ": ", default = default }, done)
-  end) or task.cancel()
+  return M.read_line(prompt, default) or task.cancel()
 end
 
 return M

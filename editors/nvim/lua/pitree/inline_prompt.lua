@@ -1,0 +1,87 @@
+--- A prompt that is sent from a code buffer, with the place that the user is at.
+local buffers = require("pitree.buffers")
+local inline = require("pitree.inline")
+local operations = require("pitree.operations")
+local task = require("pitree.task")
+local ui = require("pitree.ui")
+local unsaved = require("pitree.unsaved")
+local workspace = require("pitree.workspace")
+
+local M = {}
+
+--- The current buffer's lines `first` to `last`, or else the cursor's place, as an attachment.
+---@param first integer?
+---@param last integer?
+---@return table
+local function attachment(first, last)
+  local start = { line = (first or vim.fn.line(".")) - 1, character = 0 }
+  local diagnostics = vim.tbl_map(function(found)
+    local at = { line = found.lnum, character = 0 }
+    return { range = { start = at, ["end"] = at }, message = found.message, severity = found.severity }
+  end, vim.diagnostic.get(0))
+  local range = { start = start, ["end"] = last and { line = last, character = 0 } or start }
+  return { uri = vim.uri_from_bufnr(0), range = range, diagnostics = diagnostics }
+end
+
+---@param root string
+---@param draft pitree.Draft
+---@param place "inline"|"aside"
+local function save(root, draft, place)
+  local session, typed = workspace.in_use(root), { id = draft.id, text = draft.text, place = place }
+  if session then
+    unsaved.save_soon(session, typed)
+  else
+    unsaved.hold_for_root(root, typed)
+  end
+end
+
+--- Reads the draft's text from the user. Dismissing the input ends the flow, and sets aside what was typed.
+---@param root string
+---@param draft pitree.Draft
+local function read(root, draft)
+  local opening = false
+  local text = ui.read_line("Ask Pi", nil, function(typed)
+    draft.text = typed
+    save(root, draft, "inline")
+    if not opening then
+      -- Only a session can keep the text. Opening it first would send the first keys to the code buffer.
+      opening = true
+      task.run(pcall, workspace.get, root)
+    end
+  end)
+  if not text and draft.text ~= "" then
+    save(root, draft, "aside")
+  end
+  draft.text = text or task.cancel()
+end
+
+--- Runs a prompt, and shows its answer under line `last`, or else under the cursor.
+---@param text string? Default: the user is asked for it.
+---@param first integer?
+---@param last integer?
+function M.send(text, first, last)
+  local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), last or vim.fn.line(".")
+  local attachments = buffers.is_file(buffer) and { attachment(first, last) } or nil
+  local draft = { id = unsaved.new_id(), text = text or "" }
+  if not text then
+    read(root, draft)
+  end
+  save(root, draft, "inline")
+  local opened, session = pcall(workspace.get, root)
+  if not opened then
+    save(root, draft, "aside")
+    error(session)
+  end
+  local finish = function(_) end
+  local ok, failure = pcall(operations.send, session, draft, attachments, function(target)
+    if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
+      finish = inline.begin(target, draft.id, buffer, line)
+    end
+  end)
+  finish(ok and failure or nil)
+  if not ok then
+    error(failure)
+  end
+end
+
+return M
