@@ -13,7 +13,7 @@ async function hasOpen(nvim, ...titles) {
 
 test("a session that is not shown keeps its question, is marked and announced, and is then released", async (t) => {
   const { box, model, nvim } = await setUp(t);
-  const ask = model.hold({ text: "Going on", ...bash("touch made") });
+  const ask = model.hold({ text: "Going on", ...bash(`${"true\n".repeat(30)}touch made`) });
   await nvim.go("◆");
   await nvim.do("igo<C-s>", "Going on");
   await nvim.do(":PiTree new Other<CR>", "1 running elsewhere");
@@ -25,7 +25,8 @@ test("a session that is not shown keeps its question, is marked and announced, a
 
   const finish = model.hold({ text: "Nearly there" });
   await nvim.type(":PiTree waiting<CR>");
-  await nvim.decide("│ touch made", 1);
+  await nvim.see(/│ touch made\n.*\n.*ga answer/);
+  await nvim.type("ga1");
   await nvim.see("Nearly there");
   await nvim.do(":PiTree new Third<CR>istill typing", "1 running elsewhere");
   finish();
@@ -140,7 +141,7 @@ for (const engine of ["builtin", "pi"]) {
       } else {
         process.kill(await nvim.serverPid(), "SIGKILL");
         await typeUntil(/Restarting it/);
-        await nvim.type("<CR>to the last key<Esc>");
+        await nvim.do("<CR>to the last key<Esc>", "The run of “Rate limiting” ended");
       }
       typed += "\nto the last key";
       await nvim.hasDraft(typed);

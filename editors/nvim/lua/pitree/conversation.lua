@@ -300,6 +300,8 @@ end
 function M.show(shown)
   session, previewed, first_entry, folds, page = shown, nil, nil, {}, { entries = {}, offset = 0 }
   draw()
+  -- A running session has lines already, and only a reader who is at the end is kept there.
+  scroll_to_end()
   refresh()
 end
 

@@ -41,12 +41,11 @@ local levels = { warning = vim.log.levels.WARN, error = vim.log.levels.ERROR }
 --- Two messages closer than this would make Neovim ask for Enter, or the first would not be read.
 local MESSAGE_GAP_MS = 100
 local last_message = -math.huge
---- The messages that are in the float now, and its window.
----@type string[], integer?
-local passing, passing_window = {}, nil
+--- The messages that are in the float now, its window, and the level of the newest.
+---@type string[], integer?, string?
+local passing, passing_window, passing_level = {}, nil, nil
 
----@param level string?
-local function draw_passing(level)
+local function draw_passing()
   M.close(passing_window)
   if #passing == 0 or vim.fn.getcmdwintype() ~= "" then
     return
@@ -56,18 +55,29 @@ local function draw_passing(level)
   for _, line in ipairs(lines) do
     widest = math.max(widest, vim.fn.strdisplaywidth(line))
   end
-  -- At the top, where it cannot cover a prompt that is being typed.
+  -- Away from the cursor, so that it does not cover what is being typed.
+  local cursor_is_low = vim.fn.win_screenpos(0)[1] + vim.fn.winline() > vim.o.lines / 2
   passing_window = M.float(buffer, {
-    row = 0,
+    anchor = cursor_is_low and "NW" or "SW",
+    row = cursor_is_low and 0 or vim.o.lines - 2,
     col = 0,
     width = math.min(widest, 72),
     height = 1,
     focusable = false,
     zindex = 90,
   }, false)
-  vim.wo[passing_window].winhighlight = "FloatBorder:" .. (level == "error" and "PiTreeFailed" or "PiTreeLabel")
+  vim.wo[passing_window].winhighlight = "FloatBorder:" .. (passing_level == "error" and "PiTreeFailed" or "PiTreeLabel")
   M.fit_height(passing_window)
 end
+
+vim.api.nvim_create_autocmd("WinEnter", {
+  group = M.group,
+  callback = function()
+    if M.is_window(passing_window) then
+      vim.schedule(draw_passing)
+    end
+  end,
+})
 
 --- Neovim's own `vim.notify` blocks on a message that does not fit its line, and the mode's name overwrites one.
 --- Those go to a passing float.
@@ -85,10 +95,11 @@ function M.notify(message, level)
     return
   end
   table.insert(passing, message)
-  draw_passing(level)
+  passing_level = level
+  draw_passing()
   vim.defer_fn(function()
     table.remove(passing, vim.fn.index(passing, message) + 1)
-    draw_passing(level)
+    draw_passing()
   end, 4000 + 30 * #message)
 end
 
@@ -274,12 +285,13 @@ function M.float(buffer, shape, enter)
   return window
 end
 
---- Makes a float as high as its wrapped text. Unless it is at the top, it stays in the middle.
+--- Makes a float as high as its wrapped text. One that is not at an edge stays in the middle.
 ---@param window integer
 function M.fit_height(window)
   local shape = vim.api.nvim_win_get_config(window)
   shape.height = math.min(vim.api.nvim_win_text_height(window, {}).all, vim.o.lines - 5)
-  shape.row = shape.row > 0 and math.floor((vim.o.lines - shape.height - 3) / 2) or shape.row
+  local centred = shape.anchor == "NW" and shape.row > 0
+  shape.row = centred and math.floor((vim.o.lines - shape.height - 3) / 2) or shape.row
   vim.api.nvim_win_set_config(window, shape)
 end
 

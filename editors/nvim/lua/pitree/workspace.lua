@@ -213,6 +213,9 @@ end
 
 local function disconnect_all()
   for _, session in ipairs(sessions.all()) do
+    if session.info.running and session ~= M.shown() then
+      ui.notify(("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)), "warning")
+    end
     if by_root[session.root] == session then
       session:disconnect()
     else
