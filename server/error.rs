@@ -1,6 +1,9 @@
 //! The one error type: a stable kind for programs, and a message that names the cause and the way out.
 
-use std::{fmt, io, path::Path};
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
 
 use macro_rules_attribute::apply;
 use serde_json::Value;
@@ -11,8 +14,35 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
-    /// What a client needs to offer the way out, such as the candidates of an ambiguous id.
-    pub details: Option<Value>,
+    pub detail: Option<Box<Detail>>,
+    pub remedy: Option<Box<Remedy>>,
+}
+
+/// What a program needs to know of an error beyond its kind.
+#[derive(Debug, Clone)]
+pub enum Detail {
+    Candidates(Vec<Candidate>),
+    Fallback { provider: String, model_id: String },
+    File(PathBuf),
+}
+
+/// A session whose id starts as asked.
+#[apply(wire)]
+pub struct Candidate {
+    pub id: String,
+    pub path: String,
+}
+
+/// A request that gets past an error. Ask the user first, with the error's message.
+#[apply(wire)]
+pub struct Remedy {
+    /// For the button.
+    pub title: String,
+    pub method: String,
+    #[ts(type = "Record<string, unknown>")]
+    pub params: Value,
+    /// Whether to send the failed request again afterwards. If the remedy gives another session, send it there.
+    pub retry: bool,
 }
 
 #[apply(wire_enum)]
@@ -40,17 +70,22 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     pub fn because(self, message: impl Into<String>) -> Error {
-        Error { kind: self, message: message.into(), details: None }
+        Error { kind: self, message: message.into(), detail: None, remedy: None }
     }
 }
 
 impl Error {
-    pub fn with(self, details: Value) -> Self {
-        Self { details: Some(details), ..self }
+    pub fn with(self, detail: Detail) -> Self {
+        Self { detail: Some(Box::new(detail)), ..self }
     }
 
     pub fn cancelled() -> Self {
         ErrorKind::Cancelled.because("Cancelled; nothing was written.")
+    }
+
+    /// After a panic.
+    pub fn bug() -> Self {
+        ErrorKind::Internal.because("pitree ran into a bug; its log says where.")
     }
 
     /// For `map_err`: names the action and the file.
@@ -72,5 +107,6 @@ impl std::error::Error for Error {}
 
 /// Runs file work off the async threads, so that it never delays another request.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|bug| ErrorKind::Internal.because(format!("pitree bug: {bug}")))?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work)).await.map_err(|_| Error::bug())?
 }

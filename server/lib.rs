@@ -3,13 +3,17 @@
 
 #[macro_use]
 mod wire;
+#[macro_use]
+mod lenient;
 
 mod agent;
 mod api;
 mod cli;
 mod config;
+mod data;
 mod error;
 mod export;
+mod logging;
 mod lsp;
 mod platform;
 mod provider;
@@ -19,6 +23,7 @@ mod text;
 mod workspace;
 
 pub use cli::{Arguments, run};
+pub use logging::start as start_logging;
 
 pub async fn serve(arguments: Arguments) -> u8 {
     lsp::serve(arguments.options(), arguments.selection()).await

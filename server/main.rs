@@ -6,6 +6,7 @@ use clap::Parser;
 
 fn main() -> std::io::Result<ExitCode> {
     let arguments = pitree::Arguments::parse();
+    pitree::start_logging();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let serving = arguments.stdio && arguments.command.is_none();
     let code =

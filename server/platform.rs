@@ -45,6 +45,9 @@ mod os {
     pub const HOME_VARIABLE: &str = "HOME";
     pub const CACHE_VARIABLE: &str = "XDG_CACHE_HOME";
     pub const CACHE_IN_HOME: &str = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+    pub const DATA_VARIABLE: &str = "XDG_DATA_HOME";
+    pub const DATA_IN_HOME: &str =
+        if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
     pub const SHELLS: &[&str] = &["/bin/bash", "bash", "/bin/sh"];
 
     pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -93,6 +96,8 @@ mod os {
     pub const HOME_VARIABLE: &str = "USERPROFILE";
     pub const CACHE_VARIABLE: &str = "LOCALAPPDATA";
     pub const CACHE_IN_HOME: &str = "AppData/Local";
+    pub const DATA_VARIABLE: &str = "APPDATA";
+    pub const DATA_IN_HOME: &str = "AppData/Roaming";
     pub const SHELLS: &[&str] = &["C:/Program Files/Git/bin/bash.exe", "bash"];
 
     pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {

@@ -102,14 +102,14 @@ test("a chosen model is not recorded by looking at a session", async (t) => {
 });
 
 test("each module of the server uses only those before it", () => {
-  const order = ["session", "store", "config", "provider", "agent", "export", "api", "workspace", "lsp", "cli"];
+  const order = ["session", "store", "data", "config", "provider", "agent", "export", "api", "workspace", "lsp", "cli"];
   for (const [at, module] of order.entries()) {
     const forbidden = new RegExp(`\\b(${[...order.slice(at + 1), ...(module === "cli" ? ["lsp"] : [])].join("|")})::`);
     for (const file of fs.globSync(`${repo}server/${module}/**/*.rs`).filter((it) => !it.endsWith("tests.rs"))) {
       const source = fs.readFileSync(file, "utf8");
       assert.doesNotMatch(source, forbidden, file);
       if (module !== "config") assert.doesNotMatch(source, /std::env\b/, file);
-      if (module !== "lsp") assert.doesNotMatch(source, /tower_lsp/, file);
+      if (module !== "lsp") assert.doesNotMatch(source, /tower_lsp|lsp_types/, file);
       if (module === "session") assert.doesNotMatch(source, /\bfs\b|tokio/, file);
       assert.doesNotMatch(source, /cfg!?\((unix|windows|target_os)/, file);
     }

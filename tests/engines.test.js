@@ -168,7 +168,9 @@ for (const engine of ["builtin", "pi"]) {
       await running;
       await session.review({ undo: true });
       assert.equal(box.read("a.txt"), "one\n-\nmine\n-\nthree\n");
-      assert.match(box.read(latin), /^caf/);
+      // Pi edits a file that is not UTF-8, and spoils its other bytes; the built-in engine refuses.
+      const left = engine === "pi" ? Buffer.from("caf\ufffd\nEND\n") : Buffer.from("caf\xe9\nend\n", "latin1");
+      assert.deepEqual(fs.readFileSync(latin), left);
     });
 
     test("a path outside the root asks, however it is spelled", async (t) => {
@@ -247,11 +249,10 @@ for (const engine of ["builtin", "pi"]) {
       const { model, session } = await setUp(t, engine, { story });
       const error = await session.say("go").catch((error) => error);
       assert.match(error.message, /uses elsewhere\/big/);
-      assert.deepEqual(
-        [error.data, model.requests],
-        [{ kind: "noModel", fallback: { provider: "mock", modelId: "small" } }, []],
-      );
-      await session.setModel(error.data.fallback);
+      const { kind, fallback, remedy } = error.data;
+      assert.deepEqual([kind, fallback, model.requests], ["noModel", { provider: "mock", modelId: "small" }, []]);
+      assert.deepEqual([remedy.title, remedy.retry], ["Switch to mock/small", true]);
+      await session.client.request(remedy.method, remedy.params);
       assert.equal((await session.say("go")).stopReason, "stop");
     });
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Desk, files::read_bytes};
+use super::{Host, buffers, files::read_bytes};
 use crate::{
     config::Config,
     error::{ErrorKind, Result},
@@ -33,13 +33,13 @@ pub enum Place {
 }
 
 impl Attachment {
-    pub fn block(&self, config: &Config, desk: &Desk) -> Result<Block> {
+    pub fn block(&self, config: &Config, host: &dyn Host) -> Result<Block> {
         if let Some(image) = read_bytes(&self.path)?.and_then(|bytes| image::fit(&bytes)) {
             return Ok(image);
         }
         let name = config.display_path(&self.path);
         let missing = || ErrorKind::NotFound.because(format!("The attached file {name} does not exist."));
-        let (text, _) = desk.read(&self.path)?.ok_or_else(missing)?;
+        let text = buffers::read(host, &self.path)?.ok_or_else(missing)?;
         let (lines, title, lead) = match self.place {
             Place::Whole => (0..=usize::MAX, name.clone(), "The whole file:".to_owned()),
             Place::Cursor(at) => {

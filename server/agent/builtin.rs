@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Engine, Event, Job, Outcome, prompt, tools};
+use super::{Engine, Event, Outcome, Run, prompt, tools};
 use crate::{
-    config::{Config, models::Model},
+    config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
     provider::{Delta, Recovery, Request, history},
     session::{
@@ -31,19 +31,21 @@ pub fn reachable_model(config: &Config, session: &Session, leaf: Option<Ix>) -> 
         match config.default_model().map(|model| model.reference) {
             Some(other) => ErrorKind::NoModel
                 .because(format!("{lead} Switch to {other} or another model, or run it through Pi."))
-                .with(json!({ "fallback": other })),
+                .with(other.as_fallback()),
             None => ErrorKind::NoModel.because(format!("{lead} {}", config.no_model())),
         }
     })
 }
 
-pub fn thinking_level(config: &Config, session: &Session, leaf: Option<Ix>, model: &Model) -> &'static str {
-    model.nearest_level(session.thinking_at(leaf).unwrap_or(&config.default_thinking(&model.reference)))
+pub fn thinking_level(config: &Config, session: &Session, leaf: Option<Ix>, model: &Model) -> ThinkingLevel {
+    // A level that a later Pi adds is likely to be a higher one.
+    let recorded = session.thinking_at(leaf).map(|name| name.parse().unwrap_or(ThinkingLevel::Max));
+    model.nearest_level(recorded.unwrap_or_else(|| config.default_thinking(&model.reference)))
 }
 
-impl Job {
+impl Run {
     /// The model and thinking level at the cursor.
-    pub(super) async fn model(&self) -> Result<(Model, &'static str)> {
+    pub(super) async fn model(&self) -> Result<(Model, ThinkingLevel)> {
         let config = self.config.clone();
         let read = move |session: &Session, leaf| {
             let model = reachable_model(&config, session, leaf)?;
@@ -61,7 +63,7 @@ impl Job {
                 session.context(leaf).system()?.patch(&prompt::sections(&config), &tools::declarations(&config));
             let entries = [
                 session.model_at(leaf).is_none().then(|| NewEntry::model(&model.reference)),
-                session.thinking_at(leaf).is_none().then(|| NewEntry::thinking(level)),
+                session.thinking_at(leaf).is_none().then(|| NewEntry::thinking(level.name())),
                 system.map(|message| NewEntry::new("message", json!({ "message": message }))),
             ];
             Ok(entries.into_iter().flatten().collect())
@@ -91,8 +93,8 @@ impl Job {
             cache_key: Some(&id),
         };
         let watch = |delta: Delta| match delta {
-            Delta::Text(delta) => self.desk.event(Event::Text { delta: delta.into() }),
-            Delta::Thinking(delta) => self.desk.event(Event::Thinking { delta: delta.into() }),
+            Delta::Text(delta) => self.user.event(Event::Text { delta: delta.into() }),
+            Delta::Thinking(delta) => self.user.event(Event::Thinking { delta: delta.into() }),
         };
         Ok(self.ask(&request, &watch).await)
     }
@@ -115,7 +117,7 @@ impl Job {
                 Ok(()) => return Ok(Room::Made),
                 Err(error) if matches!(error.kind, ErrorKind::NothingToDo | ErrorKind::Cancelled) => {}
                 Err(error) => {
-                    self.desk.event(Event::warning(format!("Automatic compaction failed. {error}")));
+                    self.user.event(Event::warning(format!("Automatic compaction failed. {error}")));
                     return Ok(Room::Failed);
                 }
             }
@@ -130,7 +132,7 @@ impl Job {
             let (mut reply, recovery) = self.next_reply().await?;
             if recovery == Recovery::Shorten {
                 if !std::mem::replace(&mut recovered, true) && self.make_room(true).await? == Room::Made {
-                    self.desk.event(Event::Settled);
+                    self.user.event(Event::Settled);
                     continue;
                 }
                 let way_out = " The context is too large: compact, omit a large entry, or pick a larger model.";
@@ -138,7 +140,7 @@ impl Job {
             }
             recovered = false;
             self.record(vec![NewEntry::message(&Message::Assistant(reply.clone()))]).await?;
-            self.desk.event(Event::Settled);
+            self.user.event(Event::Settled);
             if reply.is_unfinished() || reply.calls().next().is_none() {
                 return Ok(Outcome { stop_reason: reply.stop_reason, error: reply.error_message });
             }
@@ -149,7 +151,7 @@ impl Job {
             if self.cancel.is_cancelled() {
                 return Ok(Outcome { stop_reason: StopReason::Aborted, error: None });
             }
-            self.catch_up().await;
+            self.write_deferred().await;
             if room != Room::Failed {
                 room = self.make_room(false).await?;
             }
@@ -166,26 +168,23 @@ enum Room {
 
 #[async_trait]
 impl Engine for Builtin {
-    async fn prompt(&self, job: &mut Job, content: Vec<Block>) -> Result<Outcome> {
-        let room = job.make_room(false).await?;
-        let mut entries = job.unless_cancelled(job.preamble()).await?;
+    async fn prompt(&self, run: &mut Run, content: Vec<Block>) -> Result<Outcome> {
+        let room = run.make_room(false).await?;
+        let mut entries = run.unless_cancelled(run.preamble()).await?;
         entries.push(NewEntry::message(&Message::User { content }));
-        job.record(entries).await?;
+        run.record(entries).await?;
+        run.prompt_was_recorded();
         let failed =
             |error: crate::error::Error| Outcome { stop_reason: StopReason::Error, error: Some(error.message) };
-        Ok(job.converse(room).await.unwrap_or_else(failed))
+        Ok(run.converse(room).await.unwrap_or_else(failed))
     }
 
-    async fn compact(&self, job: &mut Job, instructions: Option<&str>) -> Result<()> {
-        let keep = job.config.compaction(Some(&job.model().await?.0.reference))?.keep_recent_tokens;
-        job.compact(keep, instructions).await
+    async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()> {
+        let keep = run.config.compaction(Some(&run.model().await?.0.reference))?.keep_recent_tokens;
+        run.compact(keep, instructions).await
     }
 
-    async fn leave(&self, job: &mut Job, entry: &EntryId, instructions: Option<&str>) -> Result<()> {
-        job.leave(entry.clone(), instructions).await
-    }
-
-    async fn models(&self, job: &Job) -> Result<Vec<Model>> {
-        Ok(job.config.reachable_models())
+    async fn leave(&self, run: &mut Run, entry: &EntryId, instructions: Option<&str>) -> Result<()> {
+        run.leave(entry.clone(), instructions).await
     }
 }

@@ -2,13 +2,29 @@
 
 use macro_rules_attribute::apply;
 
-use super::review::Change;
+use super::{RunId, review::Change};
 use crate::session::message::StopReason;
+
+/// `pi/event`
+#[apply(wire)]
+pub struct EventParams {
+    pub session: String,
+    /// Absent for an event that belongs to no run.
+    pub run: Option<RunId>,
+    #[serde(flatten)]
+    pub event: Event,
+    /// What the run is doing from now on, in a line.
+    pub activity: Option<String>,
+}
 
 #[apply(wire_variants)]
 pub enum Event {
     /// A prompt begins to run. The edits of the one before are kept.
-    Start,
+    Start {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        #[ts(optional)]
+        draft_id: Option<String>,
+    },
     Text {
         delta: String,
     },
@@ -54,6 +70,8 @@ pub enum Event {
     },
     End {
         stop_reason: StopReason,
+        /// The session and how its run ended, for a user who is looking elsewhere.
+        message: String,
     },
 }
 
@@ -72,7 +90,7 @@ impl Event {
     /// What the run is doing from now on, for a status line.
     pub fn activity(&self) -> Option<String> {
         Some(match self {
-            Self::Start | Self::ToolEnd { .. } | Self::CompactionEnd => "Working".into(),
+            Self::Start { .. } | Self::ToolEnd { .. } | Self::CompactionEnd => "Working".into(),
             Self::Text { .. } => "Answering".into(),
             Self::Thinking { .. } => "Thinking".into(),
             Self::ToolStart { title } => title.clone(),

@@ -3,14 +3,13 @@
 use std::{
     fs,
     io::{self, Seek, SeekFrom, Write},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
-
-use lsp_types::Url;
 
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
+    session::calls::{as_pi_reads, without_dots},
     store::folder::real,
 };
 
@@ -49,19 +48,12 @@ impl Config {
     /// A path as a model gives it, made absolute and free of symlinks. It must name the file that Pi's tools would
     /// open, since the question whether they may is asked about it.
     pub fn tool_path(&self, given: &str) -> PathBuf {
-        let odd_space = |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');
-        let given = given.strip_prefix('@').unwrap_or(given).replace(odd_space, " ");
-        let from_url = Url::parse(&given).ok().filter(|_| given.starts_with("file://"));
-        let absolute =
-            from_url.and_then(|url| url.to_file_path().ok()).unwrap_or_else(|| self.env.path(&given, &real(&self.cwd)));
-        let mut path = PathBuf::new();
-        for part in absolute.components() {
-            match part {
-                Component::ParentDir => drop(path.pop()),
-                part => path.push(part),
-            }
-        }
-        real(&path)
+        real(&self.spelled_path(given))
+    }
+
+    /// The same before its symlinks are followed.
+    pub fn spelled_path(&self, given: &str) -> PathBuf {
+        without_dots(&self.env.path(&as_pi_reads(given).to_string_lossy(), &real(&self.cwd)))
     }
 
     /// Relative to the project, if it is inside.

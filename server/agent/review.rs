@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use macro_rules_attribute::apply;
+use parking_lot::Mutex;
 use similar::DiffTag;
 
-use super::{Desk, Event};
+use super::{Event, UserChannel, buffers};
 use crate::{
     error::{Error, ErrorKind, Result},
     session::transcript::line_diff,
@@ -21,9 +23,19 @@ pub struct Change {
     pub removed: Vec<String>,
 }
 
-impl Desk {
+/// Each file that the latest prompt changed: its text before, and as we left it.
+#[derive(Default)]
+pub struct Review(Mutex<IndexMap<PathBuf, (Option<String>, String)>>);
+
+impl Review {
+    pub fn is_pending(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+}
+
+impl UserChannel {
     pub(super) fn note_edit(&self, path: &Path, before: Option<String>, after: String) {
-        let mut edits = self.edits.lock();
+        let mut edits = self.runner.review.0.lock();
         let before = match (edits.get(path), before) {
             // What someone else changed between two of our edits is not ours to undo.
             (Some((first, left)), Some(found)) if *left != found => {
@@ -51,13 +63,13 @@ impl Desk {
     /// Ends the review of one file, or of all.
     pub async fn review(&self, only: Option<&Path>, undo: bool) -> Result<()> {
         let chosen: Vec<PathBuf> =
-            self.edits.lock().keys().filter(|it| only.is_none_or(|only| only == *it)).cloned().collect();
+            self.runner.review.0.lock().keys().filter(|it| only.is_none_or(|only| only == *it)).cloned().collect();
         for path in chosen {
-            let Some((before, after)) = self.edits.lock().get(&path).cloned() else { continue };
+            let Some((before, after)) = self.runner.review.0.lock().get(&path).cloned() else { continue };
             if undo {
                 self.undo(&path, before, &after).await?;
             }
-            self.edits.lock().shift_remove(&path);
+            self.runner.review.0.lock().shift_remove(&path);
             self.event(Event::Reviewed { paths: vec![path.to_string_lossy().into()] });
         }
         Ok(())
@@ -71,7 +83,7 @@ impl Desk {
         let reverted = |now: Option<&str>, _: Option<&_>| {
             revert(before.as_deref().unwrap_or_default(), after, now.unwrap_or_default()).ok_or_else(clash)
         };
-        let (_, left, _) = self.change(path, reverted).await?;
+        let left = buffers::change(&*self.runner.host, path, reverted).await?.after;
         if before.is_none() && left.trim().is_empty() && path.exists() {
             std::fs::remove_file(path).map_err(Error::io("remove", path))?;
         }

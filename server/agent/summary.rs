@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Event, Job};
+use super::{Event, Run};
 use crate::{
     error::{Error, ErrorKind, Result},
     provider::{Recovery, Request, history::Turn},
@@ -68,7 +68,7 @@ fn with_files(summary: String, files: &Files) -> String {
     })
 }
 
-impl Job {
+impl Run {
     pub(super) async fn compact(&mut self, keep_tokens: u64, instructions: Option<&str>) -> Result<()> {
         let read = move |session: &Session, leaf| {
             let context = session.context(leaf);
@@ -86,7 +86,7 @@ impl Job {
             Ok((previous.owned("summary"), history, turn_start, files, fields))
         };
         let (previous, history, turn_start, files, mut fields) = self.cursor.read(read).await?;
-        self.desk.event(Event::CompactionStart);
+        self.user.event(Event::CompactionStart);
         let mut usage = Usage::default();
         let summaries = async {
             let earlier =
@@ -96,7 +96,7 @@ impl Job {
             Ok::<_, Error>(earlier.into_iter().chain(turn).collect::<Vec<_>>().join("\n\n---\n\n"))
         };
         let summary = summaries.await;
-        self.desk.event(Event::CompactionEnd);
+        self.user.event(Event::CompactionEnd);
         fields["summary"] = with_files(summary?, &files).into();
         fields["usage"] = json!(usage);
         self.record(vec![NewEntry::new("compaction", fields)]).await
@@ -115,7 +115,7 @@ impl Job {
             Ok((session.id(destination), script(&gather(&seen, |ix| context.messages_of(ix))?, &mut files), files))
         };
         let (destination, branch, files) = self.cursor.read(read).await?;
-        self.desk.event(Event::SummaryStart);
+        self.user.event(Event::SummaryStart);
         let mut usage = Usage::default();
         let summary = self.summarize(&branch, None, &format!("{BRANCH} {HEADINGS}"), instructions, &mut usage).await?;
         let from = std::mem::replace(&mut self.cursor.leaf, destination);

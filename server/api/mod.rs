@@ -9,9 +9,12 @@ use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
 
+pub use crate::{agent::EventParams, data::Drafts};
 use crate::{
-    agent::Event,
-    error::{Error, ErrorKind},
+    config::ThinkingLevel,
+    error::{Candidate, Detail, Error, ErrorKind, Remedy},
+    export::Format,
+    session::{ModelRef, rows::Filter},
 };
 
 /// Raised only by a change that an existing client would notice.
@@ -30,6 +33,10 @@ macro_rules! requests {
             "pi/resume" resume(ResumeParams) -> Info, "Opening the session";
             "pi/info" info(SessionParams) -> Info, "";
             "pi/close" close(SessionParams) -> (), "";
+            "pi/release" release(SessionParams) -> Released, "";
+            "pi/reopen" reopen(ReopenParams) -> Reopened, "Opening the session";
+            "pi/use" use_session(SessionParams) -> (), "";
+            "pi/busy" busy(NoParams) -> Busy, "";
             "pi/tree" tree(TreeParams) -> Tree, "Searching the tree";
             "pi/outline" outline(OutlineParams) -> Outline, "Searching the tree";
             "pi/entry" entry(EntryParams) -> Entry, "";
@@ -54,6 +61,11 @@ macro_rules! requests {
             "pi/prompt" prompt(PromptParams) -> Answered, "Answering";
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";
             "pi/stop" stop(SessionParams) -> (), "";
+            "pi/answer" answer(AnswerParams) -> (), "";
+            "pi/drafts" drafts(SessionParams) -> Drafts, "";
+            "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";
+            "pi/swapDraft" swap_draft(SessionParams) -> Drafts, "";
+            "pi/importDrafts" import_drafts(ImportDraftsParams) -> Drafts, "";
             "pi/review" review(ReviewParams) -> (), "";
             "pi/export" export(ExportParams) -> Exported, "Exporting";
             "pi/share" share(SessionParams) -> Shared, "Sharing";
@@ -62,14 +74,33 @@ macro_rules! requests {
 }
 pub(crate) use requests;
 
-/// `pi/event`
+/// `capabilities.experimental.pitree` in the result of `initialize`.
 #[apply(wire)]
-pub struct EventParams {
-    pub session: String,
-    #[serde(flatten)]
-    pub event: Event,
-    /// What the run is doing from now on, in a line.
-    pub activity: Option<String>,
+pub struct ServerFeatures {
+    pub version: u32,
+    pub thinking_levels: Vec<String>,
+    pub filters: Vec<Filter>,
+    pub formats: Vec<Format>,
+}
+
+impl Default for ServerFeatures {
+    fn default() -> Self {
+        use clap::ValueEnum;
+        Self {
+            version: VERSION,
+            thinking_levels: ThinkingLevel::ALL.iter().map(ToString::to_string).collect(),
+            filters: Filter::value_variants().to_vec(),
+            formats: Format::value_variants().to_vec(),
+        }
+    }
+}
+
+/// `capabilities.experimental.pitree` in the params of `initialize`.
+#[apply(wire)]
+#[derive(Default)]
+pub struct ClientFeatures {
+    /// The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them.
+    pub questions: Option<bool>,
 }
 
 /// `pi/input`, from the server. The answer is the text, or `null`.
@@ -84,22 +115,24 @@ pub struct InputParams {
 pub struct ErrorData {
     pub kind: ErrorKind,
     /// `ambiguous`: the sessions that match.
-    #[ts(type = "Array<{ id: string, path: string }>", optional)]
-    pub candidates: Option<serde_json::Value>,
+    pub candidates: Option<Vec<Candidate>>,
     /// `noModel`: a model to offer instead.
-    pub fallback: Option<crate::session::ModelRef>,
-    /// `exists`: the file. `damaged`: a file that cannot be opened until `pi/repair` has mended it.
+    pub fallback: Option<ModelRef>,
+    /// `exists`: the file. `damaged`: the file for `pi/repair` to mend.
     pub path: Option<String>,
+    pub remedy: Option<Remedy>,
 }
 
 impl From<&Error> for ErrorData {
     fn from(error: &Error) -> Self {
-        let details = error.details.clone().unwrap_or_default();
-        Self {
-            kind: error.kind,
-            candidates: details.get("candidates").cloned(),
-            fallback: serde_json::from_value(details["fallback"].clone()).ok(),
-            path: details["path"].as_str().map(Into::into),
+        let remedy = error.remedy.as_deref().cloned();
+        let mut data = Self { kind: error.kind, candidates: None, fallback: None, path: None, remedy };
+        match error.detail.as_deref().cloned() {
+            Some(Detail::Candidates(candidates)) => data.candidates = Some(candidates),
+            Some(Detail::Fallback { provider, model_id }) => data.fallback = Some(ModelRef { provider, model_id }),
+            Some(Detail::File(path)) => data.path = Some(path.to_string_lossy().into()),
+            None => {}
         }
+        data
     }
 }

@@ -3,6 +3,7 @@
 use macro_rules_attribute::apply;
 
 use crate::{
+    data::DraftPlace,
     export::Format,
     session::{EntryId, rows::Filter},
 };
@@ -73,6 +74,23 @@ pub struct ResumeParams {
     /// A path or the start of an id. Default: what the server's flags select, or else the latest.
     pub target: Option<String>,
 }
+
+#[apply(wire)]
+pub struct ReopenParams {
+    pub root: Option<String>,
+    /// What the client showed before the server was restarted.
+    pub previous: Option<PreviousSession>,
+}
+
+#[apply(wire)]
+pub struct PreviousSession {
+    /// Absent if it was ephemeral.
+    pub path: Option<String>,
+    pub name: Option<String>,
+}
+
+#[apply(wire)]
+pub struct NoParams {}
 
 #[apply(wire)]
 pub struct SessionParams {
@@ -214,6 +232,8 @@ pub struct PromptParams {
     /// A prompt that is queued behind a run follows that run instead.
     pub leaf_id: Option<EntryId>,
     pub attachments: Option<Vec<Attachment>>,
+    /// The draft that it was sent from. It is removed once the prompt is recorded, and otherwise given back.
+    pub draft_id: Option<String>,
 }
 
 #[apply(wire)]
@@ -221,11 +241,59 @@ pub struct Attachment {
     /// A text file or an image.
     pub uri: String,
     /// An LSP range. An empty one is the cursor; none is the whole file.
-    #[ts(type = "Range", optional)]
-    pub range: Option<lsp_types::Range>,
+    pub range: Option<Range>,
     /// LSP diagnostics of the file. Those outside the attached lines are left out.
-    #[ts(type = "Array<{ range: Range, message: string, severity?: number }>", optional)]
-    pub diagnostics: Option<Vec<lsp_types::Diagnostic>>,
+    pub diagnostics: Option<Vec<Diagnostic>>,
+}
+
+#[apply(wire)]
+pub struct Range {
+    pub start: Position,
+    pub end: Position,
+}
+
+#[apply(wire)]
+#[derive(PartialEq)]
+pub struct Position {
+    pub line: u32,
+    pub character: u32,
+}
+
+#[apply(wire)]
+pub struct Diagnostic {
+    pub range: Range,
+    pub message: String,
+    /// As in LSP: 1 is an error, 2 a warning, 3 and 4 are hints.
+    pub severity: Option<i32>,
+}
+
+#[apply(wire)]
+pub struct AnswerParams {
+    pub session: String,
+    /// Its id.
+    pub question: String,
+    /// One of its options, or any text for a `text` question. Absent dismisses it, which means no.
+    pub answer: Option<String>,
+}
+
+#[apply(wire)]
+pub struct SaveDraftParams {
+    pub session: String,
+    /// The server's, or any unique text. A replacement or a label needs none.
+    pub id: Option<String>,
+    /// Blank removes the draft.
+    pub text: String,
+    /// Default `prompt`.
+    pub place: Option<DraftPlace>,
+    /// What a replacement or a label is for.
+    pub entry_id: Option<EntryId>,
+}
+
+#[apply(wire)]
+pub struct ImportDraftsParams {
+    pub session: String,
+    /// A draft file that an editor kept itself.
+    pub file: String,
 }
 
 #[apply(wire)]

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 pub use crate::session::compare::{Branch, Comparison};
 use crate::{
+    agent::{Question, RunId},
     export::Redaction,
     session::{
         EntryId, Kind, ModelRef, Problem,
@@ -24,6 +25,8 @@ pub struct Info {
     /// Absent for an ephemeral session. The file appears with the first message.
     pub path: Option<String>,
     pub cwd: String,
+    /// The root that it belongs to: its own folder if that is open, or else the one that it was opened from.
+    pub root_path: String,
     pub name: Option<String>,
     /// The name, or else the first prompt, as one safe line.
     pub title: String,
@@ -31,14 +34,23 @@ pub struct Info {
     /// The model of the next request.
     pub model: Option<ModelRef>,
     pub thinking_level: String,
+    /// Those of the model.
+    pub thinking_levels: Vec<String>,
     pub engine: EngineName,
     pub running: bool,
+    pub run: Option<RunId>,
+    /// What it is doing, in a line.
+    pub activity: Option<String>,
+    /// What it waits to be told, oldest first.
+    pub questions: Vec<Question>,
     /// How many prompts wait for their turn.
     pub queued: usize,
     pub stats: Stats,
     pub problems: Vec<Problem>,
     /// Why a prompt cannot run, if that is known beforehand.
     pub blocked: Option<String>,
+    /// What closing it would lose. Ask the user first.
+    pub end_warning: Option<String>,
     /// Model, context used, cost and engine, for a status line.
     pub status: String,
     /// Everything above as pairs of a heading and a text, for a person.
@@ -109,6 +121,34 @@ pub struct Listed {
     /// In the `threaded` order: how many parents are above it, and the connectors to draw.
     pub depth: usize,
     pub prefix: String,
+    /// Absent if it is idle, or not open in this server.
+    pub state: Option<RunState>,
+}
+
+#[apply(wire_enum)]
+pub enum RunState {
+    Running,
+    /// For the user's answer.
+    Waiting,
+}
+
+#[apply(wire)]
+pub struct Busy {
+    /// Those that wait for the user first, the longest waiting at the front.
+    pub sessions: Vec<Info>,
+}
+
+#[apply(wire)]
+pub struct Released {
+    pub closed: bool,
+}
+
+#[apply(wire)]
+pub struct Reopened {
+    #[serde(flatten)]
+    pub info: Info,
+    /// It was made only because the root has no session.
+    pub stand_in: bool,
 }
 
 #[apply(wire)]
@@ -166,6 +206,9 @@ pub struct Entry {
     pub text: String,
     /// The text that the model sees instead, if it was replaced.
     pub replacement: Option<String>,
+    /// What was typed for it and not applied.
+    pub replacement_draft: Option<String>,
+    pub label_draft: Option<String>,
 }
 
 #[apply(wire)]

@@ -45,14 +45,10 @@ fn typescript() -> String {
     types.visit::<EventParams>();
     types.visit::<InputParams>();
     types.visit::<ErrorData>();
+    types.visit::<ServerFeatures>();
+    types.visit::<ClientFeatures>();
     types.visit::<crate::config::Options>();
-    let range = "export type Range = Record<\"start\" | \"end\", { line: number, character: number }>;";
-    types
-        .1
-        .values()
-        .map(|it| tidy(it))
-        .chain([range.to_owned()])
-        .fold(table + "}\n", |all, next| all + "\n" + &next + "\n")
+    types.1.values().map(|it| tidy(it)).fold(table + "}\n", |all, next| all + "\n" + &next + "\n")
 }
 
 fn check(file: &str, make: impl FnOnce(&str) -> String) {

@@ -30,7 +30,7 @@ pub async fn run(arguments: Arguments) -> u8 {
     let (output, complaint) = match start(arguments).await {
         Ok(Done { output, failure }) => (output, failure),
         Err(error) if json => {
-            let mut report = json!(ErrorData::from(&error));
+            let mut report = json!(ErrorData { remedy: None, ..ErrorData::from(&error) });
             report["message"] = error.message.as_str().into();
             (format!("{}\n", json!({ "error": report })), Some(error.message))
         }
@@ -119,7 +119,7 @@ impl Shell {
         let session = self.session().await?.session;
         let answered = self
             .request()
-            .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None })
+            .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None, draft_id: None })
             .await?;
         let last =
             TranscriptParams { session, leaf_id: answered.leaf_id.clone(), offset: Some(-1), limit: None, html: None };

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
 use crate::{
-    agent::{Event, Host},
+    agent::{Event, EventParams, Host, Question, QuestionKind},
     error::{Error, Result, blocking},
     text::{one_line, printable},
 };
@@ -44,7 +44,7 @@ impl Terminal {
         let _ = self.spinner.suspend(|| writeln!(stderr(), "{}", printable(text)));
     }
 
-    async fn ask(
+    async fn prompt_user(
         &self,
         ask: impl FnOnce() -> inquire::error::InquireResult<String> + Send + 'static,
     ) -> Option<String> {
@@ -61,8 +61,8 @@ pub async fn piped() -> Result<String> {
 
 #[async_trait]
 impl Host for Terminal {
-    fn event(&self, _: &str, event: Event) {
-        match (&event, event.activity()) {
+    fn event(&self, params: EventParams) {
+        match (params.event, params.activity) {
             (Event::Notice { message, .. }, _) => self.say(&format!("pitree: {message}")),
             (_, Some(activity)) => self.spinner.set_message(one_line(activity.chars(), 200)),
             _ => {}
@@ -76,12 +76,16 @@ impl Host for Terminal {
         }
         let shown: Vec<String> = options.iter().map(|option| one_line(option.chars(), 200)).collect();
         let listed = shown.clone();
-        let answer = self.ask(move || inquire::Select::new("", listed).with_page_size(15).prompt()).await?;
+        let answer = self.prompt_user(move || inquire::Select::new("", listed).with_page_size(15).prompt()).await?;
         options.get(shown.iter().position(|option| *option == answer)?).cloned()
     }
 
-    async fn input(&self, question: &str, prefill: &str) -> Option<String> {
-        let (question, prefill) = (one_line(question.chars(), 200), printable(prefill));
-        self.ask(move || inquire::Text::new(&question).with_initial_value(&prefill).prompt()).await
+    async fn ask(&self, _: &str, question: &Question) -> Option<String> {
+        if question.kind != QuestionKind::Text {
+            return self.choose(&question.text(), &question.options).await;
+        }
+        let title = one_line(question.text().chars(), 200);
+        let prefill = printable(question.prefill.as_deref().unwrap_or_default());
+        self.prompt_user(move || inquire::Text::new(&title).with_initial_value(&prefill).prompt()).await
     }
 }

@@ -4,15 +4,16 @@ use std::{process::Stdio, sync::LazyLock, time::Duration};
 
 use dashmap::DashMap;
 use regex::{Captures, Regex};
-use serde_json::Value;
 
 use super::{
     Config,
     models::{BUILT_IN, Model},
+    settings::stated,
 };
 use crate::{
     error::{ErrorKind, Result},
-    session::json::{Fields, pattern},
+    lenient::Table,
+    session::json::pattern,
 };
 
 /// What key commands printed, so that it can be redacted without running them.
@@ -20,6 +21,20 @@ static PRINTED: LazyLock<DashMap<String, String>> = LazyLock::new(DashMap::new);
 
 /// Stands for a key in what is recorded.
 pub const HIDDEN_KEY: &str = "[a key, hidden by pitree]";
+
+lenient! {
+    /// One provider's entry in `auth.json`.
+    pub(super) struct Credential {
+        #[serde(rename = "type")]
+        kind: String,
+        /// A literal, `$NAME` or `!command`.
+        key: Option<String>,
+        /// Variables for this provider alone.
+        env: Table<String>,
+        access: Option<String>,
+        refresh: Option<String>,
+    }
+}
 
 /// Deliberately not `Debug`.
 pub struct Access {
@@ -41,29 +56,31 @@ impl Config {
     /// The key as configured: a literal, `$NAME` or `!command`. Nothing runs.
     pub(super) fn key_source(&self, provider: &str) -> Result<String> {
         let lacks = |reason: String| ErrorKind::NoModel.because(reason);
-        if self.auth[provider]["type"] == "oauth" {
+        let credential = self.auth.get(provider);
+        if credential.is_some_and(|credential| credential.kind == "oauth") {
             return Err(lacks("it is signed in through Pi, and only Pi uses that sign-in".into()));
         }
-        let variable = BUILT_IN[provider].owned("apiKey");
-        let sources = [self.auth[provider].owned("key"), self.providers[provider].owned("apiKey"), variable];
-        let mut sources = sources.into_iter().flatten();
-        let first = sources.clone().next();
-        sources.find(|source| source.starts_with('!') || self.interpolate(provider, source).is_some()).ok_or_else(
-            || match first.as_deref().and_then(|source| VARIABLE.find(source)) {
-                Some(variable) => lacks(format!("{} is not set", variable.as_str())),
-                None => lacks("models.json gives it no apiKey (any text does for a local server)".into()),
-            },
-        )
+        let stored = credential.and_then(|credential| stated(&credential.key));
+        let configured = [self.providers.get(provider), BUILT_IN.get(provider)].into_iter().flatten();
+        let sources: Vec<&str> = stored.into_iter().chain(configured.filter_map(|it| stated(&it.api_key))).collect();
+        let is_usable = |source: &&&str| source.starts_with('!') || self.interpolate(provider, source).is_some();
+        if let Some(&source) = sources.iter().find(is_usable) {
+            return Ok(source.to_owned());
+        }
+        Err(match sources.first().and_then(|source| VARIABLE.find(source)) {
+            Some(variable) => lacks(format!("{} is not set", variable.as_str())),
+            None => lacks("models.json gives it no apiKey (any text does for a local server)".into()),
+        })
     }
 
     pub async fn access(&self, model: &Model) -> Result<Access> {
         let provider = &model.reference.provider;
         let key = self.resolve(provider, &self.key_source(provider)?).await?;
         let mut headers = Vec::new();
-        for (name, value) in model.spec["headers"].as_object().into_iter().flatten() {
-            headers.push((name.clone(), self.resolve(provider, value.as_str().unwrap_or_default()).await?));
+        for (name, value) in model.spec.headers.iter() {
+            headers.push((name.clone(), self.resolve(provider, value.as_deref().unwrap_or_default()).await?));
         }
-        Ok(Access { key, headers, bearer: self.providers[provider]["authHeader"] == true })
+        Ok(Access { key, headers, bearer: self.providers.get(provider).is_some_and(|it| it.auth_header) })
     }
 
     async fn resolve(&self, provider: &str, source: &str) -> Result<String> {
@@ -72,7 +89,8 @@ impl Config {
             return self.interpolate(provider, source).ok_or_else(|| failed("names a variable that is not set"));
         };
         // As in Pi, a command in auth.json runs once, and one in models.json each time.
-        if let Some(known) = PRINTED.get(command).filter(|_| self.auth[provider]["key"] == source) {
+        let is_stored = self.auth.get(provider).is_some_and(|credential| credential.key.as_deref() == Some(source));
+        if is_stored && let Some(known) = PRINTED.get(command) {
             return Ok(known.clone());
         }
         let mut shell = tokio::process::Command::new(self.shell()?);
@@ -91,7 +109,8 @@ impl Config {
             let Some(name) = found.get(1).or(found.get(2)).map(|name| name.as_str()) else {
                 return found[0][1..].to_owned();
             };
-            let value = self.auth[provider]["env"][name].as_str().or(self.env.variable(name));
+            let own = self.auth.get(provider).and_then(|credential| credential.env.get(name));
+            let value = own.map(String::as_str).or(self.env.variable(name));
             complete &= value.is_some();
             value.unwrap_or_default().to_owned()
         });
@@ -101,16 +120,23 @@ impl Config {
     /// Every credential that is known without running anything, for redaction.
     pub fn secrets(&self) -> Vec<String> {
         let mut secrets: Vec<String> = PRINTED.iter().map(|printed| printed.value().clone()).collect();
-        for (provider, entry) in
-            [&self.auth, &self.providers, &BUILT_IN].into_iter().filter_map(Value::as_object).flatten()
-        {
-            let overrides = entry["modelOverrides"].as_object().into_iter().flat_map(|it| it.values());
-            let owners = entry.list("models").iter().chain(overrides).chain([entry]);
-            let headers = owners.filter_map(|it| it["headers"].as_object()).flatten();
-            let headers = headers.filter(|(name, _)| SECRET_HEADER.is_match(name)).map(|(_, value)| value);
-            let values = ["key", "apiKey", "access", "refresh"].into_iter().map(|field| &entry[field]).chain(headers);
-            let sources = values.filter_map(Value::as_str).filter(|source| !source.starts_with('!'));
-            secrets.extend(sources.filter_map(|source| self.interpolate(provider, source)));
+        let mut add = |provider: &str, source: &Option<String>| {
+            let source = source.as_deref().filter(|source| !source.starts_with('!'));
+            secrets.extend(source.and_then(|source| self.interpolate(provider, source)));
+        };
+        for (name, credential) in self.auth.iter() {
+            for source in [&credential.key, &credential.access, &credential.refresh] {
+                add(name, source);
+            }
+        }
+        for (name, provider) in self.providers.iter().chain(BUILT_IN.iter()) {
+            add(name, &provider.api_key);
+            let models = provider.models.iter().chain(provider.model_overrides.values());
+            for (header, source) in models.flat_map(|model| model.headers.iter()).chain(provider.headers.iter()) {
+                if SECRET_HEADER.is_match(header) {
+                    add(name, source);
+                }
+            }
         }
         let secret_name =
             |name: &str| ["_API_KEY", "_TOKEN", "_SECRET", "_SECRET_ACCESS_KEY"].iter().any(|it| name.ends_with(it));

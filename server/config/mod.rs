@@ -1,9 +1,11 @@
 //! Pi's settings, models, credentials and trust. The only reader of the environment; it never writes.
 
 mod credentials;
+pub mod model_spec;
 pub mod models;
 pub mod resources;
 mod settings;
+mod thinking;
 
 use std::{
     collections::HashMap,
@@ -12,14 +14,19 @@ use std::{
     sync::Arc,
 };
 
+use credentials::Credential;
 pub use credentials::{Access, HIDDEN_KEY};
 use macro_rules_attribute::apply;
-use serde_json::{Value, json};
+use model_spec::{ModelsFile, Provider};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use settings::{Settings, stated};
+pub use thinking::ThinkingLevel;
 
 use crate::{
     error::{ErrorKind, Result},
+    lenient::{Layer, Table},
     platform,
-    session::json::Fields,
     store::folder::{Storage, real},
     text::without_bom,
 };
@@ -30,7 +37,7 @@ use crate::{
 pub struct Options {
     /// Default `auto`.
     pub engine: Option<EngineChoice>,
-    /// Whether a shell command or a write outside the root asks first. Default true.
+    /// Whether a shell command, or a write outside the root or to a file that other programs run, asks first. Default true.
     pub approvals: Option<bool>,
     /// Sessions can be read and arranged, but no model, tool or Pi runs.
     pub restricted: Option<bool>,
@@ -99,9 +106,20 @@ impl Environment {
         self.program(self.options.pi_path.as_deref().unwrap_or("pi"))
     }
 
+    /// Where drafts and the like are kept.
+    pub fn data_folder(&self) -> PathBuf {
+        let chosen = self.variable(platform::DATA_VARIABLE).map(PathBuf::from).filter(|it| it.is_absolute());
+        chosen.unwrap_or_else(|| self.home().join(platform::DATA_IN_HOME)).join("pitree")
+    }
+
     fn agent_dir(&self) -> PathBuf {
         self.path(self.variable("PI_CODING_AGENT_DIR").unwrap_or("~/.pi/agent"), &self.cwd)
     }
+}
+
+/// `PITREE_LOG`. It is read before there is an [`Environment`], so that the start is logged too.
+pub fn log_level() -> Option<String> {
+    std::env::var("PITREE_LOG").ok().filter(|level| !level.is_empty())
 }
 
 /// The configuration as it is now for one project. Loading is cheap, so an edited file counts at once.
@@ -112,38 +130,30 @@ pub struct Config {
     pub trusted: bool,
     /// Files that could not be read. Browsing goes on without them; running does not.
     pub faults: Vec<String>,
-    settings: Value,
+    settings: Settings,
     project_session_dir: Option<String>,
-    providers: Value,
-    auth: Value,
+    providers: Table<Provider>,
+    auth: Table<Credential>,
 }
 
 impl Config {
     pub fn load(env: &Arc<Environment>, cwd: &Path) -> Self {
         let agent_dir = env.agent_dir();
         let mut faults = Vec::new();
-        let mut read = |name: &str| {
-            read_json(&agent_dir.join(name)).unwrap_or_else(|fault| {
-                faults.push(fault);
-                json!({})
-            })
-        };
-        let (mut settings, auth, trust) = (read("settings.json"), read("auth.json"), read("trust.json"));
-        let providers = read("models.json")["providers"].clone();
+        let mut settings: Settings = or_note(read_json(&agent_dir.join("settings.json")), &mut faults);
+        let auth = or_note(read_json(&agent_dir.join("auth.json")), &mut faults);
+        let trust = or_note(read_json(&agent_dir.join("trust.json")), &mut faults);
+        let ModelsFile { providers } = or_note(read_json(&agent_dir.join("models.json")), &mut faults);
         let trusted = is_trusted(env, &real(cwd), &trust, &settings);
-        let project = read_json(&cwd.join(".pi/settings.json"));
-        let project_session_dir = project.as_ref().ok().and_then(|project| project.owned("sessionDir"));
-        match project {
-            Ok(mut project) if trusted => {
-                // Resource lists are relative to the file that names them, and add up.
-                let skills =
-                    project.list("skills").iter().filter_map(Value::as_str).map(|it| env.path(it, &cwd.join(".pi")));
-                project["skills"] =
-                    skills.map(|it| json!(it.to_string_lossy())).chain(settings.list("skills").to_vec()).collect();
-                merge(&mut settings, &project);
+        let project = read_json::<Settings>(&cwd.join(".pi/settings.json"));
+        let project_session_dir = project.as_ref().ok().and_then(|project| project.session_dir.clone());
+        if trusted {
+            let mut project = or_note(project, &mut faults);
+            // Resources are relative to the file that names them.
+            for skill in &mut project.skills.0 {
+                *skill = env.path(skill, &cwd.join(".pi")).to_string_lossy().into();
             }
-            Err(fault) if trusted => faults.push(fault),
-            _ => {}
+            settings.overlay(&project);
         }
         Self {
             env: env.clone(),
@@ -161,13 +171,13 @@ impl Config {
     pub fn storage(&self) -> Storage {
         let env = &self.env;
         let given = env.options.session_dir.as_deref().or(env.variable("PI_CODING_AGENT_SESSION_DIR"));
-        let setting = self.project_session_dir.clone().or_else(|| self.settings.owned("sessionDir"));
+        let setting = stated(&self.project_session_dir).or(stated(&self.settings.session_dir));
         let cache =
             env.variable(platform::CACHE_VARIABLE).map_or(env.home().join(platform::CACHE_IN_HOME), PathBuf::from);
         Storage {
             cwd: self.cwd.clone(),
             base: self.agent_dir.join("sessions"),
-            custom: given.or(setting.as_deref()).map(|folder| env.path(folder, &self.cwd)),
+            custom: given.or(setting).map(|folder| env.path(folder, &self.cwd)),
             cache: cache.join("pitree"),
         }
     }
@@ -181,16 +191,16 @@ impl Config {
     }
 }
 
-fn is_trusted(env: &Environment, cwd: &Path, saved: &Value, settings: &Value) -> bool {
+fn is_trusted(env: &Environment, cwd: &Path, saved: &Table<bool>, settings: &Settings) -> bool {
     let options = &env.options;
     let listed = options.trusted_folders.iter().flatten().any(|it| cwd.starts_with(real(&env.path(it, &env.home()))));
-    let saved = || cwd.ancestors().find_map(|folder| saved[&*folder.to_string_lossy()].as_bool());
+    let saved = || cwd.ancestors().find_map(|folder| saved.get(&*folder.to_string_lossy()).copied());
     let decision = options.trust_project.or(listed.then_some(true)).or_else(saved);
-    options.restricted != Some(true) && decision.unwrap_or(settings["defaultProjectTrust"] == "always")
+    options.restricted != Some(true) && decision.unwrap_or(stated(&settings.default_project_trust) == Some("always"))
 }
 
 /// A missing or empty file is an empty object. The error never quotes the file, which may hold keys.
-fn read_json(path: &Path) -> Result<Value, String> {
+fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
     let fault =
         |cause: &dyn std::fmt::Display| format!("{} cannot be read: {cause}. Mend or remove it.", path.display());
     let text = match fs::read_to_string(path) {
@@ -198,21 +208,18 @@ fn read_json(path: &Path) -> Result<Value, String> {
         Err(cause) if !matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             return Err(fault(&cause));
         }
-        _ => return Ok(json!({})),
+        _ => return Ok(T::default()),
     };
     match serde_json::from_reader(json_comments::StripComments::new(without_bom(&text).as_bytes())) {
-        Ok(object @ Value::Object(_)) => Ok(object),
+        Ok(object @ Value::Object(_)) => Ok(T::deserialize(object).unwrap_or_default()),
         Ok(_) => Err(fault(&"it is not a JSON object")),
         Err(cause) => Err(fault(&cause)),
     }
 }
 
-/// Objects merge field by field; anything else is replaced.
-pub fn merge(base: &mut Value, over: &Value) {
-    match (base, over) {
-        (Value::Object(base), Value::Object(over)) => {
-            over.iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
-        }
-        (base, over) => *base = over.clone(),
-    }
+fn or_note<T: Default>(read: Result<T, String>, faults: &mut Vec<String>) -> T {
+    read.unwrap_or_else(|fault| {
+        faults.push(fault);
+        T::default()
+    })
 }

@@ -2,20 +2,22 @@
 
 use std::sync::LazyLock;
 
-use serde_json::{Value, json};
+use indexmap::IndexSet;
 
-use super::{Config, merge};
+use super::{
+    Config, ThinkingLevel,
+    model_spec::{Compat, LevelWord, ModelSpec, ModelsFile, Provider, Rates},
+    settings::stated,
+};
 use crate::{
     error::{Error, ErrorKind, Result},
-    session::{ModelRef, Usage, json::Fields, message::Cost},
+    lenient::{Layer, Table},
+    session::{ModelRef, Usage, message::Cost},
 };
 
-pub const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
-
-/// In the shape of `models.json`. `scripts/update-models` writes it.
-pub(super) static BUILT_IN: LazyLock<Value> = LazyLock::new(|| {
-    serde_json::from_str::<Value>(include_str!("catalog.json")).unwrap_or_default()["providers"].clone()
-});
+/// `scripts/update-models` writes it.
+pub(super) static BUILT_IN: LazyLock<Table<Provider>> =
+    LazyLock::new(|| serde_json::from_str::<ModelsFile>(include_str!("catalog.json")).unwrap_or_default().providers);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Api {
@@ -25,21 +27,31 @@ pub enum Api {
 }
 
 /// A model in the shape that `models.json` gives it, with its provider's fields filled in.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Model {
     pub reference: ModelRef,
-    pub spec: Value,
+    pub spec: ModelSpec,
     /// False for a model that only its provider knows, whose limits are a guess.
     listed: bool,
 }
 
+/// The cap keeps sums of absurd limits from overflowing.
+fn token_limit(given: Option<f64>, default: u64) -> u64 {
+    given.map(|tokens| u64::from(tokens as u32)).filter(|&tokens| tokens > 0).unwrap_or(default)
+}
+
 impl Model {
-    pub fn new(provider: &str, spec: Value) -> Self {
-        Self { reference: ModelRef { provider: provider.into(), model_id: spec.text("id").into() }, spec, listed: true }
+    pub fn new(reference: ModelRef, spec: ModelSpec) -> Self {
+        Self { reference, spec, listed: true }
+    }
+
+    /// As a reply records it.
+    pub fn api_name(&self) -> &str {
+        self.spec.api.as_deref().unwrap_or_default()
     }
 
     pub fn api(&self) -> Result<Api> {
-        match self.spec.text("api") {
+        match self.api_name() {
             "anthropic-messages" => Ok(Api::Anthropic),
             "openai-responses" => Ok(Api::Responses),
             "openai-completions" => Ok(Api::Completions),
@@ -47,8 +59,12 @@ impl Model {
         }
     }
 
+    pub fn base_url(&self) -> &str {
+        self.spec.base_url.as_deref().unwrap_or_default()
+    }
+
     pub fn context_window(&self) -> u64 {
-        Some(self.spec.count("contextWindow")).filter(|&tokens| tokens > 0).unwrap_or(128_000)
+        token_limit(self.spec.context_window, 128_000)
     }
 
     pub fn known_window(&self) -> Option<u64> {
@@ -56,97 +72,90 @@ impl Model {
     }
 
     pub fn max_tokens(&self) -> u64 {
-        Some(self.spec.count("maxTokens")).filter(|&tokens| tokens > 0).unwrap_or(16_384)
+        token_limit(self.spec.max_tokens, 16_384)
     }
 
     pub fn sees_images(&self) -> bool {
-        self.spec.list("input").iter().any(|kind| kind == "image")
+        self.spec.input.as_ref().is_some_and(|kinds| kinds.iter().any(|kind| kind == "image"))
     }
 
     pub fn reasons(&self) -> bool {
-        self.spec["reasoning"] == true
+        self.spec.reasoning == Some(true)
     }
 
-    pub fn compat(&self, key: &str) -> &Value {
-        &self.spec["compat"][key]
+    pub fn compat(&self) -> &Compat {
+        &self.spec.compat
     }
 
-    pub fn thinking_levels(&self) -> Vec<&'static str> {
-        let offered = |level: &&str| match self.spec["thinkingLevelMap"].get(level) {
-            _ if !self.reasons() => *level == "off",
-            Some(value) => !value.is_null(),
-            None => !matches!(*level, "xhigh" | "max"),
+    pub fn thinking_levels(&self) -> Vec<ThinkingLevel> {
+        let is_offered = |level: &ThinkingLevel| match self.spec.thinking_level_map.get(level.name()) {
+            _ if !self.reasons() => !level.is_on(),
+            Some(LevelWord(word)) => word.is_some(),
+            None => *level <= ThinkingLevel::High,
         };
-        THINKING_LEVELS.into_iter().filter(offered).collect()
+        ThinkingLevel::ALL.into_iter().filter(is_offered).collect()
     }
 
     /// The nearest level that the model has, looking upwards first.
-    pub fn nearest_level(&self, level: &str) -> &'static str {
+    pub fn nearest_level(&self, wanted: ThinkingLevel) -> ThinkingLevel {
         let offered = self.thinking_levels();
-        let higher = THINKING_LEVELS.into_iter().skip_while(|it| *it != level).find(|it| offered.contains(it));
-        higher.or(offered.last().copied()).unwrap_or("off")
+        let nearest = offered.iter().find(|&&level| level >= wanted).or(offered.last());
+        nearest.copied().unwrap_or(ThinkingLevel::Off)
     }
 
     /// The provider's word for a level; `None` for an "off" that has no word.
-    pub fn effort<'a>(&'a self, level: &'a str) -> Option<&'a str> {
-        self.spec["thinkingLevelMap"][level].as_str().or((level != "off").then_some(level))
+    pub fn effort(&self, level: ThinkingLevel) -> Option<&str> {
+        let own_word = self.spec.thinking_level_map.get(level.name()).and_then(|word| word.0.as_deref());
+        own_word.or(level.is_on().then(|| level.name()))
     }
 
     pub fn price(&self, usage: &Usage) -> Cost {
-        let (base, prompt) = (&self.spec["cost"], usage.input + usage.cache_read + usage.cache_write);
-        let tiers = base.list("tiers").iter().filter(|tier| prompt > tier.count("inputTokensAbove"));
-        let rates = tiers.max_by_key(|tier| tier.count("inputTokensAbove")).unwrap_or(base);
-        let part = |key: &str, tokens: u64| rates[key].as_f64().unwrap_or_default() * tokens as f64 / 1e6;
-        let (input, output) = (part("input", usage.input), part("output", usage.output));
-        let (cache_read, cache_write) = (part("cacheRead", usage.cache_read), part("cacheWrite", usage.cache_write));
+        let prompt = usage.input + usage.cache_read + usage.cache_write;
+        let threshold = |tier: &&Rates| tier.input_tokens_above.unwrap_or_default() as u64;
+        let tiers = self.spec.cost.tiers.iter().flat_map(|tiers| tiers.iter());
+        let rates = tiers.filter(|tier| prompt > threshold(tier)).max_by_key(threshold).unwrap_or(&self.spec.cost);
+        let dollars = |rate: Option<f64>, tokens: u64| rate.unwrap_or_default() * tokens as f64 / 1e6;
+        let input = dollars(rates.input, usage.input);
+        let output = dollars(rates.output, usage.output);
+        let cache_read = dollars(rates.cache_read, usage.cache_read);
+        let cache_write = dollars(rates.cache_write, usage.cache_write);
         Cost { input, output, cache_read, cache_write, total: input + output + cache_read + cache_write }
     }
 }
 
 impl Config {
-    fn provider_names(&self) -> Vec<&str> {
-        let names = self.providers.as_object().into_iter().chain(BUILT_IN.as_object()).flat_map(|it| it.keys());
-        names.map(String::as_str).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    fn provider_names(&self) -> IndexSet<&str> {
+        self.providers.keys().chain(BUILT_IN.keys()).map(String::as_str).collect()
     }
 
-    fn model_ids<'a>(&'a self, provider: &str) -> indexmap::IndexSet<&'a str> {
-        self.providers[provider]
-            .list("models")
-            .iter()
-            .chain(BUILT_IN[provider].list("models"))
-            .map(|it| it.text("id"))
-            .collect()
+    fn model_ids(&self, provider: &str) -> IndexSet<&str> {
+        let providers = self.providers.get(provider).into_iter().chain(BUILT_IN.get(provider));
+        providers.flat_map(|provider| provider.models.iter()).filter_map(|model| model.id.as_deref()).collect()
     }
 
     /// Whether or not there is a key for it. A model of a known provider that is not listed gets default limits.
     pub fn model(&self, wanted: &ModelRef) -> Option<Model> {
-        let (built_in, custom) = (&BUILT_IN[&wanted.provider], &self.providers[&wanted.provider]);
-        let find = |provider: &Value| provider.list("models").iter().find(|it| it["id"] == *wanted.model_id).cloned();
-        let (own, shipped) = (find(custom), find(built_in));
-        let listed = own.is_some() || shipped.is_some();
-        if own.is_none() && built_in.is_null() {
+        let built_in = BUILT_IN.get(&wanted.provider);
+        let custom = self.providers.get(&wanted.provider);
+        let own = custom.and_then(|provider| provider.model(&wanted.model_id));
+        if own.is_none() && built_in.is_none() {
             return None;
         }
-        let mut spec = json!({ "id": wanted.model_id });
-        let inherit = |spec: &mut Value, provider: &Value| {
-            for key in ["api", "baseUrl", "headers", "compat"] {
-                provider.get(key).inspect(|value| merge(&mut spec[key], value));
-            }
-        };
-        inherit(&mut spec, built_in);
-        shipped.filter(|_| own.is_none()).inspect(|shipped| merge(&mut spec, shipped));
-        inherit(&mut spec, custom);
-        for layer in [own.as_ref(), custom["modelOverrides"].get(&wanted.model_id)].into_iter().flatten() {
-            merge(&mut spec, if layer.is_object() { layer } else { continue });
+        // The user's own entry takes the place of ours, where an override only changes it.
+        let shipped = built_in.and_then(|provider| provider.model(&wanted.model_id)).filter(|_| own.is_none());
+        let overrides = custom.and_then(|provider| provider.model_overrides.get(&wanted.model_id));
+        let mut spec = built_in.map(Provider::shared).unwrap_or_default();
+        for layer in [shipped, custom.map(Provider::shared).as_ref(), own, overrides].into_iter().flatten() {
+            spec.overlay(layer);
         }
-        Some(Model { reference: wanted.clone(), spec, listed })
+        Some(Model { reference: wanted.clone(), spec, listed: own.is_some() || shipped.is_some() })
     }
 
     /// The model, if the built-in engine can call it, or else why not.
     pub fn reach(&self, wanted: &ModelRef) -> Result<Model> {
         let model = self.model(wanted).ok_or_else(|| ErrorKind::NoModel.because("it is not in models.json"))?;
         model.api()?;
-        if model.spec.text("baseUrl").is_empty() {
+        if model.base_url().is_empty() {
             return Err(ErrorKind::NoModel.because("models.json gives it no baseUrl"));
         }
         self.key_source(&wanted.provider)?;
@@ -168,10 +177,9 @@ impl Config {
         if let Some(pattern) = &self.env.options.model {
             return self.find_model(pattern).map(Some);
         }
-        let (provider, model_id) = (self.settings.owned("defaultProvider"), self.settings.owned("defaultModel"));
-        Ok(match (provider, model_id) {
-            (Some(provider), Some(model_id)) => Some(ModelRef { provider, model_id }),
-            (None, Some(pattern)) => self.find_model(&pattern).ok(),
+        Ok(match (stated(&self.settings.default_provider), stated(&self.settings.default_model)) {
+            (Some(provider), Some(id)) => Some(ModelRef { provider: provider.into(), model_id: id.into() }),
+            (None, Some(pattern)) => self.find_model(pattern).ok(),
             _ => None,
         })
     }

@@ -6,10 +6,9 @@ use std::{
 };
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::Config;
-use crate::{session::json::Fields, text::without_bom};
+use crate::text::without_bom;
 
 pub struct Skill {
     pub name: String,
@@ -62,9 +61,7 @@ impl Config {
                     .map(|it| it.join(".agents/skills")),
             );
         }
-        places.extend(
-            self.settings.list("skills").iter().filter_map(Value::as_str).map(|it| self.env.path(it, &self.agent_dir)),
-        );
+        places.extend(self.settings.skills.iter().map(|it| self.env.path(it, &self.agent_dir)));
         places.extend([self.agent_dir.join("skills"), self.env.home().join(".agents/skills")]);
         let mut names = std::collections::HashSet::new();
         let skills = places.iter().flat_map(|place| skill_files(place)).filter_map(read_skill);

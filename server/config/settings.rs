@@ -2,15 +2,68 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::Config;
+use super::{Config, ThinkingLevel};
 use crate::{
     error::{ErrorKind, Result},
+    lenient::{List, Table},
     platform,
-    session::{ModelRef, json::Fields, rows::Filter},
+    session::{ModelRef, rows::Filter},
 };
+
+layered! {
+    /// `settings.json`
+    pub(super) struct Settings {
+        pub default_provider: Option<String>,
+        pub default_model: Option<String>,
+        pub default_project_trust: Option<String>,
+        pub session_dir: Option<String>,
+        pub skills: List<String>,
+        default_thinking_level: Option<ThinkingLevel>,
+        model_thinking_levels: Table<Option<ThinkingLevel>>,
+        thinking_budgets: Table<Option<u64>>,
+        default_tools: Option<List<String>>,
+        tree_filter_mode: Option<Filter>,
+        shell_path: Option<String>,
+        shell_command_prefix: Option<String>,
+        branch_summary: BranchSummarySettings,
+        images: ImageSettings,
+        compaction: CompactionSettings,
+        retry: RetrySettings,
+    }
+}
+
+layered! {
+    struct BranchSummarySettings {
+        skip_prompt: Option<bool>,
+    }
+}
+
+layered! {
+    struct ImageSettings {
+        block_images: Option<bool>,
+    }
+}
+
+layered! {
+    /// The counts stay raw, because a wrong one is an error and not the default.
+    struct CompactionSettings {
+        enabled: Option<bool>,
+        reserve_tokens: Option<Value>,
+        keep_recent_tokens: Option<Value>,
+        model_overrides: Table<CompactionSettings>,
+    }
+}
+
+layered! {
+    struct RetrySettings {
+        enabled: Option<bool>,
+        max_retries: Option<u64>,
+        base_delay_ms: Option<u64>,
+        max_agent_delay_ms: Option<u64>,
+    }
+}
 
 pub struct Compaction {
     pub enabled: bool,
@@ -24,78 +77,85 @@ pub struct Retry {
     pub longest_delay: Duration,
 }
 
+/// An empty text counts as none.
+pub(super) fn stated(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+fn token_count(key: &str, given: Option<&Value>, default: u64) -> Result<u64> {
+    let Some(value) = given else { return Ok(default) };
+    let wrong = || format!("compaction.{key} in settings.json is {value}; give a whole number.");
+    value.as_u64().ok_or_else(|| ErrorKind::Config.because(wrong()))
+}
+
 impl Config {
     pub fn tree_filter(&self) -> Filter {
-        Filter::deserialize(&self.settings["treeFilterMode"]).unwrap_or_default()
+        self.settings.tree_filter_mode.unwrap_or_default()
     }
 
     pub fn skips_summary_prompt(&self) -> bool {
-        self.settings["branchSummary"]["skipPrompt"] == true
+        self.settings.branch_summary.skip_prompt == Some(true)
     }
 
     pub fn blocks_images(&self) -> bool {
-        self.settings["images"]["blockImages"] == true
+        self.settings.images.block_images == Some(true)
     }
 
     pub fn compaction(&self, model: Option<&ModelRef>) -> Result<Compaction> {
-        let general = &self.settings["compaction"];
-        let own = &general["modelOverrides"][model.map(ToString::to_string).unwrap_or_default()];
-        let tokens = |key: &str, default: u64| match own.get(key).or(general.get(key)) {
-            None => Ok(default),
-            Some(value) => value.as_u64().ok_or_else(|| {
-                ErrorKind::Config.because(format!("compaction.{key} in settings.json is {value}; give a whole number."))
-            }),
-        };
+        let general = &self.settings.compaction;
+        let own = model.and_then(|model| general.model_overrides.get(&model.to_string())).unwrap_or(general);
+        let reserve = own.reserve_tokens.as_ref().or(general.reserve_tokens.as_ref());
+        let keep = own.keep_recent_tokens.as_ref().or(general.keep_recent_tokens.as_ref());
         Ok(Compaction {
-            enabled: general["enabled"] != false,
-            reserve_tokens: tokens("reserveTokens", 16_384)?,
-            keep_recent_tokens: tokens("keepRecentTokens", 20_000)?,
+            enabled: general.enabled.unwrap_or(true),
+            reserve_tokens: token_count("reserveTokens", reserve, 16_384)?,
+            keep_recent_tokens: token_count("keepRecentTokens", keep, 20_000)?,
         })
     }
 
     pub fn retry(&self) -> Retry {
-        let retry = &self.settings["retry"];
-        let number = |key: &str, default: u64| retry[key].as_u64().unwrap_or(default);
+        let retry = &self.settings.retry;
         Retry {
-            attempts: if retry["enabled"] == false { 0 } else { number("maxRetries", 3).min(100) as u32 },
-            first_delay: Duration::from_millis(number("baseDelayMs", 2000)),
-            longest_delay: Duration::from_millis(number("maxAgentDelayMs", 60_000)),
+            attempts: if retry.enabled == Some(false) { 0 } else { retry.max_retries.unwrap_or(3).min(100) as u32 },
+            first_delay: Duration::from_millis(retry.base_delay_ms.unwrap_or(2000)),
+            longest_delay: Duration::from_millis(retry.max_agent_delay_ms.unwrap_or(60_000)),
         }
     }
 
-    pub fn default_thinking(&self, model: &ModelRef) -> String {
-        let own = self.settings["modelThinkingLevels"].owned(&model.to_string());
-        own.or_else(|| self.settings.owned("defaultThinkingLevel")).unwrap_or_else(|| "medium".into())
+    pub fn default_thinking(&self, model: &ModelRef) -> ThinkingLevel {
+        let own = self.settings.model_thinking_levels.get(&model.to_string()).copied().flatten();
+        own.or(self.settings.default_thinking_level).unwrap_or(ThinkingLevel::Medium)
     }
 
-    pub fn thinking_budget(&self, level: &str) -> u64 {
+    pub fn thinking_budget(&self, level: ThinkingLevel) -> u64 {
         let (level, default) = match level {
-            "minimal" => (level, 1024),
-            "low" => (level, 2048),
-            "medium" => (level, 8192),
-            _ => ("high", 16_384),
+            ThinkingLevel::Minimal => (level, 1024),
+            ThinkingLevel::Low => (level, 2048),
+            ThinkingLevel::Medium => (level, 8192),
+            _ => (ThinkingLevel::High, 16_384),
         };
-        self.settings["thinkingBudgets"][level].as_u64().unwrap_or(default)
+        self.settings.thinking_budgets.get(level.name()).copied().flatten().unwrap_or(default)
     }
 
     /// Plain names in `defaultTools` replace the default set; `+name` and `-name` change it.
     pub fn enables_tool(&self, name: &str) -> bool {
-        let Some(listed) = self.settings["defaultTools"].as_array() else { return true };
-        let names = || listed.iter().filter_map(Value::as_str);
-        let only_changes = !listed.is_empty() && names().all(|it| it.starts_with(['+', '-']));
-        let last_change = names().rfind(|it| it.strip_prefix(['+', '-']) == Some(name));
-        last_change.map_or(only_changes || names().any(|it| it == name), |change| change.starts_with('+'))
+        let Some(listed) = &self.settings.default_tools else { return true };
+        if let Some(change) = listed.iter().rfind(|it| it.strip_prefix(['+', '-']) == Some(name)) {
+            return change.starts_with('+');
+        }
+        let only_changes = !listed.is_empty() && listed.iter().all(|it| it.starts_with(['+', '-']));
+        only_changes || listed.iter().any(|it| it == name)
     }
 
     pub fn shell(&self) -> Result<PathBuf> {
-        let found = match self.settings.owned("shellPath") {
-            Some(chosen) => self.env.program(&chosen),
+        let found = match stated(&self.settings.shell_path) {
+            Some(chosen) => self.env.program(chosen),
             None => platform::SHELLS.iter().find_map(|shell| self.env.program(shell)),
         };
         found.ok_or_else(|| ErrorKind::Config.because("No shell was found. Set shellPath in settings.json."))
     }
 
-    pub fn shell_prefix(&self) -> Option<String> {
-        self.settings.owned("shellCommandPrefix")
+    pub fn shell_prefix(&self) -> Option<&str> {
+        stated(&self.settings.shell_command_prefix)
     }
 }

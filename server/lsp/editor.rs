@@ -1,99 +1,63 @@
 //! The client, as the [`Host`] that runs report to and ask.
 
 use std::{
-    io::Write,
     path::{Path, PathBuf},
-    sync::mpsc,
+    sync::{OnceLock, Weak},
 };
 
 use async_trait::async_trait;
 use lsp_types::{
-    DocumentChanges, MessageActionItem, MessageType, OneOf, OptionalVersionedTextDocumentIdentifier, TextDocumentEdit,
-    TextDocumentIdentifier, Url, WorkspaceEdit,
+    DocumentChanges, MessageActionItem, MessageType, OneOf, OptionalVersionedTextDocumentIdentifier,
+    ShowMessageRequestParams, TextDocumentEdit, TextDocumentIdentifier, Url, WorkspaceEdit,
+    request::{ApplyWorkspaceEdit, Request, ShowMessageRequest},
 };
+use serde::Serialize;
 use serde_json::{Value, json};
-use tower_lsp::{Client, jsonrpc};
 
-use super::documents::{Documents, edits};
-use crate::{
-    agent::{Buffer, Event, Host},
-    api::{EventParams, InputParams},
+use super::{
+    documents::{Documents, edits},
+    outbox::Outbox,
 };
-
-/// All that goes to stdout, in order. Sending never waits, so a slow client cannot stall a run.
-#[derive(Clone)]
-pub struct Outbox(mpsc::Sender<Option<Value>>);
-
-impl Outbox {
-    /// Also returns a signal for when all was written after [`Self::close`].
-    pub fn start() -> (Self, tokio::sync::oneshot::Receiver<()>) {
-        let ((sender, messages), (done, written)) = (mpsc::channel::<Option<Value>>(), tokio::sync::oneshot::channel());
-        std::thread::spawn(move || {
-            let mut output = std::io::stdout().lock();
-            for body in messages.into_iter().map_while(|message| Some(message?.to_string())) {
-                let _ = write!(output, "Content-Length: {}\r\n\r\n{body}", body.len()).and_then(|()| output.flush());
-            }
-            done.send(())
-        });
-        (Self(sender), written)
-    }
-
-    pub fn send(&self, message: Value) {
-        let _ = self.0.send(Some(message));
-    }
-
-    pub fn notify(&self, method: &str, params: Value) {
-        self.send(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
-    }
-
-    pub fn fail(&self, id: jsonrpc::Id, error: jsonrpc::Error) {
-        self.send(json!(jsonrpc::Response::from_error(id, error)));
-    }
-
-    pub fn close(&self) {
-        let _ = self.0.send(None);
-    }
-}
+use crate::{
+    agent::{Buffer, Host, Question, QuestionKind, RunId},
+    api::{Drafts, EventParams, InputParams},
+    workspace::Workspace,
+};
 
 pub struct Editor {
-    pub client: Client,
     pub outbox: Outbox,
     pub documents: Documents,
+    /// The client shows a session's questions itself.
+    pub lists_questions: bool,
+    pub workspace: OnceLock<Weak<Workspace>>,
 }
 
-enum Input {}
-
-impl lsp_types::request::Request for Input {
-    type Params = InputParams;
-    type Result = Option<String>;
-    const METHOD: &'static str = "pi/input";
+/// The params of a request that carries a run's question.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct OfRun<'a, T> {
+    #[serde(flatten)]
+    params: T,
+    session: &'a str,
+    run: Option<RunId>,
 }
 
-enum Save {}
-
-impl lsp_types::request::Request for Save {
-    type Params = TextDocumentIdentifier;
-    type Result = Option<bool>;
-    const METHOD: &'static str = "pi/save";
+fn message_request(message: String, options: &[String]) -> ShowMessageRequestParams {
+    let action = |title: &String| MessageActionItem { title: title.clone(), properties: Default::default() };
+    ShowMessageRequestParams { typ: MessageType::WARNING, message, actions: Some(options.iter().map(action).collect()) }
 }
 
 impl Editor {
-    /// In a task of its own: tower-lsp panics when the answer comes for a request whose future was dropped.
-    pub async fn ask<R: lsp_types::request::Request + 'static>(&self, params: R::Params) -> Option<R::Result>
-    where
-        R::Params: Send + 'static,
-        R::Result: Send + 'static,
-    {
-        let client = self.client.clone();
-        tokio::spawn(async move { client.send_request::<R>(params).await.ok() }).await.ok()?
+    async fn show_message(&self, params: Value) -> Option<String> {
+        let chosen: MessageActionItem = self.outbox.request(ShowMessageRequest::METHOD, params).await?;
+        Some(chosen.title)
     }
 }
 
 #[async_trait]
 impl Host for Editor {
-    fn event(&self, session: &str, event: Event) {
-        self.outbox
-            .notify("pi/event", json!(EventParams { session: session.into(), activity: event.activity(), event }));
+    fn event(&self, params: EventParams) {
+        self.outbox.notify("pi/event", json!(params));
     }
 
     fn changed(&self, session: &str) {
@@ -104,19 +68,28 @@ impl Host for Editor {
         self.outbox.notify("pi/didChangeList", json!({ "root": Url::from_file_path(root).ok() }));
     }
 
-    async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
-        let actions =
-            options.iter().map(|title| MessageActionItem { title: title.clone(), properties: Default::default() });
-        let params = lsp_types::ShowMessageRequestParams {
-            typ: MessageType::WARNING,
-            message: question.into(),
-            actions: Some(actions.collect()),
-        };
-        Some(self.ask::<lsp_types::request::ShowMessageRequest>(params).await??.title)
+    fn drafts_changed(&self, drafts: Drafts) {
+        self.outbox.notify("pi/didChangeDrafts", json!(drafts));
     }
 
-    async fn input(&self, question: &str, prefill: &str) -> Option<String> {
-        self.ask::<Input>(InputParams { title: question.into(), prefill: prefill.into() }).await?
+    async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
+        self.show_message(json!(message_request(question.into(), options))).await
+    }
+
+    async fn ask(&self, session: &str, question: &Question) -> Option<String> {
+        if self.lists_questions {
+            return std::future::pending().await;
+        }
+        let mut text = question.text();
+        if self.workspace.get().and_then(Weak::upgrade).is_some_and(|it| it.has_several_sessions()) {
+            text += &format!("\n(Asked in \"{}\".)", question.session_title);
+        }
+        let run = question.run;
+        if question.kind == QuestionKind::Text {
+            let params = InputParams { title: text, prefill: question.prefill.clone().unwrap_or_default() };
+            return self.outbox.request("pi/input", json!(OfRun { params, session, run })).await;
+        }
+        self.show_message(json!(OfRun { params: message_request(text, &question.options), session, run })).await
     }
 
     fn buffer(&self, path: &Path) -> Option<Buffer> {
@@ -139,8 +112,8 @@ impl Host for Editor {
         let edit =
             WorkspaceEdit { document_changes: Some(DocumentChanges::Edits(vec![change])), ..WorkspaceEdit::default() };
         let params = lsp_types::ApplyWorkspaceEditParams { label: Some("pitree".into()), edit };
-        let applied =
-            self.ask::<lsp_types::request::ApplyWorkspaceEdit>(params).await.is_some_and(|answer| answer.applied);
+        let answer = self.outbox.request(ApplyWorkspaceEdit::METHOD, json!(params)).await;
+        let applied = answer.is_some_and(|answer: lsp_types::ApplyWorkspaceEditResponse| answer.applied);
         // The next step must see the edit, or what the user typed instead.
         if !self.documents.moves_past(path, seen.version).await && applied {
             self.documents.update(uri, seen.version, text.into());
@@ -150,7 +123,7 @@ impl Host for Editor {
 
     async fn save(&self, path: &Path) -> bool {
         let Some(uri) = self.documents.uri(path) else { return false };
-        let saved = self.ask::<Save>(TextDocumentIdentifier::new(uri.clone())).await.flatten() == Some(true);
+        let saved = self.outbox.request("pi/save", json!(TextDocumentIdentifier::new(uri.clone()))).await == Some(true);
         if saved {
             self.documents.saved(&uri);
         }

@@ -1,45 +1,54 @@
 //! The stdio server: the only module that speaks LSP.
 //!
 //! tower-lsp's own loop holds back a fifth request, reorders notifications, and ends on one bad frame, so its service
-//! and client are driven from the loop here.
+//! is driven from the loop here.
 
 mod documents;
 mod editor;
 mod frame;
+mod outbox;
 mod router;
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    ops::ControlFlow,
+    panic::AssertUnwindSafe,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use dashmap::DashMap;
-use editor::Outbox;
 use frame::Frame;
-use futures_util::{FutureExt, SinkExt, StreamExt};
+use futures_util::FutureExt;
+use outbox::Outbox;
 use router::{Backend, CANCEL};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
-use tower_lsp::jsonrpc::{Error as RpcError, Id, Request, Response};
+use tower_lsp::{
+    LspService,
+    jsonrpc::{Error as RpcError, Id, Request},
+};
 use tower_service::Service;
+use tracing::Instrument;
 
-use crate::{config::Options, platform, session::json, workspace::Selection};
+use crate::{config::Options, error::Error, platform, session::json, workspace::Selection};
 
 /// Requests under way, by id and by progress token.
 type Running = Arc<DashMap<String, CancellationToken>>;
+
+struct Server {
+    service: LspService<Backend>,
+    outbox: Outbox,
+    running: Running,
+    was_shut_down: bool,
+}
 
 /// Serves until `exit`, the end of input or a signal. Returns the exit code.
 pub async fn serve(options: Options, selection: Selection) -> u8 {
     let (outbox, written) = Outbox::start();
     let running = Running::default();
-    let (mut service, socket) = Backend::service(options, selection, outbox.clone(), running.clone());
-    let (mut from_client_api, mut answers) = socket.split();
-    let forward = outbox.clone();
-    tokio::spawn(async move {
-        while let Some(request) = from_client_api.next().await {
-            forward.send(json!(request));
-        }
-    });
-
+    let service = Backend::service(options, selection, outbox.clone(), running.clone());
+    let mut server = Server { service, outbox, running, was_shut_down: false };
     let mut frames = frame::read_stdin();
-    let mut shut_down = false;
     let interrupted = platform::interrupted();
     tokio::pin!(interrupted);
     let code = loop {
@@ -47,64 +56,82 @@ pub async fn serve(options: Options, selection: Selection) -> u8 {
             frame = frames.recv() => frame,
             Ok(()) = &mut interrupted => None,
         };
-        let mut message = match frame {
+        match frame {
             None => break 0,
-            Some(Frame::Message(message)) => message,
             Some(Frame::Bad(cause)) => {
-                outbox.fail(Id::Null, RpcError { message: cause.into(), ..RpcError::parse_error() });
-                continue;
+                server.outbox.fail(Id::Null, RpcError { message: cause.into(), ..RpcError::parse_error() });
             }
-        };
-        let Some(method) = message["method"].as_str().map(str::to_owned) else {
-            if let Ok(answer) = serde_json::from_value::<Response>(message) {
-                let _ = answers.send(answer).await;
-            } else {
-                outbox.fail(Id::Null, RpcError::invalid_request());
+            Some(Frame::Message(message)) => {
+                if let ControlFlow::Break(code) = server.receive(message).await {
+                    break code;
+                }
             }
-            continue;
-        };
-        match method.as_str() {
-            "exit" => break u8::from(!shut_down),
-            "$/cancelRequest" | "window/workDoneProgress/cancel" => {
-                let params = &message["params"];
-                let key = params.get("id").map_or_else(|| format!("token {}", params["token"]), Value::to_string);
-                running.get(&key).inspect(|token| token.cancel());
-                continue;
-            }
-            "shutdown" => shut_down = true,
-            _ => {}
         }
-        normalize(&mut message, &method);
-        let id: Option<Id> = serde_json::from_value(message["id"].clone()).ok().flatten();
-        let Ok(request) = serde_json::from_value::<Request>(message) else {
-            outbox.fail(id.unwrap_or(Id::Null), RpcError::invalid_request());
-            continue;
-        };
+    };
+    server.outbox.expect_no_answers();
+    let _ = tokio::time::timeout(Duration::from_secs(8), server.service.inner().stop_all()).await;
+    server.outbox.close();
+    let _ = tokio::time::timeout(Duration::from_secs(1), written).await;
+    code
+}
 
-        let (key, cancel) = (json!(id).to_string(), CancellationToken::new());
-        running.insert(key.clone(), cancel.clone());
-        let handled = AssertUnwindSafe(CANCEL.scope(cancel, service.call(request))).catch_unwind();
-        let (outbox, running, in_order) = (outbox.clone(), running.clone(), id.is_none() || method == "initialize");
-        let mut task = Box::pin(async move {
+impl Server {
+    /// Breaks with the exit code.
+    async fn receive(&mut self, mut message: Value) -> ControlFlow<u8> {
+        match message["method"].as_str().map(str::to_owned).as_deref() {
+            None => match serde_json::from_value(message) {
+                Ok(response) => self.outbox.take_answer(response),
+                Err(_) => self.outbox.fail(Id::Null, RpcError::invalid_request()),
+            },
+            Some("exit") => return ControlFlow::Break(u8::from(!self.was_shut_down)),
+            Some("$/cancelRequest") => self.cancel(&message["params"]["id"].to_string()),
+            Some("window/workDoneProgress/cancel") => self.cancel(&format!("token {}", message["params"]["token"])),
+            Some(method) => {
+                self.was_shut_down |= method == "shutdown";
+                normalize(&mut message, method);
+                let id: Option<Id> = serde_json::from_value(message["id"].clone()).ok().flatten();
+                match serde_json::from_value(message) {
+                    Ok(request) => self.dispatch(request).await,
+                    Err(_) => self.outbox.fail(id.unwrap_or(Id::Null), RpcError::invalid_request()),
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn cancel(&self, key: &str) {
+        if let Some(token) = self.running.get(key) {
+            token.cancel();
+        }
+    }
+
+    async fn dispatch(&mut self, request: Request) {
+        let id = request.id().cloned();
+        let must_finish_first = id.is_none() || request.method() == "initialize";
+        let key = json!(id).to_string();
+        let span = tracing::info_span!("request", method = request.method(), id = %key);
+        let cancel = CancellationToken::new();
+        self.running.insert(key.clone(), cancel.clone());
+        let handled = AssertUnwindSafe(CANCEL.scope(cancel, self.service.call(request))).catch_unwind();
+        let (outbox, running) = (self.outbox.clone(), self.running.clone());
+        let answer = async move {
+            let started = Instant::now();
             match (handled.await, id) {
                 (Ok(Ok(Some(response))), _) => outbox.send(json!(response)),
-                (Err(_), Some(id)) => outbox
-                    .fail(id, RpcError { message: "pitree bug; see its log.".into(), ..RpcError::internal_error() }),
+                (Err(_), Some(id)) => outbox.fail(id, Error::bug().into()),
                 _ => {}
             }
             running.remove(&key);
-        });
-        if in_order {
+            tracing::debug!(took = ?started.elapsed(), "done");
+        };
+        let mut task = Box::pin(answer.instrument(span));
+        if must_finish_first {
             task.await;
         } else if futures_util::poll!(&mut task).is_pending() {
-            // Polled once here, so that prompts join their queue in the order in which they were sent.
+            // Polled once here, so that prompts, stops and drafts take effect in the order in which they were sent.
             tokio::spawn(task);
         }
-    };
-    let _ = tokio::time::timeout(Duration::from_secs(8), service.inner().stop_all()).await;
-    outbox.close();
-    let _ = tokio::time::timeout(Duration::from_secs(1), written).await;
-    code
+    }
 }
 
 /// Lua cannot tell `{}` from `[]`, and clients differ on whether empty params are sent.
@@ -115,7 +142,8 @@ fn normalize(message: &mut Value, method: &str) {
     } else if is_empty(&message["params"]) {
         json::set(message, "params", json!({}));
     }
-    let objects = if method == "initialize" { &["capabilities", "initializationOptions"][..] } else { &["summary"] };
+    let objects =
+        if method == "initialize" { &["capabilities", "initializationOptions"][..] } else { &["summary", "previous"] };
     for key in objects {
         if let Some(field) =
             message.get_mut("params").and_then(|it| it.get_mut(key)).filter(|field| **field == json!([]))

@@ -7,23 +7,23 @@ use std::{
 
 use lsp_types::{
     DidChangeTextDocumentParams, DidChangeWorkspaceFoldersParams, DidCloseTextDocumentParams,
-    DidOpenTextDocumentParams, DidSaveTextDocumentParams, InitializeParams, InitializeResult, NumberOrString,
-    WorkDoneProgressCreateParams, WorkspaceFolder, request::WorkDoneProgressCreate,
+    DidOpenTextDocumentParams, DidSaveTextDocumentParams, InitializeParams, InitializeResult, WorkspaceFolder,
 };
 use parking_lot::Mutex;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
-use tower_lsp::{ClientSocket, LanguageServer, LspService, jsonrpc};
+use tower_lsp::{LanguageServer, LspService, jsonrpc};
 
-use super::{
-    Running,
-    editor::{Editor, Outbox},
-};
+use super::{Running, documents::Documents, editor::Editor, outbox::Outbox};
 use crate::{
     api::{self, *},
-    config::{Environment, Options, merge},
+    config::{Environment, Options},
     error::{Error, ErrorKind, Result},
+    lenient::merge,
     workspace::{Request, Selection, Workspace},
 };
 
@@ -36,24 +36,24 @@ tokio::task_local! {
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
 pub struct Backend {
-    editor: Arc<Editor>,
+    outbox: Outbox,
     running: Running,
     flags: Mutex<(Options, Selection)>,
-    /// With whether the client lets us create progress.
-    ready: OnceLock<(Arc<Workspace>, bool)>,
+    initialized: OnceLock<Initialized>,
+}
+
+struct Initialized {
+    workspace: Arc<Workspace>,
+    editor: Arc<Editor>,
+    may_create_progress: bool,
 }
 
 macro_rules! handlers {
     ($($name:literal $operation:ident($params:ty) -> $result:ty, $title:literal;)*) => {
         impl Backend {
-            pub fn service(options: Options, selection: Selection, outbox: Outbox, running: Running) -> (LspService<Self>, ClientSocket) {
-                let backend = |client| Self {
-                    editor: Arc::new(Editor { client, outbox, documents: Default::default() }),
-                    running,
-                    flags: Mutex::new((options, selection)),
-                    ready: OnceLock::new(),
-                };
-                LspService::build(backend)$(.custom_method($name, Self::$operation))*.finish()
+            pub fn service(options: Options, selection: Selection, outbox: Outbox, running: Running) -> LspService<Self> {
+                let backend = Self { outbox, running, flags: Mutex::new((options, selection)), initialized: OnceLock::new() };
+                LspService::build(|_| backend)$(.custom_method($name, Self::$operation))*.finish().0
             }
 
             $(async fn $operation(&self, params: Value) -> jsonrpc::Result<$result> {
@@ -65,50 +65,56 @@ macro_rules! handlers {
 api::requests!(handlers);
 
 impl Backend {
+    /// The operation begins at the first poll, so operations begin in the order in which they arrived.
     async fn handle<P: DeserializeOwned, R: Serialize, F: Future<Output = Result<R>>>(
         &self,
         title: &str,
         params: Value,
         operation: impl FnOnce(Request, P) -> F,
     ) -> jsonrpc::Result<R> {
-        let (workspace, may_create) = self.ready.get().ok_or_else(jsonrpc::Error::invalid_request)?;
-        let request = Request { workspace: workspace.clone(), cancel: CANCEL.get() };
-        let given = params.get("workDoneToken").cloned();
-        let params = serde_json::from_value(params);
-        let params =
-            params.map_err(|cause| ErrorKind::InvalidParams.because(format!("The params are not valid: {cause}.")))?;
-        let work = operation(request, params);
+        let initialized = self.initialized.get().ok_or_else(jsonrpc::Error::invalid_request)?;
+        let request = Request { workspace: initialized.workspace.clone(), cancel: CANCEL.get() };
+        let given_token = params.get("workDoneToken").cloned();
+        let invalid = |cause| ErrorKind::InvalidParams.because(format!("The params are not valid: {cause}."));
+        let work = operation(request, serde_json::from_value(params).map_err(invalid)?);
         tokio::pin!(work);
 
-        let token = async {
-            if given.is_some() || !may_create || title.is_empty() {
-                return given;
-            }
-            tokio::time::sleep(PROGRESS_AFTER).await;
-            let token = NumberOrString::String(format!("pitree-{}", fastrand::u64(..)));
-            self.editor.ask::<WorkDoneProgressCreate>(WorkDoneProgressCreateParams { token: token.clone() }).await?;
-            Some(json!(token))
+        let token = match given_token {
+            Some(token) => token,
+            None if title.is_empty() || !initialized.may_create_progress => return Ok(work.await?),
+            None => tokio::select! {
+                biased;
+                result = &mut work => return Ok(result?),
+                Some(token) = self.create_progress() => token,
+            },
         };
-        let token = tokio::select! {
-            biased;
-            Some(token) = token => token,
-            result = &mut work => return Ok(result?),
-        };
-        let report = |value: Value| self.editor.outbox.notify("$/progress", json!({ "token": token, "value": value }));
+        let report = |value: Value| self.outbox.notify("$/progress", json!({ "token": token, "value": value }));
         let key = format!("token {token}");
         self.running.insert(key.clone(), CANCEL.get());
-        report(
-            json!({ "kind": "begin", "title": if title.is_empty() { "Working" } else { title }, "cancellable": true }),
-        );
+        let title = if title.is_empty() { "Working" } else { title };
+        report(json!({ "kind": "begin", "title": title, "cancellable": true }));
         let result = work.await;
         report(json!({ "kind": "end" }));
         self.running.remove(&key);
         Ok(result?)
     }
 
+    async fn create_progress(&self) -> Option<Value> {
+        tokio::time::sleep(PROGRESS_AFTER).await;
+        let token = json!(format!("pitree-{}", fastrand::u64(..)));
+        self.outbox.request::<IgnoredAny>("window/workDoneProgress/create", json!({ "token": token })).await?;
+        Some(token)
+    }
+
     pub async fn stop_all(&self) {
-        if let Some((workspace, _)) = self.ready.get() {
-            workspace.shut_down().await;
+        if let Some(initialized) = self.initialized.get() {
+            initialized.workspace.shut_down().await;
+        }
+    }
+
+    fn with_documents(&self, change: impl FnOnce(&Documents)) {
+        if let Some(initialized) = self.initialized.get() {
+            change(&initialized.editor.documents);
         }
     }
 }
@@ -116,6 +122,7 @@ impl Backend {
 impl From<Error> for jsonrpc::Error {
     fn from(error: Error) -> Self {
         const REQUEST_FAILED: i64 = -32803;
+        tracing::info!(kind = ?error.kind, "failed");
         let code = match error.kind {
             ErrorKind::InvalidParams => jsonrpc::ErrorCode::InvalidParams,
             // Clients swallow this code, so it is only for a request that they cancelled themselves.
@@ -152,16 +159,24 @@ impl LanguageServer for Backend {
         if roots.is_empty() {
             roots.push(env.cwd.clone());
         }
-        let workspace = Workspace::new(env, roots, std::mem::take(&mut self.flags.lock().1), self.editor.clone());
+        let features = ClientFeatures::deserialize(&params.capabilities.experimental.unwrap_or_default()["pitree"]);
+        let editor = Arc::new(Editor {
+            outbox: self.outbox.clone(),
+            documents: Documents::default(),
+            lists_questions: features.is_ok_and(|features| features.questions == Some(true)),
+            workspace: OnceLock::new(),
+        });
+        let workspace = Workspace::new(env, roots, std::mem::take(&mut self.flags.lock().1), editor.clone());
+        editor.workspace.get_or_init(|| Arc::downgrade(&workspace));
         tokio::spawn(workspace.clone().follow());
         let may_create_progress = params.capabilities.window.and_then(|it| it.work_done_progress) == Some(true);
-        self.ready.get_or_init(|| (workspace, may_create_progress));
+        self.initialized.get_or_init(|| Initialized { workspace, editor, may_create_progress });
         let result = json!({
             "serverInfo": { "name": "pitree", "version": env!("CARGO_PKG_VERSION") },
             "capabilities": {
                 "textDocumentSync": { "openClose": true, "change": 1, "save": true },
                 "workspace": { "workspaceFolders": { "supported": true, "changeNotifications": true } },
-                "experimental": { "pitree": { "version": api::VERSION } },
+                "experimental": { "pitree": ServerFeatures::default() },
             },
         });
         serde_json::from_value(result).map_err(|_| jsonrpc::Error::internal_error())
@@ -173,29 +188,29 @@ impl LanguageServer for Backend {
     }
 
     async fn did_change_workspace_folders(&self, params: DidChangeWorkspaceFoldersParams) {
-        if let Some((workspace, _)) = self.ready.get() {
+        if let Some(Initialized { workspace, .. }) = self.initialized.get() {
             workspace.change_roots(paths(params.event.added), &paths(params.event.removed));
         }
     }
 
     async fn did_open(&self, DidOpenTextDocumentParams { text_document: it }: DidOpenTextDocumentParams) {
-        self.editor.documents.update(it.uri, it.version, it.text);
+        self.with_documents(|documents| documents.update(it.uri, it.version, it.text));
     }
 
     async fn did_change(&self, mut params: DidChangeTextDocumentParams) {
         let document = params.text_document;
-        match params.content_changes.pop().filter(|change| change.range.is_none()) {
-            Some(change) => self.editor.documents.update(document.uri, document.version, change.text),
+        self.with_documents(|documents| match params.content_changes.pop().filter(|change| change.range.is_none()) {
+            Some(change) => documents.update(document.uri, document.version, change.text),
             // We asked for whole texts. A part of one must not be taken for the file.
-            None => self.editor.documents.close(&document.uri),
-        }
+            None => documents.close(&document.uri),
+        });
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        self.editor.documents.saved(&params.text_document.uri);
+        self.with_documents(|documents| documents.saved(&params.text_document.uri));
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {
-        self.editor.documents.close(&params.text_document.uri);
+        self.with_documents(|documents| documents.close(&params.text_document.uri));
     }
 }

@@ -53,10 +53,10 @@ pub fn body(request: &Request) -> Value {
     }
     let budget = request.thinking_budget.min(request.max_tokens.saturating_sub(1024));
     // Such a model ties thinking to all that came before it, and would refuse it after a compaction or a context edit.
-    let binds = *model.compat("supportsMidConvoEffort") == true;
-    match model.effort(request.thinking).filter(|_| request.thinking != "off") {
+    let binds = model.compat().supports_mid_convo_effort == Some(true);
+    match model.effort(request.thinking).filter(|_| request.thinking.is_on()) {
         _ if !model.reasons() => {}
-        Some(effort) if binds || *model.compat("forceAdaptiveThinking") == true => {
+        Some(effort) if binds || model.compat().force_adaptive_thinking == Some(true) => {
             body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
             if binds {
                 body["thinking"]["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });

@@ -8,7 +8,10 @@ use super::{
     is_openai, sign, signature,
 };
 use crate::{
-    config::models::Model,
+    config::{
+        model_spec::{CacheControlFormat, CacheKeyMode, ThinkingFormat},
+        models::Model,
+    },
     session::{
         json::{self, Fields},
         message::{Block, text_of},
@@ -20,8 +23,7 @@ const THINKING_FIELDS: [&str; 3] = ["reasoning_content", "reasoning", "reasoning
 
 pub fn body(request: &Request) -> Value {
     let model = request.model;
-    let flag = |key: &str, default: bool| model.compat(key).as_bool().unwrap_or(default);
-    let developer = model.reasons() && flag("supportsDeveloperRole", is_openai(model));
+    let developer = model.reasons() && model.compat().supports_developer_role.unwrap_or(is_openai(model));
     let mut messages =
         vec![json!({ "role": if developer { "developer" } else { "system" }, "content": request.system })];
     for turn in request.turns {
@@ -36,8 +38,8 @@ pub fn body(request: &Request) -> Value {
             }
         }
     }
-    let openrouter = model.spec.text("baseUrl").contains("openrouter.ai");
-    let marks_cache = *model.compat("cacheControlFormat") == "anthropic"
+    let openrouter = model.base_url().contains("openrouter.ai");
+    let marks_cache = model.compat().cache_control_format == Some(CacheControlFormat::Anthropic)
         || (openrouter && model.reference.model_id.starts_with("anthropic/"));
     if marks_cache && request.cache_key.is_some() {
         messages.first_mut().into_iter().for_each(mark_cache);
@@ -45,47 +47,50 @@ pub fn body(request: &Request) -> Value {
     }
     let mut body = json!({ "model": model.reference.model_id, "messages": messages, "stream": true });
     let limit = if is_openai(model) { "max_completion_tokens" } else { "max_tokens" };
-    body[model.compat("maxTokensField").as_str().unwrap_or(limit)] = request.max_tokens.into();
-    if flag("supportsUsageInStreaming", true) {
+    body[model.compat().max_tokens_field.as_deref().unwrap_or(limit)] = request.max_tokens.into();
+    if model.compat().supports_usage_in_streaming.unwrap_or(true) {
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if flag("supportsStore", is_openai(model)) {
+    if model.compat().supports_store.unwrap_or(is_openai(model)) {
         body["store"] = false.into();
     }
-    if let Some(key) =
-        request.cache_key.filter(|_| is_openai(model) || *model.compat("promptCacheKeyMode") == "enabled")
+    if let Some(key) = request
+        .cache_key
+        .filter(|_| is_openai(model) || model.compat().prompt_cache_key_mode == Some(CacheKeyMode::Enabled))
     {
         body["prompt_cache_key"] = key.into();
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
     }
-    if model.compat("openRouterRouting").is_object() {
-        body["provider"] = model.compat("openRouterRouting").clone();
+    if model.compat().open_router_routing.is_object() {
+        body["provider"] = model.compat().open_router_routing.clone();
     }
     if model.reasons() {
-        ask_thinking(&mut body, request, if openrouter { "openrouter" } else { "openai" });
+        ask_thinking(&mut body, request, if openrouter { ThinkingFormat::OpenRouter } else { ThinkingFormat::OpenAi });
     }
     body
 }
 
-fn ask_thinking(body: &mut Value, request: &Request, usual_format: &str) {
-    let (model, on) = (request.model, request.thinking != "off");
+fn ask_thinking(body: &mut Value, request: &Request, usual_format: ThinkingFormat) {
+    let (model, on) = (request.model, request.thinking.is_on());
     let effort = model.effort(request.thinking);
-    match model.compat("thinkingFormat").as_str().unwrap_or(usual_format) {
-        "openrouter" => body["reasoning"] = json!({ "effort": effort.unwrap_or("none") }),
-        "deepseek" | "zai" => body["thinking"] = json!({ "type": if on { "enabled" } else { "disabled" } }),
-        "together" => body["reasoning"] = json!({ "enabled": on }),
-        "qwen" => body["enable_thinking"] = on.into(),
-        "qwen-chat-template" => {
+    match model.compat().thinking_format.unwrap_or(usual_format) {
+        ThinkingFormat::OpenRouter => body["reasoning"] = json!({ "effort": effort.unwrap_or("none") }),
+        ThinkingFormat::DeepSeek | ThinkingFormat::Zai => {
+            body["thinking"] = json!({ "type": if on { "enabled" } else { "disabled" } })
+        }
+        ThinkingFormat::Together => body["reasoning"] = json!({ "enabled": on }),
+        ThinkingFormat::Qwen => body["enable_thinking"] = on.into(),
+        ThinkingFormat::QwenChatTemplate => {
             body["chat_template_kwargs"] = json!({ "enable_thinking": on, "preserve_thinking": true })
         }
-        _ if effort.is_some() && *model.compat("supportsReasoningEffort") != false => {
+        ThinkingFormat::OpenAi if effort.is_some() && model.compat().supports_reasoning_effort != Some(false) => {
             body["reasoning_effort"] = json!(effort)
         }
-        _ => {}
+        ThinkingFormat::OpenAi => {}
     }
-    if let Some(field) = model.compat("thinkingTokenBudgetField").as_str().filter(|_| on) {
+    if let Some(field) = model.compat().thinking_token_budget_field.as_deref().filter(|_| on) {
         body[field] = request.thinking_budget.min(request.max_tokens.saturating_sub(1024)).into();
     }
 }
@@ -102,7 +107,7 @@ fn push_user<'a>(messages: &mut Vec<Value>, content: impl Iterator<Item = &'a Bl
     if parts.is_empty() {
         return;
     }
-    if *model.compat("requiresAssistantAfterToolResult") == true
+    if model.compat().requires_assistant_after_tool_result == Some(true)
         && messages.last().is_some_and(|it| it["role"] == "tool")
     {
         messages.push(json!({ "role": "assistant", "content": "I have the results." }));
@@ -111,10 +116,10 @@ fn push_user<'a>(messages: &mut Vec<Value>, content: impl Iterator<Item = &'a Bl
 }
 
 fn assistant(said: &[Block], exchanges: &[Exchange], model: &Model) -> Value {
-    let text =
-        Some(text_of(said)).filter(|text| !text.is_empty() || *model.compat("requiresNonNullAssistantContent") == true);
+    let text = Some(text_of(said))
+        .filter(|text| !text.is_empty() || model.compat().requires_non_null_assistant_content == Some(true));
     let mut message = json!({ "role": "assistant", "content": text });
-    if *model.compat("requiresReasoningContentOnAssistantMessages") == true {
+    if model.compat().requires_reasoning_content_on_assistant_messages == Some(true) {
         message["reasoning_content"] = "".into();
     }
     for block in said {
@@ -140,7 +145,7 @@ fn tool_result(exchange: &Exchange, model: &Model) -> Value {
         .filter(|text| !text.is_empty())
         .unwrap_or_else(|| "(The image follows.)".into());
     let mut message = json!({ "role": "tool", "tool_call_id": exchange.call.id, "content": text });
-    if *model.compat("requiresToolResultName") == true {
+    if model.compat().requires_tool_result_name == Some(true) {
         message["name"] = exchange.call.name.as_str().into();
     }
     message

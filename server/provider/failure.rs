@@ -108,6 +108,18 @@ impl From<reqwest::Error> for Failure {
     }
 }
 
+impl From<sse_stream::Error> for Failure {
+    fn from(error: sse_stream::Error) -> Self {
+        match error {
+            sse_stream::Error::Body(cause) => match cause.downcast::<reqwest::Error>() {
+                Ok(connection) => (*connection).into(),
+                Err(other) => Self::garbled(&other),
+            },
+            other => Self::garbled(&other),
+        }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::permanent(error.message)

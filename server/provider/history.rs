@@ -68,7 +68,7 @@ fn model_turn(reply: Reply, model: &Model, sent_ids: &mut HashSet<String>) -> Op
     }
     // Signatures hold only for the model that made them.
     let own = (&reply.provider, &reply.model) == (&model.reference.provider, &model.reference.model_id)
-        && model.spec["api"] == *reply.api;
+        && model.api_name() == reply.api;
     let (mut said, mut exchanges) = (Vec::new(), Vec::new());
     for block in reply.content {
         match block {

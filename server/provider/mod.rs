@@ -10,18 +10,19 @@ mod responses;
 
 use std::{sync::OnceLock, time::Duration};
 
-use eventsource_stream::{EventStreamError, Eventsource};
 pub use failure::{Failure, Recovery};
 use futures_util::StreamExt;
 use history::Turn;
 use serde_json::Value;
+use sse_stream::SseByteStream;
 
 use crate::{
     config::{
-        Access, merge,
+        Access, ThinkingLevel,
         models::{Api, Model},
     },
     error::{ErrorKind, Result},
+    lenient::merge,
     session::{
         json,
         message::{Block, Reply, StopReason, ToolCall},
@@ -34,7 +35,7 @@ pub struct Request<'a> {
     pub turns: &'a [Turn],
     /// As a system message records them: name, description, parameters.
     pub tools: &'a [Value],
-    pub thinking: &'a str,
+    pub thinking: ThinkingLevel,
     pub thinking_budget: u64,
     pub max_tokens: u64,
     /// Groups the requests that share a prefix. `None` for one that will not be repeated.
@@ -76,10 +77,10 @@ pub use failure::causes;
 impl<'a> Stream<'a> {
     pub fn new(request: &Request, watch: &'a (dyn Fn(Delta) + Sync)) -> Self {
         let reply = Reply {
-            api: request.model.spec["api"].as_str().unwrap_or_default().into(),
+            api: request.model.api_name().into(),
             provider: request.model.reference.provider.clone(),
             model: request.model.reference.model_id.clone(),
-            thinking_level: Some(request.thinking.into()),
+            thinking_level: Some(request.thinking.to_string()),
             ..Reply::default()
         };
         Self { reply, slots: Vec::new(), complete: false, watch }
@@ -97,10 +98,14 @@ impl<'a> Stream<'a> {
             Api::Responses => ("responses", responses::body(request), responses::read),
             Api::Completions => ("chat/completions", completions::body(request), completions::read),
         };
-        let sampling = [&model.spec["samplingParams"], &model.spec["samplingParamsByThinkingLevel"][request.thinking]];
-        sampling.into_iter().filter(|it| api != Api::Anthropic && it.is_object()).for_each(|it| merge(&mut body, it));
+        if api != Api::Anthropic {
+            let for_level = model.spec.sampling_params_by_thinking_level.get(request.thinking.name());
+            for sampling in [&model.spec.sampling_params].into_iter().chain(for_level).filter(|it| it.is_object()) {
+                merge(&mut body, sampling);
+            }
+        }
 
-        let base = model.spec["baseUrl"].as_str().unwrap_or_default().trim_end_matches('/');
+        let base = model.base_url().trim_end_matches('/');
         let mut post = http()?.post(format!("{base}/{path}")).json(&body);
         if api == Api::Anthropic {
             post = post.header("x-api-key", &access.key).header("anthropic-version", "2023-06-01");
@@ -117,19 +122,23 @@ impl<'a> Stream<'a> {
             return Err(Failure::of_response(response).await);
         }
 
-        let mut events = response.bytes_stream().eventsource();
+        tracing::debug!(?api, status = response.status().as_u16(), "the model answers");
+
+        let mut events = SseByteStream::new(response.bytes_stream());
         while let Some(event) = events.next().await {
-            let data = match event {
-                Ok(event) if event.data == "[DONE]" => {
-                    self.complete |= *model.compat("supportsFinishReason") == false;
-                    break;
-                }
-                Ok(event) if event.data.trim().is_empty() => continue,
-                Ok(event) => json::parse(event.data.as_bytes()).map_err(|cause| Failure::garbled(&cause))?,
+            let text = match event {
+                Ok(event) => event.data.unwrap_or_default(),
                 Err(_) if self.complete => break,
-                Err(EventStreamError::Transport(cause)) => return Err(cause.into()),
-                Err(cause) => return Err(Failure::garbled(&cause)),
+                Err(cause) => return Err(cause.into()),
             };
+            if text == "[DONE]" {
+                self.complete |= model.compat().supports_finish_reason == Some(false);
+                break;
+            }
+            if text.trim().is_empty() {
+                continue;
+            }
+            let data = json::parse(text.as_bytes()).map_err(|cause| Failure::garbled(&cause))?;
             Failure::in_event(&data).map_or(Ok(()), Err)?;
             read(self, &data);
         }
@@ -245,5 +254,5 @@ fn data_url(mime_type: &str, data: &str) -> String {
 
 /// Only OpenAI itself is sure to accept its newer fields.
 fn is_openai(model: &Model) -> bool {
-    model.spec["baseUrl"].as_str().is_some_and(|url| url.starts_with("https://api.openai.com/"))
+    model.base_url().starts_with("https://api.openai.com/")
 }

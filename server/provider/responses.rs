@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{Request, Stream, data_url, history::Turn, sign};
+use crate::config::model_spec::CacheKeyMode;
 use crate::session::{
     json::{self, Fields},
     message::{Block, text_of},
@@ -14,7 +15,7 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 
 pub fn body(request: &Request) -> Value {
     let model = request.model;
-    let developer = model.reasons() && *model.compat("supportsDeveloperRole") != false;
+    let developer = model.reasons() && model.compat().supports_developer_role != Some(false);
     let mut input = vec![json!({ "role": if developer { "developer" } else { "system" }, "content": request.system })];
     let mut item_ids = HashSet::new();
     let mut unused = |id: &String| id.len() <= 64 && item_ids.insert(id.clone());
@@ -67,10 +68,12 @@ pub fn body(request: &Request) -> Value {
         }));
     }
     let mut body = json!({ "model": model.reference.model_id, "input": input, "stream": true, "store": false });
-    if *model.compat("supportsMaxOutputTokens") != false {
+    if model.compat().supports_max_output_tokens != Some(false) {
         body["max_output_tokens"] = request.max_tokens.max(MIN_OUTPUT_TOKENS).into();
     }
-    if let Some(key) = request.cache_key.filter(|_| *model.compat("promptCacheKeyMode") != "disabled") {
+    if let Some(key) =
+        request.cache_key.filter(|_| model.compat().prompt_cache_key_mode != Some(CacheKeyMode::Disabled))
+    {
         body["prompt_cache_key"] = crate::text::head(key, 64).into();
     }
     if !request.tools.is_empty() {
@@ -82,7 +85,7 @@ pub fn body(request: &Request) -> Value {
     }
     if model.reasons() {
         body["reasoning"] = json!({ "effort": model.effort(request.thinking).unwrap_or("none") });
-        if request.thinking != "off" {
+        if request.thinking.is_on() {
             body["reasoning"]["summary"] = "auto".into();
             body["include"] = json!(["reasoning.encrypted_content"]);
         }

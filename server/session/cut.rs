@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Flavor, Ix, Kind, Session, context::Context, json::Fields, message::estimate_tokens};
+use super::{Flavor, Ix, Kind, context::Context, json::Fields, message::estimate_tokens};
 use crate::{
     error::{ErrorKind, Result},
     text::short_count,
@@ -150,16 +150,5 @@ impl Files {
     fn modify(&mut self, path: String) {
         self.read_files.remove(&path);
         self.modified_files.insert(path);
-    }
-}
-
-impl Session {
-    /// The files that `write` and `edit` calls among `entries` changed, from the index alone.
-    pub fn changed_files(&self, entries: &[Ix]) -> Vec<String> {
-        let results = entries.iter().map(|&ix| &self[ix]);
-        let done = results.filter(|node| node.kind == Kind::ToolResult && node.flavor == Flavor::Plain);
-        let paths =
-            done.filter_map(|it| it.preview.strip_prefix("edit ").or_else(|| it.preview.strip_prefix("write ")));
-        paths.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Bodies, EntryId, Header, Ix, Kind, Label, ModelRef, Node, Problem, Session, Span,
+    calls::{IndexedCall, ProjectPath},
     scan::{Link, Parent, Record},
 };
 use crate::text::stable_hash;
@@ -24,7 +25,8 @@ impl Session {
             problems: Vec::new(),
             ids: Default::default(),
             models: Vec::new(),
-            calls: Default::default(),
+            calls: Vec::new(),
+            call_places: Default::default(),
         }
     }
 
@@ -63,6 +65,7 @@ impl Session {
             cost: record.usage.map_or(0.0, |usage| usage.cost.total),
             tokens: record.usage.map_or(0, |usage| u32::try_from(usage.context_tokens()).unwrap_or(u32::MAX)),
             model: record.model.as_ref().map(|(provider, id)| self.intern(provider, id)),
+            call: None,
             relinked,
         };
         self.ids.insert(node.id.clone(), ix);
@@ -70,9 +73,11 @@ impl Session {
             Link::None => None,
             Link::Entry(id) => self.lookup(id),
             Link::Ordinal(ordinal) => ordinal.checked_sub(1).filter(|&at| at <= ix.at()).map(|at| Ix(at as u32)),
-            Link::Call(hash) => self.calls.get(hash).map(|(caller, title)| {
-                node.preview = title.clone();
-                *caller
+            Link::Call(hash) => self.call_places.get(hash).map(|&place| {
+                let call = &self.calls[place as usize];
+                node.preview = call.title.clone();
+                node.call = Some(place);
+                call.caller
             }),
         };
         self.nodes.push(node);
@@ -144,7 +149,11 @@ impl Session {
     }
 
     fn apply(&mut self, ix: Ix, record: Record) {
-        self.calls.extend(record.calls.into_iter().map(|(hash, title)| (hash, (ix, title))));
+        for call in record.calls {
+            let path = call.path.map(|path| ProjectPath::new(&path, &self.header.cwd));
+            self.call_places.insert(stable_hash(call.id.as_bytes()), self.calls.len() as u32);
+            self.calls.push(IndexedCall { id: call.id, caller: ix, kind: call.kind, path, title: call.title });
+        }
         let Node { kind, link, time, parent, .. } = self[ix];
         match (kind, link, record.value) {
             (Kind::Name, _, name) => self.name = name,

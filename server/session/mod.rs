@@ -1,6 +1,7 @@
 //! One conversation: its index, tree, context and rows. No I/O: bodies come through [`Bodies`].
 
 mod abridge;
+pub mod calls;
 pub mod compare;
 pub mod context;
 pub mod copy;
@@ -31,7 +32,7 @@ use macro_rules_attribute::apply;
 pub use message::Usage;
 use serde_json::Value;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Detail, ErrorKind, Result};
 
 /// The `customType` of the entry that records a move.
 pub const POSITION_TYPE: &str = "pitree.position";
@@ -50,7 +51,9 @@ pub struct Session {
     pub problems: Vec<Problem>,
     ids: HashMap<EntryId, Ix>,
     models: Vec<ModelRef>,
-    calls: HashMap<u64, (Ix, Box<str>)>,
+    calls: Vec<calls::IndexedCall>,
+    /// By the hash of a call's id, its place in `calls`. Some providers reuse ids, so the latest counts.
+    call_places: HashMap<u64, u32>,
     bodies: Arc<dyn Bodies>,
 }
 
@@ -87,6 +90,8 @@ pub struct Node {
     /// All tokens of the request that made this entry.
     pub tokens: u32,
     model: Option<u32>,
+    /// For a tool result, its call's place in the session's calls.
+    call: Option<u32>,
     /// Its id or links are not the stored ones.
     relinked: bool,
 }
@@ -255,6 +260,12 @@ impl Session {
         let id = &self[ix].id;
         ErrorKind::Io
             .because(format!("Cannot read entry {id} ({cause}). If another program rewrote the file, try again."))
+    }
+}
+
+impl ModelRef {
+    pub fn as_fallback(&self) -> Detail {
+        Detail::Fallback { provider: self.provider.clone(), model_id: self.model_id.clone() }
     }
 }
 

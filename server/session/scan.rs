@@ -6,7 +6,10 @@ use compact_str::CompactString;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
-use super::{EntryId, Flavor, Kind, ModelRef, POSITION_TYPE, Usage, abridge::abridge, json, transcript::ATTACHMENT};
+use super::{
+    EntryId, Flavor, Kind, ModelRef, POSITION_TYPE, Usage, abridge::abridge, calls::ToolKind, json,
+    transcript::ATTACHMENT,
+};
 use crate::text::{one_line, short_count, stable_hash};
 
 const PREVIEW_CHARS: usize = 160;
@@ -25,9 +28,17 @@ pub struct Record {
     pub value: Option<String>,
     pub model: Option<(CompactString, CompactString)>,
     pub usage: Option<Usage>,
-    /// The hash of each tool call's id, and its title.
-    pub calls: Vec<(u64, Box<str>)>,
+    pub calls: Vec<ScannedCall>,
     pub is_message: bool,
+}
+
+#[derive(Debug)]
+pub struct ScannedCall {
+    pub id: CompactString,
+    pub kind: ToolKind,
+    /// As the model wrote it.
+    pub path: Option<CompactString>,
+    pub title: Box<str>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -320,7 +331,7 @@ impl Message<'_> {
         record.model = Some((self.provider.name(), self.model.name()));
         record.usage = self.usage.one().map(Tokens::usage);
         let calls = self.content.many().filter(|block| block.r#type.is("\"toolCall\""));
-        record.calls = calls.map(|call| (stable_hash(call.id.name().as_bytes()), call.title().into())).collect();
+        record.calls = calls.map(Block::call).collect();
         let mut text = self.content.preview();
         if text.contains(['*', '`']) {
             text = without_markup(&text);
@@ -329,7 +340,7 @@ impl Message<'_> {
             "error" => (Flavor::Failed, self.error_message.preview()),
             "aborted" => (Flavor::Aborted, "(stopped)".into()),
             _ if text.is_empty() && !record.calls.is_empty() => {
-                let titles = record.calls.iter().flat_map(|(_, title)| "; ".chars().chain(title.chars()));
+                let titles = record.calls.iter().flat_map(|call| "; ".chars().chain(call.title.chars()));
                 (Flavor::OnlyCalls, one_line(titles.skip(2), PREVIEW_CHARS))
             }
             _ => (Flavor::Plain, "(no text)".into()),
@@ -351,6 +362,16 @@ impl Loose<Block<'_>> {
 }
 
 impl Block<'_> {
+    fn call(&self) -> ScannedCall {
+        let path = self.arguments.one().and_then(|arguments| arguments.path.text().or(arguments.file_path.text()));
+        ScannedCall {
+            id: self.id.name(),
+            kind: ToolKind::of(&self.name.name()),
+            path: path.map(CompactString::from),
+            title: self.title().into(),
+        }
+    }
+
     fn title(&self) -> String {
         let subject = self.arguments.one().and_then(|it| {
             let subjects = [it.command, it.pattern, it.path, it.file_path, it.query, it.url];

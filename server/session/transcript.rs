@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     EntryId, Ix, Kind, Session,
+    calls::ProjectPath,
     context::ContextStatus,
     json::Fields,
     message::{Block, Message, Reply, StopReason, ToolCall, ToolResult, text_of},
@@ -132,8 +133,8 @@ impl Session {
     fn reply_parts(&self, ix: Ix, reply: Reply, setting: Setting) -> Result<Vec<Part>> {
         let following = if let Setting::Among { following, .. } = setting { following } else { &[] };
         let results = following.iter().take_while(|&&next| self[next].kind != Kind::Assistant);
-        let mut answered: Vec<&str> =
-            results.filter(|&&it| self[it].link == Some(ix)).map(|&it| &*self[it].preview).collect();
+        let calls = results.filter_map(|&result| self.call_of(result)).filter(|call| call.caller == ix);
+        let mut answered: Vec<&str> = calls.map(|call| call.id.as_str()).collect();
         let mut parts = Vec::new();
         for block in reply.content {
             let Block::ToolCall(call) = block else {
@@ -141,7 +142,7 @@ impl Session {
                 continue;
             };
             let title = call_title(&call.name, &call.arguments);
-            match answered.iter().position(|&answer| answer == title) {
+            match answered.iter().position(|&id| id == call.id) {
                 Some(at) => drop(answered.swap_remove(at)),
                 None => parts.push(self.tool_part(&title, Some(&call), call_markdown(&call))),
             }
@@ -179,8 +180,9 @@ impl Session {
 
     fn tool_part(&self, title: &str, call: Option<&ToolCall>, body: String) -> Part {
         let path = call.and_then(|call| call.arguments.owned("path"));
+        let path = path.map(|given| self.header.cwd.join(ProjectPath::new(&given, &self.header.cwd).as_str()));
         Part {
-            path: path.map(|path| self.header.cwd.join(path).to_string_lossy().into_owned()),
+            path: path.map(|path| path.to_string_lossy().into_owned()),
             line: call.and_then(|call| call.arguments["offset"].as_u64()),
             ..Part::folded(PartKind::Tool, title, &body)
         }

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::reader::{open_bytes, read_header};
 use crate::{
-    error::{ErrorKind, Result},
+    error::{Candidate, Detail, ErrorKind, Result},
     session::Header,
 };
 
@@ -118,10 +118,10 @@ impl Storage {
 fn ambiguous(target: &str, found: &[(Header, PathBuf)]) -> crate::error::Error {
     let lines: String = found.iter().take(20).map(|(it, path)| format!("\n  {}  {}", it.id, path.display())).collect();
     let candidates: Vec<_> =
-        found.iter().map(|(it, path)| json!({ "id": it.id, "path": path.to_string_lossy() })).collect();
+        found.iter().map(|(it, path)| Candidate { id: it.id.clone(), path: path.to_string_lossy().into() }).collect();
     ErrorKind::Ambiguous
         .because(format!("{} sessions have an id that starts with \"{target}\". Give more of it:{lines}", found.len()))
-        .with(json!({ "candidates": candidates }))
+        .with(Detail::Candidates(candidates))
 }
 
 pub fn files_in(folder: &Path) -> Vec<Found> {

@@ -1,4 +1,4 @@
-//! Keeps two pitree processes from writing one session at once. Pi takes no lock.
+//! Keeps two pitree processes from writing one file at once. Pi takes no lock.
 //!
 //! The lock is on a file of its own: on the session it would block Pi on Windows and miss a rename.
 
@@ -20,25 +20,35 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn acquire(session: &Path) -> Result<Self> {
-        let path = session.with_added_extension("lock");
-        let failed = Error::io("write beside", session);
+    pub fn acquire(guarded: &Path) -> Result<Self> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
-            let file = File::options().create(true).append(true).read(true).open(&path).map_err(failed)?;
-            match file.try_lock() {
-                Ok(()) => {
-                    // The last holder removes the file, so the one that we locked may no longer be the one at the path.
-                    let held = Handle::from_file(file).map_err(failed)?;
-                    if Handle::from_path(&path).is_ok_and(|current| current == held) {
-                        return Ok(Self { path, _held: held });
-                    }
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
-                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+            match Self::try_acquire(guarded)? {
+                Some(lock) => return Ok(lock),
+                None => std::thread::sleep(Duration::from_millis(1)),
             }
         }
-        Err(ErrorKind::Busy.because(format!("Another pitree has held {} for 30 s. Try again.", path.display())))
+        let message = format!("Another pitree has held {}.lock for 30 s. Try again.", guarded.display());
+        Err(ErrorKind::Busy.because(message))
+    }
+
+    /// `None` while another holds it.
+    pub fn try_acquire(guarded: &Path) -> Result<Option<Self>> {
+        let path = guarded.with_added_extension("lock");
+        let failed = Error::io("write beside", guarded);
+        loop {
+            let file = File::options().create(true).append(true).read(true).open(&path).map_err(failed)?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => return Ok(None),
+                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+            }
+            // The last holder removes the file, so the one that we locked may no longer be the one at the path.
+            let held = Handle::from_file(file).map_err(failed)?;
+            if Handle::from_path(&path).is_ok_and(|current| current == held) {
+                return Ok(Some(Self { path, _held: held }));
+            }
+        }
     }
 }
 

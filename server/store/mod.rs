@@ -10,6 +10,7 @@ mod session_file;
 pub mod watch;
 mod write;
 
+pub use lock::Lock;
 pub use reader::read_without_header;
 pub use session_file::{Cursor, SessionFile};
 pub use write::{delete, write_atomically};

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::lines::{Bytes, Line};
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Detail, Error, ErrorKind, Result},
     session::{
         Bodies, FORMAT, Header, Session, Span, json,
         line::{Piece, pieces},
@@ -152,7 +152,7 @@ pub fn read_header(bytes: &Bytes, len: u64, path: &Path) -> Result<Header> {
         ))),
         None if entry_first => Err(ErrorKind::Damaged
             .because(format!("{path} has entries but has lost its header. `pitree repair FILE` writes a mended copy."))
-            .with(serde_json::json!({ "path": path.to_string() }))),
+            .with(Detail::File(path.to_string().into()))),
         None if len == 0 => Err(ErrorKind::NotASession.because(format!("{path} is empty, so it is not a Pi session."))),
         None => Err(ErrorKind::NotASession.because(format!("{path} is not a Pi session: it has no session header."))),
     }

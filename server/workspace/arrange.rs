@@ -2,12 +2,16 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{OpenSession, Request};
+use tracing::Instrument;
+
+use super::{OpenSession, Request, Source, Workspace};
 use crate::{
+    agent::Work,
     api::*,
+    data::DraftPlace,
     error::{ErrorKind, Result},
-    session::{Ix, Problem, Session, copy::Extent, new_entry::NewEntry},
-    store::read_without_header,
+    session::{EntryId, Ix, Problem, Session, copy::Extent, new_entry::NewEntry},
+    store::{SessionFile, folder::real, read_without_header},
     text::one_line,
 };
 
@@ -22,13 +26,37 @@ fn left_behind(session: &Session, ix: Ix) -> Vec<Ix> {
     left
 }
 
+impl OpenSession {
+    /// Selects `entry` without a summary. Returns the new leaf.
+    fn move_to(&self, entry: &EntryId) -> Result<Option<EntryId>> {
+        let mut leaf = None;
+        let written = self.file.append(|session| {
+            let destination = session.destination(session.find(entry)?);
+            leaf = session.id(destination);
+            Ok((destination, Vec::from_iter((destination != session.position).then(NewEntry::position))))
+        })?;
+        if written.is_some() {
+            self.announcer.wrote(leaf.as_ref());
+        }
+        Ok(leaf)
+    }
+}
+
+impl Workspace {
+    /// A copy of the branch up to `leaf`, beside the original.
+    fn copy_branch(&self, open: &OpenSession, session: &Session, leaf: Option<Ix>) -> Result<Arc<OpenSession>> {
+        let source = Source { session, path: open.file.path.as_deref() };
+        self.copy(source, Extent::Branch(leaf), &open.cwd, &self.root_of(open))
+    }
+}
+
 impl Request {
     pub async fn departure(self, params: EntryParams) -> Result<Departure> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
             let (config, session) = (open.config(it), open.file.session());
             let left = left_behind(&session, session.find(&params.entry_id)?);
-            let can_run = !open.desk.is_busy() && it.check_model(&open, &config, &session).is_ok();
+            let can_run = !open.runner.queue.is_running() && it.check_model(&open, &config, &session).is_ok();
             Ok(Departure {
                 offer_summary: !left.is_empty() && !config.skips_summary_prompt() && can_run,
                 left_behind: left.len(),
@@ -40,7 +68,9 @@ impl Request {
 
     pub async fn navigate(self, params: NavigateParams) -> Result<Moved> {
         let open = self.workspace.open(&params.session)?;
-        let mut turn = open.claim("move")?;
+        let work = if params.summary.is_some() { Work::Summary } else { Work::Brief };
+        let ticket = open.runner.queue.admit(work, "move", &self.cancel)?;
+        ticket.turn().await?;
         let (file, id) = (open.file.clone(), params.entry_id.clone());
         let look = move |_: &_| {
             let session = file.session();
@@ -49,33 +79,27 @@ impl Request {
             Ok((editor_text(&session, ix)?, session.changed_files(&left), left.is_empty()))
         };
         let (editor_text, changed, nothing_left) = self.with(look).await?;
-        match params.summary.filter(|_| !nothing_left) {
+        let leaf_id = match params.summary.filter(|_| !nothing_left) {
             Some(SummaryParams { instructions }) => {
-                let mut run = self.begin(&open, None).await?;
-                let result = run.engine().leave(&mut run.job, &params.entry_id, instructions.as_deref()).await;
-                *turn = run.end().await;
-                result?;
+                let (mut run, engine) = self.begin(&open, ticket, None).await?;
+                let span = run.span.clone();
+                let result = engine.leave(&mut run, &params.entry_id, instructions.as_deref()).instrument(span).await;
+                self.finish(&open, run, result).await?.leaf
             }
             None => {
                 let open = open.clone();
-                let step = move |_: &_| {
-                    let mut leaf = None;
-                    let written = open.file.append(|session| {
-                        let destination = session.destination(session.find(&params.entry_id)?);
-                        leaf = session.id(destination);
-                        Ok((destination, Vec::from_iter((destination != session.position).then(NewEntry::position))))
-                    })?;
-                    written.inspect(|_| open.end_writing());
-                    Ok(leaf)
-                };
-                *turn = self.with(step).await?;
+                let leaf = self.with(move |_| open.move_to(&params.entry_id)).await?;
+                ticket.finish_at(leaf.as_ref());
+                leaf
             }
-        }
+        };
+        open.runner.drafts.offer(editor_text.clone());
         if !changed.is_empty() {
             let files = one_line(changed.join(", ").chars(), 120);
-            open.warn_once("files", &format!("Files are not rolled back: the branch that you left changed {files}."));
+            open.announcer
+                .warn_once("files", &format!("Files are not rolled back: the branch that you left changed {files}."));
         }
-        Ok(Moved { leaf_id: turn.clone(), editor_text })
+        Ok(Moved { leaf_id, editor_text })
     }
 
     pub async fn label(self, params: LabelParams) -> Result<Info> {
@@ -83,6 +107,7 @@ impl Request {
             let open = it.open(&params.session)?;
             open.file.session().find(&params.entry_id)?;
             open.note(vec![NewEntry::label(&params.entry_id, params.label.as_deref())])?;
+            open.runner.drafts.forget(DraftPlace::Label, &params.entry_id);
             it.info(&open)
         })
         .await
@@ -97,26 +122,31 @@ impl Request {
         .await
     }
 
-    /// Records a change to what the next request holds: now, or at the running job's next step.
-    pub(super) async fn change(&self, open: Arc<OpenSession>, entries: Vec<NewEntry>) -> Result<Info> {
-        let entries = match open.desk.defer(entries) {
-            Ok(written) => written
-                .await
-                .unwrap_or_else(|_| Err(ErrorKind::Internal.because("The run ended badly.")))
-                .map(|()| Vec::new())?,
-            Err(entries) => entries,
-        };
+    /// Records a change to what the next request holds: now, or at the run's next step.
+    pub(super) async fn change(&self, open: Arc<OpenSession>, mut entries: Vec<NewEntry>) -> Result<Info> {
+        // A run may end without another step, and the next may have begun by then.
+        while let Some(written) = open.runner.queue.defer(&entries) {
+            if let Ok(result) = written.await {
+                result?;
+                entries.clear();
+                break;
+            }
+        }
         self.with(move |it| open.note(entries).and_then(|()| it.info(&open))).await
     }
 
     pub async fn fork(self, params: EntryParams) -> Result<Forked> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            let (session, path) = (open.file.session(), open.file.path.as_deref());
+            let session = open.file.session();
             let ix = session.find(&params.entry_id)?;
-            let fork =
-                it.create(&open.cwd, path.is_none(), Some((&session, Extent::Branch(session.destination(ix)), path)))?;
-            Ok(Forked { info: it.info(&fork)?, editor_text: editor_text(&session, ix)? })
+            let editor_text = editor_text(&session, ix)?;
+            let fork = it.copy_branch(&open, &session, session.destination(ix))?;
+            if open.runner.drafts.is_shown() {
+                fork.runner.drafts.show();
+                fork.runner.drafts.offer(editor_text.clone());
+            }
+            Ok(Forked { info: it.info(&fork)?, editor_text })
         })
         .await
     }
@@ -124,20 +154,20 @@ impl Request {
     pub async fn clone_branch(self, params: SessionParams) -> Result<Info> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            let (session, path) = (open.file.session(), open.file.path.as_deref());
-            it.info(&*it.create(&open.cwd, path.is_none(), Some((&session, Extent::Branch(session.position), path)))?)
+            let session = open.file.session();
+            it.info(&*it.copy_branch(&open, &session, session.position)?)
         })
         .await
     }
 
     pub async fn fork_tree(self, params: ForkTreeParams) -> Result<Info> {
         self.with(move |it| {
-            let (file, root) = (it.open(&params.session)?.file.clone(), it.root(params.root.as_deref())?);
-            it.info(&*it.create(
-                &root,
-                file.path.is_none(),
-                Some((&file.session(), Extent::Tree, file.path.as_deref())),
-            )?)
+            let open = it.open(&params.session)?;
+            let root = it.root(params.root.as_deref())?;
+            let source = Source { session: &open.file.session(), path: open.file.path.as_deref() };
+            let copy = it.copy(source, Extent::Tree, &root, &root)?;
+            open.pass_drafts_to(&copy);
+            it.info(&copy)
         })
         .await
     }
@@ -146,23 +176,31 @@ impl Request {
         self.with(move |it| {
             let root = it.root(params.root.as_deref())?;
             let path = it.config(&root).storage().resolve(&params.path)?;
-            let (session, mended) = match crate::store::SessionFile::open(&path) {
-                Ok(file) => (file.session(), file.problems()),
-                Err(error) if error.kind == ErrorKind::Damaged => {
-                    let session = read_without_header(&path, &root)?;
-                    let lost = Problem { line: 1, message: "The header is missing.".into() };
-                    (session.clone(), std::iter::once(lost).chain(session.problems.clone()).collect())
-                }
-                Err(error) => return Err(error),
-            };
+            let (session, mended) = read_damaged(&path, &root)?;
             if !session.has_conversation() {
                 return Err(ErrorKind::NothingToDo.because(format!("{} holds no message to save.", path.display())));
             }
             let cwd = Some(&*session.header.cwd).filter(|cwd| *cwd != Path::new("")).unwrap_or(&root);
-            let copy =
-                it.create(cwd, false, Some((&session, Extent::Tree, Some(&crate::store::folder::real(&path)))))?;
+            let copy = it.copy(Source { session: &session, path: Some(&real(&path)) }, Extent::Tree, cwd, &root)?;
+            if let Some(original) = it.open_at(&path) {
+                original.pass_drafts_to(&copy);
+            }
             Ok(Repaired { info: it.info(&copy)?, mended })
         })
         .await
+    }
+}
+
+/// What is intact of a file, and what is wrong with it. One that has lost its header is taken for a session of `root`.
+fn read_damaged(path: &Path, root: &Path) -> Result<(Arc<Session>, Vec<Problem>)> {
+    match SessionFile::open(path) {
+        Ok(file) => Ok((file.session(), file.problems())),
+        Err(error) if error.kind == ErrorKind::Damaged => {
+            let session = read_without_header(path, root)?;
+            let lost = Problem { line: 1, message: "The header is missing.".into() };
+            let problems = std::iter::once(lost).chain(session.problems.clone()).collect();
+            Ok((session, problems))
+        }
+        Err(error) => Err(error),
     }
 }

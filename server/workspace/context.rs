@@ -4,6 +4,7 @@ use super::Request;
 use crate::{
     agent::{next_model, system_tokens},
     api::*,
+    data::DraftPlace,
     error::{ErrorKind, Result},
     session::{
         Flavor, Kind,
@@ -95,7 +96,8 @@ impl Request {
 
     pub async fn edit_context(self, params: EditContextParams) -> Result<Info> {
         let open = self.workspace.open(&params.session)?;
-        let file = open.file.clone();
+        let (file, drafts, entry) = (open.file.clone(), open.runner.drafts.clone(), params.entry_id.clone());
+        let replaces = params.replacement.is_some();
         let plan = move |_: &_| {
             let session = file.session();
             let (id, ix) = (&params.entry_id, session.find(&params.entry_id)?);
@@ -117,7 +119,11 @@ impl Request {
                 }
             })
         };
-        self.change(open, self.with(plan).await?).await
+        let info = self.change(open, self.with(plan).await?).await?;
+        if replaces {
+            drafts.forget(DraftPlace::Replacement, &entry);
+        }
+        Ok(info)
     }
 }
 

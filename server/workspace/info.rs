@@ -4,7 +4,7 @@ use super::{OpenSession, Request, Workspace};
 use crate::{
     agent::{TOOL_NAMES, next_model, thinking_level},
     api::*,
-    config::{Config, EngineChoice},
+    config::{Config, EngineChoice, ThinkingLevel},
     error::{ErrorKind, Result},
     session::{Ix, ModelRef, Session},
     store::folder::real,
@@ -14,6 +14,19 @@ use crate::{
 impl Request {
     pub async fn info(self, params: SessionParams) -> Result<Info> {
         self.read(move |it| it.info(&*it.open(&params.session)?)).await
+    }
+
+    pub async fn busy(self, _: NoParams) -> Result<Busy> {
+        self.read(|it| {
+            let mut sessions = it.all_open();
+            sessions.retain(|open| open.run_state().is_some());
+            sessions.sort_by_cached_key(|open| {
+                let waiting_since = open.runner.questions.waiting_since();
+                (waiting_since.is_none(), waiting_since, open.runner.queue.status().run)
+            });
+            Ok(Busy { sessions: sessions.iter().map(|open| it.info(open)).collect::<Result<_>>()? })
+        })
+        .await
     }
 }
 
@@ -54,7 +67,7 @@ impl Workspace {
         let cwd = real(&open.cwd);
         let why = match () {
             () if !cwd.is_dir() => "no longer exists",
-            () if !self.roots.read().iter().any(|root| real(root) == cwd) => "is not open here",
+            () if self.root_at(&cwd).is_none() => "is not open here",
             () => return Ok(()),
         };
         let cwd = one_line(cwd.to_string_lossy().chars(), 500);
@@ -75,24 +88,32 @@ impl Workspace {
         let (config, session) = (open.config(self), open.file.session());
         let (leaf, totals) = (session.position, &session.totals);
         let model = next_model(&config, &session, leaf);
-        let level = match model.as_ref().and_then(|model| open.model(&config, model)) {
-            Some(model) => thinking_level(&config, &session, leaf, &model),
+        let known_model = model.as_ref().and_then(|model| open.model(&config, model));
+        let levels = known_model.as_ref().map_or(ThinkingLevel::ALL.to_vec(), |model| model.thinking_levels());
+        let queue = open.runner.queue.status();
+        let level = match &known_model {
+            Some(model) => thinking_level(&config, &session, leaf, model).name(),
             None => session.thinking_at(leaf).unwrap_or("off"),
         };
         let usage = totals.usage;
         let mut info = Info {
-            session: open.desk.session.clone(),
+            session: open.runner.handle.clone(),
             id: session.header.id.clone(),
             path: open.file.path.as_ref().map(|path| path.to_string_lossy().into()),
             cwd: open.cwd.to_string_lossy().into(),
+            root_path: self.root_of(open).to_string_lossy().into(),
             name: session.name.clone(),
             title: session.title(),
             leaf_id: session.id(leaf),
             model,
             thinking_level: level.into(),
             engine: open.engine(&config, &session, leaf),
-            running: open.desk.is_busy(),
-            queued: *open.queued.lock(),
+            thinking_levels: levels.iter().map(ToString::to_string).collect(),
+            running: queue.run.is_some(),
+            run: queue.run,
+            activity: open.runner.activity(),
+            questions: open.runner.questions.list(),
+            queued: queue.queued,
             stats: Stats {
                 entries: session.nodes.len(),
                 total_messages: totals.messages,
@@ -116,6 +137,7 @@ impl Workspace {
                 .and_then(|()| self.check_model(open, &config, &session))
                 .err()
                 .map(|it| it.message),
+            end_warning: open.end_warning(),
             status: String::new(),
             facts: Vec::new(),
         };

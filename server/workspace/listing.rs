@@ -1,16 +1,18 @@
 //! Sessions as files: listing, searching, and what can be done to one without opening it.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::Request;
+use super::{OpenSession, Request, remedy};
 use crate::{
+    agent::Work,
     api::*,
-    error::{Error, ErrorKind, Result},
+    data::DraftFiles,
+    error::{Error, Result},
     session::{new_entry::NewEntry, query::Query, rows::role, time},
-    store::{self, catalog::Summary, search},
+    store::{self, catalog::Summary, folder::header_of, search},
     text::{head, one_line},
 };
 
@@ -40,10 +42,12 @@ impl Request {
                 None => (0..summaries.len()).map(|at| (at, 0)).collect(),
             };
             let page = order.iter().skip(params.offset.unwrap_or(0)).take(params.limit.unwrap_or(usize::MAX));
-            Ok(Listing {
-                sessions: page.map(|&(at, depth)| listed(&summaries[at], depth)).collect(),
-                total: order.len(),
-            })
+            let states: HashMap<_, _> = it.run_states().into_iter().collect();
+            let with_state = |&(at, depth): &(usize, usize)| {
+                let summary = &summaries[at];
+                Listed { state: states.get(&summary.path).copied(), ..listed(summary, depth) }
+            };
+            Ok(Listing { sessions: page.map(with_state).collect(), total: order.len() })
         })
         .await
     }
@@ -109,20 +113,33 @@ impl Request {
 
     pub async fn delete(self, params: DeleteParams) -> Result<Deleted> {
         let open = self.workspace.open_at(Path::new(&params.path));
-        let busy = |_| ErrorKind::Busy.because("That session is running. Stop it first.");
-        let idle = open.as_ref().map(|open| open.turn.try_lock().map_err(busy)).transpose()?;
+        let admit = |open: &Arc<OpenSession>| open.runner.queue.admit(Work::Brief, "delete it", &self.cancel);
+        let ticket = open.as_ref().map(admit).transpose()?;
+        if let Some(ticket) = &ticket {
+            ticket.turn().await?;
+        }
         let permanent = params.permanent == Some(true);
+        let shared = open.clone();
         self.with(move |it| {
             let path = std::path::absolute(&params.path).map_err(Error::io("find", Path::new(&params.path)))?;
-            let open = it.open_at(&path);
-            store::delete(&path, permanent)?;
-            open.and_then(|open| it.sessions.remove(&open.desk.session));
+            let header = header_of(&path);
+            store::delete(&path, permanent).map_err(|error| remedy::for_delete(error, params))?;
+            if let Some(open) = &shared {
+                it.sessions.remove(&open.runner.handle);
+            }
+            // The drafts of a session in the trash stay, in case it is taken out again.
+            if let Some(header) = header.filter(|_| permanent) {
+                shared.map_or(Ok(()), |open| open.runner.drafts.discard())?;
+                DraftFiles::new(&it.env.data_folder(), &header.cwd, &header.id).remove_left()?;
+            }
             Ok(())
         })
         .await?;
-        drop(idle);
         if let Some(open) = open {
-            open.shut_down().await;
+            // Closed before the turn is given up, so that no prompt that waits gets it.
+            let closed = open.shut_down();
+            drop(ticket);
+            closed.await;
         }
         Ok(Deleted { trashed: !permanent })
     }
@@ -149,6 +166,7 @@ fn listed(summary: &Summary, depth: usize) -> Listed {
         age: time::age(summary.modified),
         depth,
         prefix: depth.min(MAX_INDENT).checked_sub(1).map(|above| "  ".repeat(above) + "└ ").unwrap_or_default(),
+        state: None,
     }
 }
 

@@ -1,16 +1,23 @@
 //! The operations on the sessions of the open roots. The server and the command line are thin shells over these.
 
+mod announce;
 mod arrange;
+mod attachments;
 mod context;
+mod drafts;
 mod follow;
 mod info;
 mod listing;
-mod open;
+mod models;
+mod open_session;
+mod opening;
 mod publish;
+mod remedy;
 mod run;
 mod view;
 
 use std::{
+    collections::HashMap,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -19,18 +26,18 @@ use std::{
 };
 
 use dashmap::DashMap;
-use lsp_types::Url;
-use open::OpenSession;
+use open_session::OpenSession;
+pub use opening::{Selection, Start};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use crate::{
     agent::Host,
-    api::*,
     config::{Config, Environment},
-    error::{ErrorKind, Result, blocking},
-    session::{Header, Session, copy::Extent, new_entry::NewEntry},
+    error::{Error, ErrorKind, Result, blocking},
+    session::{Header, Session, copy::Extent},
     store::{SessionFile, folder::real},
 };
 
@@ -42,30 +49,13 @@ pub struct Workspace {
     handles: AtomicU64,
     /// Held while a file is checked against the open ones, so that it gets one handle.
     opening: Mutex<()>,
-    selection: tokio::sync::Mutex<Selection>,
+    /// The handle of the session that the client shows for each root.
+    in_use: Mutex<HashMap<PathBuf, String>>,
+    recording_in_use: Mutex<()>,
+    selection: Mutex<Selection>,
     ephemeral: bool,
+    /// Makes the follower look now.
     wake: Arc<Notify>,
-}
-
-/// What Pi's flags select. It answers the first `resume` that names no target.
-#[derive(Default)]
-pub struct Selection {
-    pub start: Start,
-    pub name: Option<String>,
-    /// `--model` was given, and something will run.
-    pub switch_model: bool,
-}
-
-#[derive(Default, PartialEq)]
-pub enum Start {
-    #[default]
-    Latest,
-    LatestOrNew,
-    New,
-    Ephemeral,
-    Pick,
-    Session(String),
-    Fork(String),
 }
 
 /// One request: every operation is a method of this.
@@ -90,6 +80,8 @@ impl Workspace {
             sessions: DashMap::new(),
             handles: AtomicU64::new(1),
             opening: Mutex::new(()),
+            in_use: Mutex::default(),
+            recording_in_use: Mutex::new(()),
             ephemeral: selection.start == Start::Ephemeral,
             selection: selection.into(),
             wake: Arc::default(),
@@ -109,11 +101,24 @@ impl Workspace {
         futures_util::future::join_all(self.all_open().iter().map(|open| open.shut_down())).await;
     }
 
+    pub fn has_several_sessions(&self) -> bool {
+        self.sessions.len() > 1
+    }
+
+    /// The open root that is `folder`, spelled as the client gave it.
+    fn root_at(&self, folder: &Path) -> Option<PathBuf> {
+        let folder = real(folder);
+        self.roots.read().iter().find(|root| real(root) == folder).cloned()
+    }
+
+    fn root_of(&self, open: &OpenSession) -> PathBuf {
+        self.root_at(&open.cwd).unwrap_or_else(|| open.opened_from.clone())
+    }
+
     fn root(&self, uri: Option<&str>) -> Result<PathBuf> {
-        let roots = self.roots.read();
-        let Some(uri) = uri else { return Ok(roots.first().unwrap_or(&self.env.cwd).clone()) };
-        let wanted = real(&path_of(uri)?);
-        roots.iter().find(|root| real(root) == wanted).cloned().ok_or_else(|| {
+        let Some(uri) = uri else { return Ok(self.roots.read().first().unwrap_or(&self.env.cwd).clone()) };
+        let wanted = path_of(uri)?;
+        self.root_at(&wanted).ok_or_else(|| {
             ErrorKind::NotFound.because(format!("{} is not an open workspace folder.", wanted.display()))
         })
     }
@@ -145,49 +150,32 @@ impl Workspace {
         let _only_one = self.opening.lock();
         file.path.as_deref().and_then(|path| self.open_at(path)).unwrap_or_else(|| {
             let handle = format!("s{}", self.handles.fetch_add(1, Ordering::Relaxed));
-            let open = Arc::new(OpenSession::new(handle.clone(), file, root, self.host.clone()));
+            let open = Arc::new(OpenSession::new(self, handle.clone(), file, root));
             self.sessions.insert(handle, open.clone());
             self.wake.notify_one();
             open
         })
     }
 
-    fn create(
-        &self,
-        cwd: &Path,
-        ephemeral: bool,
-        source: Option<(&Session, Extent, Option<&Path>)>,
-    ) -> Result<Arc<OpenSession>> {
+    fn create(&self, cwd: &Path, ephemeral: bool) -> Result<Arc<OpenSession>> {
         let folder = (!ephemeral).then(|| self.config(cwd).storage().home());
-        let header = Header::new(&real(cwd), source.and_then(|(.., parent)| parent));
-        let file =
-            SessionFile::create(header, folder.as_deref(), source.map(|(session, extent, _)| (session, extent)))?;
+        let file = SessionFile::create(Header::new(&real(cwd), None), folder.as_deref(), None)?;
         Ok(self.adopt(Arc::new(file), cwd))
     }
 
-    fn start(&self, root: &Path, start: &Start) -> Result<Arc<OpenSession>> {
-        let storage = self.config(root).storage();
-        let resolve = |target: &str| match target.starts_with('~') {
-            true => Ok(self.env.path(target, root)),
-            false => storage.resolve(target),
-        };
-        let path = match start {
-            Start::Session(target) => Some(resolve(target)?),
-            Start::Fork(target) => {
-                let source = self.file_at(&resolve(target)?)?;
-                return self.create(root, false, Some((&source.session(), Extent::Tree, source.path.as_deref())));
-            }
-            Start::New | Start::Ephemeral => None,
-            Start::LatestOrNew => storage.latest(),
-            Start::Latest | Start::Pick => Some(storage.latest().ok_or_else(|| {
-                ErrorKind::NotFound.because(format!("{} has no sessions yet. A prompt starts one.", root.display()))
-            })?),
-        };
-        match path {
-            Some(path) => Ok(self.adopt(self.file_at(&path)?, root)),
-            None => self.create(root, *start == Start::Ephemeral, None),
-        }
+    /// A new session in `cwd` that starts as a copy. The copy of a session that has no `path` is ephemeral too.
+    fn copy(&self, source: Source, extent: Extent, cwd: &Path, root: &Path) -> Result<Arc<OpenSession>> {
+        let folder = source.path.map(|_| self.config(cwd).storage().home());
+        let header = Header::new(&real(cwd), source.path);
+        let file = SessionFile::create(header, folder.as_deref(), Some((source.session, extent)))?;
+        Ok(self.adopt(Arc::new(file), root))
     }
+}
+
+/// What a copy is made of.
+struct Source<'a> {
+    session: &'a Session,
+    path: Option<&'a Path>,
 }
 
 impl Request {
@@ -199,64 +187,6 @@ impl Request {
 
     /// For work that only reads: cancelling answers at once.
     async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static) -> Result<T> {
-        self.cancel.run_until_cancelled(self.with(work)).await.unwrap_or_else(|| Err(crate::error::Error::cancelled()))
-    }
-
-    pub async fn new_session(self, params: NewParams) -> Result<Info> {
-        self.with(move |it| {
-            let root = it.root(params.root.as_deref())?;
-            let open = it.create(&root, params.ephemeral.unwrap_or(it.ephemeral), None)?;
-            open.note(Vec::from_iter(
-                params.name.filter(|name| !name.trim().is_empty()).map(|name| NewEntry::name(&name)),
-            ))?;
-            it.info(&open)
-        })
-        .await
-    }
-
-    pub async fn resume(self, params: ResumeParams) -> Result<Info> {
-        let root = self.workspace.root(params.root.as_deref())?;
-        let mut selection = match params.target {
-            Some(target) => Selection { start: Start::Session(target), ..Selection::default() },
-            None => std::mem::take(&mut *self.workspace.selection.lock().await),
-        };
-        if selection.start == Start::Pick {
-            selection.start = Start::Session(self.pick(params.root).await?);
-        }
-        self.with(move |it| {
-            let open = it.start(&root, &selection.start)?;
-            let (config, session) = (open.config(it), open.file.session());
-            let model = if selection.switch_model { config.chosen_model()? } else { None };
-            let switch =
-                model.filter(|model| session.model_at(session.position).is_some_and(|recorded| recorded != model));
-            open.note(
-                selection
-                    .name
-                    .map(|it| NewEntry::name(&it))
-                    .into_iter()
-                    .chain(switch.map(|it| NewEntry::model(&it)))
-                    .collect(),
-            )?;
-            open.greet(&config);
-            it.info(&open)
-        })
-        .await
-    }
-
-    async fn pick(&self, root: Option<String>) -> Result<String> {
-        let params = ListParams { root, sort: Some(Sort::Recent), limit: Some(200), ..ListParams::default() };
-        let sessions = self.clone().list(params).await?.sessions;
-        let lines: Vec<String> =
-            (1..).zip(&sessions).map(|(n, it)| format!("{n}. {} ({})", it.title, it.age)).collect();
-        let answer = if lines.is_empty() { None } else { self.workspace.host.choose("Resume a session", &lines).await };
-        let picked = lines.iter().zip(sessions).find(|(line, _)| Some(*line) == answer.as_ref());
-        picked.map(|(_, it)| it.path).ok_or_else(|| ErrorKind::NotFound.because("No session was picked."))
-    }
-
-    pub async fn close(self, params: SessionParams) -> Result<()> {
-        let open = self.workspace.open(&params.session)?;
-        self.workspace.sessions.remove(&params.session);
-        open.shut_down().await;
-        Ok(())
+        self.cancel.run_until_cancelled(self.with(work)).await.unwrap_or_else(|| Err(Error::cancelled()))
     }
 }

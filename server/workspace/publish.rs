@@ -2,12 +2,10 @@
 
 use std::{collections::BTreeMap, io::Write};
 
-use serde_json::json;
-
-use super::Request;
+use super::{Request, remedy};
 use crate::{
     api::*,
-    error::{Error, ErrorKind, Result},
+    error::{Detail, Error, ErrorKind, Result},
     export::{Format, Redaction, export, gist},
     store::{
         folder::{header_of, real},
@@ -23,7 +21,7 @@ impl Request {
             let open = it.open(&params.session)?;
             let session = open.file.session();
             let root = if it.check_folder(&open).is_ok() { open.cwd.clone() } else { it.root(None)? };
-            let given = params.path.map(|path| it.env.path(&path, &root));
+            let given = params.path.as_ref().map(|path| it.env.path(path, &root));
             let format = params
                 .format
                 .or_else(|| Format::of_extension(given.as_ref()?.extension()?.to_str()?))
@@ -43,7 +41,7 @@ impl Request {
             let overwrite = params.overwrite == Some(true);
             if path.exists() && !overwrite {
                 let exists = ErrorKind::Exists.because(format!("{} already exists.", path.display()));
-                return Err(exists.with(json!({ "path": path.to_string_lossy() })));
+                return Err(remedy::for_export(exists.with(Detail::File(path)), params));
             }
             let secrets = (params.redact != Some(false)).then(|| open.config(it).secrets());
             let (text, redacted) = export(&session, format, secrets)?;

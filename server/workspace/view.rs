@@ -3,6 +3,7 @@
 use super::Request;
 use crate::{
     api::*,
+    data::DraftPlace,
     error::Result,
     export::html::Renderer,
     session::{
@@ -53,13 +54,21 @@ impl Request {
 
     pub async fn entry(self, params: EntryParams) -> Result<Entry> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.file.session();
+            let open = it.open(&params.session)?;
+            let session = open.file.session();
             let (ix, context) = (session.find(&params.entry_id)?, session.context(session.position));
             let replaced =
                 if context.status(ix) == Some(ContextStatus::Replaced) { context.messages_of(ix)? } else { Vec::new() };
             let markdown = session.passage(ix, Setting::Alone)?.markdown;
             let text = Some(session.text(ix)?).filter(|text| !text.is_empty()).unwrap_or_else(|| markdown.clone());
-            Ok(Entry { entry: session.entry(ix)?, markdown, text, replacement: replaced.last().map(message_text) })
+            Ok(Entry {
+                entry: session.entry(ix)?,
+                markdown,
+                text,
+                replacement: replaced.last().map(message_text),
+                replacement_draft: open.runner.drafts.for_entry(DraftPlace::Replacement, &params.entry_id),
+                label_draft: open.runner.drafts.for_entry(DraftPlace::Label, &params.entry_id),
+            })
         })
         .await
     }

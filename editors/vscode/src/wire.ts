@@ -10,6 +10,10 @@ export interface Requests {
   "pi/resume": { params: ResumeParams, result: Info };
   "pi/info": { params: SessionParams, result: Info };
   "pi/close": { params: SessionParams, result: null };
+  "pi/release": { params: SessionParams, result: Released };
+  "pi/reopen": { params: ReopenParams, result: Reopened };
+  "pi/use": { params: SessionParams, result: null };
+  "pi/busy": { params: NoParams, result: Busy };
   "pi/tree": { params: TreeParams, result: Tree };
   "pi/outline": { params: OutlineParams, result: Outline };
   "pi/entry": { params: EntryParams, result: Entry };
@@ -34,10 +38,21 @@ export interface Requests {
   "pi/prompt": { params: PromptParams, result: Answered };
   "pi/compact": { params: CompactParams, result: Compacted };
   "pi/stop": { params: SessionParams, result: null };
+  "pi/answer": { params: AnswerParams, result: null };
+  "pi/drafts": { params: SessionParams, result: Drafts };
+  "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
+  "pi/swapDraft": { params: SessionParams, result: Drafts };
+  "pi/importDrafts": { params: ImportDraftsParams, result: Drafts };
   "pi/review": { params: ReviewParams, result: null };
   "pi/export": { params: ExportParams, result: Exported };
   "pi/share": { params: SessionParams, result: Shared };
 }
+
+export type AnswerParams = { session: string,
+  /** Its id. */
+  question: string,
+  /** One of its options, or any text for a `text` question. Absent dismisses it, which means no. */
+  answer?: string };
 
 export type Answered = { leafId?: EntryId, stopReason: StopReason, errorMessage?: string };
 
@@ -47,7 +62,7 @@ export type Attachment = {
   /** An LSP range. An empty one is the cursor; none is the whole file. */
   range?: Range,
   /** LSP diagnostics of the file. Those outside the attached lines are left out. */
-  diagnostics?: Array<{ range: Range, message: string, severity?: number }> };
+  diagnostics?: Array<Diagnostic> };
 
 /** The end of a branch, named for what was said since it last parted from another. */
 export type Branch = { entryId: EntryId, text: string, detail: string,
@@ -58,10 +73,22 @@ export type Branches = {
   /** The one with the position first, then the newest. */
   branches: Array<Branch> };
 
+export type Busy = {
+  /** Those that wait for the user first, the longest waiting at the front. */
+  sessions: Array<Info> };
+
+/** A session whose id starts as asked. */
+export type Candidate = { id: string, path: string };
+
 /** Lines `start` up to `end`, from 0, of the file as it is now. */
 export type Change = { start: number, end: number,
   /** The lines that stood there. */
   removed: Array<string> };
+
+/** `capabilities.experimental.pitree` in the params of `initialize`. */
+export type ClientFeatures = {
+  /** The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them. */
+  questions?: boolean };
 
 export type CompactParams = { session: string, instructions?: string };
 
@@ -106,6 +133,25 @@ export type Departure = {
   /** Whether to offer a summary: something is left behind, a model can run, and `branchSummary.skipPrompt` is off. */
   offerSummary: boolean, leftBehind: number, changedFiles: Array<string> };
 
+export type Diagnostic = { range: Range, message: string,
+  /** As in LSP: 1 is an error, 2 a warning, 3 and 4 are hints. */
+  severity?: number };
+
+export type Draft = { id: string, text: string };
+
+export type DraftPlace = "prompt" | "aside" | "sent" | "inline" | "replacement" | "label";
+
+/** Also the params of `pi/didChangeDrafts`. */
+export type Drafts = { session: string,
+  /** Grows with each change. Of two, the one with the higher counts. */
+  revision: number,
+  /** What this editor's prompt box holds. Its text may be empty. */
+  current: Draft,
+  /** Drafts that made way, or that another editor has. The last comes back first. */
+  aside: Array<Draft>,
+  /** Prompts that were sent and are not recorded yet. */
+  waiting: Array<Draft> };
+
 export type EditContextParams = { session: string, entryId: EntryId,
   /** The text that the model sees instead. Absent: the entry is omitted. */
   replacement?: string,
@@ -122,7 +168,9 @@ export type Entry = {
   /** What a person would copy. */
   text: string,
   /** The text that the model sees instead, if it was replaced. */
-  replacement?: string };
+  replacement?: string,
+  /** What was typed for it and not applied. */
+  replacementDraft?: string, labelDraft?: string };
 
 export type EntryId = string;
 
@@ -131,18 +179,22 @@ export type EntryParams = { session: string, entryId: EntryId };
 /** The `data` of an error. */
 export type ErrorData = { kind: ErrorKind,
   /** `ambiguous`: the sessions that match. */
-  candidates?: Array<{ id: string, path: string }>,
+  candidates?: Array<Candidate>,
   /** `noModel`: a model to offer instead. */
   fallback?: ModelRef,
-  /** `exists`: the file. `damaged`: a file that cannot be opened until `pi/repair` has mended it. */
-  path?: string };
+  /** `exists`: the file. `damaged`: the file for `pi/repair` to mend. */
+  path?: string, remedy?: Remedy };
 
 export type ErrorKind = "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "cancelled" | "internal";
 
 /** `pi/event` */
 export type EventParams = { session: string,
+  /** Absent for an event that belongs to no run. */
+  run?: RunId,
   /** What the run is doing from now on, in a line. */
-  activity?: string } & ({ "type": "start" } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason });
+  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
+  /** The session and how its run ended, for a user who is looking elsewhere. */
+  message: string });
 
 export type ExportParams = { session: string,
   /** Default: by the path's extension, or else `html`. */
@@ -168,15 +220,25 @@ export type Forked = { editorText?: string,
   /** The handle for other requests. */
   session: string, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
-  path?: string, cwd: string, name?: string,
+  path?: string, cwd: string,
+  /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
+  rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
   /** The model of the next request. */
-  model?: ModelRef, thinkingLevel: string, engine: EngineName, running: boolean,
+  model?: ModelRef, thinkingLevel: string,
+  /** Those of the model. */
+  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  /** What it is doing, in a line. */
+  activity?: string,
+  /** What it waits to be told, oldest first. */
+  questions: Array<Question>,
   /** How many prompts wait for their turn. */
   queued: number, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
+  /** What closing it would lose. Ask the user first. */
+  endWarning?: string,
   /** Model, context used, cost and engine, for a status line. */
   status: string,
   /** Everything above as pairs of a heading and a text, for a person. */
@@ -194,19 +256,33 @@ export type Hit = { path: string, entryId: EntryId, snippet: string, role: strin
 
 export type Hits = { hits: Array<Hit> };
 
+export type ImportDraftsParams = { session: string,
+  /** A draft file that an editor kept itself. */
+  file: string };
+
 export type Info = {
   /** The handle for other requests. */
   session: string, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
-  path?: string, cwd: string, name?: string,
+  path?: string, cwd: string,
+  /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
+  rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
   /** The model of the next request. */
-  model?: ModelRef, thinkingLevel: string, engine: EngineName, running: boolean,
+  model?: ModelRef, thinkingLevel: string,
+  /** Those of the model. */
+  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  /** What it is doing, in a line. */
+  activity?: string,
+  /** What it waits to be told, oldest first. */
+  questions: Array<Question>,
   /** How many prompts wait for their turn. */
   queued: number, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
+  /** What closing it would lose. Ask the user first. */
+  endWarning?: string,
   /** Model, context used, cost and engine, for a status line. */
   status: string,
   /** Everything above as pairs of a heading and a text, for a person. */
@@ -243,7 +319,9 @@ export type Listed = { id: string, path: string, cwd: string, name?: string,
   /** Such as `3h`. */
   age: string,
   /** In the `threaded` order: how many parents are above it, and the connectors to draw. */
-  depth: number, prefix: string };
+  depth: number, prefix: string,
+  /** Absent if it is idle, or not open in this server. */
+  state?: RunState };
 
 export type Listing = { sessions: Array<Listed>, total: number };
 
@@ -267,11 +345,13 @@ export type NavigateParams = { session: string, entryId: EntryId,
 
 export type NewParams = { root?: string, name?: string, ephemeral?: boolean };
 
+export type NoParams = Record<symbol, never>;
+
 /** What the user chose for pitree itself: by flag, or in the editor's user-level settings. */
 export type Options = {
   /** Default `auto`. */
   engine?: EngineChoice,
-  /** Whether a shell command or a write outside the root asks first. Default true. */
+  /** Whether a shell command, or a write outside the root or to a file that other programs run, asks first. Default true. */
   approvals?: boolean,
   /** Sessions can be read and arranged, but no model, tool or Pi runs. */
   restricted?: boolean,
@@ -332,13 +412,33 @@ export type PathParams = { path: string,
 
 export type Peek = { markdown: string };
 
+export type Position = { line: number, character: number };
+
+export type PreviousSession = {
+  /** Absent if it was ephemeral. */
+  path?: string, name?: string };
+
 export type Problem = {
   /** From 1; 0 is the file as a whole. */
   line: number, message: string };
 
 export type PromptParams = { session: string, text: string,
   /** The leaf that the user was looking at; `""` for an empty conversation. Default: the position. A prompt that is queued behind a run follows that run instead. */
-  leafId?: EntryId, attachments?: Array<Attachment> };
+  leafId?: EntryId, attachments?: Array<Attachment>,
+  /** The draft that it was sent from. It is removed once the prompt is recorded, and otherwise given back. */
+  draftId?: string };
+
+export type Question = { id: string,
+  /** Absent if an extension of Pi's asks outside a run. */
+  run?: RunId, kind: QuestionKind, sessionTitle: string, message: string,
+  /** The whole command or path, which may have many lines. */
+  detail?: string,
+  /** Empty for `text`. */
+  options: Array<string>, prefill?: string };
+
+export type QuestionKind = "command" | "write" | "choice" | "text";
+
+export type Range = { start: Position, end: Position };
 
 export type Redaction = {
   /** For the header, the session's id. */
@@ -348,11 +448,54 @@ export type Redaction = {
   /** `text`, `tool arguments` or `tool output`. */
   place: string };
 
+export type Released = { closed: boolean };
+
+/** A request that gets past an error. Ask the user first, with the error's message. */
+export type Remedy = {
+  /** For the button. */
+  title: string, method: string, params: Record<string, unknown>,
+  /** Whether to send the failed request again afterwards. If the remedy gives another session, send it there. */
+  retry: boolean };
+
 export type RenameParams = { path: string, name: string };
 
 export type RenderParams = { markdown: string };
 
 export type Rendered = { html: string };
+
+export type ReopenParams = { root?: string,
+  /** What the client showed before the server was restarted. */
+  previous?: PreviousSession };
+
+export type Reopened = {
+  /** It was made only because the root has no session. */
+  standIn: boolean,
+  /** The handle for other requests. */
+  session: string, id: string,
+  /** Absent for an ephemeral session. The file appears with the first message. */
+  path?: string, cwd: string,
+  /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
+  rootPath: string, name?: string,
+  /** The name, or else the first prompt, as one safe line. */
+  title: string, leafId?: EntryId,
+  /** The model of the next request. */
+  model?: ModelRef, thinkingLevel: string,
+  /** Those of the model. */
+  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  /** What it is doing, in a line. */
+  activity?: string,
+  /** What it waits to be told, oldest first. */
+  questions: Array<Question>,
+  /** How many prompts wait for their turn. */
+  queued: number, stats: Stats, problems: Array<Problem>,
+  /** Why a prompt cannot run, if that is known beforehand. */
+  blocked?: string,
+  /** What closing it would lose. Ask the user first. */
+  endWarning?: string,
+  /** Model, context used, cost and engine, for a status line. */
+  status: string,
+  /** Everything above as pairs of a heading and a text, for a person. */
+  facts: Array<[string, string]> };
 
 export type RepairParams = { path: string,
   /** The project of a file that has lost its header. */
@@ -364,15 +507,25 @@ export type Repaired = {
   /** The handle for other requests. */
   session: string, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
-  path?: string, cwd: string, name?: string,
+  path?: string, cwd: string,
+  /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
+  rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
   /** The model of the next request. */
-  model?: ModelRef, thinkingLevel: string, engine: EngineName, running: boolean,
+  model?: ModelRef, thinkingLevel: string,
+  /** Those of the model. */
+  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  /** What it is doing, in a line. */
+  activity?: string,
+  /** What it waits to be told, oldest first. */
+  questions: Array<Question>,
   /** How many prompts wait for their turn. */
   queued: number, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
+  /** What closing it would lose. Ask the user first. */
+  endWarning?: string,
   /** Model, context used, cost and engine, for a status line. */
   status: string,
   /** Everything above as pairs of a heading and a text, for a person. */
@@ -408,6 +561,21 @@ export type Row = {
   /** `labelTime`, short and in local time. */
   labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
 
+/** No two runs of a server share one. */
+export type RunId = number;
+
+export type RunState = "running" | "waiting";
+
+export type SaveDraftParams = { session: string,
+  /** The server's, or any unique text. A replacement or a label needs none. */
+  id?: string,
+  /** Blank removes the draft. */
+  text: string,
+  /** Default `prompt`. */
+  place?: DraftPlace,
+  /** What a replacement or a label is for. */
+  entryId?: EntryId };
+
 export type SearchParams = { query: string, root?: string, all?: boolean,
   /** Default 100. Newer sessions come first. */
   limit?: number };
@@ -418,6 +586,9 @@ export type Segment = {
   id: EntryId, start: number,
   /** The index after its last row. */
   end: number };
+
+/** `capabilities.experimental.pitree` in the result of `initialize`. */
+export type ServerFeatures = { version: number, thinkingLevels: Array<string>, filters: Array<Filter>, formats: Array<Format> };
 
 export type SessionParams = { session: string };
 
@@ -484,5 +655,3 @@ export type TreeParams = { session: string,
   limit?: number,
   /** Instead of `offset`: centre the page on this entry, or on the position for `""`. */
   around?: EntryId };
-
-export type Range = Record<"start" | "end", { line: number, character: number }>;

@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::Path, process::Stdio, sync::Arc, time::Duration};
 
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::{Child, Command},
@@ -10,6 +10,7 @@ use tokio::{
     task::JoinHandle,
 };
 
+use super::rpc::{Record, Sent};
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
@@ -22,10 +23,10 @@ use crate::{
 const OLDEST: [u64; 3] = [1, 10, 0];
 
 pub struct Process {
-    pub input: mpsc::UnboundedSender<Value>,
+    pub input: mpsc::UnboundedSender<Sent>,
     /// It did not stop when it was asked to.
     pub is_stuck: bool,
-    output: mpsc::UnboundedReceiver<Value>,
+    output: mpsc::UnboundedReceiver<Record>,
     writer: JoinHandle<()>,
     last_words: Option<JoinHandle<String>>,
     child: Child,
@@ -59,23 +60,24 @@ impl Process {
         command.arg(if config.trusted { "--approve" } else { "--no-approve" });
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(failed)?;
+        tracing::info!(pid = child.id(), "started Pi");
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
             return Err(ErrorKind::Internal.because("Pi was started without pipes."));
         };
 
-        let (input, mut commands) = mpsc::unbounded_channel::<Value>();
+        let (input, mut commands) = mpsc::unbounded_channel::<Sent>();
         let writer = tokio::spawn(async move {
             while let Some(command) = commands.recv().await {
-                let _ = stdin.write_all(format!("{command}\n").as_bytes()).await;
+                let _ = stdin.write_all(format!("{}\n", serde_json::json!(command)).as_bytes()).await;
             }
         });
         let (records, output) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             let mut lines = BufReader::new(stdout).split(b'\n');
             while let Ok(Some(line)) = lines.next_segment().await {
-                let _ = json::parse(&line).map(|record| records.send(record));
+                let _ = json::parse(&line).and_then(Record::deserialize).map(|record| records.send(record));
             }
         });
         let last_words = tokio::spawn(async move {
@@ -98,16 +100,12 @@ impl Process {
         })
     }
 
-    pub fn send(&self, command: Value) {
-        let _ = self.input.send(command);
-    }
-
     pub fn is_running(&mut self) -> bool {
         !self.is_stuck && matches!(self.child.try_wait(), Ok(None))
     }
 
     /// The next record, or `None` once Pi has ended.
-    pub async fn next(&mut self) -> Option<Value> {
+    pub async fn next(&mut self) -> Option<Record> {
         self.output.recv().await
     }
 

@@ -3,158 +3,209 @@
 use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::{sync::mpsc::UnboundedSender, task::JoinSet};
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
+use super::rpc::{Command, EndedMessage, Moved, Record, Sent, ToolRequest, UiMethod, UiRequest, Update};
 use crate::{
-    agent::{Event, Job, Level, Outcome, files::read_text},
-    session::{
-        json::{self, Fields},
-        message::StopReason,
-        scan::call_title,
-    },
+    agent::{Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, files::read_text},
+    config::Config,
+    session::{calls::ToolKind, message::StopReason, scan::call_title},
     text::printable,
 };
 
-/// An extension's dialog that nobody answers is dismissed after this, unless it names a time of its own.
-const PATIENCE: Duration = Duration::from_secs(600);
-
 /// For each running `edit` or `write`, its file and what was in it.
-type Originals = HashMap<String, (PathBuf, Option<String>)>;
+type Originals = Arc<Mutex<HashMap<String, (PathBuf, Option<String>)>>>;
 
-/// What one command has brought so far.
-pub struct Relay {
+/// What Pi has said during one piece of work. Dropping it withdraws the questions that are open.
+pub struct Relay<'a> {
+    pub config: Arc<Config>,
+    pub user: UserChannel,
     pub outcome: Outcome,
     pub settled: bool,
     /// Pi has taken the prompt into the session.
     pub accepted: bool,
     /// How our navigation command ended.
-    pub navigated: Option<Value>,
-    /// Dismisses the dialogs that are open.
-    pub dismiss: CancellationToken,
+    pub navigated: Option<Moved>,
+    /// Called when Pi has written the prompt.
+    pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
     titles: HashMap<String, String>,
-    originals: Arc<Mutex<Originals>>,
+    originals: Originals,
+    dialogs: JoinSet<()>,
 }
 
-impl Relay {
-    pub fn new(job: &Job) -> Self {
+impl Relay<'_> {
+    pub fn new(config: &Arc<Config>, user: &UserChannel) -> Self {
         Self {
+            config: config.clone(),
+            user: user.clone(),
             outcome: Outcome { stop_reason: StopReason::Stop, error: None },
             settled: false,
             accepted: false,
             navigated: None,
-            dismiss: job.cancel.child_token(),
+            on_recorded: None,
             titles: HashMap::new(),
-            originals: Arc::default(),
+            originals: Originals::default(),
+            dialogs: JoinSet::new(),
         }
     }
 
-    pub fn take(&mut self, job: &Job, record: &Value, answers: &UnboundedSender<Value>) {
-        let (update, message, call) = (&record["assistantMessageEvent"], &record["message"], record.text("toolCallId"));
-        let event = match record.text("type") {
-            "message_update" if update["type"] == "text_delta" => Event::Text { delta: update.text("delta").into() },
-            "message_update" if update["type"] == "thinking_delta" => {
-                Event::Thinking { delta: update.text("delta").into() }
-            }
-            "message_end" if message["role"] == "assistant" => {
-                let stop_reason = StopReason::deserialize(&message["stopReason"]).unwrap_or_default();
-                self.outcome = Outcome { stop_reason, error: message.owned("errorMessage") };
-                Event::Settled
-            }
-            "message_end" => return self.accepted |= message["role"] == "user",
-            "agent_settled" => return self.settled = true,
-            "tool_execution_start" => {
-                let title = call_title(record.text("toolName"), &record["args"]);
-                self.titles.insert(call.into(), title.clone());
-                Event::ToolStart { title }
-            }
-            "tool_execution_end" => {
-                if let Some((path, before)) = self.originals.lock().remove(call)
-                    && let Ok(Some(after)) = read_text(&path)
-                    && Some(&after) != before.as_ref()
-                {
-                    job.desk.note_edit(&path, before, after);
-                }
-                Event::ToolEnd {
-                    title: self.titles.remove(call).unwrap_or_default(),
-                    failed: record["isError"] == true,
-                }
-            }
-            "auto_retry_start" | "summarization_retry_scheduled" => Event::Retry {
-                attempt: record.count("attempt") as u32,
-                attempts: record.count("maxAttempts") as u32,
-                delay_ms: record.count("delayMs"),
-                message: job.config.scrub(record.text("errorMessage")),
+    pub fn cancel_token(&self) -> CancellationToken {
+        self.user.cancel.clone()
+    }
+
+    pub fn take(&mut self, record: Record, answers: &UnboundedSender<Sent>) {
+        // Pi writes a message just after it reports its end, so anything that it says later proves the write.
+        if let Some(recorded) = self.on_recorded.take_if(|_| self.accepted) {
+            recorded();
+        }
+        match record {
+            Record::MessageUpdate { assistant_message_event } => match assistant_message_event {
+                Update::TextDelta { delta } => self.user.event(Event::Text { delta }),
+                Update::ThinkingDelta { delta } => self.user.event(Event::Thinking { delta }),
+                Update::Other => {}
             },
-            "compaction_start" => Event::CompactionStart,
-            "compaction_end" => {
-                if let Some(error) = record.owned("errorMessage").filter(|_| record["reason"] != "manual") {
-                    job.desk.event(Event::warning(job.config.scrub(&error)));
+            Record::MessageEnd { message: EndedMessage::Assistant { stop_reason, error_message } } => {
+                self.outcome = Outcome { stop_reason, error: error_message };
+                self.user.event(Event::Settled);
+            }
+            Record::MessageEnd { message: EndedMessage::User } => self.accepted = true,
+            Record::AgentSettled => self.settled = true,
+            Record::ToolExecutionStart { tool_call_id, tool_name, args } => {
+                let title = call_title(&tool_name, &args);
+                self.titles.insert(tool_call_id, title.clone());
+                self.user.event(Event::ToolStart { title });
+            }
+            Record::ToolExecutionEnd { tool_call_id, is_error } => self.end_tool(&tool_call_id, is_error),
+            Record::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
+                let message = self.config.scrub(&error_message);
+                self.user.event(Event::Retry { attempt, attempts: max_attempts, delay_ms: delay_ms as u64, message });
+            }
+            Record::CompactionStart => self.user.event(Event::CompactionStart),
+            Record::CompactionEnd { reason, error_message } => {
+                // A compaction that was asked for reports its failure in its answer.
+                if let Some(error) = error_message.filter(|_| reason.as_deref() != Some("manual")) {
+                    self.user.event(Event::warning(self.config.scrub(&error)));
                 }
-                Event::CompactionEnd
+                self.user.event(Event::CompactionEnd);
             }
-            "extension_error" => Event::warning(printable(&format!(
-                "Pi extension {}: {}",
-                record.text("extensionPath"),
-                record.text("error")
-            ))),
-            "extension_ui_request" => return self.interact(job, record, answers),
-            _ => return,
-        };
-        job.desk.event(event);
-    }
-
-    fn interact(&mut self, job: &Job, request: &Value, answers: &UnboundedSender<Value>) {
-        match (request.text("method"), request.text("message").strip_prefix("pitree:navigated ")) {
-            ("notify", Some(outcome)) => self.navigated = json::parse(outcome.as_bytes()).ok(),
-            ("notify", None) => {
-                let level = Level::deserialize(&request["notifyType"]).unwrap_or(Level::Info);
-                job.desk.event(Event::Notice { level, message: printable(request.text("message")) });
+            Record::ExtensionError { extension_path, error } => {
+                self.user.event(Event::warning(printable(&format!("Pi extension {extension_path}: {error}"))));
             }
-            ("set_editor_text", _) => job.desk.event(Event::Draft { text: request.text("text").into() }),
-            ("select" | "confirm" | "input" | "editor", _) => self.ask(job, request.clone(), answers.clone()),
-            _ => {}
+            Record::ExtensionUiRequest(request) => self.interact(request, answers),
+            Record::MessageEnd { .. } | Record::Response { .. } | Record::AgentStart | Record::Other => {}
         }
     }
 
-    /// In a task of its own, so that events go on while the user thinks.
-    fn ask(&self, job: &Job, request: Value, answers: UnboundedSender<Value>) {
-        let (desk, config) = (job.desk.clone(), job.config.clone());
-        let (dismiss, originals) = (self.dismiss.clone(), self.originals.clone());
-        tokio::spawn(async move {
-            let question = printable(format!("{}\n{}", request.text("title"), request.text("message")).trim());
-            let answer = async {
-                Some(match request.text("method") {
-                    "confirm" if request["title"] == "pitree:tool" => {
-                        let call = json::parse(request.text("message").as_bytes()).ok()?;
-                        let allowed = desk.permits(&config, call.text("name"), &call["arguments"]).await;
-                        if matches!(call.text("name"), "edit" | "write") {
-                            let path = config.tool_path(call["arguments"].text("path"));
-                            // A file that we cannot read as text gets no review, since undoing could not bring it back.
-                            if let Ok(before) = read_text(&path) {
-                                originals.lock().insert(call.text("id").into(), (path, before));
-                            }
-                        }
-                        json!({ "confirmed": allowed })
-                    }
-                    "confirm" => {
-                        json!({ "confirmed": desk.host.choose(&question, &["Yes".into(), "No".into()]).await? == "Yes" })
-                    }
-                    "select" => {
-                        let options: Vec<String> =
-                            request.list("options").iter().filter_map(|it| it.as_str().map(Into::into)).collect();
-                        json!({ "value": desk.host.choose(&question, &options).await? })
-                    }
-                    _ => json!({ "value": desk.host.input(&question, request.text("prefill")).await? }),
-                })
-            };
-            let patience = request["timeout"].as_u64().map_or(PATIENCE, Duration::from_millis);
-            let answer = dismiss.run_until_cancelled(tokio::time::timeout(patience, answer)).await;
-            let mut answer = answer.and_then(Result::ok).flatten().unwrap_or(json!({ "cancelled": true }));
-            (answer["type"], answer["id"]) = ("extension_ui_response".into(), request["id"].clone());
-            let _ = answers.send(answer);
-        });
+    fn end_tool(&mut self, call: &str, failed: bool) {
+        if let Some((path, before)) = self.originals.lock().remove(call)
+            && let Ok(Some(after)) = read_text(&path)
+            && Some(&after) != before.as_ref()
+        {
+            self.user.note_edit(&path, before, after);
+        }
+        self.user.event(Event::ToolEnd { title: self.titles.remove(call).unwrap_or_default(), failed });
+    }
+
+    fn interact(&mut self, request: UiRequest, answers: &UnboundedSender<Sent>) {
+        match request.method {
+            UiMethod::Notify => match request.message.strip_prefix("pitree:navigated ") {
+                Some(outcome) => self.navigated = serde_json::from_str(outcome).ok(),
+                None => {
+                    let level = request.notify_type.unwrap_or(Level::Info);
+                    self.user.event(Event::Notice { level, message: printable(&request.message) });
+                }
+            },
+            UiMethod::SetEditorText => {
+                self.user.runner.drafts.offer(Some(request.text.clone()));
+                self.user.event(Event::Draft { text: request.text });
+            }
+            UiMethod::Select | UiMethod::Confirm | UiMethod::Input | UiMethod::Editor => {
+                let dialog = Dialog {
+                    request,
+                    answer: None,
+                    answers: answers.clone(),
+                    config: self.config.clone(),
+                    user: self.user.clone(),
+                    originals: self.originals.clone(),
+                };
+                // In a task of its own, so that events go on while the user thinks.
+                while self.dialogs.try_join_next().is_some() {}
+                self.dialogs.spawn(dialog.hold().in_current_span());
+            }
+            UiMethod::Other => {}
+        }
+    }
+}
+
+/// Pi waits for each dialog, so dropping this sends the answer, or else dismisses it.
+struct Dialog {
+    request: UiRequest,
+    answer: Option<Answer>,
+    answers: UnboundedSender<Sent>,
+    config: Arc<Config>,
+    user: UserChannel,
+    originals: Originals,
+}
+
+enum Answer {
+    Confirmed(bool),
+    Value(String),
+}
+
+impl Dialog {
+    async fn hold(mut self) {
+        let limit = self.request.timeout.filter(|&milliseconds| milliseconds > 0.0);
+        self.answer = match limit {
+            Some(limit) => tokio::time::timeout(Duration::from_millis(limit as u64), self.ask()).await.ok().flatten(),
+            None => self.ask().await,
+        };
+    }
+
+    async fn ask(&self) -> Option<Answer> {
+        let UiRequest { method, title, message, options, prefill, .. } = &self.request;
+        let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
+        Some(match method {
+            UiMethod::Confirm if title == "pitree:tool" => {
+                Answer::Confirmed(self.permits(serde_json::from_str(message).ok()?).await)
+            }
+            UiMethod::Confirm => {
+                let answer = self.user.ask(question(QuestionKind::Choice, &["Yes".into(), "No".into()])).await?;
+                Answer::Confirmed(answer == "Yes")
+            }
+            UiMethod::Select => Answer::Value(self.user.ask(question(QuestionKind::Choice, options)).await?),
+            _ => {
+                let question = Question { prefill: prefill.clone(), ..question(QuestionKind::Text, &[]) };
+                Answer::Value(self.user.ask(question).await?)
+            }
+        })
+    }
+
+    async fn permits(&self, call: ToolRequest) -> bool {
+        let (kind, subject) = (ToolKind::of(&call.name), Subject::of(&call.arguments));
+        tracing::debug!(?kind, "tool call");
+        let allowed = self.user.permits(&self.config, kind, &subject).await;
+        if allowed && kind.writes_its_file() {
+            let path = self.config.tool_path(&subject.path);
+            // A file that we cannot read as text gets no review, since undoing could not bring it back.
+            if let Ok(before) = read_text(&path) {
+                self.originals.lock().insert(call.id, (path, before));
+            }
+        }
+        allowed
+    }
+}
+
+impl Drop for Dialog {
+    fn drop(&mut self) {
+        let cancelled = self.answer.is_none();
+        let (confirmed, value) = match self.answer.take() {
+            Some(Answer::Confirmed(confirmed)) => (Some(confirmed), None),
+            Some(Answer::Value(value)) => (None, Some(value)),
+            None => (None, None),
+        };
+        let command = Command::ExtensionUiResponse { confirmed, value, cancelled };
+        let _ = self.answers.send(Sent { id: self.request.id.clone(), command });
     }
 }

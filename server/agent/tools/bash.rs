@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::{MAX_BYTES, MAX_LINES, Output, refusal};
 use crate::{
-    agent::Job,
+    agent::Run,
     error::{Error, Result},
     platform::ProcessGroup,
     text::printable,
@@ -27,15 +27,15 @@ pub struct Arguments {
     timeout: Option<f64>,
 }
 
-pub async fn run(job: &Job, Arguments { command, timeout }: Arguments) -> Result<Output> {
-    let shell = job.config.shell()?;
+pub async fn run(run: &Run, Arguments { command, timeout }: Arguments) -> Result<Output> {
+    let shell = run.config.shell()?;
     let failed = Error::io("run", &shell);
     // A file, unlike a pipe, keeps both streams in order and does not wait for background jobs.
     let log = tempfile::Builder::new().prefix("pitree-bash-").suffix(".log").append(true).tempfile().map_err(failed)?;
     let sink = || log.as_file().try_clone().map_err(failed);
-    let script = job.config.shell_prefix().map_or(command.clone(), |prefix| format!("{prefix}\n{command}"));
+    let script = run.config.shell_prefix().map_or(command.clone(), |prefix| format!("{prefix}\n{command}"));
     let mut process = tokio::process::Command::new(&shell);
-    process.arg("-c").arg(script).current_dir(&job.config.cwd).stdin(Stdio::null()).stdout(sink()?).stderr(sink()?);
+    process.arg("-c").arg(script).current_dir(&run.config.cwd).stdin(Stdio::null()).stdout(sink()?).stderr(sink()?);
     let (mut child, group) = ProcessGroup::spawn(&mut process).map_err(failed)?;
 
     let limit = timeout.filter(|&seconds| seconds > 0.0).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
@@ -46,7 +46,7 @@ pub async fn run(job: &Job, Arguments { command, timeout }: Arguments) -> Result
     };
     let ending = tokio::select! {
         status = child.wait() => Ok(status.map_err(failed)?),
-        () = job.cancel.cancelled() => Err("The user stopped the command.".to_owned()),
+        () = run.cancel.cancelled() => Err("The user stopped the command.".to_owned()),
         () = flooded => Err("The command was ended after 256 MiB of output.".to_owned()),
         () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => {
             Err(format!("The command was ended after its timeout of {} s.", timeout.unwrap_or_default()))

@@ -5,7 +5,10 @@ use serde_json::json;
 
 use super::{Output, Toolbox, refusal};
 use crate::{
-    agent::{Buffer, Job, desk::Landed},
+    agent::{
+        Buffer, Run,
+        buffers::{self, Changed},
+    },
     config::HIDDEN_KEY,
     error::Result,
     session::transcript::line_diff,
@@ -36,14 +39,14 @@ pub struct Write {
 }
 
 impl Toolbox {
-    pub(super) async fn edit(&mut self, job: &Job, Edit { path, mut edits, single }: Edit) -> Result<Output> {
+    pub(super) async fn edit(&mut self, run: &Run, Edit { path, mut edits, single }: Edit) -> Result<Output> {
         edits.extend(single);
         let missing = || refusal(format!("{path} does not exist."));
-        self.change(job, &path, |text, _| replace(text.ok_or_else(missing)?, &edits)).await
+        self.change(run, &path, |text, _| replace(text.ok_or_else(missing)?, &edits)).await
     }
 
-    pub(super) async fn write(&mut self, job: &Job, Write { path, content }: Write) -> Result<Output> {
-        let seen = self.seen.get(&job.config.tool_path(&path)).cloned();
+    pub(super) async fn write(&mut self, run: &Run, Write { path, content }: Write) -> Result<Output> {
+        let seen = self.seen.get(&run.config.tool_path(&path)).cloned();
         let make = |text: Option<&str>, buffer: Option<&Buffer>| {
             let Some(text) = text else { return Ok(content.clone()) };
             let unsaved = buffer.is_some_and(|it| !it.clean);
@@ -53,16 +56,16 @@ impl Toolbox {
             let content = if is_crlf(text) { with_crlf(&content) } else { content.clone() };
             Ok(bom_of(text).to_owned() + without_bom(&content))
         };
-        self.change(job, &path, make).await
+        self.change(run, &path, make).await
     }
 
     async fn change(
         &mut self,
-        job: &Job,
+        run: &Run,
         name: &str,
         make: impl Fn(Option<&str>, Option<&Buffer>) -> Result<String>,
     ) -> Result<Output> {
-        let path = job.config.tool_path(name);
+        let path = run.config.tool_path(name);
         let checked = |before: Option<&str>, buffer: Option<&Buffer>| {
             let after = make(before, buffer)?;
             if after.matches(HIDDEN_KEY).count() > before.unwrap_or_default().matches(HIDDEN_KEY).count() {
@@ -72,25 +75,25 @@ impl Toolbox {
             }
             Ok(after)
         };
-        let (before, after, landed) = job.desk.change(&path, checked).await?;
-        let mut output = Output::from(match landed {
-            Landed::OnDisk => format!("{name} is {}.", if before.is_some() { "changed" } else { "created" }),
-            Landed::InBufferOnly => format!(
+        let Changed { before, after, on_disk } = buffers::change(&*run.user.runner.host, &path, checked).await?;
+        let mut output = Output::from(match on_disk {
+            true => format!("{name} is {}.", if before.is_some() { "changed" } else { "created" }),
+            false => format!(
                 "{name} is changed in the editor, but not saved: it has the user's unsaved work, or is read-only. \
                  The file on disk differs, and that is what shell commands see."
             ),
         });
-        output.details = before.as_deref().map(|before| details(job, name, before, &after));
+        output.details = before.as_deref().map(|before| details(run, name, before, &after));
         if self.seen.get(&path).is_none_or(|seen| Some(seen) == before.as_ref()) {
             self.seen.insert(path.clone(), after.clone());
         }
-        job.desk.note_edit(&path, before, after);
+        run.user.note_edit(&path, before, after);
         Ok(output)
     }
 }
 
 /// In the fields that Pi draws an edit from.
-fn details(job: &Job, name: &str, before: &str, after: &str) -> serde_json::Value {
+fn details(run: &Run, name: &str, before: &str, after: &str) -> serde_json::Value {
     let diff = line_diff(before, after);
     let hunks = diff.grouped_ops(3);
     let changes = || hunks.iter().flatten().flat_map(|op| diff.iter_changes(op));
@@ -104,8 +107,8 @@ fn details(job: &Job, name: &str, before: &str, after: &str) -> serde_json::Valu
     });
     let first = diff.ops().iter().find(|op| op.tag() != similar::DiffTag::Equal).map_or(0, |op| op.new_range().start);
     json!({
-        "diff": job.config.scrub(&numbered.collect::<Vec<_>>().join("\n")),
-        "patch": job.config.scrub(&diff.unified_diff().header(name, name).to_string()),
+        "diff": run.config.scrub(&numbered.collect::<Vec<_>>().join("\n")),
+        "patch": run.config.scrub(&diff.unified_diff().header(name, name).to_string()),
         "firstChangedLine": first + 1,
     })
 }

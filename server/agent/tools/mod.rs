@@ -9,11 +9,12 @@ use std::{collections::HashMap, path::PathBuf};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Event, Job};
+use super::{Event, Run, approval::Subject};
 use crate::{
     config::Config,
     error::{ErrorKind, Result},
     session::{
+        calls::ToolKind,
         message::{Block, ToolCall, ToolResult},
         scan::call_title,
     },
@@ -81,40 +82,49 @@ impl From<String> for Output {
 
 impl Toolbox {
     /// Every call gets a result, even one that does not run.
-    pub async fn run(&mut self, job: &Job, call: &ToolCall, cut_off: bool) -> ToolResult {
+    pub async fn run(&mut self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
         let title = call_title(&call.name, &call.arguments);
-        job.desk.event(Event::ToolStart { title: title.clone() });
+        run.user.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
             true => Err(refusal("Not run: the reply hit the output limit, so the arguments may be incomplete.")),
-            false => self.dispatch(job, call).await,
+            false => self.dispatch(run, call).await,
         };
         let is_error = result.is_err();
-        job.desk.event(Event::ToolEnd { title, failed: is_error });
+        run.user.event(Event::ToolEnd { title, failed: is_error });
         let Output { mut content, details } = result.unwrap_or_else(|error| error.message.into());
         for block in &mut content {
             if let Block::Text { text, .. } = block {
-                *text = job.config.scrub(text);
+                *text = run.config.scrub(text);
             }
         }
         ToolResult { tool_call_id: call.id.clone(), tool_name: call.name.clone(), content, details, is_error }
     }
 
-    async fn dispatch(&mut self, job: &Job, call: &ToolCall) -> Result<Output> {
-        if !NAMES.contains(&call.name.as_str()) || !job.config.enables_tool(&call.name) {
+    async fn dispatch(&mut self, run: &Run, call: &ToolCall) -> Result<Output> {
+        if !NAMES.contains(&call.name.as_str()) || !run.config.enables_tool(&call.name) {
             return Err(refusal(format!("There is no tool \"{}\" here.", call.name)));
         }
-        match job.cancel.run_until_cancelled(job.desk.permits(&job.config, &call.name, &call.arguments)).await {
-            Some(true) => {}
-            Some(false) => return Err(refusal("Not run: the user did not allow it.")),
-            None => return Err(refusal("Not run: the user stopped the turn.")),
-        }
-        match call.name.as_str() {
-            "read" => self.read(job, arguments(call)?).await,
-            "edit" => self.edit(job, arguments(call)?).await,
-            "write" => self.write(job, arguments(call)?).await,
-            _ => bash::run(job, arguments(call)?).await,
+        let kind = ToolKind::of(&call.name);
+        tracing::debug!(?kind, "tool call");
+        match kind {
+            ToolKind::Read => self.read(run, permitted(run, kind, call).await?).await,
+            ToolKind::Edit => self.edit(run, permitted(run, kind, call).await?).await,
+            ToolKind::Write => self.write(run, permitted(run, kind, call).await?).await,
+            ToolKind::Command | ToolKind::Other => bash::run(run, permitted(run, ToolKind::Command, call).await?).await,
         }
     }
+}
+
+/// The call's arguments, once the user has agreed where that is needed.
+async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, call: &ToolCall) -> Result<T> {
+    let own_arguments = arguments(call)?;
+    if run.user.permits(&run.config, kind, &Subject::of(&call.arguments)).await {
+        return Ok(own_arguments);
+    }
+    Err(refusal(match run.cancel.is_cancelled() {
+        true => "Not run: the user stopped the turn.",
+        false => "Not run: the user did not allow it.",
+    }))
 }
 
 fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {

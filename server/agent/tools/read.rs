@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{MAX_BYTES, MAX_LINES, Output, Toolbox, refusal};
 use crate::{
-    agent::{Job, files::read_bytes},
+    agent::{Run, files::read_bytes},
     error::{Result, blocking},
     provider::image,
     session::message::Block,
@@ -19,9 +19,9 @@ pub struct Arguments {
 }
 
 impl Toolbox {
-    pub(super) async fn read(&mut self, job: &Job, arguments: Arguments) -> Result<Output> {
-        let path = job.config.tool_path(&arguments.path);
-        let text = match job.desk.host.buffer(&path) {
+    pub(super) async fn read(&mut self, run: &Run, arguments: Arguments) -> Result<Output> {
+        let path = run.config.tool_path(&arguments.path);
+        let text = match run.user.runner.host.buffer(&path) {
             Some(buffer) => buffer.text,
             None => {
                 let path = path.clone();

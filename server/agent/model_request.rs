@@ -1,12 +1,12 @@
 //! One request to a model, with retries, that the user can stop.
 
-use super::{Event, Job};
+use super::{Event, Run};
 use crate::{
     provider::{Delta, Recovery, Request, Stream},
     session::message::{Reply, StopReason},
 };
 
-impl Job {
+impl Run {
     /// Always gives a reply: a failed or stopped one says so and holds what had arrived.
     pub(super) async fn ask(&self, request: &Request<'_>, watch: &(dyn Fn(Delta) + Sync)) -> (Reply, Recovery) {
         let retry = self.config.retry();
@@ -27,8 +27,9 @@ impl Job {
                     asked.unwrap_or(retry.first_delay.saturating_mul(1 << attempt.min(20)).min(retry.longest_delay));
                 if delay <= retry.longest_delay {
                     attempt += 1;
+                    tracing::info!(attempt, ?delay, "the model request failed, and is tried again");
                     let (attempts, delay_ms) = (retry.attempts, delay.as_millis() as u64);
-                    self.desk.event(Event::Retry { attempt, attempts, delay_ms, message: failure.message });
+                    self.user.event(Event::Retry { attempt, attempts, delay_ms, message: failure.message });
                     self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
                     continue;
                 }

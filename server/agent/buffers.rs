@@ -1,0 +1,57 @@
+//! The project's files as the user sees them: in the editor's buffer where there is one, and otherwise on disk.
+
+use std::path::Path;
+
+use super::{Host, files};
+use crate::error::{Error, ErrorKind, Result};
+
+/// How often an edit is made anew because the user typed in between.
+const ATTEMPTS: usize = 3;
+
+#[derive(Clone)]
+pub struct Buffer {
+    pub text: String,
+    pub version: i32,
+    /// It has no changes of the user's that the disk lacks.
+    pub clean: bool,
+}
+
+pub struct Changed {
+    /// `None` for a file that was created.
+    pub before: Option<String>,
+    pub after: String,
+    /// False if the change is only in the buffer.
+    pub on_disk: bool,
+}
+
+/// `None` if there is no such file.
+pub fn read(host: &dyn Host, path: &Path) -> Result<Option<String>> {
+    match host.buffer(path) {
+        Some(buffer) => Ok(Some(buffer.text)),
+        None => files::read_text(path),
+    }
+}
+
+/// Gives a file the text that `make` makes of its present one. If the user types in between, `make` is asked again,
+/// so that nothing typed is overwritten.
+pub async fn change(
+    host: &dyn Host,
+    path: &Path,
+    make: impl Fn(Option<&str>, Option<&Buffer>) -> Result<String>,
+) -> Result<Changed> {
+    for _ in 0..ATTEMPTS {
+        let Some(buffer) = host.buffer(path) else {
+            let before = files::read_text(path)?;
+            let after = make(before.as_deref(), None)?;
+            files::write(path, &after).map_err(Error::io("write", path))?;
+            return Ok(Changed { before, after, on_disk: true });
+        };
+        let after = make(Some(&buffer.text), Some(&buffer))?;
+        if host.edit(path, &buffer, &after).await {
+            let on_disk = buffer.clean && host.save(path).await;
+            return Ok(Changed { before: Some(buffer.text), after, on_disk });
+        }
+    }
+    let message = format!("The editor refused the change to {}; the user may be typing there.", path.display());
+    Err(ErrorKind::Busy.because(message))
+}

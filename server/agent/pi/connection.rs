@@ -1,0 +1,127 @@
+//! Talking to a running Pi: one command at a time, with its events relayed until it is answered.
+
+use std::{path::Path, time::Duration};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::{
+    process::Process,
+    relay::Relay,
+    rpc::{Command, Moved, Prompted, Record, Sent},
+};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    session::EntryId,
+};
+
+/// How long Pi has to wind down after the user stops it.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Connection {
+    pub process: Process,
+    commands_sent: u64,
+}
+
+impl Connection {
+    pub fn new(process: Process) -> Self {
+        Self { process, commands_sent: 0 }
+    }
+
+    pub async fn ask<T: DeserializeOwned + Default>(&mut self, relay: &mut Relay<'_>, command: Command) -> Result<T> {
+        let data = self.exchange(relay, command, |_, _| true).await?;
+        Ok(T::deserialize(data).unwrap_or_default())
+    }
+
+    /// Returns when the turn has settled.
+    pub async fn prompt(&mut self, relay: &mut Relay<'_>, command: Command) -> Result<()> {
+        let is_over = |relay: &Relay, data: &Value| {
+            relay.settled || serde::Deserialize::deserialize(data).is_ok_and(|it: Prompted| it.disposition == "handled")
+        };
+        self.exchange(relay, command, is_over).await.map(drop)
+    }
+
+    /// Pi does not notice our appends; switching to the same file makes it read them.
+    pub async fn read_again(&mut self, relay: &mut Relay<'_>, session: &Path) -> Result<()> {
+        let command = Command::SwitchSession { session_path: session.to_string_lossy().into() };
+        match self.ask::<Moved>(relay, command).await?.cancelled {
+            true => Err(ErrorKind::Engine.because("An extension of Pi's refused to open the session.")),
+            false => Ok(()),
+        }
+    }
+
+    /// Selects an entry through our extension. `summary` is present to summarise, and holds any instructions.
+    pub async fn navigate(
+        &mut self,
+        relay: &mut Relay<'_>,
+        entry: &EntryId,
+        summary: Option<Option<&str>>,
+    ) -> Result<()> {
+        let arguments = json!({ "entryId": entry, "summarize": summary.is_some(), "instructions": summary.flatten() });
+        let command = Command::Prompt { message: format!("/pitree-navigate {arguments}"), images: Vec::new() };
+        self.exchange(relay, command, |relay, _| relay.navigated.is_some()).await?;
+        match relay.navigated.take().unwrap_or_default() {
+            Moved { cancelled: true, .. } => Err(Error::cancelled()),
+            Moved { error: Some(error), .. } => {
+                Err(ErrorKind::Model.because(format!("Pi: {} Nothing was written.", relay.config.scrub(&error))))
+            }
+            Moved { .. } => Ok(()),
+        }
+    }
+
+    /// Sends a command and relays events until it is answered and `is_over`. Cancelling the run aborts it.
+    async fn exchange(
+        &mut self,
+        relay: &mut Relay<'_>,
+        command: Command,
+        is_over: fn(&Relay, &Value) -> bool,
+    ) -> Result<Value> {
+        let id = self.send(command);
+        let cancel = relay.cancel_token();
+        let mut answer = None;
+        let mut abort_was_sent = false;
+        let overdue = async {
+            cancel.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        tokio::pin!(overdue);
+        loop {
+            if let Some(data) = answer.take_if(|data| is_over(relay, data)) {
+                return Ok(data);
+            }
+            let record = tokio::select! {
+                record = self.process.next() => record,
+                () = cancel.cancelled(), if !abort_was_sent => {
+                    abort_was_sent = true;
+                    self.send(Command::Abort);
+                    continue;
+                }
+                () = &mut overdue => {
+                    tracing::warn!("Pi did not stop when it was asked to, and is ended");
+                    self.process.is_stuck = true;
+                    return Err(Error::cancelled());
+                }
+            };
+            match record {
+                None => return Err(self.process.cause_of_death(&relay.config).await),
+                Some(Record::Response { id: answered, .. }) if answered.as_ref() != Some(&id) => {}
+                Some(Record::Response { success: true, data, .. }) => answer = Some(data),
+                Some(Record::Response { .. }) if cancel.is_cancelled() => return Err(Error::cancelled()),
+                Some(Record::Response { error, .. }) => {
+                    let cause = relay.config.scrub(&error.unwrap_or_default());
+                    return Err(ErrorKind::Model.because(format!("Pi: {cause}")));
+                }
+                // An abort that came before the run began has stopped nothing.
+                Some(Record::AgentStart) => abort_was_sent = false,
+                Some(record) => relay.take(record, &self.process.input),
+            }
+        }
+    }
+
+    fn send(&mut self, command: Command) -> String {
+        self.commands_sent += 1;
+        let id = self.commands_sent.to_string();
+        let _ = self.process.input.send(Sent { id: id.clone(), command });
+        id
+    }
+}

@@ -1,0 +1,195 @@
+//! What we say to `pi --mode rpc`, and the part of what it says that we use.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    agent::Level,
+    config::model_spec::ModelSpec,
+    session::{
+        EntryId,
+        message::{Block, StopReason},
+    },
+};
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Command {
+    Prompt { message: String, images: Vec<Block> },
+    Compact { custom_instructions: Option<String> },
+    Abort,
+    SwitchSession { session_path: String },
+    GetState,
+    GetEntries { since: Option<EntryId> },
+    GetAvailableModels,
+    SetModel { provider: String, model_id: String },
+    SetThinkingLevel { level: String },
+    ExtensionUiResponse { confirmed: Option<bool>, value: Option<String>, cancelled: bool },
+}
+
+/// `id` ties a response to its command, and an answer to its dialog.
+#[derive(Serialize)]
+pub struct Sent {
+    pub id: String,
+    #[serde(flatten)]
+    pub command: Command,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Record {
+    Response {
+        id: Option<String>,
+        success: bool,
+        #[serde(default)]
+        data: Value,
+        error: Option<String>,
+    },
+    AgentStart,
+    AgentSettled,
+    MessageUpdate {
+        assistant_message_event: Update,
+    },
+    MessageEnd {
+        message: EndedMessage,
+    },
+    ToolExecutionStart {
+        tool_call_id: String,
+        tool_name: String,
+        #[serde(default)]
+        args: Value,
+    },
+    ToolExecutionEnd {
+        tool_call_id: String,
+        #[serde(default)]
+        is_error: bool,
+    },
+    #[serde(alias = "summarization_retry_scheduled")]
+    AutoRetryStart {
+        attempt: u32,
+        max_attempts: u32,
+        delay_ms: f64,
+        #[serde(default)]
+        error_message: String,
+    },
+    CompactionStart,
+    CompactionEnd {
+        reason: Option<String>,
+        error_message: Option<String>,
+    },
+    ExtensionError {
+        extension_path: String,
+        error: String,
+    },
+    ExtensionUiRequest(UiRequest),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Update {
+    TextDelta {
+        delta: String,
+    },
+    ThinkingDelta {
+        delta: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "role", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum EndedMessage {
+    User,
+    Assistant {
+        #[serde(default, deserialize_with = "crate::lenient::or_default")]
+        stop_reason: StopReason,
+        error_message: Option<String>,
+    },
+    #[serde(other)]
+    Other,
+}
+
+// An extension may pass anything, and its dialog must still get an answer.
+lenient! {
+    pub struct UiRequest {
+        pub id: String,
+        pub method: UiMethod,
+        pub title: String,
+        pub message: String,
+        pub text: String,
+        pub options: Vec<String>,
+        pub prefill: Option<String>,
+        pub notify_type: Option<Level>,
+        /// In milliseconds. Pi goes on without the answer then.
+        pub timeout: Option<f64>,
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UiMethod {
+    Notify,
+    SetEditorText,
+    Select,
+    Confirm,
+    Input,
+    Editor,
+    #[default]
+    Other,
+}
+
+lenient! {
+    pub struct State {
+        pub model: Option<DescribedModel>,
+        pub thinking_level: String,
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub struct DescribedModel {
+    pub provider: String,
+    #[serde(flatten)]
+    pub spec: ModelSpec,
+}
+
+lenient! {
+    pub struct AvailableModels {
+        pub models: Vec<DescribedModel>,
+    }
+}
+
+lenient! {
+    pub struct Entries {
+        /// As they are to be stored.
+        pub entries: Vec<Value>,
+        pub leaf_id: Option<EntryId>,
+    }
+}
+
+lenient! {
+    /// How a switch of session, or our extension's navigation, ended.
+    pub struct Moved {
+        pub cancelled: bool,
+        pub error: Option<String>,
+    }
+}
+
+lenient! {
+    pub struct Prompted {
+        /// `handled` if an extension took the prompt, and no turn follows.
+        pub disposition: String,
+    }
+}
+
+lenient! {
+    /// What our extension asks about.
+    pub struct ToolRequest {
+        pub id: String,
+        pub name: String,
+        pub arguments: Value,
+    }
+}

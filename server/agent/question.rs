@@ -1,0 +1,118 @@
+//! What a run asks the user. A question is state: it can be listed, and waits until it is answered or withdrawn.
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering},
+    time::Instant,
+};
+
+use macro_rules_attribute::apply;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use super::RunId;
+use crate::{
+    error::{ErrorKind, Result},
+    text::printable,
+};
+
+#[apply(wire)]
+pub struct Question {
+    pub id: String,
+    /// Absent if an extension of Pi's asks outside a run.
+    pub run: Option<RunId>,
+    pub kind: QuestionKind,
+    pub session_title: String,
+    pub message: String,
+    /// The whole command or path, which may have many lines.
+    pub detail: Option<String>,
+    /// Empty for `text`.
+    pub options: Vec<String>,
+    pub prefill: Option<String>,
+}
+
+#[apply(wire_enum)]
+pub enum QuestionKind {
+    Command,
+    Write,
+    Choice,
+    Text,
+}
+
+impl Question {
+    pub fn new(kind: QuestionKind, message: &str, options: &[impl AsRef<str>]) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            id: format!("q{}", NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            run: None,
+            kind,
+            session_title: String::new(),
+            message: printable(message),
+            detail: None,
+            options: options.iter().map(|option| option.as_ref().to_owned()).collect(),
+            prefill: None,
+        }
+    }
+
+    /// An escape character is shown, since what it would hide is part of what the user agrees to.
+    pub fn with_detail(self, detail: &str) -> Self {
+        let detail = printable(&detail.replace('\x1b', "␛"));
+        Self { detail: Some(detail).filter(|detail| !detail.is_empty()), ..self }
+    }
+
+    /// The message and its detail.
+    pub fn text(&self) -> String {
+        match &self.detail {
+            Some(detail) => format!("{}\n{detail}", self.message),
+            None => self.message.clone(),
+        }
+    }
+
+    pub fn accepts(&self, answer: &str) -> bool {
+        self.kind == QuestionKind::Text || self.options.iter().any(|option| option == answer)
+    }
+}
+
+/// The questions of one session that wait for an answer, oldest first.
+#[derive(Default)]
+pub struct OpenQuestions(Mutex<Vec<OpenQuestion>>);
+
+struct OpenQuestion {
+    question: Question,
+    since: Instant,
+    answer: oneshot::Sender<Option<String>>,
+}
+
+impl OpenQuestions {
+    pub(super) fn add(&self, question: Question) -> oneshot::Receiver<Option<String>> {
+        let (answer, receiver) = oneshot::channel();
+        self.0.lock().push(OpenQuestion { question, since: Instant::now(), answer });
+        receiver
+    }
+
+    pub(super) fn withdraw(&self, id: &str) {
+        self.0.lock().retain(|open| open.question.id != id);
+    }
+
+    /// No answer dismisses the question.
+    pub fn answer(&self, id: &str, answer: Option<String>) -> Result<()> {
+        let mut questions = self.0.lock();
+        let Some(at) = questions.iter().position(|open| open.question.id == id) else {
+            return Err(ErrorKind::NotFound.because("That question was answered already, or its run has ended."));
+        };
+        let question = &questions[at].question;
+        if answer.as_deref().is_some_and(|answer| !question.accepts(answer)) {
+            let options = question.options.join(", ");
+            return Err(ErrorKind::InvalidParams.because(format!("The answer must be one of: {options}.")));
+        }
+        let _ = questions.remove(at).answer.send(answer);
+        Ok(())
+    }
+
+    pub fn list(&self) -> Vec<Question> {
+        self.0.lock().iter().map(|open| open.question.clone()).collect()
+    }
+
+    pub fn waiting_since(&self) -> Option<Instant> {
+        self.0.lock().first().map(|open| open.since)
+    }
+}

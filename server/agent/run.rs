@@ -1,0 +1,107 @@
+//! One piece of work in progress on a session: a prompt, a compaction or a branch summary.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Runner, Ticket, UserChannel};
+use crate::{
+    config::Config,
+    data::SentDraft,
+    error::{Error, Result},
+    session::{EntryId, message::StopReason, new_entry::NewEntry},
+    store::Cursor,
+};
+
+/// It has the session's turn until it is dropped, and cleans up then, however it ended.
+pub struct Run {
+    pub cancel: CancellationToken,
+    /// The run's own leaf, which stays on its branch whatever others append.
+    pub cursor: Cursor,
+    pub config: Arc<Config>,
+    pub user: UserChannel,
+    pub span: tracing::Span,
+    prompt: Option<Prompt>,
+    ticket: Ticket,
+}
+
+struct Prompt {
+    draft: Option<SentDraft>,
+    stop_reason: StopReason,
+}
+
+impl Run {
+    /// `ticket` has the turn.
+    pub fn new(runner: &Arc<Runner>, ticket: Ticket, leaf: Option<EntryId>, config: Arc<Config>) -> Self {
+        let (id, cancel) = (ticket.id, ticket.cancel.clone());
+        Self {
+            span: tracing::info_span!("run", id = id.0, session = runner.handle),
+            cursor: Cursor { file: runner.file.clone(), leaf },
+            config,
+            user: UserChannel { runner: runner.clone(), run: Some(id), cancel: cancel.clone() },
+            cancel,
+            prompt: None,
+            ticket,
+        }
+    }
+
+    /// Sends the `start` event. The `end` event follows when the run is dropped.
+    pub fn start_prompt(&mut self, draft: Option<SentDraft>) {
+        self.user.event(Event::Start { draft_id: draft.as_ref().map(|draft| draft.id().to_owned()) });
+        self.prompt = Some(Prompt { draft, stop_reason: StopReason::Error });
+    }
+
+    /// The session holds the prompt, so its draft can go.
+    pub fn prompt_was_recorded(&self) {
+        if let Some(Prompt { draft: Some(draft), .. }) = &self.prompt {
+            draft.recorded();
+        }
+    }
+
+    pub fn set_stop_reason(&mut self, stop_reason: StopReason) {
+        if let Some(prompt) = &mut self.prompt {
+            prompt.stop_reason = stop_reason;
+        }
+    }
+
+    /// Writes the model changes and context edits that were made since the last step.
+    pub async fn write_deferred(&mut self) {
+        for deferred in self.ticket.take_deferred() {
+            let _ = deferred.written.send(self.cursor.append(deferred.entries).await);
+        }
+    }
+
+    pub(super) async fn record(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+        self.cursor.append(entries).await?;
+        let runner = &self.user.runner;
+        runner.host.changed(&runner.handle);
+        Ok(())
+    }
+
+    pub(super) async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        match self.cancel.run_until_cancelled(work).await {
+            Some(result) if !self.cancel.is_cancelled() => result,
+            _ => Err(Error::cancelled()),
+        }
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        self.ticket.finish_at(self.cursor.leaf.as_ref());
+        tracing::info!(parent: &self.span, stopped = self.cancel.is_cancelled(), "ended");
+        let Some(Prompt { draft, stop_reason }) = self.prompt.take() else { return };
+        // Gives the text back, if it was not recorded.
+        drop(draft);
+        let was_stopped = self.cancel.is_cancelled() && stop_reason == StopReason::Error;
+        let stop_reason = if was_stopped { StopReason::Aborted } else { stop_reason };
+        let ending = match stop_reason {
+            StopReason::Stop | StopReason::ToolUse => "has finished",
+            StopReason::Length => "was cut off at the model's output limit",
+            StopReason::Error => "has failed",
+            StopReason::Aborted => "was stopped",
+        };
+        let message = format!("\"{}\" {ending}.", self.cursor.file.session().title());
+        self.user.event(Event::End { stop_reason, message });
+    }
+}

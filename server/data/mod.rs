@@ -1,0 +1,69 @@
+//! What pitree remembers for the user, in the data folder: drafts, and each root's session in use. Each file carries
+//! a format version, and one that cannot be read is reported and left as it is.
+
+mod draft_files;
+mod draft_list;
+mod in_use;
+mod released_drafts;
+mod session_drafts;
+
+use std::{fs, io, path::Path};
+
+pub use draft_files::DraftFiles;
+pub use draft_list::{DraftPlace, Drafts, StoredDraft};
+pub use in_use::InUse;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+pub use session_drafts::{SentDraft, SessionDrafts};
+
+use crate::{
+    error::{Error, ErrorKind, Result},
+    store::{folder::real, write_atomically},
+    text::{stable_hash, without_bom},
+};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// A name for a project that any file system takes.
+fn project_key(project: &Path) -> String {
+    format!("{:016x}", stable_hash(real(project).as_os_str().as_encoded_bytes()))
+}
+
+/// `None` if there is no such file.
+fn read_text(path: &Path) -> Result<Option<String>> {
+    match fs::read_to_string(path) {
+        Ok(text) => Ok(Some(without_bom(&text).to_owned())),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(Error::io("read", path)(cause)),
+    }
+}
+
+/// The error does not quote the file, which holds the user's text.
+fn unreadable(path: &Path, cause: &serde_json::Error) -> Error {
+    let place = format!("line {}, column {}", cause.line(), cause.column());
+    ErrorKind::Io.because(format!("{} is damaged ({place}), so it was left alone.", path.display()))
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = read_text(path)? else { return Ok(None) };
+    let failed = |cause| unreadable(path, &cause);
+    let version = serde_json::from_str::<Versioned<()>>(&text).map_err(failed)?.version;
+    if version > VERSION {
+        let message = format!("{} has format {version}, and this pitree reads up to {VERSION}.", path.display());
+        return Err(ErrorKind::Io.because(format!("{message} Update pitree.")));
+    }
+    Ok(Some(serde_json::from_str::<Versioned<T>>(&text).map_err(failed)?.content))
+}
+
+fn write(path: &Path, content: &impl Serialize) -> Result<()> {
+    let versioned = Versioned { version: VERSION, content };
+    write_atomically(path, true, |file| {
+        serde_json::to_writer(file, &versioned).map_err(|cause| Error::io("write", path)(cause.into()))
+    })
+}

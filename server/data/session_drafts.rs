@@ -1,0 +1,265 @@
+//! The drafts of an open session. They change in memory, at once and so in the order asked, and are then written.
+
+use std::{
+    fs,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use super::{DraftFiles, DraftPlace, Drafts, StoredDraft, draft_list::DraftList, released_drafts};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    session::{EntryId, Kind, Session},
+    store::SessionFile,
+};
+
+/// An editor that reloads may start its new server before the old one has ended. The drafts of an editor that ends
+/// later than this are left for its next start.
+const HANDOVER: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub struct SessionDrafts(Arc<Shared>);
+
+struct Shared {
+    handle: String,
+    session: Arc<SessionFile>,
+    state: Mutex<State>,
+    /// `None` for an ephemeral session. It is locked before `state`.
+    disk: Option<Mutex<Disk>>,
+    on_change: Box<dyn Fn(Drafts) + Send + Sync>,
+}
+
+#[derive(Default)]
+struct State {
+    list: DraftList,
+    revision: u64,
+    /// When a client first asked for them. Until then it is told nothing, and nothing is taken over.
+    shown_since: Option<Instant>,
+}
+
+struct Disk {
+    files: DraftFiles,
+    written_revision: u64,
+}
+
+impl SessionDrafts {
+    pub fn new(
+        handle: String,
+        session: Arc<SessionFile>,
+        files: DraftFiles,
+        on_change: impl Fn(Drafts) + Send + Sync + 'static,
+    ) -> Self {
+        let disk = session.path.is_some().then(|| Mutex::new(Disk { files, written_revision: 0 }));
+        Self(Arc::new(Shared { handle, session, state: Mutex::default(), disk, on_change: Box::new(on_change) }))
+    }
+
+    /// A client shows them from now on.
+    pub fn show(&self) {
+        self.0.state.lock().shown_since.get_or_insert_with(Instant::now);
+    }
+
+    pub fn is_shown(&self) -> bool {
+        self.0.state.lock().shown_since.is_some()
+    }
+
+    pub fn shown(&self) -> Drafts {
+        let state = self.0.state.lock();
+        state.list.shown(&self.0.handle, state.revision)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.state.lock().list.own().next().is_none()
+    }
+
+    pub fn for_entry(&self, place: DraftPlace, entry: &EntryId) -> Option<String> {
+        let state = self.0.state.lock();
+        let found = state.list.own().find(|draft| draft.place == place && draft.entry_id.as_ref() == Some(entry));
+        found.map(|draft| draft.text.clone())
+    }
+
+    /// The entries that have a replacement or a label that was typed and not applied.
+    pub fn unfinished(&self) -> Vec<(DraftPlace, EntryId)> {
+        self.0.state.lock().list.own().filter_map(|draft| Some((draft.place, draft.entry_id.clone()?))).collect()
+    }
+
+    /// For the client's own change, which needs no notification.
+    pub fn save(&self, draft: StoredDraft) {
+        let mut state = self.0.state.lock();
+        state.list.save(draft);
+        state.revision += 1;
+    }
+
+    /// After a replacement or a label was applied.
+    pub fn forget(&self, place: DraftPlace, entry: &EntryId) {
+        if self.for_entry(place, entry).is_some() {
+            self.save(StoredDraft { entry_id: Some(entry.clone()), ..StoredDraft::new(None, String::new(), place) });
+        }
+    }
+
+    pub fn offer(&self, text: Option<String>) {
+        if self.is_shown() {
+            self.change(|list| list.offer(text));
+        }
+    }
+
+    pub fn swap(&self) {
+        self.change(DraftList::swap);
+    }
+
+    /// Keeps a prompt until it is recorded.
+    pub fn send(&self, id: String, text: &str) -> SentDraft {
+        self.change(|list| {
+            let saved = list.own().find(|draft| draft.id == id && draft.place == DraftPlace::Sent).cloned();
+            list.save(saved.unwrap_or_else(|| StoredDraft::new(Some(id.clone()), text.into(), DraftPlace::Sent)));
+        });
+        SentDraft { drafts: self.clone(), id }
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut DraftList) -> T) -> T {
+        let mut state = self.0.state.lock();
+        let result = change(&mut state.list);
+        state.revision += 1;
+        if state.shown_since.is_some() {
+            (self.0.on_change)(state.list.shown(&self.0.handle, state.revision));
+        }
+        result
+    }
+
+    /// Returns once all changes so far are on disk. This and the methods below block.
+    pub fn write(&self) -> Result<()> {
+        self.0.disk.as_ref().map_or(Ok(()), |disk| self.write_to(&mut disk.lock()))
+    }
+
+    fn write_to(&self, disk: &mut Disk) -> Result<()> {
+        let state = self.0.state.lock();
+        let revision = state.revision;
+        if revision == disk.written_revision {
+            return Ok(());
+        }
+        let drafts = state.list.own().cloned().collect();
+        drop(state);
+        let session = &self.0.session;
+        disk.files.write(drafts, session.path.as_deref().filter(|_| !session.is_on_disk()))?;
+        disk.written_revision = revision;
+        Ok(())
+    }
+
+    /// Takes over the drafts that ended editors left, and notes those of running ones. Returns why any file could
+    /// not be read.
+    pub fn load(&self) -> Result<Vec<Error>> {
+        let Some(disk) = &self.0.disk else { return Ok(Vec::new()) };
+        let mut disk = disk.lock();
+        let mut others = disk.files.others(!self.0.session.is_on_disk());
+        if others.left.is_empty() {
+            let mut state = self.0.state.lock();
+            state.list.foreign = others.in_use;
+            return Ok(others.unreadable);
+        }
+        let session = self.0.session.session();
+        for file in &mut others.left {
+            file.drafts.retain(|draft| !was_recorded(draft, &session));
+        }
+        self.change(|list| {
+            list.foreign = others.in_use;
+            for file in &mut others.left {
+                list.adopt(std::mem::take(&mut file.drafts));
+            }
+        });
+        self.write_to(&mut disk)?;
+        others.left.into_iter().try_for_each(|file| file.remove())?;
+        Ok(others.unreadable)
+    }
+
+    /// For a timer: writes what the server changed itself, and finishes a handover.
+    pub fn keep_up(&self) -> Result<()> {
+        let shown_since = self.0.state.lock().shown_since;
+        if shown_since.is_some_and(|since| since.elapsed() < HANDOVER) {
+            self.load()?;
+        }
+        self.write()
+    }
+
+    /// Takes over a draft file that an editor kept itself, and removes it.
+    pub fn import(&self, file: &Path) -> Result<()> {
+        if self.0.disk.is_none() {
+            let why = "An ephemeral session's drafts are not kept, so none can be imported into it.";
+            return Err(ErrorKind::InvalidParams.because(why));
+        }
+        let drafts = released_drafts::read(file)?;
+        if drafts.is_empty() {
+            return Ok(());
+        }
+        self.change(|list| list.adopt(drafts));
+        self.write()?;
+        match fs::remove_file(file) {
+            Err(cause) if cause.kind() != std::io::ErrorKind::NotFound => Err(Error::io("remove", file)(cause)),
+            _ => Ok(()),
+        }
+    }
+
+    /// For a copy that takes the session's place.
+    pub fn move_to(&self, copy: &Self) -> Result<()> {
+        let drafts = self.0.state.lock().list.own().cloned().collect();
+        copy.change(|list| list.adopt(drafts));
+        copy.write()?;
+        self.discard()
+    }
+
+    pub fn discard(&self) -> Result<()> {
+        self.change(|list| *list = DraftList::default());
+        self.write()
+    }
+
+    /// Leaves them to whoever opens the session next.
+    pub fn release(&self) -> Result<()> {
+        let Some(disk) = &self.0.disk else { return Ok(()) };
+        let mut disk = disk.lock();
+        self.0.state.lock().shown_since = None;
+        self.write_to(&mut disk)?;
+        disk.files.release();
+        Ok(())
+    }
+}
+
+/// A server may be killed after it recorded a prompt and before it removed the draft.
+fn was_recorded(draft: &StoredDraft, session: &Session) -> bool {
+    if draft.place != DraftPlace::Sent {
+        return false;
+    }
+    let mut later_prompts =
+        session.all().filter(|&ix| session[ix].kind == Kind::User && session[ix].time >= draft.time);
+    let is_this_prompt = |text: String| match text.trim_start().strip_prefix(draft.text.trim()) {
+        Some(rest) => rest.trim().is_empty() || rest.trim_start().starts_with(crate::session::transcript::ATTACHMENT),
+        None => false,
+    };
+    later_prompts.any(|ix| session.text(ix).is_ok_and(is_this_prompt))
+}
+
+/// A prompt on its way. Unless it was recorded, dropping this gives its text back to the user.
+pub struct SentDraft {
+    drafts: SessionDrafts,
+    id: String,
+}
+
+impl SentDraft {
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn recorded(&self) {
+        self.drafts.change(|list| list.take_sent(&self.id));
+    }
+}
+
+impl Drop for SentDraft {
+    fn drop(&mut self) {
+        self.drafts.change(|list| {
+            if let Some(draft) = list.take_sent(&self.id) {
+                list.give_back(draft);
+            }
+        });
+    }
+}

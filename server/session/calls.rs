@@ -1,0 +1,147 @@
+//! Tool calls as the index knows them: what each does, and to which file.
+
+use std::{
+    collections::BTreeSet,
+    path::{Component, Path, PathBuf},
+};
+
+use compact_str::CompactString;
+
+use super::{Flavor, Ix, Session};
+
+#[derive(Debug, Clone)]
+pub struct IndexedCall {
+    pub id: CompactString,
+    /// The reply that made it.
+    pub caller: Ix,
+    pub kind: ToolKind,
+    pub path: Option<ProjectPath>,
+    /// Such as `edit src/a.rs`.
+    pub title: Box<str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ToolKind {
+    Read,
+    Edit,
+    Write,
+    Command,
+    /// An extension's, or one of Pi's that only searches.
+    Other,
+}
+
+impl ToolKind {
+    pub fn of(name: &str) -> Self {
+        match name {
+            "read" => Self::Read,
+            "edit" => Self::Edit,
+            "write" => Self::Write,
+            "bash" | "powershell" => Self::Command,
+            _ => Self::Other,
+        }
+    }
+
+    pub fn writes_its_file(self) -> bool {
+        matches!(self, Self::Edit | Self::Write)
+    }
+}
+
+/// The one spelling of a file: relative to the project, with `/`, if it is inside, and otherwise whole. It is worked
+/// out from the text alone, since the session may come from another day or machine.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProjectPath(Box<str>);
+
+impl ProjectPath {
+    /// `given` is the path as a model wrote it.
+    pub fn new(given: &str, project: &Path) -> Self {
+        let is_plain = |name: &str| {
+            !matches!(name, "" | "." | "..")
+                && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"._-".contains(&it))
+        };
+        if given.split('/').all(is_plain) {
+            return Self(given.into());
+        }
+        let path = as_pi_reads(given);
+        let path = match path.strip_prefix("~") {
+            // The home folder is not recorded, but it is above the project if the path leads into that.
+            Ok(rest) => {
+                let mut readings = project.ancestors().skip(1).map(|home| without_dots(&home.join(rest)));
+                readings.find(|reading| reading.starts_with(project)).unwrap_or(path)
+            }
+            Err(_) => without_dots(&project.join(path)),
+        };
+        match path.strip_prefix(project) {
+            Ok(inside) if !inside.has_root() => {
+                let names: Vec<_> = inside.iter().map(|name| name.to_string_lossy()).collect();
+                Self(names.join("/").into())
+            }
+            _ => Self(path.to_string_lossy().into()),
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Pi's tools drop a leading `@`, even out odd spaces, and take `file:` URLs.
+pub fn as_pi_reads(given: &str) -> PathBuf {
+    let odd_space = |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');
+    let given = given.strip_prefix('@').unwrap_or(given).replace(odd_space, " ");
+    let from_url = || url::Url::parse(&given).ok()?.to_file_path().ok();
+    given.starts_with("file://").then(from_url).flatten().unwrap_or_else(|| given.as_str().into())
+}
+
+/// Resolves `.` and `..` by the text, as Pi does, and not by where links lead.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(plain.pop()),
+            part => plain.push(part),
+        }
+    }
+    plain
+}
+
+impl Session {
+    /// The call that a tool result answers.
+    pub fn call_of(&self, result: Ix) -> Option<&IndexedCall> {
+        self.calls.get(self[result].call? as usize)
+    }
+
+    /// The files that `write` and `edit` calls among `entries` changed, from the index alone.
+    pub fn changed_files(&self, entries: &[Ix]) -> Vec<String> {
+        let succeeded = entries.iter().filter(|&&ix| self[ix].flavor == Flavor::Plain);
+        let writes = succeeded.filter_map(|&ix| self.call_of(ix)).filter(|call| call.kind.writes_its_file());
+        let paths: BTreeSet<&ProjectPath> = writes.filter_map(|call| call.path.as_ref()).collect();
+        paths.into_iter().map(|path| path.as_str().to_owned()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_has_one_spelling() {
+        let spell = |given| ProjectPath::new(given, Path::new("/home/me/my app")).0.into_string();
+        let spellings = [
+            "src/x.py",
+            "./src//x.py",
+            "@src/x.py",
+            "lib/../src/x.py",
+            "../my app/src/x.py",
+            "/home/me/my app/src/x.py",
+            "/home/me/my\u{a0}app/src/x.py",
+            "file:///home/me/my%20app/src/x.py",
+            "~/my app/src/x.py",
+        ];
+        for given in spellings {
+            assert_eq!(spell(given), "src/x.py", "{given}");
+        }
+        assert_eq!(spell("../my app 2/x.py"), "/home/me/my app 2/x.py");
+        assert_eq!(spell("~/.bashrc"), "~/.bashrc");
+    }
+}

@@ -1,0 +1,128 @@
+//! One open session: its file, its runs, and its Pi.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::{Workspace, announce::Announcer};
+use crate::{
+    agent::{Runner, pi::Pi},
+    api::RunState,
+    config::Config,
+    data::{DraftFiles, SessionDrafts},
+    error::{Result, blocking},
+    session::{Session, new_entry::NewEntry, query::Query},
+    store::SessionFile,
+};
+
+/// For each entry, whether a query finds it.
+type Matches = Arc<Vec<bool>>;
+
+pub struct OpenSession {
+    pub file: Arc<SessionFile>,
+    pub runner: Arc<Runner>,
+    pub announcer: Announcer,
+    /// The session's own folder, which need not exist.
+    pub cwd: PathBuf,
+    /// The root that the user was in.
+    pub opened_from: PathBuf,
+    pub pi: Pi,
+    /// Paging must not search again.
+    last_search: Mutex<Option<Search>>,
+}
+
+#[derive(Clone)]
+struct Search {
+    query: String,
+    revision: u64,
+    matches: Matches,
+}
+
+impl OpenSession {
+    pub fn new(workspace: &Workspace, handle: String, file: Arc<SessionFile>, root: &Path) -> Self {
+        let session = file.session();
+        let header = &session.header;
+        let draft_files = DraftFiles::new(&workspace.env.data_folder(), &header.cwd, &header.id);
+        let host = workspace.host.clone();
+        let drafts = SessionDrafts::new(handle.clone(), file.clone(), draft_files, move |it| host.drafts_changed(it));
+        let runner =
+            Arc::new(Runner::new(handle, file.clone(), drafts, workspace.host.clone(), workspace.wake.clone()));
+        Self {
+            file,
+            announcer: Announcer::new(runner.clone()),
+            runner,
+            cwd: if header.cwd.as_os_str().is_empty() { root.to_owned() } else { header.cwd.clone() },
+            opened_from: root.to_owned(),
+            pi: Pi::default(),
+            last_search: Mutex::default(),
+        }
+    }
+
+    pub fn config(&self, workspace: &Workspace) -> Config {
+        workspace.config(&self.cwd)
+    }
+
+    /// Appends at the position, as the file has it at that moment.
+    pub fn note(&self, entries: Vec<NewEntry>) -> Result<()> {
+        if !entries.is_empty() {
+            self.file.append(|session| Ok((session.position, entries)))?;
+            self.announcer.announce();
+        }
+        Ok(())
+    }
+
+    pub fn matches(&self, query: Option<&str>) -> Result<(Arc<Session>, Option<Matches>)> {
+        let (revision, session) = (self.file.revision(), self.file.session());
+        let (Some(text), Some(query)) = (query, Query::parse(query)?) else { return Ok((session, None)) };
+        let last = self.last_search.lock().clone();
+        let matches = match last.filter(|last| last.query == text && last.revision == revision) {
+            Some(last) => last.matches,
+            None => Arc::new(session.matching(&query)?),
+        };
+        *self.last_search.lock() = Some(Search { query: text.to_owned(), revision, matches: matches.clone() });
+        Ok((session, Some(matches)))
+    }
+
+    pub fn run_state(&self) -> Option<RunState> {
+        match self.runner.questions.waiting_since() {
+            Some(_) => Some(RunState::Waiting),
+            None => self.runner.queue.is_running().then_some(RunState::Running),
+        }
+    }
+
+    /// What closing it would lose.
+    pub fn end_warning(&self) -> Option<String> {
+        if self.file.path.is_some() {
+            return None;
+        }
+        let lost = match (self.file.session().has_conversation(), !self.runner.drafts.is_empty()) {
+            (true, true) => "its messages and what you typed",
+            (true, false) => "its messages",
+            (false, true) => "what you typed",
+            (false, false) => return None,
+        };
+        Some(format!("This session is ephemeral: ending it loses {lost} for good."))
+    }
+
+    /// For work that no request waits for.
+    pub fn warn_of(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.announcer.warn_once(&error.message, &error.message);
+        }
+    }
+
+    /// The work is stopped by the call itself, not by polling what it returns.
+    pub fn shut_down(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
+        let stopped = self.runner.queue.close();
+        let open = self.clone();
+        async move {
+            stopped.await;
+            let drafts = open.runner.drafts.clone();
+            open.warn_of(blocking(move || drafts.release()).await);
+            open.pi.stop().await;
+        }
+    }
+}

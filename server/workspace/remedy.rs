@@ -1,0 +1,60 @@
+//! Which request gets past which error, so that a client need only ask the user and send it.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
+use url::Url;
+
+use crate::{
+    api::*,
+    error::{Detail, Error, ErrorKind, Remedy},
+};
+
+fn remedy(title: impl Into<String>, method: &str, params: impl Serialize) -> Remedy {
+    Remedy { title: title.into(), method: method.into(), params: json!(params), retry: false }
+}
+
+fn offer(error: Error, remedy: Option<Remedy>) -> Error {
+    Error { remedy: remedy.map(Box::new), ..error }
+}
+
+fn uri(root: &Path) -> Option<String> {
+    Url::from_file_path(root).ok().map(String::from)
+}
+
+fn repair(error: &Error, root: &Path) -> Option<Remedy> {
+    let (ErrorKind::Damaged, Some(Detail::File(path))) = (error.kind, error.detail.as_deref()) else { return None };
+    Some(remedy("Repair It", "pi/repair", RepairParams { path: path.to_string_lossy().into(), root: uri(root) }))
+}
+
+pub fn for_opening(error: Error, root: &Path) -> Error {
+    let remedy = repair(&error, root);
+    offer(error, remedy)
+}
+
+/// For a prompt, a compaction or a summary that could not begin.
+pub fn for_run(error: Error, session: &str, root: &Path) -> Error {
+    let session = session.to_owned();
+    let remedy = match (error.kind, error.detail.as_deref().cloned()) {
+        (ErrorKind::NoModel, Some(Detail::Fallback { provider, model_id })) => {
+            let title = format!("Switch to {provider}/{model_id}");
+            Some(remedy(title, "pi/setModel", SetModelParams { session, provider, model_id }))
+        }
+        (ErrorKind::WrongFolder, _) => {
+            Some(remedy("Fork It Here", "pi/forkTree", ForkTreeParams { session, root: uri(root) }))
+        }
+        _ => repair(&error, root),
+    };
+    offer(error, remedy.map(|remedy| Remedy { retry: true, ..remedy }))
+}
+
+pub fn for_export(exists: Error, params: ExportParams) -> Error {
+    offer(exists, Some(remedy("Replace It", "pi/export", ExportParams { overwrite: Some(true), ..params })))
+}
+
+pub fn for_delete(error: Error, params: DeleteParams) -> Error {
+    let for_good = remedy("Delete It for Good", "pi/delete", DeleteParams { permanent: Some(true), ..params });
+    let applies = error.kind == ErrorKind::NoTrash;
+    offer(error, applies.then_some(for_good))
+}
