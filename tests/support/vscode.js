@@ -68,6 +68,7 @@ export class VSCode {
     code.page = await openPage(box, { viewport, permissions: ["clipboard-read", "clipboard-write"] });
     code.chat = code.page.frameLocator("iframe.webview").frameLocator("#active-frame");
     code.prompt = code.chat.locator("#prompt");
+    code.question = code.chat.locator("#question");
     await code.page.goto(url);
     await code.page.getByRole("tab", { name: "Pi Sessions" }).click({ timeout: 90_000 });
     await code.prompt.waitFor({ timeout: 60_000 });
@@ -138,6 +139,20 @@ export class VSCode {
   async say(text) {
     await this.prompt.fill(text);
     await this.prompt.press("Enter");
+  }
+
+  /** Waits until the prompt box holds exactly this text. */
+  promptIs(text) {
+    const value = () => this.prompt.inputValue({ timeout: 60_000 });
+    return until(
+      async () => (await value()) === text,
+      async () => `the prompt box holds ${JSON.stringify(await value())}, not ${JSON.stringify(text)}`,
+    );
+  }
+
+  async reload() {
+    await this.page.reload();
+    await this.prompt.waitFor({ timeout: 60_000 });
   }
 
   /** Waits until keys go to the prompt box. */

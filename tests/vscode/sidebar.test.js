@@ -5,11 +5,10 @@ import { HOSTILE } from "../support/browser.js";
 import { contextIn } from "../support/pi.js";
 import { until } from "../support/sandbox.js";
 import { line, six, Story, user, writeLarge } from "../support/stories.js";
-import { VSCode } from "../support/vscode.js";
-import { setUp } from "./setup.js";
+import { serverPid, setUp } from "./setup.js";
 
 test("the main job: open, go back, resend, see the branch, follow an append, fork, compact", async (t) => {
-  const { box, model, file, code, page } = await setUp(t);
+  const { box, model, file, code } = await setUp(t);
   const before = box.read(file);
   await code.position("A 429 now carries");
   await code.see(/Rate limiting · small · \d+% · \$0.08/, ".statusbar");
@@ -27,14 +26,14 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.pick("No summary");
   await code.see("Files are not rolled back");
   await code.chat.getByText("1 set aside").waitFor();
-  assert.equal(await code.prompt.inputValue(), "Keep the buckets in Redis");
+  await code.promptIs("Keep the buckets in Redis");
   const release = model.hold({ text: "SQLite **it is**." });
   await code.say("Keep them in SQLite");
   await code.chat.locator("#answer strong", { hasText: "it is" }).waitFor();
   release();
   await code.position("SQLite it is");
   await code.row("Reject requests over the limit").waitFor();
-  assert.equal(await code.prompt.inputValue(), "my draft");
+  await code.promptIs("my draft");
   const said = contextIn(box, file).messages.map(({ content }) => content?.[0]?.text);
   assert.deepEqual(said.slice(-2), ["Keep them in SQLite", "SQLite **it is**."]);
   assert(!said.includes("Keep the buckets in Redis"), "the prompt that was resent is on another branch");
@@ -46,7 +45,7 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
 
   await code.act("Keep them in SQLite", "Fork");
   await code.position("The bucket is in");
-  assert.equal(await code.prompt.inputValue(), "Keep them in SQLite");
+  await code.promptIs("Keep them in SQLite");
 
   box.settings({ compaction: { keepRecentTokens: 10 } });
   await code.say("/compact keep the numbers");
@@ -55,29 +54,8 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.position("compacted");
   assert.match(JSON.stringify(model.requests.map((it) => it.body)), /keep the numbers/);
 
-  await page.reload();
-  await until(async () => (await code.prompt.inputValue({ timeout: 60_000 })) === "my draft");
-});
-
-test("windows on one folder keep each other's drafts", async (t) => {
-  const { box, code, page } = await setUp(t);
-  const second = await VSCode.window(box, page.url(), page.viewportSize());
-  const folder = `${box.dir}/data/User/globalStorage`;
-  const stored = (text) =>
-    until(() => fs.globSync(`${folder}/*/draft-*.json`).some((it) => box.read(it).includes(text)));
-  for (const it of [code, second]) await it.position("A 429");
-  await code.prompt.fill("first draft");
-  await stored("first draft");
-  await second.prompt.fill("second");
-  await second.prompt.fill("second draft");
-  await stored("second draft");
-
-  await page.reload();
-  await until(async () => (await code.prompt.inputValue({ timeout: 60_000 })) === "second draft");
-  await code.chat.getByText("1 set aside").waitFor();
-  await code.prompt.press("Enter");
-  await code.position("Done.");
-  assert.equal(await code.prompt.inputValue(), "first draft");
+  await code.say(`/resume ${file}`);
+  await code.promptIs("my draft");
 });
 
 test("keys, filters, search, a summary, approvals, stopping and a crash", async (t) => {
@@ -114,8 +92,7 @@ test("keys, filters, search, a summary, approvals, stopping and a crash", async 
   model.reply({ calls: [["bash", { command: "touch made" }]] });
   model.hold({ text: "Going on" });
   await code.say("go");
-  await code.see("Run this command? touch made");
-  await code.button("Allow once");
+  await code.question.getByRole("button", { name: "Allow once" }).click();
   await code.chat.getByText("Going on").waitFor();
   await code.chat.getByRole("button", { name: "Stop" }).click();
   await code.chat.getByText("Stopped.").waitFor();
@@ -127,21 +104,22 @@ test("keys, filters, search, a summary, approvals, stopping and a crash", async 
   model.hold({ text: "half an answer" });
   await code.say("unlucky");
   await code.chat.getByText("half an answer").waitFor();
-  const { stdout } = await box.exec("pgrep", ["-f", `${box.dir}/extensions/.*/bin/pitree`]);
-  process.kill(Number(stdout), "SIGKILL");
+  await code.prompt.fill("typed meanwhile");
+  process.kill(await serverPid(box), "SIGKILL");
   await code.see("The pitree server stopped. Restarting it.");
-  await until(async () => (await code.prompt.inputValue()) === "unlucky");
+  await code.position("unlucky");
+  await code.promptIs("typed meanwhile");
   await code.prompt.press("Enter");
   await code.position("Done.");
   assert.equal(await page.locator(".notification-toast .codicon-error").count(), 0);
 });
 
-test("sessions of two folders: resume, search, rename, clone, delete, ephemeral", async (t) => {
-  let plain;
+test("sessions of two folders: resume, search, rename, clone, delete", async (t) => {
+  let plain, fork;
   const prepare = (box) => {
     const other = box.mkdir(`${box.dir}/other`);
     plain = box.save(new Story(other).talk("About parsers", "a needle here").at("e1").talk("Another way"));
-    box.save(new Story(other, { parentSession: plain }).talk("A fork of it"));
+    fork = box.save(new Story(other, { parentSession: plain }).talk("A fork of it"));
     box.write(`${other}/notes.txt`, "");
     return {
       open: `workspace=${box.write(`${box.dir}/two.code-workspace`, { folders: [{ path: box.project }, { path: other }] })}`,
@@ -174,9 +152,14 @@ test("sessions of two folders: resume, search, rename, clone, delete, ephemeral"
   assert(!fs.existsSync(plain));
   await code.row("Rate limiting", "Sessions").click();
   await code.position("A 429 now carries");
-  await code.command("Pi: New Ephemeral Session");
-  await code.see("ephemeral", ".statusbar");
-  await code.see("No conversation here yet");
+
+  // A session that is opened from the other folder stays its own folder's.
+  await code.say(`/resume ${fork}`);
+  await code.position("A fork of it");
+  await code.edit("app.py");
+  await code.position("A 429 now carries");
+  await code.edit("notes.txt");
+  await code.position("A fork of it");
 });
 
 test("an untrusted folder can be browsed, nothing runs, and conversation text stays text", async (t) => {
@@ -199,7 +182,7 @@ test("an untrusted folder can be browsed, nothing runs, and conversation text st
   assert.equal(await page.locator(".statusbar .codicon-bug").count(), 0);
   await code.say("go");
   await code.see(/trust/i, ".notification-list-item:has(.codicon-error)");
-  await until(async () => (await code.prompt.inputValue()) === "go");
+  await code.promptIs("go");
   assert.deepEqual([model.requests, fs.existsSync(`${box.project}/ran`)], [[], false]);
 });
 
@@ -225,31 +208,80 @@ test("with no model it says how to get one, and a session of 45,000 entries open
   await code.picture("vscode-large");
 });
 
-test("a queued prompt is counted, and comes back after a stop or a reload", async (t) => {
-  const { model, code, page } = await setUp(t);
-  model.hold({ text: "Going on" });
-  await code.position("A 429 now carries");
-  await code.say("first");
-  await code.chat.getByText("Going on").waitFor();
-  await code.say("second");
-  await code.chat.getByText("1 queued").waitFor();
-  await code.prompt.press("Escape");
-  await until(async () => (await code.prompt.inputValue()) === "second");
-
-  model.hold({ text: "Still going" });
-  await code.prompt.press("Enter");
-  await code.chat.getByText("Still going").waitFor();
-  await code.say("third");
-  await code.chat.getByText("1 queued").waitFor();
-  await page.reload();
-  await until(async () => (await code.prompt.inputValue({ timeout: 60_000 })) === "third");
-  assert(await code.chat.getByText("set aside").isHidden());
-});
-
 test("a session that has lost its header is offered a repair", async (t) => {
   const prepare = (box) => void box.save(six(box.project).text().replace(/.*\n/, ""));
   const { code } = await setUp(t, { prepare, example: false });
   await code.see("lost its header");
   await code.button("Repair It");
   await code.position("six");
+});
+
+test("the welcome view gives way to a first session, also after trust is granted and the server restarts", async (t) => {
+  const { box, code, page } = await setUp(t, { example: false, trust: false });
+  await code.see("No conversation here yet");
+  const untrusted = await serverPid(box);
+  await code.command("Workspaces: Manage Workspace Trust");
+  await code.button("Trust");
+  await until(async () => ![0, untrusted].includes(await serverPid(box)));
+  await page.keyboard.press("Escape");
+  const trusted = await serverPid(box);
+  await code.command("Pi: Restart the Server");
+  await until(async () => ![0, trusted].includes(await serverPid(box)));
+  await code.see("No conversation here yet");
+  box.save(six(box.project));
+  await code.position("six");
+  await page.getByText("No conversation here yet").waitFor({ state: "hidden" });
+});
+
+test("an ephemeral session ends only after a question, and nothing of it reaches the disk", async (t) => {
+  const { box, code, page } = await setUp(t);
+  await code.position("A 429 now carries");
+  await code.command("Pi: New Ephemeral Session");
+  await code.see("ephemeral", ".statusbar");
+  await code.see("No conversation here yet");
+  await code.say("a private matter");
+  await code.position("Done.");
+  await code.prompt.fill("a private draft");
+  for (const command of ["Pi: Restart the Server", "Pi: New Session"]) {
+    await code.command(command);
+    await code.see(/ephemeral/i, ".monaco-dialog-box");
+    await code.button("Cancel");
+  }
+  await code.command("Pi: Resume a Session");
+  await code.pick("Rate limiting");
+  await code.button("Keep It Open");
+  await code.position("A 429 now carries");
+  await code.promptIs("");
+
+  await code.pane("Sessions").locator(".pane-header").click();
+  await code.row("a private matter", "Sessions").click();
+  await code.promptIs("a private draft");
+  await code.command("Pi: New Session");
+  await code.button("End It");
+  await code.see("No conversation here yet");
+  await code.row("a private matter", "Sessions").waitFor({ state: "hidden" });
+  await code.promptIs("");
+  assert.equal(await page.locator(".notification-toast .codicon-error").count(), 0);
+  assert.equal((await box.exec("grep", ["-rl", "a private", box.home, `${box.dir}/data`])).stdout, "");
+});
+
+test("a remedy is offered without taking the focus, and the prompt then runs as it is by then", async (t) => {
+  let file;
+  const prepare = (box) => void (file = box.save(six(box.mkdir(`${box.dir}/elsewhere`))));
+  const { box, model, code, page } = await setUp(t, { prepare });
+  await code.position("A 429 now carries");
+  await code.say(`/resume ${file}`);
+  await code.position("six");
+  await code.say("seven");
+  const remedy = page.locator(".notification-toast").getByRole("button", { name: /fork it here/i });
+  await remedy.waitFor();
+  await code.promptIs("seven");
+  await page.keyboard.type(" and eight");
+  await code.promptIs("seven and eight");
+  await remedy.click();
+  await code.position("Done.");
+  await code.promptIs("");
+  assert.equal(model.requests.length, 1);
+  assert.match(model.sent(), /"six".*"seven and eight"/);
+  assert.doesNotMatch(box.read(file), /seven/);
 });

@@ -2,13 +2,18 @@
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
 import type { Inline } from "./inline";
+import type { Labels } from "./labels";
 import type { Operations } from "./operations";
-import { pickHit, pickSession } from "./pickers";
+import { pickHit, pickRunning, pickSession } from "./pickers";
+import { nextWaiting, pickAnswer } from "./questions";
+import type { Replacements } from "./replacements";
+import { restart } from "./restart";
 import type { Review } from "./review";
+import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import type { SessionRow } from "./sessionsView";
 import type { TreeNode, TreeView } from "./treeView";
-import { Failure, input, pick, showMessage } from "./ui";
+import { cancel, Failure, input, pick } from "./ui";
 
 export interface Parts {
   sessions: Sessions;
@@ -17,23 +22,30 @@ export interface Parts {
   conversation: ConversationView;
   review: Review;
   inline: Inline;
+  labels: Labels;
+  replacements: Replacements;
 }
 
 const words = (given: unknown) => (typeof given === "string" ? given : undefined);
 const row = (given: unknown) => (typeof given === "object" && given ? (given as Partial<SessionRow & TreeNode>) : {});
+const isThread = (given: unknown) => typeof given === "object" && given !== null && "comments" in given;
 
-export function commands({
-  sessions,
-  operations,
-  tree,
-  conversation,
-  review,
-  inline,
-}: Parts): Record<string, (given: unknown) => unknown> {
+export function commands(parts: Parts): Record<string, (given: unknown) => unknown> {
+  const { sessions, operations, tree, conversation, review, inline, labels, replacements } = parts;
   const { server } = sessions;
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
 
+  /** The session of a row or a link, if it names one. It must still be open. */
+  const openSession = (given: unknown): Session | undefined => {
+    const { key, session } = row(given);
+    if (key !== undefined) return sessions.byKey(key) ?? cancel();
+    return session && (sessions.all.find(({ info }) => info.path === session.path) ?? cancel());
+  };
+  const show = async (session: Session) => {
+    sessions.use(session);
+    await conversation.reveal();
+  };
   const select = async (given: unknown) => {
     const edit = await operations.select(await active(), (await tree.target(given)).entryId);
     conversation.preview();
@@ -48,14 +60,17 @@ export function commands({
   return {
     open: () => vscode.commands.executeCommand("pitree.tree.focus"),
     context: () => vscode.commands.executeCommand("pitree.context.focus"),
-    restart: () => server.restart(),
+    restart: () => restart(sessions),
     log: () => server.log.show(),
 
     new: create,
     newEphemeral: (given) => create(given, true),
     async resume(given) {
-      const { root = sessions.root, session } = row(given);
-      await sessions.resume(root, words(given) ?? (session ?? (await pickSession(server, root))).path);
+      const { root = sessions.root, session, key } = row(given);
+      const named = words(given) ?? session ?? key;
+      const chosen = named === undefined ? await pickSession(sessions, root) : row(given);
+      if (chosen.key === undefined) await sessions.resume(root, words(given) ?? chosen.session?.path);
+      else sessions.use(sessions.byKey(chosen.key) ?? cancel());
       tree.reveal("");
     },
     async search(given) {
@@ -67,13 +82,13 @@ export function commands({
       const { session } = row(given);
       if (session) return server.request("pi/rename", { path: session.path, name: await input("Name", session.name) });
       const own = await active();
-      return own.request("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) });
+      return own.holdDuring(async () =>
+        own.request("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) }),
+      );
     },
     async clone(given) {
       const { root = sessions.root, session } = row(given);
-      const source = await (session ? sessions.resume(root, session.path) : active());
-      sessions.activate(root, await source.request("pi/clone", {}));
-      showMessage("Cloned the active branch into a new session.");
+      await operations.clone(await (session ? sessions.resume(root, session.path) : active()));
     },
     async delete(given) {
       const { path, title } = row(given).session ?? (await active()).info;
@@ -88,10 +103,7 @@ export function commands({
       );
       await vscode.env.clipboard.writeText(picked.detail);
     },
-    async repair() {
-      await operations.repair(await active());
-      showMessage("This is a mended copy; the original is untouched.");
-    },
+    repair: async () => operations.repair(await active()),
     async fork(given) {
       await operations.fork(await active(), row(given).entryId);
       await conversation.focus();
@@ -102,7 +114,20 @@ export function commands({
     share: async () => operations.share(await active()),
     model: async () => operations.model(await active()),
     thinking: async () => operations.thinking(await active()),
-    stop: async () => (await active()).request("pi/stop", {}),
+
+    show: async (given) => show(openSession(given) ?? (await active())),
+    running: async () => show(await pickRunning(sessions, "Running sessions")),
+    waiting: async () => show(await nextWaiting(sessions)),
+    async answer() {
+      const session = sessions.shown?.isWaiting ? sessions.shown : await nextWaiting(sessions);
+      await show(session);
+      await pickAnswer(sessions, session);
+    },
+    async stop(given) {
+      const session = isThread(given) ? inline.session : openSession(given);
+      const elsewhere = !sessions.shown?.isRunning && sessions.all.some((it) => it.isRunning);
+      await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
+    },
 
     filter: () => tree.chooseFilter(),
     find: () => tree.find(),
@@ -114,14 +139,15 @@ export function commands({
     resend: select,
     async label(given) {
       const { entryId, label } = await tree.target(given);
-      await (await active()).request("pi/label", { entryId, label: await input("Label", label) });
+      await labels.edit(await active(), entryId, label);
     },
+    cancelLabel: () => labels.cancel(),
     copy: async (given) =>
       vscode.env.clipboard.writeText((await (await active()).request("pi/entry", await entry(given))).text),
     compareWith: async (given) => operations.compare(await active(), (await entry(given)).entryId),
     omit: async (given) => (await active()).request("pi/editContext", await entry(given)),
     restore: async (given) => (await active()).request("pi/editContext", { ...(await entry(given)), restore: true }),
-    replace: async (given) => operations.replace(await active(), (await entry(given)).entryId),
+    replace: async (given) => replacements.open(await active(), (await entry(given)).entryId),
 
     continue: () => inline.open(),
     // VS Code empties the box when the command returns, so it does not wait for the run.

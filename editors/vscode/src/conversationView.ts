@@ -1,10 +1,11 @@
-// The conversation: feeds the webview with the server's HTML, and takes its prompts.
+// The conversation: feeds the webview with the server's HTML, and passes on what the user does there.
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { Drafts } from "./drafts";
-import { BUTTONS, type FromPage, SLASH_COMMANDS, type ToPage } from "./messages";
-import type { Operations } from "./operations";
-import type { SessionEvent, Sessions } from "./sessions";
+import { BUTTONS, type FromPage, type ToPage } from "./messages";
+import type { PromptBox } from "./promptBox";
+import { sendAnswer } from "./questions";
+import type { SessionEvent } from "./session";
+import type { Sessions } from "./sessions";
 import { coalesced, showError } from "./ui";
 
 const PAGE = 50;
@@ -15,18 +16,22 @@ export class ConversationView implements vscode.WebviewViewProvider {
   /** The first entry that is shown. It stays while the branch grows, so that nothing moves under the reader. */
   private from?: number;
   private wantsFocus = false;
+  private readonly visibilityChanged = new vscode.EventEmitter<void>();
+  readonly onDidChangeVisibility = this.visibilityChanged.event;
 
   constructor(
     private readonly folder: vscode.Uri,
     private readonly sessions: Sessions,
-    private readonly drafts: Drafts,
-    private readonly operations: Operations,
+    private readonly box: PromptBox,
   ) {
     vscode.window.registerWebviewViewProvider("pitree.conversation", this, {
       webviewOptions: { retainContextWhenHidden: true },
     });
     sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(event));
-    drafts.onChange(() => this.postDraft());
+  }
+
+  get isVisible(): boolean {
+    return this.view?.visible ?? false;
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -36,7 +41,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     this.view = view;
     webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
     webview.onDidReceiveMessage((message: FromPage) => this.receive(message).catch(showError));
-    view.onDidDispose(() => (this.view = undefined));
+    view.onDidChangeVisibility(() => this.visibilityChanged.fire());
+    view.onDidDispose(() => {
+      this.view = undefined;
+      this.box.connect(undefined);
+      this.visibilityChanged.fire();
+    });
+    this.visibilityChanged.fire();
     webview.html = `<!doctype html><html lang="en"><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${policy}">
       <link rel="stylesheet" href="${asset("style.css")}"><body><script nonce="${nonce}" src="${asset("main.js")}"></script></body></html>`;
   }
@@ -54,23 +65,30 @@ export class ConversationView implements vscode.WebviewViewProvider {
     this.post({ type: "focus" });
   }
 
+  /** Brings the end of the conversation, where a question is, into sight. The focus stays where it is. */
+  async reveal(): Promise<void> {
+    this.preview();
+    await vscode.commands.executeCommand("pitree.conversation.focus", { preserveFocus: true });
+    this.post({ type: "showQuestion" });
+  }
+
   private post(message: ToPage): void {
     void this.view?.webview.postMessage(message);
   }
 
   private handle({ type }: SessionEvent): void {
-    if (type === "switched") {
-      [this.previewed, this.from] = [undefined, undefined];
-      this.postDraft();
-    }
+    if (type === "switched") [this.previewed, this.from] = [undefined, undefined];
+    if (["switched", "changed", "closed"].includes(type)) this.postQuestion();
     if (type === "text" || type === "thinking") this.postStream();
     if (["switched", "changed", "settled", "retry", "closed"].includes(type)) this.postPassages();
     this.postState();
   }
 
-  private postDraft(): void {
-    const draft = this.sessions.shown && this.drafts.get(this.sessions.shown.root);
-    if (draft) this.post({ type: "draft", text: draft.text, aside: draft.aside.length });
+  private postQuestion(): void {
+    const session = this.sessions.shown;
+    if (!session) return;
+    const [question, ...later] = session.isOpen ? session.info.questions : [];
+    this.post({ type: "question", session: session.key, question, more: later.length });
   }
 
   private postState(): void {
@@ -127,6 +145,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const run = (name: string, argument?: unknown) => vscode.commands.executeCommand(`pitree.${name}`, argument);
     switch (message.type) {
       case "ready":
+        this.box.connect((message) => this.post(message));
         this.handle({ type: "switched" });
         return this.wantsFocus && this.post({ type: "focus" });
       case "earlier":
@@ -138,21 +157,21 @@ export class ConversationView implements vscode.WebviewViewProvider {
         return run("select", { entryId: this.previewed });
       case "run":
         return BUTTONS.includes(message.command) && run(message.command);
-      case "swap":
-        return this.drafts.swap(this.sessions.root);
-      case "typed":
-        return this.drafts.typed(this.sessions.root, message.text);
+      case "stop":
+        return this.sessions.shown?.request("pi/stop", {});
+      case "answer": {
+        const session = this.sessions.byKey(message.session);
+        return session && sendAnswer(session, message.question, message.answer);
+      }
       case "open": {
         const selection = new vscode.Range(Math.max(0, message.line - 1), 0, Math.max(0, message.line - 1), 0);
         return vscode.commands.executeCommand("vscode.open", vscode.Uri.file(message.path), { selection });
       }
-      case "send": {
-        const [, name = "", rest] = /^\/(\w+)(?:\s+([^]+))?$/.exec(message.text) ?? [];
-        this.drafts.sent(this.sessions.root);
+      case "send":
         this.preview();
-        if (Object.hasOwn(SLASH_COMMANDS, name)) return run(name === "tree" ? "open" : name, rest);
-        return this.operations.send(this.sessions.root, message.text);
-      }
+        return this.box.receive(message);
+      default:
+        return this.box.receive(message);
     }
   }
 }

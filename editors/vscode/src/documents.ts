@@ -1,22 +1,25 @@
-// Texts that open in an editor without being files: the sides of a diff, and a replacement to edit.
+// Texts that open in an editor without being files, such as the sides of a diff.
 import * as vscode from "vscode";
 
 const SCHEME = "pitree";
 
-interface VirtualFile {
-  bytes: Uint8Array;
-  mtime: number;
-  /** Without it the text is read-only. */
-  save?: (text: string) => Promise<unknown>;
+/** The part of a file system that has no folders, and whose files cannot be moved. */
+export class FlatFileSystem {
+  readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
+  watch = () => new vscode.Disposable(() => {});
+  readDirectory = () => [];
+  createDirectory = refuse;
+  delete = refuse;
+  rename = refuse;
 }
 
-export class Documents implements vscode.FileSystemProvider {
-  private readonly texts = new Map<string, VirtualFile>();
+export class Documents extends FlatFileSystem implements vscode.FileSystemProvider {
+  private readonly texts = new Map<string, Uint8Array>();
   private count = 0;
-  readonly onDidChangeFile = new vscode.EventEmitter<vscode.FileChangeEvent[]>().event;
 
   constructor() {
-    vscode.workspace.registerFileSystemProvider(SCHEME, this);
+    super();
+    vscode.workspace.registerFileSystemProvider(SCHEME, this, { isReadonly: true });
     // The texts of tabs that the window has restored are gone.
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
     void vscode.window.tabGroups.close(tabs.filter((tab) => !tab.isDirty && isOurs(tab)));
@@ -25,44 +28,23 @@ export class Documents implements vscode.FileSystemProvider {
     );
   }
 
-  add(name: string, text: string, save?: VirtualFile["save"]): vscode.Uri {
+  add(name: string, text: string): vscode.Uri {
     const path = `/${Date.now()}-${++this.count}/${name}`;
-    this.texts.set(path, { bytes: Buffer.from(text), mtime: Date.now(), save });
+    this.texts.set(path, Buffer.from(text));
     return vscode.Uri.from({ scheme: SCHEME, path });
   }
 
-  private find(uri: vscode.Uri): VirtualFile {
-    const text = this.texts.get(uri.path);
-    if (!text) throw vscode.FileSystemError.FileNotFound(uri);
-    return text;
-  }
-
   stat(uri: vscode.Uri): vscode.FileStat {
-    const { bytes, mtime, save } = this.find(uri);
-    return {
-      type: vscode.FileType.File,
-      ctime: 0,
-      mtime,
-      size: bytes.length,
-      permissions: save ? undefined : vscode.FilePermission.Readonly,
-    };
+    return { type: vscode.FileType.File, ctime: 0, mtime: 0, size: this.readFile(uri).length };
   }
 
   readFile(uri: vscode.Uri): Uint8Array {
-    return this.find(uri).bytes;
+    const bytes = this.texts.get(uri.path);
+    if (!bytes) throw vscode.FileSystemError.FileNotFound(uri);
+    return bytes;
   }
 
-  /** If the server refuses, the editor keeps the text as unsaved. */
-  async writeFile(uri: vscode.Uri, bytes: Uint8Array): Promise<void> {
-    await this.find(uri).save?.(Buffer.from(bytes).toString());
-    Object.assign(this.find(uri), { bytes, mtime: Date.now() });
-  }
-
-  watch = () => new vscode.Disposable(() => {});
-  readDirectory = () => [];
-  createDirectory = refuse;
-  delete = refuse;
-  rename = refuse;
+  writeFile = refuse;
 }
 
 function isOurs({ input }: vscode.Tab): boolean {

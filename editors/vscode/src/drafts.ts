@@ -1,122 +1,158 @@
-// The prompt box's text for each folder. It outlives selections, errors, the server and the window.
-// It is kept in a file, because VS Code writes its own storage only every few seconds, and not at all in a crash.
-import { createHash } from "node:crypto";
-import * as fs from "node:fs";
-import * as path from "node:path";
+// Brings whatever the user types to the server, and holds it until the server has it on disk.
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
+import { addToDraftFile, draftFileOf } from "./draftFile";
+import type { Params } from "./server";
+import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { showError } from "./ui";
+import { kindOf, messageOf, showError, showMessage } from "./ui";
+import type { Draft, Drafts } from "./wire";
 
-export interface Draft {
-  text: string;
-  /** Drafts that made way for another text, and come back after it is sent. */
-  aside: string[];
-  /** Prompts that were sent and have not started. The next window gets them as drafts. */
-  waiting: string[];
-  /** The text that a selection put there. Unchanged, it is not the user's work. */
-  offered?: string;
+export type TypedText = Omit<Params<"pi/saveDraft">, "session">;
+
+interface Unsaved {
+  /** Absent for what is typed before any session has opened. */
+  session?: Session;
+  typed: TypedText;
+  /** Present once it has been sent. It stays if that failed. */
+  request?: Promise<void>;
 }
 
-const textsOf = ({ aside, waiting, text }: Draft): string[] => [...aside, ...waiting, text].filter((it) => it.trim());
+/** How many milliseconds a closing window waits for the server's answers. */
+const LAST_WAIT = 1000;
 
-export class Drafts {
-  private readonly drafts = new Map<string, Draft>();
-  /** What this window last had in each file. The rest there is another's, and stays. */
-  private readonly stored = new Map<string, string[]>();
+export class DraftKeeper {
+  /** The newest text of each draft, the one changed last at the end. */
+  private readonly unsaved = new Map<string, Unsaved>();
+  private inFlight = 0;
+  private failing = false;
+  private readonly importedRoots = new Set<string>();
   private readonly emitter = new vscode.EventEmitter<void>();
-  /** Not for what the user types. */
   readonly onChange = this.emitter.event;
 
   constructor(
     private readonly folder: string,
     private readonly sessions: Sessions,
   ) {
-    sessions.onEvent(({ session: { root }, event }) => {
-      if (event.type === "draft") this.offer(root, event.text);
-      if (event.type === "start" && this.get(root).waiting.shift()) this.save(root);
+    sessions.server.onNotification((notification) => {
+      if (notification.kind !== "drafts") return;
+      const session = sessions.all.find(({ info }) => info.session === notification.drafts.session);
+      if (session) this.accept(session, notification.drafts);
+    });
+    sessions.onEvent(({ session, event }) => {
+      if (event.type === "switched") this.load(session).catch(showError);
+      if (event.type === "closed" && session.state === "disconnected") this.rescue(session);
     });
   }
 
-  get(root: string): Draft {
-    let draft = this.drafts.get(root);
-    if (!draft) {
-      this.drafts.set(root, (draft = this.load(root)));
-      this.stored.set(root, textsOf(draft));
-    }
-    return draft;
+  /** What belongs in the session's prompt box. Nothing is known while a save that may change it is under way. */
+  current(session: Session): Draft | undefined {
+    const own = [...this.unsaved.values()].filter((it) => it.session === session).map((it) => it.typed);
+    const last = own.findLast(({ place }) => place === "prompt" || place === "sent");
+    if (!last) return session.drafts?.current;
+    return last.place === "prompt" && last.id ? { id: last.id, text: last.text } : undefined;
   }
 
-  typed(root: string, text: string): void {
-    this.get(root).text = text;
-    this.save(root);
+  /** While a save is under way, only the newest text follows it. */
+  save(session: Session | undefined, typed: TypedText): void {
+    const key = keyOf(session, typed);
+    this.unsaved.delete(key);
+    this.unsaved.set(key, { session, typed });
+    session?.hold(this);
+    if (!this.inFlight) this.flush();
   }
 
-  /** Keeps a prompt until its run starts. */
-  hold(root: string, text: string): void {
-    this.get(root).waiting.push(text);
-    this.save(root);
-  }
-
-  /** After a selection: puts its prompt in the box, and sets aside what the user had typed. */
-  offer(root: string, text?: string): void {
-    const draft = this.get(root);
-    const own = draft.text.trim() !== "" && draft.text !== draft.offered;
-    draft.offered = text;
-    if (own && text === undefined) return;
-    if (own) draft.aside.push(draft.text);
-    this.show(root, text ?? draft.aside.pop());
-  }
-
-  /** For a prompt that could not be sent. What was typed since stays in front. */
-  giveBack(root: string, text: string): void {
-    const draft = this.get(root);
-    draft.waiting = draft.waiting.filter((other) => other !== text);
-    draft.aside.push(text);
-    this.show(root, draft.text.trim() ? draft.text : draft.aside.pop());
-  }
-
-  sent(root: string): void {
-    this.get(root).offered = undefined;
-    this.show(root, this.get(root).aside.pop());
-  }
-
-  swap(root: string): void {
-    const draft = this.get(root);
-    if (draft.text.trim()) draft.aside.unshift(draft.text);
-    this.show(root, draft.aside.pop());
-  }
-
-  private fileOf(root: string): string {
-    return path.join(this.folder, `draft-${createHash("sha256").update(root).digest("hex")}.json`);
-  }
-
-  private load(root: string): Draft {
-    try {
-      const stored = JSON.parse(fs.readFileSync(this.fileOf(root), "utf8")) as Draft;
-      const aside = [...stored.aside, ...stored.waiting];
-      return { text: stored.text || (aside.pop() ?? ""), aside, waiting: [], offered: stored.offered };
-    } catch {
-      return { text: "", aside: [], waiting: [] };
+  /** Sends all text now, so that it reaches the server before the next request. */
+  flush(): void {
+    for (const unsaved of this.unsaved.values()) {
+      if (unsaved.session?.isOpen) unsaved.request ??= this.write(unsaved.session, unsaved);
     }
   }
 
-  private save(root: string): void {
-    if (this.sessions.shown?.root === root && !this.sessions.shown.info.path) return;
-    const [file, draft] = [this.fileOf(root), this.get(root)];
-    const own = new Set([...(this.stored.get(root) ?? []), ...textsOf(draft)]);
-    const aside = [...textsOf(this.load(root)).filter((text) => !own.has(text)), ...draft.aside];
+  /** Stops holding a draft. Returns whether it was still held. */
+  drop(session: Session | undefined, draft: Draft): boolean {
+    return this.unsaved.delete(keyOf(session, draft));
+  }
+
+  async swap(session: Session): Promise<void> {
+    this.flush();
+    this.accept(session, await session.request("pi/swapDraft", {}));
+  }
+
+  /** For a window that closes: what the server does not take goes to the draft file. */
+  async close(): Promise<void> {
+    this.flush();
+    const requests = [...this.unsaved.values()].flatMap(({ request }) => request ?? []);
+    await Promise.race([Promise.all(requests), sleep(LAST_WAIT)]);
+    for (const { session, typed } of this.unsaved.values()) {
+      if (session?.isEphemeral || !typed.text.trim()) continue;
+      addToDraftFile(draftFileOf(this.folder, session?.root ?? this.sessions.root), typed.text);
+    }
+  }
+
+  private async write(session: Session, unsaved: Unsaved): Promise<void> {
+    const key = keyOf(session, unsaved.typed);
+    this.inFlight++;
     try {
-      fs.mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-      fs.writeFileSync(`${file}.new`, JSON.stringify({ ...draft, aside }), { mode: 0o600 });
-      fs.renameSync(`${file}.new`, file);
-      this.stored.set(root, textsOf(draft));
+      const drafts = await session.request("pi/saveDraft", unsaved.typed);
+      if (this.unsaved.get(key) === unsaved) this.unsaved.delete(key);
+      this.failing = false;
+      this.accept(session, drafts);
     } catch (error) {
-      showError(error);
+      this.warnOnce(error);
     }
+    if (--this.inFlight === 0) this.flush();
+    if (![...this.unsaved.values()].some((it) => it.session === session)) session.letGo(this);
   }
 
-  private show(root: string, text = ""): void {
-    this.typed(root, text);
+  private warnOnce(error: unknown): void {
+    if (this.failing || kindOf(error) === "cancelled") return;
+    this.failing = true;
+    showMessage(`What you type is not being saved. ${messageOf(error)}`, "warning");
+  }
+
+  private accept(session: Session, drafts: Drafts): void {
+    if (drafts.revision >= (session.drafts?.revision ?? 0)) session.drafts = drafts;
     this.emitter.fire();
   }
+
+  private async load(session: Session): Promise<void> {
+    this.adoptInto(session);
+    this.accept(session, await session.request("pi/drafts", {}));
+    const file = draftFileOf(this.folder, session.root);
+    if (session.isEphemeral || this.importedRoots.has(session.root) || !existsSync(file)) return;
+    this.importedRoots.add(session.root);
+    this.accept(session, await session.request("pi/importDrafts", { file }));
+  }
+
+  /** An ephemeral session's drafts were only in the memory of the server that has ended. */
+  private rescue(session: Session): void {
+    if (!session.isEphemeral || !session.drafts) return;
+    const { aside, waiting, current } = session.drafts;
+    for (const draft of [...aside, ...waiting, current]) {
+      if (!this.unsaved.has(keyOf(session, draft))) this.save(session, { ...draft, place: "aside" });
+    }
+  }
+
+  /** Saves, in a session that is open, the text whose own session is not. */
+  private adoptInto(session: Session): void {
+    for (const [key, { session: owner, typed }] of [...this.unsaved]) {
+      const isSame = owner?.info.id === session.info.id;
+      if (!canMove(owner, session) || (typed.entryId && !isSame)) continue;
+      this.unsaved.delete(key);
+      this.save(session, isSame && typed.place !== "sent" ? typed : { ...typed, place: "aside" });
+    }
+  }
+}
+
+/** Whether text that has lost its session may go to `target`. An ephemeral session's never reaches the disk. */
+export function canMove(owner: Session | undefined, target: Session): boolean {
+  if (!owner) return true;
+  if (owner.isOpen || owner.root !== target.root) return false;
+  return !owner.isEphemeral || (target.isEphemeral && owner.state === "disconnected");
+}
+
+function keyOf(session: Session | undefined, { id, place, entryId }: TypedText): string {
+  return `${session?.key} ${id ?? `${place} ${entryId}`}`;
 }

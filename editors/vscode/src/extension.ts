@@ -1,13 +1,19 @@
 // Puts the parts together. VS Code disposes of what they register when the extension's host ends.
 import * as vscode from "vscode";
+import { Announcements } from "./announcements";
 import { commands } from "./commands";
 import { ContextView } from "./contextView";
 import { ConversationView } from "./conversationView";
 import { Documents } from "./documents";
-import { Drafts } from "./drafts";
+import { DraftKeeper } from "./drafts";
 import { provideDecorations } from "./entryItems";
 import { Inline } from "./inline";
+import { Labels } from "./labels";
 import { Operations } from "./operations";
+import { PromptBox } from "./promptBox";
+import { Prompts } from "./prompts";
+import { Replacements } from "./replacements";
+import { restartForSettings } from "./restart";
 import { Review } from "./review";
 import { Server } from "./server";
 import { Sessions } from "./sessions";
@@ -16,35 +22,47 @@ import { showStatus } from "./status";
 import { TreeView } from "./treeView";
 import { showError } from "./ui";
 
-let running: Server | undefined;
+let running: { server: Server; drafts: DraftKeeper } | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
-  const server = (running = new Server(context));
-  const [sessions, documents] = [new Sessions(server), new Documents()];
-  const drafts = new Drafts(context.globalStorageUri.fsPath, sessions);
-  const operations = new Operations(sessions, drafts, documents);
-  const conversation = new ConversationView(context.extensionUri, sessions, drafts, operations);
-  const tree = new TreeView(sessions, conversation);
-  const [review, inline] = [new Review(sessions, documents), new Inline(sessions, operations)];
+  const server = new Server(context);
+  const sessions = new Sessions(server, context.workspaceState);
+  const drafts = new DraftKeeper(context.globalStorageUri.fsPath, sessions);
+  const prompts = new Prompts(sessions, drafts);
+  const documents = new Documents();
+  const conversation = new ConversationView(context.extensionUri, sessions, new PromptBox(sessions, drafts, prompts));
+  const parts = {
+    sessions,
+    conversation,
+    operations: new Operations(sessions, drafts, documents),
+    tree: new TreeView(sessions, conversation),
+    review: new Review(sessions, documents),
+    inline: new Inline(sessions, drafts, prompts),
+    labels: new Labels(drafts),
+    replacements: new Replacements(sessions, drafts),
+  };
   new ContextView(sessions);
   new SessionsView(sessions);
+  new Announcements(sessions, conversation);
   showStatus(sessions);
   provideDecorations();
+  running = { server, drafts };
 
-  for (const [name, run] of Object.entries(commands({ sessions, operations, tree, conversation, review, inline }))) {
+  for (const [name, run] of Object.entries(commands(parts))) {
     const reporting = (given: unknown) =>
       Promise.resolve(given)
         .then(run)
         .then(() => {}, showError);
     context.subscriptions.push(vscode.commands.registerCommand(`pitree.${name}`, reporting));
   }
+  const applySettings = () => void restartForSettings(sessions).catch(showError);
   context.subscriptions.push(
-    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
-    vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("pitree") && server.restart()),
+    vscode.workspace.onDidGrantWorkspaceTrust(applySettings),
+    vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("pitree") && applySettings()),
   );
   sessions.start();
 }
 
-export function deactivate(): Promise<void> | undefined {
-  return running?.stop();
+export async function deactivate(): Promise<void> {
+  await running?.drafts.close().finally(() => running?.server.stop());
 }

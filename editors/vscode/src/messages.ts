@@ -1,4 +1,16 @@
 // What the conversation's webview and the extension say to each other.
+import type { Draft, Question } from "./wire";
+
+/** The prompt box. */
+export interface Box extends Draft {
+  /** The key of the session that its text belongs to. */
+  owner: number;
+  /** How often the user has changed it. The page refuses a draft that was chosen before the last change. */
+  changes: number;
+}
+
+/** The owner of the box until a session has opened. */
+export const NO_SESSION = 0;
 
 export type ToPage =
   | { type: "passages"; key: string; passages: { id: string; html: string }[]; earlier: number; previewed?: string }
@@ -12,17 +24,23 @@ export type ToPage =
       edits: number;
       queued: number;
     }
-  | { type: "draft"; text: string; aside: number }
-  | { type: "focus" };
+  | { type: "question"; session: number; question?: Question; more: number }
+  | { type: "draft"; box: Box }
+  | { type: "aside"; count: number }
+  | { type: "focus" | "showQuestion" };
+
+/** Each has the box as it is afterwards. */
+export type FromBox = { type: "typed" | "shown" | "swap"; box: Box } | { type: "send"; box: Box; draft: Draft };
 
 export type FromPage =
-  | { type: "ready" | "earlier" | "swap" | "endPreview" | "selectPreviewed" }
-  | { type: "typed" | "send"; text: string }
+  | FromBox
+  | { type: "ready" | "earlier" | "endPreview" | "selectPreviewed" | "stop" }
+  | { type: "answer"; session: number; question: Question["id"]; answer?: string }
   | { type: "open"; path: string; line: number }
   | { type: "run"; command: (typeof BUTTONS)[number] };
 
 /** The commands that the page has buttons for. It can run no others. */
-export const BUTTONS = ["model", "thinking", "stop", "keep", "undo", "diff"] as const;
+export const BUTTONS = ["model", "thinking", "keep", "undo", "diff"] as const;
 
 /** Each runs the command of its name. Any other text that starts with a slash is a prompt, which Pi may understand. */
 export const SLASH_COMMANDS: Record<string, string> = {
@@ -41,4 +59,7 @@ export const SLASH_COMMANDS: Record<string, string> = {
   compare: "Compare two branches",
   export: "Write HTML, Markdown or JSONL",
   share: "Upload as a secret gist",
+  answer: "Answer the run's question",
+  waiting: "Go to the session that waits",
+  running: "The sessions that run",
 };

@@ -1,59 +1,32 @@
 // What the user can do to a session, with the questions that go with it.
 import * as vscode from "vscode";
 import type { Documents } from "./documents";
-import type { Drafts } from "./drafts";
-import type { Session, Sessions } from "./sessions";
-import { cancel, confirm, Failure, input, kindOf, literal, messageOf, pick, showMessage } from "./ui";
-import type { Answered, Attachment } from "./wire";
+import type { DraftKeeper } from "./drafts";
+import { offerRemedy } from "./remedies";
+import type { Session } from "./session";
+import type { Sessions } from "./sessions";
+import { cancel, confirm, Failure, input, literal, pick, showMessage } from "./ui";
+import type { Exported, Info } from "./wire";
 
 export class Operations {
   constructor(
     private readonly sessions: Sessions,
-    private readonly drafts: Drafts,
+    private readonly drafts: DraftKeeper,
     private readonly documents: Documents,
   ) {}
 
-  /** Runs a prompt to its end. If it could not be recorded, its text goes back among the drafts. */
-  async send(root: string, text: string, attachments?: Attachment[]): Promise<Answered> {
-    const attempt = async (session: Session): Promise<Answered> => {
-      const leafId = session.info.running ? undefined : (session.info.leafId ?? "");
-      try {
-        const answer = await session.request("pi/prompt", { text, leafId, attachments });
-        session.info.leafId = answer.leafId;
-        return answer;
-      } catch (error) {
-        return attempt(await this.wayOut(session, error as Failure));
-      }
-    };
-    try {
-      const session = await this.sessions.get(root);
-      this.drafts.hold(root, text);
-      return await attempt(session);
-    } catch (error) {
-      this.drafts.giveBack(root, text);
-      throw error;
-    }
+  /** If it fails with a remedy that the user takes, it is tried again, perhaps in another session. */
+  private withRemedy<T>(session: Session, attempt: (session: Session) => Promise<T>): Promise<T> {
+    const retry = (info?: Info) =>
+      this.withRemedy(info ? this.sessions.use(this.sessions.register(info)) : session, attempt);
+    return attempt(session).catch((error) => offerRemedy(this.sessions.server, error, { retry }));
   }
 
-  /** For errors that have a way out: offers it, and returns the session to try again in. */
-  private async wayOut(session: Session, failure: Failure): Promise<Session> {
-    const { kind, fallback } = failure.data ?? {};
-    if (fallback) {
-      await confirm(failure.message, `Switch to ${fallback.provider}/${fallback.modelId}`);
-      return Object.assign(session, { info: await session.request("pi/setModel", fallback) });
-    }
-    if (kind === "wrongFolder") {
-      await confirm(failure.message, "Fork It Here");
-      return this.sessions.activate(session.root, await session.request("pi/forkTree", { root: session.root }));
-    }
-    if (kind !== "damaged") throw failure;
-    await confirm(failure.message, "Repair It");
-    return this.repair(session);
-  }
-
-  async repair({ root, info: { path } }: Session): Promise<Session> {
+  async repair({ root, info: { path } }: Session): Promise<void> {
     if (!path) throw new Failure("An ephemeral session has no file.");
-    return this.sessions.activate(root, await this.sessions.server.request("pi/repair", { root, path }));
+    this.drafts.flush();
+    await this.sessions.switchTo(root, () => this.sessions.server.request("pi/repair", { root, path }));
+    showMessage("This is a mended copy; the original is untouched.");
   }
 
   /** Returns whether a prompt came back for editing. */
@@ -70,19 +43,27 @@ export class Operations {
     const summary = offerSummary
       ? await (await pick("You are leaving a branch. Bring a summary of it along?", choices)).summary()
       : undefined;
+    this.drafts.flush();
     const moved = await session.request("pi/navigate", { entryId, summary }, summary && "Summarising the branch");
     session.info.leafId = moved.leafId;
-    this.drafts.offer(session.root, moved.editorText);
     return moved.editorText !== undefined;
   }
 
-  async fork(session: Session, entryId?: string): Promise<void> {
-    entryId ??= (await pick("Fork from", (await session.request("pi/tree", { filter: "user-only" })).rows.reverse()))
-      .id;
-    const forked = await session.request("pi/fork", { entryId });
-    this.sessions.activate(session.root, forked);
-    this.drafts.offer(session.root, forked.editorText);
+  async fork(session: Session, givenId?: string): Promise<void> {
+    const entryId = givenId ?? (await this.pickPrompt(session));
+    this.drafts.flush();
+    await this.sessions.switchTo(session.root, () => session.request("pi/fork", { entryId }));
     showMessage("Forked into a new session.");
+  }
+
+  private async pickPrompt(session: Session): Promise<string> {
+    const { rows } = await session.request("pi/tree", { filter: "user-only" });
+    return (await pick("Fork from", rows.reverse())).id;
+  }
+
+  async clone(session: Session): Promise<void> {
+    await this.sessions.switchTo(session.root, () => session.request("pi/clone", {}));
+    showMessage("Cloned the active branch into a new session.");
   }
 
   async compact(session: Session, instructions?: string): Promise<void> {
@@ -96,13 +77,8 @@ export class Operations {
         placeHolder,
         value: instructions,
       })) ?? cancel();
-    showMessage((await session.request("pi/compact", { instructions }, "Compacting")).message);
-  }
-
-  async replace(session: Session, entryId: string): Promise<void> {
-    const { text, replacement = text } = await session.request("pi/entry", { entryId });
-    const save = (replacement: string) => session.request("pi/editContext", { entryId, replacement });
-    await vscode.window.showTextDocument(this.documents.add("Save to replace it in the context.md", replacement, save));
+    const compacted = await this.withRemedy(session, (it) => it.request("pi/compact", { instructions }, "Compacting"));
+    showMessage(compacted.message);
   }
 
   async compare(session: Session, leftId?: string): Promise<void> {
@@ -126,11 +102,9 @@ export class Operations {
     // The dialog asks before it replaces a file.
     const overwrite = !path;
     path ??= (await vscode.window.showSaveDialog({ title: "Export", defaultUri, filters }))?.fsPath ?? cancel();
-    const exported = await session.request("pi/export", { path, overwrite }, "Exporting").catch(async (error) => {
-      if (kindOf(error) !== "exists") throw error;
-      await confirm(messageOf(error), "Replace It");
-      return session.request("pi/export", { path, overwrite: true }, "Exporting");
-    });
+    const exported = await session
+      .request("pi/export", { path, overwrite }, "Exporting")
+      .catch((error) => offerRemedy<Exported>(this.sessions.server, error));
     showMessage(exported.message);
   }
 
@@ -142,12 +116,10 @@ export class Operations {
 
   async delete(path: string, title: string): Promise<void> {
     await confirm(`Move “${title}” to the trash?`, "Move to Trash");
-    await this.sessions.server.request("pi/delete", { path }).catch(async (error) => {
-      if (kindOf(error) !== "noTrash") throw error;
-      await confirm(messageOf(error), "Delete for Good");
-      await this.sessions.server.request("pi/delete", { path, permanent: true });
-    });
-    this.sessions.forget(path);
+    const { server } = this.sessions;
+    await server.request("pi/delete", { path }).catch((error) => offerRemedy(server, error));
+    const deleted = this.sessions.all.find(({ info }) => info.path === path);
+    if (deleted) this.sessions.forget(deleted);
   }
 
   async model(session: Session): Promise<void> {
@@ -161,7 +133,7 @@ export class Operations {
   }
 
   async thinking(session: Session): Promise<void> {
-    const levels = (await session.request("pi/models", {})).thinkingLevels.map((text) => ({
+    const levels = session.info.thinkingLevels.map((text) => ({
       text,
       current: text === session.info.thinkingLevel,
     }));

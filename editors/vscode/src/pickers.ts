@@ -1,8 +1,12 @@
-// The pickers over sessions: resume, and full-text search. The server filters and orders as the user types.
+// The pickers over sessions: resume, full-text search, and those that run. The server filters and orders.
 import * as vscode from "vscode";
 import type { Server } from "./server";
-import { cancel, coalesced, literal, messageOf } from "./ui";
-import type { Hit, Listed, Sort } from "./wire";
+import type { Session } from "./session";
+import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
+import type { Sessions } from "./sessions";
+import type { SessionRow } from "./sessionsView";
+import { cancel, coalesced, Failure, literal, messageOf } from "./ui";
+import type { Hit, Sort } from "./wire";
 
 interface PickerSpec<T> {
   title(): string;
@@ -42,20 +46,28 @@ async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
 const NEXT_SORT: Record<Sort, Sort> = { threaded: "recent", recent: "relevance", relevance: "threaded" };
 const scope = (all: boolean) => (all ? "all projects" : "this project");
 
-export function pickSession(server: Server, root: string): Promise<Listed> {
+const iconOf = (state: RunState) => (state ? `$(${RUN_STATES[state].icon}) ` : "");
+
+export function pickSession(sessions: Sessions, root: string): Promise<SessionRow> {
   const params = { root, all: false, namedOnly: false, sort: "threaded" as Sort, limit: 300 };
   let [paths, total] = [false, 0];
-  return livePick({
+  return livePick<SessionRow>({
     title: () => `Resume · ${scope(params.all)} · ${params.sort}${params.namedOnly ? " · named" : ""} · ${total}`,
     async fetch(query) {
-      const listing = await server.request("pi/list", { ...params, query });
+      const listing = await sessions.server.request("pi/list", { ...params, query });
       total = listing.total;
-      return listing.sessions.map((value) => ({
-        value,
-        label: literal(value.prefix + value.title),
-        description: `${value.age} · ${value.messageCount} messages`,
-        detail: paths || params.all ? literal(paths ? value.path : value.cwd) : undefined,
+      const withoutFile = (query ? [] : sessionsWithoutFile(sessions, root)).map((session) => ({
+        value: { root, key: session.key },
+        label: iconOf(runStateOf(session)) + literal(session.info.title),
+        description: describeWithoutFile(session),
       }));
+      const listed = listing.sessions.map((session) => ({
+        value: { root, session },
+        label: session.prefix + iconOf(session.state) + literal(session.title),
+        description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${session.messageCount} messages`,
+        detail: paths || params.all ? literal(paths ? session.path : session.cwd) : undefined,
+      }));
+      return [...withoutFile, ...listed];
     },
     buttons: [
       ["globe", "This project or all", () => (params.all = !params.all)],
@@ -81,4 +93,19 @@ export function pickHit(server: Server, root: string, query?: string): Promise<H
     },
     buttons: [["globe", "This project or all", () => (all = !all)]],
   });
+}
+
+export async function pickRunning(sessions: Sessions, title: string): Promise<Session> {
+  const busy = await sessions.server.request("pi/busy", {});
+  if (!busy.sessions.length) throw new Failure("No session is running.");
+  const items = busy.sessions.map((info) => {
+    const session = sessions.register(info);
+    return {
+      session,
+      label: iconOf(runStateOf(session)) + literal(info.title),
+      description: literal(info.activity ?? ""),
+    };
+  });
+  const { session } = (await vscode.window.showQuickPick(items, { title })) ?? cancel();
+  return session;
 }

@@ -3,7 +3,8 @@ import { realpathSync } from "node:fs";
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import type { Documents } from "./documents";
-import type { Session, Sessions } from "./sessions";
+import type { Session } from "./session";
+import type { Sessions } from "./sessions";
 import { Failure, pick } from "./ui";
 
 export class Review implements vscode.CodeLensProvider {

@@ -5,13 +5,14 @@ import * as vscode from "vscode";
 import {
   CloseAction,
   ErrorAction,
+  type InitializeParams,
   LanguageClient,
   RevealOutputChannelOn,
   ShowMessageRequest,
 } from "vscode-languageclient/node";
 import { binary, options } from "./binary";
-import { cancel, Failure, kindOf, messageOf, question } from "./ui";
-import type { EventParams, InputParams, Requests } from "./wire";
+import { askInDialog, cancel, Failure, kindOf, messageOf } from "./ui";
+import type { Drafts, EventParams, Filter, Requests } from "./wire";
 
 const PROTOCOL = 1;
 
@@ -20,15 +21,31 @@ export type Params<M extends Method> = Requests[M]["params"];
 export type Result<M extends Method> = Requests[M]["result"];
 
 export type ServerNotification =
-  | ({ kind: "event" } & EventParams)
+  | { kind: "event"; event: EventParams }
   | { kind: "changed"; session: string }
-  | { kind: "listChanged"; root?: string }
+  | { kind: "drafts"; drafts: Drafts }
+  | { kind: "listChanged" }
   | { kind: "ended"; crashed: boolean };
 
-/** The library would add notifications of its own to the one message that we give. */
-class QuietClient extends LanguageClient {
+interface Capabilities {
+  version: number;
+  filters: Filter[];
+}
+
+class Client extends LanguageClient {
+  get capabilities(): Partial<Capabilities> {
+    const experimental = this.initializeResult?.capabilities.experimental as { pitree?: Capabilities } | undefined;
+    return experimental?.pitree ?? {};
+  }
+
+  /** The library would add notifications of its own to the one message that we give. */
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
+  }
+
+  protected override fillInitializeParams(params: InitializeParams): void {
+    super.fillInitializeParams(params);
+    params.capabilities.experimental = { pitree: { questions: true } };
   }
 }
 
@@ -36,47 +53,64 @@ export class Server {
   readonly log = vscode.window.createOutputChannel("pitree", { log: true });
   private readonly emitter = new vscode.EventEmitter<ServerNotification>();
   readonly onNotification = this.emitter.event;
-  private client?: Promise<LanguageClient>;
+  /** Counts the processes that have ended. Handles mean nothing beyond their own process, so neither do its answers. */
+  generation = 0;
+  private client?: Promise<Client>;
+  private stopped: Promise<void> = Promise.resolve();
 
   constructor(private readonly context: vscode.ExtensionContext) {}
 
   /** With a title, the request shows progress that the user can cancel. */
   async request<M extends Method>(method: M, params: Params<M>, title?: string): Promise<Result<M>> {
-    const starting = (this.client ??= this.start());
-    const client = await starting;
+    const generation = this.generation;
+    const client = await this.connect();
     const progress = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
     try {
-      if (!title) return await client.sendRequest(method, params);
-      return await vscode.window.withProgress(progress, (_, token) =>
-        client.sendRequest(method, { ...params, workDoneToken: method }, token),
-      );
+      const result: Result<M> = await (title
+        ? vscode.window.withProgress(progress, (_, token) =>
+            client.sendRequest<Result<M>>(method, { ...params, workDoneToken: method }, token),
+          )
+        : client.sendRequest<Result<M>>(method, params));
+      return generation === this.generation ? result : cancel();
     } catch (error) {
       // That the server ended is said once, not by each request.
-      if (!kindOf(error) && (this.client !== starting || !client.isRunning())) cancel();
+      if (generation !== this.generation || (!kindOf(error) && !client.isRunning())) cancel();
       this.log.debug(`${method}: ${messageOf(error)}`);
       throw error;
     }
   }
 
-  async stop(): Promise<void> {
-    const stopping = this.client;
-    this.client = undefined;
-    await stopping?.then((client) => client.dispose(10_000)).catch(() => {});
+  async filters(): Promise<Filter[]> {
+    return (await this.connect()).capabilities.filters ?? [];
   }
 
-  async restart(): Promise<void> {
-    await this.stop();
+  stop(): Promise<void> {
+    const stopping = this.client;
+    this.client = undefined;
+    this.generation++;
+    if (stopping) this.stopped = stopping.then((client) => client.dispose(10_000)).catch(() => {});
+    return this.stopped;
+  }
+
+  /** The next request starts the new process, once the old one has ended. */
+  restart(): void {
+    void this.stop();
     this.emitter.fire({ kind: "ended", crashed: false });
   }
 
-  private async start(): Promise<LanguageClient> {
+  private connect(): Promise<Client> {
+    return (this.client ??= this.start(this.generation));
+  }
+
+  private async start(generation: number): Promise<Client> {
+    await this.stopped;
     const command = binary(this.context);
     const child = spawn(command, ["--stdio"], { windowsHide: true });
     await once(child, "spawn").catch((error) => {
       throw new Failure(`The pitree server cannot start: ${messageOf(error)}. Check the setting pitree.serverPath.`);
     });
     let started = false;
-    const client = new QuietClient("pitree", "pitree", () => Promise.resolve(child), {
+    const client = new Client("pitree", "pitree", () => Promise.resolve(child), {
       documentSelector: [{ scheme: "file" }],
       initializationOptions: options(),
       outputChannel: this.log,
@@ -85,8 +119,9 @@ export class Server {
       errorHandler: {
         error: () => ({ action: ErrorAction.Continue, handled: true }),
         closed: () => {
-          if (started && this.client) {
+          if (started && generation === this.generation) {
             this.client = undefined;
+            this.generation++;
             this.emitter.fire({ kind: "ended", crashed: true });
           }
           return { action: CloseAction.DoNotRestart, handled: true };
@@ -96,30 +131,29 @@ export class Server {
     await client.start().catch((error) => {
       throw new Failure(`${command} did not start: ${messageOf(error)}`);
     });
-    const experimental = client.initializeResult?.capabilities.experimental as
-      { pitree?: { version: number } } | undefined;
-    if (experimental?.pitree?.version !== PROTOCOL)
+    if (client.capabilities.version !== PROTOCOL || !client.capabilities.filters) {
+      await client.dispose();
       throw new Failure(`${command} is of another version than the extension.`);
+    }
     started = true;
     this.log.info(`Started ${command}`);
-    this.listen(client);
+    this.listen(client, generation);
     return client;
   }
 
-  private listen(client: LanguageClient): void {
-    const fire = (notification: ServerNotification) => this.emitter.fire(notification);
-    client.onNotification("pi/event", (params: EventParams) => fire({ kind: "event", ...params }));
-    client.onNotification("pi/didChange", (params: { session: string }) => fire({ kind: "changed", ...params }));
-    client.onNotification("pi/didChangeList", (params: { root?: string }) => fire({ kind: "listChanged", ...params }));
+  private listen(client: Client, generation: number): void {
+    const fire = (notification: ServerNotification) => {
+      if (generation === this.generation) this.emitter.fire(notification);
+    };
+    client.onNotification("pi/event", (event: EventParams) => fire({ kind: "event", event }));
+    client.onNotification("pi/didChange", ({ session }: { session: string }) => fire({ kind: "changed", session }));
+    client.onNotification("pi/didChangeDrafts", (drafts: Drafts) => fire({ kind: "drafts", drafts }));
+    client.onNotification("pi/didChangeList", () => fire({ kind: "listChanged" }));
+    // Only a request of the user's asks this way. A run's questions are in its session's `Info`.
     client.onRequest(ShowMessageRequest.type, async ({ message, actions = [] }) => {
-      const title = await question(
-        message,
-        actions.map((action) => action.title),
-      );
+      const titles = actions.map((action) => action.title);
+      const title = await askInDialog(message, titles);
       return title === undefined ? null : { title };
-    });
-    client.onRequest("pi/input", async ({ title, prefill }: InputParams) => {
-      return (await vscode.window.showInputBox({ title, value: prefill, ignoreFocusOut: true })) ?? null;
     });
     client.onRequest("pi/save", async ({ uri }: { uri: string }) => {
       const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));

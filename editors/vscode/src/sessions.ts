@@ -1,51 +1,19 @@
-// The active session of each workspace folder, and the events of it that the views draw.
-import { existsSync } from "node:fs";
+// The open sessions: which one each workspace folder uses, which one is shown, and when the others are let go.
 import * as vscode from "vscode";
-import type { Method, ServerNotification, Params, Result, Server } from "./server";
-import { cancel, coalesced, confirm, Failure, kindOf, showError, showMessage, setContext } from "./ui";
-import type { Change, EventParams, Info } from "./wire";
+import { offerRemedy } from "./remedies";
+import type { Params, Server, ServerNotification } from "./server";
+import { Session, type SessionEvent } from "./session";
+import { askInDialog, cancel, Failure, setContext, showError, showMessage } from "./ui";
+import type { Info } from "./wire";
 
-export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" };
-
-export class Session {
-  /** What it is doing now. */
-  activity?: string;
-  /** What has arrived and is not recorded yet. */
-  stream?: { text: string; thinking: string };
-  /** By path: what waits to be kept or undone. */
-  readonly edits = new Map<string, { before: string; changes: Change[] }>();
-  /** It was made only because the folder had no session. */
-  standIn = false;
-  /** It was closed, or its server has ended. */
-  closed = false;
-
-  constructor(
-    private readonly server: Server,
-    /** The folder's URI. */
-    public root: string,
-    public info: Info,
-    private readonly changed: (session: Session) => void,
-  ) {}
-
-  async request<M extends Method>(
-    method: M,
-    params: Omit<Params<M>, "session">,
-    progress?: string,
-  ): Promise<Result<M>> {
-    if (this.closed) cancel();
-    return this.server.request(method, { ...params, session: this.info.session } as Params<M>, progress);
-  }
-
-  readonly refresh = coalesced(async () => {
-    this.info = await this.request("pi/info", {}).catch(cancel);
-    this.activity = this.info.running ? (this.activity ?? "Working") : undefined;
-    this.changed(this);
-  });
-}
+const SHOWN_ROOT = "shownRoot";
+/** A server that crashes twice within this many milliseconds is not started again. */
+const CRASH_INTERVAL = 10_000;
 
 export class Sessions {
   private readonly byRoot = new Map<string, Session>();
   private readonly byHandle = new Map<string, Session>();
+  private readonly reopening = new Map<string, Promise<Session>>();
   private readonly emitter = new vscode.EventEmitter<{ session: Session; event: SessionEvent }>();
   readonly onEvent = this.emitter.event;
   /** The session that the views show. */
@@ -53,26 +21,29 @@ export class Sessions {
   private lastCrash = 0;
   private lastRoot?: string;
 
-  constructor(readonly server: Server) {
+  constructor(
+    readonly server: Server,
+    private readonly storage: vscode.Memento,
+  ) {
+    this.lastRoot = storage.get<string>(SHOWN_ROOT) ?? rootOfEditor(vscode.window.activeTextEditor);
     server.onNotification((notification) => this.handle(notification));
-    vscode.window.onDidChangeActiveTextEditor((editor) =>
-      this.follow(editor && vscode.workspace.getWorkspaceFolder(editor.document.uri)),
-    );
     vscode.workspace.onDidChangeWorkspaceFolders(() => this.start());
-  }
-
-  start(): void {
-    const editor = vscode.window.activeTextEditor;
-    this.lastRoot ??= editor && vscode.workspace.getWorkspaceFolder(editor.document.uri)?.uri.toString();
-    if (!vscode.workspace.workspaceFolders?.length) return;
-    this.get().catch((error) => {
-      setContext("state", "failed");
-      showError(error);
+    vscode.window.onDidChangeActiveTextEditor((editor) => {
+      const root = rootOfEditor(editor);
+      if (root && root !== this.lastRoot) this.start(root);
     });
   }
 
-  private follow(folder?: vscode.WorkspaceFolder): void {
-    if (folder && folder.uri.toString() !== this.lastRoot) this.get(folder.uri.toString()).catch(showError);
+  get all(): Session[] {
+    return [...this.byHandle.values()];
+  }
+
+  byKey(key: number): Session | undefined {
+    return this.all.find((session) => session.key === key);
+  }
+
+  inUse(root: string): Session | undefined {
+    return this.byRoot.get(root);
   }
 
   /** The folder used last. */
@@ -83,68 +54,131 @@ export class Sessions {
     return root;
   }
 
-  /** Shows the folder's active session: the one in use, or else the latest, or else a new one. */
+  /** Like `get`, for when no command waits for the result. */
+  start(root?: string): void {
+    if (!vscode.workspace.workspaceFolders?.length) return;
+    this.get(root)
+      .catch(async (error) => {
+        if (!this.shown?.isOpen) setContext("state", "failed");
+        this.use(this.register(await offerRemedy<Info>(this.server, error, { unprompted: true })));
+      })
+      .catch(showError);
+  }
+
+  /** Shows the session that the folder uses. */
   async get(root = this.root): Promise<Session> {
+    this.lastRoot = root;
     const known = this.byRoot.get(root);
-    if (known && !known.closed) return this.activate(root, known.info);
-    const target = known?.info.path;
-    if (known && !(target && existsSync(target)))
-      return this.create(root, { name: known.info.name, ephemeral: !target });
-    return this.resume(root, target).catch(async (error) => {
-      if (kindOf(error) !== "notFound") throw error;
-      return Object.assign(await this.create(root), { standIn: true });
-    });
-  }
-
-  async resume(root: string, target?: string): Promise<Session> {
-    const info = await this.server.request("pi/resume", { root, target }).catch(async (error: Failure) => {
-      if (kindOf(error) !== "damaged" || !error.data?.path) throw error;
-      await confirm(error.message, "Repair It");
-      return this.server.request("pi/repair", { root, path: error.data.path });
-    });
-    return this.activate(root, info);
-  }
-
-  async create(root: string, params?: Params<"pi/new">): Promise<Session> {
-    return this.activate(root, await this.server.request("pi/new", { ...params, root }));
-  }
-
-  /** Makes the session that `info` describes the active one of `root`, and shows it. */
-  activate(root: string, info: Info): Session {
-    const old = this.byRoot.get(root);
-    const session =
-      this.byHandle.get(info.session) ??
-      new Session(this.server, root, info, (it) => this.emit(it, { type: "changed" }));
-    session.root = this.lastRoot = root;
-    this.byRoot.set(root, session);
-    this.byHandle.set(info.session, session);
-    if (old && !old.closed && !old.activity && !old.edits.size && ![...this.byRoot.values()].includes(old)) {
-      old.request("pi/close", {}).catch(() => {});
-      this.drop(old);
-    }
-    if (this.shown !== session) this.emit((this.shown = session), { type: "switched" });
+    const session = known?.isOpen ? known : await this.reopenOnce(root);
+    if (this.root === root) this.show(session);
     return session;
   }
 
-  /** After the file at `path` was deleted. */
-  forget(path: string): void {
-    for (const [root, session] of this.byRoot) {
-      if (session.info.path !== path) continue;
-      this.byRoot.delete(root);
-      this.drop(session);
+  private reopenOnce(root: string): Promise<Session> {
+    const reopening = this.reopening.get(root) ?? this.reopen(root).finally(() => this.reopening.delete(root));
+    this.reopening.set(root, reopening);
+    return reopening;
+  }
+
+  private async reopen(root: string): Promise<Session> {
+    const old = this.byRoot.get(root);
+    const previous = old && !old.isUnusedStandIn ? { path: old.info.path, name: old.info.name } : undefined;
+    const { standIn, ...info } = await this.server.request("pi/reopen", { root, previous });
+    const session = this.register(info);
+    session.standIn = standIn;
+    const chosenMeanwhile = this.byRoot.get(root);
+    if (chosenMeanwhile?.isOpen) return chosenMeanwhile;
+    this.byRoot.set(root, session);
+    return session;
+  }
+
+  resume(root: string, target?: string): Promise<Session> {
+    return this.switchTo(root, () =>
+      this.server.request("pi/resume", { root, target }).catch((error) => offerRemedy<Info>(this.server, error)),
+    );
+  }
+
+  create(root: string, params?: Params<"pi/new">): Promise<Session> {
+    return this.switchTo(root, () => this.server.request("pi/new", { ...params, root }));
+  }
+
+  /** Leaves the session that `root` uses for the one that `open` gives. It asks first if that would lose anything. */
+  async switchTo(root: string, open: () => Promise<Info>): Promise<Session> {
+    const old = this.byRoot.get(root);
+    const ending = old?.isOpen && old.isEphemeral && (await this.wantsToEnd(old));
+    const session = this.use(this.register(await open()));
+    if (ending && old !== session) {
+      await old.request("pi/close", {});
+      this.forget(old);
     }
-    this.start();
+    return session;
   }
 
-  private drop(session: Session): void {
-    Object.assign(session, { closed: true, activity: undefined, stream: undefined });
+  private async wantsToEnd(session: Session): Promise<boolean> {
+    const { endWarning } = await session.request("pi/info", {});
+    if (!endWarning) return false;
+    // A key that is pressed twice chooses the first.
+    const answer = await askInDialog(endWarning, ["Keep It Open", "End It", "Cancel"]);
+    if (answer === undefined || answer === "Cancel") cancel();
+    return answer === "End It";
+  }
+
+  /** The session that `info` describes. Unless it is used or held, it is released at the next chance. */
+  register(info: Info): Session {
+    const known = this.byHandle.get(info.session);
+    if (known) {
+      known.info = info;
+      return known;
+    }
+    const session: Session = new Session(this.server, info, (event) => this.publish(session, event));
+    this.byHandle.set(info.session, session);
+    return session;
+  }
+
+  /** Makes it the session of its folder, and shows it. The one before stays open while it runs or has anything to lose. */
+  use(session: Session): Session {
+    this.stopUsing(session);
+    this.byRoot.set(session.root, session);
+    session.request("pi/use", {}).catch(showError);
+    this.show(session);
+    return session;
+  }
+
+  private stopUsing(session: Session): void {
+    for (const [root, used] of this.byRoot) if (used === session) this.byRoot.delete(root);
+  }
+
+  private show(session: Session): void {
+    if (this.shown === session) return;
+    this.shown = session;
+    this.lastRoot = session.root;
+    void this.storage.update(SHOWN_ROOT, session.root);
+    this.publish(session, { type: "switched" });
+  }
+
+  /** After the server has closed it. Another takes its place if it was shown. */
+  forget(session: Session): void {
+    if (!session.isOpen) return;
+    this.stopUsing(session);
     this.byHandle.delete(session.info.session);
-    session.edits.clear();
-    this.emit(session, { type: "closed" });
+    session.end("closed");
+    if (session === this.shown) this.start();
   }
 
-  private emit(session: Session, event: SessionEvent): void {
+  private publish(session: Session, event: SessionEvent): void {
     this.emitter.fire({ session, event });
+    if (event.type === "switched") this.all.forEach((other) => this.releaseIfUnused(other));
+    else if (["changed", "reviewed", "unheld"].includes(event.type)) this.releaseIfUnused(session);
+  }
+
+  /** The server decides whether closing it would lose anything. */
+  private releaseIfUnused(session: Session): void {
+    if (!session.isOpen || session.isHeld || session.isRunning || this.inUse(session.root) === session) return;
+    session.request("pi/release", {}).then(
+      ({ closed }) => closed && this.forget(session),
+      // An earlier release has closed it, or the server has ended.
+      () => {},
+    );
   }
 
   private handle(notification: ServerNotification): void {
@@ -152,36 +186,44 @@ export class Sessions {
       case "changed":
         return this.byHandle.get(notification.session)?.refresh();
       case "listChanged":
-        if (this.shown?.standIn && !this.shown.info.stats.entries && !this.shown.activity)
-          this.resume(this.shown.root).catch(() => {});
-        return;
+        return void this.replaceStandIns();
       case "ended":
         return this.recover(notification.crashed);
-      case "event": {
-        const session = this.byHandle.get(notification.session);
-        if (notification.type === "notice") return showMessage(notification.message, notification.level);
-        if (!session) return;
-        session.activity = notification.activity ?? session.activity;
-        if (notification.type === "text" || notification.type === "thinking")
-          (session.stream ??= { text: "", thinking: "" })[notification.type] += notification.delta;
-        if (["settled", "retry", "end"].includes(notification.type)) session.stream = undefined;
-        if (notification.type === "edited") session.edits.set(notification.path, notification);
-        if (notification.type === "reviewed") notification.paths.forEach((path) => session.edits.delete(path));
-        return this.emit(session, notification);
-      }
+      case "event":
+        if (notification.event.type === "notice")
+          return showMessage(notification.event.message, notification.event.level);
+        return this.byHandle.get(notification.event.session)?.apply(notification.event);
+    }
+  }
+
+  /** A folder's first session, as from Pi in a terminal, takes the place of the stand-in. */
+  private async replaceStandIns(): Promise<void> {
+    for (const [root, standIn] of [...this.byRoot]) {
+      if (!standIn.isOpen || !standIn.isUnusedStandIn) continue;
+      const info = await this.server.request("pi/resume", { root }).catch(() => undefined);
+      if (!info || this.inUse(root) !== standIn || !standIn.isUnusedStandIn) continue;
+      const session = this.register(info);
+      if (standIn === this.shown) this.use(session);
+      else this.byRoot.set(root, session);
     }
   }
 
   private recover(crashed: boolean): void {
-    const again = crashed && Date.now() - this.lastCrash < 10_000;
-    [...this.byHandle.values()].forEach((session) => this.drop(session));
+    const again = crashed && Date.now() - this.lastCrash < CRASH_INTERVAL;
+    const lost = this.all;
+    this.byHandle.clear();
+    this.reopening.clear();
+    lost.forEach((session) => session.end("disconnected"));
     if (crashed) {
       this.lastCrash = Date.now();
-      showMessage(
-        `The pitree server stopped. ${again ? "Run “Pi: Restart the Server”." : "Restarting it."}`,
-        "warning",
-      );
+      const next = again ? "Run “Pi: Restart the Server”." : "Restarting it.";
+      showMessage(`The pitree server stopped. ${next}`, "warning");
     }
-    if (!again) this.start();
+    if (again) setContext("state", "failed");
+    else this.start();
   }
+}
+
+function rootOfEditor(editor?: vscode.TextEditor): string | undefined {
+  return editor && vscode.workspace.getWorkspaceFolder(editor.document.uri)?.uri.toString();
 }

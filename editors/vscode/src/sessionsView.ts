@@ -1,5 +1,7 @@
 // Each workspace folder's sessions, forks under their parent.
 import * as vscode from "vscode";
+import type { Session } from "./session";
+import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
 import type { Sessions } from "./sessions";
 import { coalesced, literal, showError } from "./ui";
 import type { Listed } from "./wire";
@@ -11,9 +13,18 @@ const MAX_DEPTH = 6;
 export interface SessionRow {
   root: string;
   session?: Listed;
+  /** Instead of `session`: the key of an open session that has no file. */
+  key?: number;
   /** A folder's are fetched when it opens. */
   children?: SessionRow[];
   title?: string;
+}
+
+function iconOf(state: RunState, shown: boolean, forked: boolean): vscode.ThemeIcon {
+  const colour = shown || state === "waiting" ? new vscode.ThemeColor("charts.yellow") : undefined;
+  if (state) return new vscode.ThemeIcon(RUN_STATES[state].icon, colour);
+  if (shown) return new vscode.ThemeIcon("debug-stackframe-active", colour);
+  return new vscode.ThemeIcon(forked ? "repo-forked" : "comment-discussion");
 }
 
 export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
@@ -23,7 +34,7 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   constructor(private readonly sessions: Sessions) {
     vscode.window.registerTreeDataProvider("pitree.sessions", this);
     const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
-    sessions.onEvent(({ event }) => (event.type === "changed" || event.type === "switched") && refresh());
+    sessions.onEvent(({ event }) => ["changed", "switched", "closed"].includes(event.type) && refresh());
     sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
     vscode.workspace.onDidChangeWorkspaceFolders(refresh);
   }
@@ -37,7 +48,7 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
     if (row.children) return row.children;
     const { root } = row;
     const listing = await this.sessions.server.request("pi/list", { root, limit: LIMIT }).catch(showError);
-    const top: SessionRow[] = [];
+    const top = sessionsWithoutFile(this.sessions, root).map(({ key }): SessionRow => ({ root, key, children: [] }));
     const levels = [top];
     for (const session of listing?.sessions ?? []) {
       const depth = Math.min(session.depth, MAX_DEPTH);
@@ -59,19 +70,30 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
         collapsibleState: Expanded,
       };
     const command = { command: "pitree.resume", title: "Resume", arguments: [row] };
-    if (!session) return { label: title, command };
-    const active = this.sessions.shown?.info.path === session.path;
+    const open = row.key === undefined ? undefined : this.sessions.byKey(row.key);
+    if (open) return { ...this.itemWithoutFile(open), command };
+    if (!session) return { label: title ?? "", command };
+    const shown = this.sessions.shown?.info.path === session.path;
     return {
       id: `${root} ${session.path}`,
       label: literal(session.title),
-      description: `${session.age} · ${session.messageCount}`,
+      description: session.state ? RUN_STATES[session.state].text : `${session.age} · ${session.messageCount}`,
       tooltip: `${session.firstMessage}\n\n${session.messageCount} messages · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
-      iconPath: active
-        ? new vscode.ThemeIcon("debug-stackframe-active", new vscode.ThemeColor("charts.yellow"))
-        : new vscode.ThemeIcon(session.depth ? "repo-forked" : "comment-discussion"),
-      contextValue: "session",
+      iconPath: iconOf(session.state, shown, session.depth > 0),
+      contextValue: session.state ? "session running" : "session",
       collapsibleState: children.length ? Expanded : None,
       command,
+    };
+  }
+
+  private itemWithoutFile(session: Session): vscode.TreeItem {
+    const state = runStateOf(session);
+    return {
+      id: `open ${session.key}`,
+      label: literal(session.info.title),
+      description: describeWithoutFile(session),
+      iconPath: iconOf(state, session === this.sessions.shown, false),
+      contextValue: state && "running",
     };
   }
 }

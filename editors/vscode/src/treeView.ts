@@ -2,9 +2,10 @@
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
 import { entryItem } from "./entryItems";
-import type { SessionEvent, Session, Sessions } from "./sessions";
+import type { Session, SessionEvent } from "./session";
+import type { Sessions } from "./sessions";
 import { cancel, coalesced, Failure, kindOf, literal, messageOf, pick, showError, setContext } from "./ui";
-import type { Filter, OutlineItem } from "./wire";
+import type { Filter, Info, OutlineItem } from "./wire";
 
 export interface TreeNode {
   /** With the parent's key in it, so that an entry that moves while levels load is never there twice. */
@@ -14,7 +15,7 @@ export interface TreeNode {
   entryId?: string;
 }
 
-const FILTERS: Record<Filter, string> = {
+const FILTER_DETAILS: Partial<Record<Filter, string>> = {
   default: "The conversation",
   "no-tools": "Without tool results",
   "user-only": "Your prompts",
@@ -29,6 +30,12 @@ function nodesOf(session: Session, items: OutlineItem[], parent?: TreeNode): Tre
     item,
     entryId: item.entry?.id,
   }));
+}
+
+/** Which text the manifest shows in a tree that has no rows. */
+function welcomeState(info: Info): string {
+  if (info.stats.totalMessages) return "ready";
+  return info.blocked && vscode.workspace.isTrusted ? "noModel" : "empty";
 }
 
 export class TreeView implements vscode.TreeDataProvider<TreeNode> {
@@ -46,7 +53,10 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     private readonly sessions: Sessions,
     private readonly conversation: ConversationView,
   ) {
-    sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(session, event));
+    sessions.onEvent(({ session, event }) => {
+      if (session === sessions.shown) this.handle(session, event);
+      if (event.type === "changed" || event.type === "closed") this.showBadge();
+    });
     this.view.onDidChangeVisibility(() => this.refresh());
     let selected: string | undefined;
     this.view.onDidChangeSelection(({ selection: [node] }) => {
@@ -59,18 +69,16 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.conversation.preview(item.entry?.current ? undefined : entryId);
   }
 
-  private handle({ info }: Session, { type }: SessionEvent): void {
+  private handle(session: Session, { type }: SessionEvent): void {
     if (type === "switched") [this.followed, this.query] = [undefined, undefined];
-    if (type !== "switched" && type !== "changed") return;
-    setContext(
-      "state",
-      info.leafId || info.stats.totalMessages
-        ? "ready"
-        : info.blocked && vscode.workspace.isTrusted
-          ? "noModel"
-          : "empty",
-    );
-    this.refresh();
+    if (type === "switched" || type === "changed") setContext("state", welcomeState(session.info));
+    if (type === "switched" || type === "changed" || type === "closed") this.refresh();
+  }
+
+  private showBadge(): void {
+    const value = this.sessions.all.filter((session) => session.isWaiting).length;
+    if (value === (this.view.badge?.value ?? 0)) return;
+    this.view.badge = { value, tooltip: value ? `${value} waiting for you` : "" };
   }
 
   private readonly refresh = coalesced(async () => {
@@ -119,9 +127,14 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
         parent: parent?.item.key,
       });
       if (!parent) {
-        const notes = [filter !== "default" && filter, this.query && `“${this.query}”`, session.info.title];
+        const notes = [
+          session.isWaiting && "waiting for you",
+          filter !== "default" && filter,
+          this.query && `“${this.query}”`,
+          session.info.title,
+        ];
         this.view.description = literal(notes.filter(Boolean).join(" · "));
-        this.view.message = !items.length && session.info.leafId ? "No entries match." : undefined;
+        this.view.message = !items.length && welcomeState(session.info) === "ready" ? "No entries match." : undefined;
       }
       return nodesOf(session, items, parent);
     } catch (error) {
@@ -170,8 +183,10 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
 
   async chooseFilter(): Promise<void> {
     const now = this.filter ?? (await this.sessions.shown?.request("pi/tree", { limit: 0 }))?.filter;
-    const choices = Object.entries(FILTERS).map(([text, detail]) => ({ text, detail, current: text === now }));
-    [this.filter, this.followed] = [(await pick("Show", choices)).text as Filter, undefined];
+    const filters = await this.sessions.server.filters();
+    const choices = filters.map((text) => ({ text, detail: FILTER_DETAILS[text], current: text === now }));
+    this.filter = (await pick("Show", choices)).text;
+    this.followed = undefined;
     this.refresh();
   }
 

@@ -35,27 +35,28 @@ export function withoutImages(markdown: string): vscode.MarkdownString {
 }
 
 export function showMessage(message: string, level: Level = "info"): void {
-  const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
-  void { info, warning, error }[level](literal(message));
+  void askInNotification(message, [], level);
 }
 
 export function showError(error: unknown): void {
   if (kindOf(error) !== "cancelled") showMessage(messageOf(error), "error");
 }
 
-/** A notification takes no keys from the user, but it shows only one short paragraph. */
-export async function question(message: string, options: string[], modal = false): Promise<string | undefined> {
+/** It takes no keys from the user, but shows only one short paragraph. */
+export async function askInNotification(message: string, options: string[], level: Level): Promise<string | undefined> {
+  const { showInformationMessage: info, showWarningMessage: warning, showErrorMessage: error } = vscode.window;
+  return { info, warning, error }[level](literal(message), ...options);
+}
+
+/** It takes the focus, so it is only for what the user has just asked for. Enter chooses the first option. */
+export async function askInDialog(message: string, options: string[]): Promise<string | undefined> {
   const [title = "", ...rest] = message.split("\n");
   const items = options.map((title) => ({ title, isCloseAffordance: title === "Cancel" || title === "No" }));
-  const answer =
-    modal || rest.length > 1 || message.length > 300
-      ? vscode.window.showWarningMessage(title, { modal: true, detail: rest.join("\n") }, ...items)
-      : vscode.window.showWarningMessage(literal(message.replace("\n", " ")), ...items);
-  return (await answer)?.title;
+  return (await vscode.window.showWarningMessage(title, { modal: true, detail: rest.join("\n") }, ...items))?.title;
 }
 
 export async function confirm(message: string, action: string): Promise<void> {
-  if ((await question(message, [action, "Cancel"], true)) !== action) cancel();
+  if ((await askInDialog(message, [action, "Cancel"])) !== action) cancel();
 }
 
 export async function input(title: string, value?: string): Promise<string> {

@@ -1,48 +1,11 @@
 // The conversation's page. Its HTML comes from the server, which lets no conversation text become markup.
-import { BUTTONS, type FromPage, SLASH_COMMANDS, type ToPage } from "../src/messages";
+import { BUTTONS, type FromPage, type ToPage } from "../src/messages";
 import { focusWithinView } from "./focus";
+import { create, label, part, post } from "./page";
+import { prompt, showDraft } from "./prompt";
+import { showQuestion } from "./question";
 
-const host = acquireVsCodeApi();
-const post = (message: FromPage) => host.postMessage(message);
-
-document.body.innerHTML = `
-  <div id="preview" class="bar" hidden>
-    <span>Preview</span>
-    <button data-post="selectPreviewed">Continue here</button>
-    <button data-post="endPreview">Back</button>
-  </div>
-  <main role="log">
-    <button id="earlier" data-post="earlier" hidden></button>
-    <div id="passages"></div>
-    <article id="stream"><div id="thinking" class="thinking"></div><div id="answer" class="text"></div></article>
-  </main>
-  <p id="blocked" role="alert" hidden></p>
-  <div id="review" class="bar" hidden>
-    <span id="edits"></span>
-    <button data-run="keep">Keep</button><button data-run="undo">Undo</button><button data-run="diff">Diff</button>
-  </div>
-  <div id="running" class="bar" role="status" hidden><span id="activity"></span><button data-run="stop">Stop</button></div>
-  <div id="slash" role="listbox"></div>
-  <div id="box">
-    <textarea id="prompt" rows="1" aria-label="Prompt" placeholder="Prompt, or /command"></textarea>
-    <div class="bar">
-      <button id="model" data-run="model" title="Choose the model"></button>
-      <button id="level" data-run="thinking" title="Choose the thinking level"></button>
-      <button id="swap" data-post="swap" title="Swap with the draft that was set aside" hidden></button>
-      <span></span>
-      <button id="send" title="Enter sends; Shift+Enter starts a line">Send</button>
-    </div>
-  </div>`;
-
-const part = (id: string) => document.getElementById(id) as HTMLElement;
-const prompt = part("prompt") as HTMLTextAreaElement;
 const main = document.querySelector("main") as HTMLElement;
-
-/** Sets an element's text, and hides the element, or `holder`, without one. */
-function label(id: string, text: string | false | undefined, holder = id): void {
-  part(id).textContent = text || "";
-  part(holder).hidden = !text;
-}
 
 let shown = { key: "", elements: new Map<string, Element>(), earlier: 0 };
 let following = true;
@@ -54,7 +17,7 @@ function showPassages({ key, passages, earlier, previewed }: ToPage & { type: "p
   const [list, elements, fromEnd] = [part("passages"), new Map<string, Element>(), main.scrollHeight - main.scrollTop];
   // What has not changed keeps its element, and so its folds and selected text.
   for (const { id, html } of passages) {
-    const element = shown.elements.get(id + html) ?? Object.assign(document.createElement("div"), { innerHTML: html });
+    const element = shown.elements.get(id + html) ?? create("div", { innerHTML: html });
     element.classList.toggle("previewed", id === previewed);
     elements.set(id + html, element);
   }
@@ -74,49 +37,13 @@ function showPassages({ key, passages, earlier, previewed }: ToPage & { type: "p
   shown = { key, elements, earlier };
 }
 
-function suggest(): void {
-  const typed = /^\/(\w*)$/.exec(prompt.value)?.[1];
-  const options = Object.entries(SLASH_COMMANDS)
-    .filter(([name]) => typed !== undefined && name.startsWith(typed))
-    .map(([name, text]) => {
-      const option = Object.assign(document.createElement("button"), { value: `/${name}`, role: "option" });
-      option.append(Object.assign(document.createElement("b"), { textContent: option.value }), ` ${text}`);
-      option.onclick = () => send(option.value);
-      return option;
-    });
-  part("slash").replaceChildren(...options);
+function scrollToQuestion(): void {
+  following = true;
+  follow();
 }
 
-function send(text = prompt.value.trim()): void {
-  if (!text) return;
-  [prompt.value, following] = ["", true];
-  post({ type: "send", text });
-}
-
-prompt.addEventListener("input", () => {
-  post({ type: "typed", text: prompt.value });
-  suggest();
-});
-// Whoever writes must see where the prompt will land.
-prompt.addEventListener("focus", () => post({ type: "endPreview" }));
-prompt.addEventListener("keydown", (event) => {
-  const suggestion = part("slash").querySelector("button")?.value;
-  if (event.isComposing || event.shiftKey) return;
-  if (suggestion && (event.key === "ArrowDown" || event.key === "ArrowUp")) {
-    // The first suggestion is the chosen one, so the list turns.
-    const options = [...part("slash").children];
-    if (event.key === "ArrowDown") part("slash").append(...options.slice(0, 1));
-    else part("slash").prepend(...options.slice(-1));
-    return event.preventDefault();
-  }
-  if (event.key === "Enter") send(suggestion);
-  else if (event.key === "Tab" && suggestion) prompt.value = `${suggestion} `;
-  else if (event.key === "Escape" && !part("running").hidden) post({ type: "run", command: "stop" });
-  else return;
-  event.preventDefault();
-  suggest();
-});
-part("send").onclick = () => send();
+prompt.addEventListener("send", () => (following = true));
+part("to-question").onclick = scrollToQuestion;
 
 document.addEventListener("click", (event) => {
   const { post: type, run, path, line } = (event.target as Element).closest("button")?.dataset ?? {};
@@ -146,10 +73,17 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
       );
       label("edits", data.edits > 0 && `${data.edits} ${data.edits === 1 ? "file" : "files"} changed`, "review");
       break;
+    case "question":
+      showQuestion(data);
+      break;
+    case "showQuestion":
+      scrollToQuestion();
+      break;
     case "draft":
-      if (prompt.value !== data.text) prompt.value = data.text;
-      label("swap", data.aside > 0 && `${data.aside} set aside`);
-      suggest();
+      showDraft(data.box);
+      break;
+    case "aside":
+      label("swap", data.count > 0 && `${data.count} set aside`);
       break;
     case "focus":
       focusWithinView(prompt);

@@ -1,0 +1,119 @@
+// The extension's side of the page's prompt box: which draft it shows, and where its text goes.
+import * as vscode from "vscode";
+import { canMove, type DraftKeeper } from "./drafts";
+import { type Box, type FromBox, NO_SESSION, SLASH_COMMANDS, type ToPage } from "./messages";
+import type { Prompts } from "./prompts";
+import type { Session } from "./session";
+import type { Sessions } from "./sessions";
+import type { Draft } from "./wire";
+
+const EMPTY: Box = { owner: NO_SESSION, id: "", text: "", changes: 0 };
+
+export class PromptBox {
+  /** As the page last reported it. */
+  private box = EMPTY;
+  /** The sessions that the page may still name as the box's owner. They stay open for keys that are on their way. */
+  private readonly owners = new Map<number, Session>();
+  /** Absent while there is no page. */
+  private post?: (message: ToPage) => void;
+
+  constructor(
+    private readonly sessions: Sessions,
+    private readonly drafts: DraftKeeper,
+    private readonly prompts: Prompts,
+  ) {
+    drafts.onChange(() => this.update());
+    sessions.onEvent(({ session, event }) => {
+      if (event.type !== "switched") return;
+      this.carryOverTo(session);
+      this.update();
+    });
+  }
+
+  /** For a page that has just loaded, or with nothing for one that is gone. */
+  connect(post?: (message: ToPage) => void): void {
+    this.post = post;
+    this.box = EMPTY;
+    this.forgetOwners();
+    this.update();
+  }
+
+  async receive(message: FromBox): Promise<void> {
+    this.box = message.box;
+    if (this.sessions.shown?.isOpen) this.carryOverTo(this.sessions.shown);
+    const { id, text } = this.box;
+    switch (message.type) {
+      case "typed":
+        this.drafts.save(this.owner, { id, text, place: "prompt" });
+        return this.update();
+      case "shown":
+        return this.forgetOwners();
+      case "swap":
+        return this.owner && this.drafts.swap(this.owner);
+      case "send":
+        return this.send(message.draft);
+    }
+  }
+
+  private get owner(): Session | undefined {
+    return this.owners.get(this.box.owner);
+  }
+
+  private forgetOwners(): void {
+    const needed = [this.owner, this.sessions.shown];
+    for (const [key, session] of this.owners) {
+      if (needed.includes(session)) continue;
+      this.owners.delete(key);
+      session.letGo(this);
+    }
+  }
+
+  /** What was typed before a session opened, or while no server ran, stays in the box. */
+  private carryOverTo(session: Session): void {
+    if (!this.box.id || this.owner?.state === "closed" || !canMove(this.owner, session)) return;
+    this.owners.set(this.box.owner, session);
+    session.hold(this);
+    const { id, text } = this.box;
+    if (text.trim()) this.drafts.save(session, { id, text, place: "prompt" });
+  }
+
+  private update(): void {
+    const session = this.sessions.shown;
+    if (!session?.isOpen) return;
+    this.post?.({ type: "aside", count: session.drafts?.aside.length ?? 0 });
+    const draft = this.drafts.current(session);
+    if (!draft || !this.post) return;
+    const bothBlank = !draft.text.trim() && !this.box.text.trim();
+    if (session === this.owner && (draft.id === this.box.id || bothBlank)) return;
+    this.owners.set(session.key, session);
+    session.hold(this);
+    this.post({ type: "draft", box: { ...draft, owner: session.key, changes: this.box.changes } });
+  }
+
+  private async send(draft: Draft): Promise<void> {
+    const [, name = "", rest] = /^\/(\w+)(?:\s+([^]+))?$/.exec(draft.text) ?? [];
+    if (Object.hasOwn(SLASH_COMMANDS, name)) {
+      this.drafts.save(this.owner, { id: draft.id, text: "", place: "prompt" });
+      this.drafts.flush();
+      return vscode.commands.executeCommand(`pitree.${name === "tree" ? "open" : name}`, rest);
+    }
+    let session = this.owner;
+    try {
+      if (!session?.isOpen) {
+        this.drafts.save(session, { ...draft, place: "sent" });
+        session = await this.sessions.get();
+      }
+      await this.prompts.send(session, draft);
+    } catch (error) {
+      if (this.drafts.drop(session, draft)) this.giveBack(session, draft);
+      throw error;
+    }
+  }
+
+  /** For a prompt that the server never had, and so cannot give back. */
+  private giveBack(session: Session | undefined, draft: Draft): void {
+    const fits = session === this.owner && !this.box.text.trim();
+    this.drafts.save(session, { ...draft, place: fits ? "prompt" : "aside" });
+    if (fits) this.post?.({ type: "draft", box: { ...this.box, ...draft } });
+  }
+}

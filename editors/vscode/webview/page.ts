@@ -1,0 +1,58 @@
+// The page's skeleton, and its line to the extension.
+import type { FromPage } from "../src/messages";
+
+const host = acquireVsCodeApi();
+
+export function post(message: FromPage): void {
+  host.postMessage(message);
+}
+
+document.body.innerHTML = `
+  <div id="preview" class="bar" hidden>
+    <span>Preview</span>
+    <button data-post="selectPreviewed">Continue here</button>
+    <button data-post="endPreview">Back</button>
+  </div>
+  <main role="log">
+    <button id="earlier" data-post="earlier" hidden></button>
+    <div id="passages"></div>
+    <article id="stream"><div id="thinking" class="thinking"></div><div id="answer" class="text"></div></article>
+    <div id="question" role="alert"></div>
+  </main>
+  <p id="blocked" role="alert" hidden></p>
+  <div id="review" class="bar" hidden>
+    <span id="edits"></span>
+    <button data-run="keep">Keep</button><button data-run="undo">Undo</button><button data-run="diff">Diff</button>
+  </div>
+  <div id="running" class="bar" role="status" hidden>
+    <span id="activity"></span>
+    <button id="to-question" hidden>Show</button><button data-post="stop">Stop</button>
+  </div>
+  <div id="slash" role="listbox"></div>
+  <div id="box">
+    <textarea id="prompt" rows="1" aria-label="Prompt" placeholder="Prompt, or /command"></textarea>
+    <div class="bar">
+      <button id="model" data-run="model" title="Choose the model"></button>
+      <button id="level" data-run="thinking" title="Choose the thinking level"></button>
+      <button id="swap" title="Swap with the draft that was set aside" hidden></button>
+      <span></span>
+      <button id="send" title="Enter sends; Shift+Enter starts a line">Send</button>
+    </div>
+  </div>`;
+
+export function part(id: string): HTMLElement {
+  return document.getElementById(id) as HTMLElement;
+}
+
+/** Sets an element's text, and hides the element, or `holder`, without one. */
+export function label(id: string, text: string | false | undefined, holder = id): void {
+  part(id).textContent = text || "";
+  part(holder).hidden = !text;
+}
+
+export function create<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  properties: Partial<HTMLElementTagNameMap[Tag]>,
+): HTMLElementTagNameMap[Tag] {
+  return Object.assign(document.createElement(tag), properties);
+}
