@@ -106,7 +106,7 @@ export class Model {
     return model;
   }
 
-  /** Each is a text, or `{text, thinking, calls: [[name, arguments]], stop, input, cut, hold, status, body, headers}`. */
+  /** Each is a text, or `{text, thinking, calls: [[name, arguments]], stop, input, cut, hold, before, status, body, headers}`. */
   reply(...replies) {
     this.#script.push(...replies);
   }
@@ -140,6 +140,7 @@ export class Model {
         .writeHead(reply.status, reply.headers)
         .end(JSON.stringify(reply.body ?? { error: { message: "Scripted failure" } }));
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.before) response.write(reply.before);
     const calls = (reply.calls ?? []).map(([name, input], at) => ({
       id: `call_${number}_${at}`,
       name,
