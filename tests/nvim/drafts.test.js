@@ -115,10 +115,8 @@ test("text that the server never took comes back, after a crash and after quitti
   const next = await nvim.restart(", and with no server");
   await next.type(":PiTree<CR>");
   await next.see("2 set aside");
-  await next.type("<C-w>bgs");
   await next.hasDraft("typed after it, and with no server");
-  await next.type("gs");
-  await next.hasDraft("sent to a hung server");
+  await next.until(() => filesWith(box, "sent to a hung server").length > 0, "the unsent prompt on disk");
   assert.equal(model.requests.length, 0);
 });
 

@@ -138,6 +138,8 @@ local function connect(session)
   local old = box.drafts
   box.drafts = nil
   task.run(function()
+    -- First, so that the box gets the file's text, which is newer than any that the server has.
+    unsaved.import_draft_file(session)
     session:emit({ type = "drafts", drafts = session:request("drafts") })
   end)
   if old and not session.info.path then

@@ -171,13 +171,20 @@ function M.hand_over(session)
     end
   end
   M.flush(session)
-  if session.info.path and not imported[session.root] then
-    imported[session.root] = true
-    local file = draft_file(session.root)
-    if vim.uv.fs_stat(file) then
-      task.run(function()
-        session:emit({ type = "drafts", drafts = session:request("importDrafts", { file = file }) })
-      end)
+end
+
+--- Gives a session the texts in its root's draft file, if there is one, and waits for that. It raises nothing.
+---@param session pitree.Session
+function M.import_draft_file(session)
+  if not session.info.path or imported[session.root] then
+    return
+  end
+  imported[session.root] = true
+  local file = draft_file(session.root)
+  if vim.uv.fs_stat(file) then
+    local ok, failure = pcall(session.request, session, "importDrafts", { file = file })
+    if not ok then
+      task.report(failure)
     end
   end
 end
