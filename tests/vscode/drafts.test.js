@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
 import { until } from "../support/sandbox.js";
-import { six } from "../support/stories.js";
+import { six, Story } from "../support/stories.js";
 import { VSCode } from "../support/vscode.js";
 import { saved, serverPid, setUp } from "./setup.js";
 
@@ -36,20 +36,24 @@ test("the drafts of version 0.1 are taken over, and windows on one folder keep e
   const mine = await code.prompt.inputValue();
   await code.prompt.fill(`${mine}, changed`);
   await saved(box, `${mine}, changed`);
-  await second.prompt.press("End");
-  await second.prompt.pressSequentially("!");
-  const theirs = await second.prompt.inputValue();
-  await saved(box, `"${theirs}"`);
+  await second.prompt.fill("from the second window");
+  await saved(box, "from the second window");
+  assert.equal(await code.prompt.inputValue(), `${mine}, changed`);
+  await second.page.goto("about:blank");
   await code.reload();
-  await code.promptIs(`${mine}, changed`);
-  assert.equal(await second.prompt.inputValue(), theirs);
+  const kept = ["from the second window", "in the box", "never started", "set aside"];
+  const expected = kept.map((text) => (text === mine ? `${mine}, changed` : text));
+  assert.deepEqual(await texts(code, 4), expected);
 });
 
 test("a reload opens the session that was in use, and each session has its own draft", async (t) => {
   let older;
-  const prepare = (box) => void (older = box.save(six(box.project), "older.jsonl"));
-  const { code, model } = await setUp(t, { prepare });
-  await code.position("A 429 now carries");
+  const prepare = (box) => {
+    older = box.save(six(box.project));
+    box.save(new Story(box.project).talk("Parsing", "Parsed."));
+  };
+  const { code, model } = await setUp(t, { prepare, example: false });
+  await code.position("Parsed.");
   await code.prompt.fill("for the newer");
   await code.command("Pi: Resume a Session");
   await code.pick("one");
@@ -69,7 +73,7 @@ test("a reload opens the session that was in use, and each session has its own d
   await code.promptIs("queued");
   assert.doesNotMatch(fs.readFileSync(older, "utf8"), /queued|for the newer/);
   await code.command("Pi: Resume a Session");
-  await code.pick("Rate limiting");
+  await code.pick("Parsing");
   await code.promptIs("for the newer");
 });
 

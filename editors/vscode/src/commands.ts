@@ -48,7 +48,6 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
   };
   const select = async (given: unknown) => {
     const edit = await operations.select(await active(), (await tree.target(given)).entryId);
-    conversation.preview();
     tree.reveal("");
     if (edit) await conversation.focus();
   };
@@ -118,10 +117,12 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     show: async (given) => show(openSession(given) ?? (await active())),
     running: async () => show(await pickRunning(sessions, "Running sessions")),
     waiting: async () => show(await nextWaiting(sessions)),
-    async answer() {
+    async answer(given) {
       const session = sessions.shown?.isWaiting ? sessions.shown : await nextWaiting(sessions);
       await show(session);
-      await pickAnswer(sessions, session);
+      const chosen = await pickAnswer(sessions, session);
+      // VS Code gives the focus to the editor after a picker that a webview opened.
+      if (chosen && given === "prompt") await conversation.focus();
     },
     async stop(given) {
       const session = isThread(given) ? inline.session : openSession(given);

@@ -145,7 +145,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const run = (name: string, argument?: unknown) => vscode.commands.executeCommand(`pitree.${name}`, argument);
     switch (message.type) {
       case "ready":
-        this.box.connect((message) => this.post(message));
+        this.box.connect((it) => this.post(it), message.kept);
         this.handle({ type: "switched" });
         return this.wantsFocus && this.post({ type: "focus" });
       case "earlier":

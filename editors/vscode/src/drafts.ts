@@ -1,6 +1,5 @@
 // Brings whatever the user types to the server, and holds it until the server has it on disk.
 import { existsSync } from "node:fs";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
 import { addToDraftFile, draftFileOf } from "./draftFile";
 import type { Params } from "./server";
@@ -15,19 +14,17 @@ interface Unsaved {
   /** Absent for what is typed before any session has opened. */
   session?: Session;
   typed: TypedText;
-  /** Present once it has been sent. It stays if that failed. */
-  request?: Promise<void>;
+  /** The server has been given it. That stays so if it failed. */
+  sent?: boolean;
 }
-
-/** How many milliseconds a closing window waits for the server's answers. */
-const LAST_WAIT = 1000;
 
 export class DraftKeeper {
   /** The newest text of each draft, the one changed last at the end. */
   private readonly unsaved = new Map<string, Unsaved>();
   private inFlight = 0;
   private failing = false;
-  private readonly importedRoots = new Set<string>();
+  /** The draft files that are being imported, or could not be. */
+  private readonly importing = new Set<string>();
   private readonly emitter = new vscode.EventEmitter<void>();
   readonly onChange = this.emitter.event;
 
@@ -66,7 +63,9 @@ export class DraftKeeper {
   /** Sends all text now, so that it reaches the server before the next request. */
   flush(): void {
     for (const unsaved of this.unsaved.values()) {
-      if (unsaved.session?.isOpen) unsaved.request ??= this.write(unsaved.session, unsaved);
+      if (unsaved.sent || !unsaved.session?.isOpen) continue;
+      unsaved.sent = true;
+      void this.write(unsaved.session, unsaved);
     }
   }
 
@@ -80,11 +79,8 @@ export class DraftKeeper {
     this.accept(session, await session.request("pi/swapDraft", {}));
   }
 
-  /** For a window that closes: what the server does not take goes to the draft file. */
-  async close(): Promise<void> {
-    this.flush();
-    const requests = [...this.unsaved.values()].flatMap(({ request }) => request ?? []);
-    await Promise.race([Promise.all(requests), sleep(LAST_WAIT)]);
+  /** For a window that closes, and has no time to wait for the server: what is still held goes to the draft file. */
+  close(): void {
     for (const { session, typed } of this.unsaved.values()) {
       if (session?.isEphemeral || !typed.text.trim()) continue;
       addToDraftFile(draftFileOf(this.folder, session?.root ?? this.sessions.root), typed.text);
@@ -121,9 +117,10 @@ export class DraftKeeper {
     this.adoptInto(session);
     this.accept(session, await session.request("pi/drafts", {}));
     const file = draftFileOf(this.folder, session.root);
-    if (session.isEphemeral || this.importedRoots.has(session.root) || !existsSync(file)) return;
-    this.importedRoots.add(session.root);
+    if (session.isEphemeral || this.importing.has(file) || !existsSync(file)) return;
+    this.importing.add(file);
     this.accept(session, await session.request("pi/importDrafts", { file }));
+    this.importing.delete(file);
   }
 
   /** An ephemeral session's drafts were only in the memory of the server that has ended. */

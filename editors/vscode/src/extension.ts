@@ -64,5 +64,9 @@ export function activate(context: vscode.ExtensionContext): void {
 }
 
 export async function deactivate(): Promise<void> {
-  await running?.drafts.close().finally(() => running?.server.stop());
+  try {
+    running?.drafts.close();
+  } finally {
+    await running?.server.stop();
+  }
 }

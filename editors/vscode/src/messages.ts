@@ -7,6 +7,8 @@ export interface Box extends Draft {
   owner: number;
   /** How often the user has changed it. The page refuses a draft that was chosen before the last change. */
   changes: number;
+  /** The session's lasting id. Absent for an ephemeral one, of whose text the page keeps no copy. */
+  sessionId?: string;
 }
 
 /** The owner of the box until a session has opened. */
@@ -34,7 +36,8 @@ export type FromBox = { type: "typed" | "shown" | "swap"; box: Box } | { type: "
 
 export type FromPage =
   | FromBox
-  | { type: "ready" | "earlier" | "endPreview" | "selectPreviewed" | "stop" }
+  | { type: "ready"; kept?: Box }
+  | { type: "earlier" | "endPreview" | "selectPreviewed" | "stop" }
   | { type: "answer"; session: number; question: Question["id"]; answer?: string }
   | { type: "open"; path: string; line: number }
   | { type: "run"; command: (typeof BUTTONS)[number] };

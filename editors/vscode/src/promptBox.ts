@@ -14,6 +14,8 @@ export class PromptBox {
   private box = EMPTY;
   /** The sessions that the page may still name as the box's owner. They stay open for keys that are on their way. */
   private readonly owners = new Map<number, Session>();
+  /** The page's own copy of the box from before a reload, until its session is shown. */
+  private kept?: Box;
   /** Absent while there is no page. */
   private post?: (message: ToPage) => void;
 
@@ -31,8 +33,9 @@ export class PromptBox {
   }
 
   /** For a page that has just loaded, or with nothing for one that is gone. */
-  connect(post?: (message: ToPage) => void): void {
+  connect(post?: (message: ToPage) => void, kept?: Box): void {
     this.post = post;
+    this.kept = kept?.text.trim() ? kept : undefined;
     this.box = EMPTY;
     this.forgetOwners();
     this.update();
@@ -77,9 +80,19 @@ export class PromptBox {
     if (text.trim()) this.drafts.save(session, { id, text, place: "prompt" });
   }
 
+  /** The page's copy is never older than the server's. A session that had no file is known only by its draft. */
+  private restoreKept(session: Session): void {
+    if (!this.kept || !session.drafts) return;
+    const { id, text, sessionId } = this.kept;
+    if (sessionId !== session.info.id && id !== session.drafts.current.id) return;
+    this.kept = undefined;
+    this.drafts.save(session, { id, text, place: "prompt" });
+  }
+
   private update(): void {
     const session = this.sessions.shown;
     if (!session?.isOpen) return;
+    this.restoreKept(session);
     this.post?.({ type: "aside", count: session.drafts?.aside.length ?? 0 });
     const draft = this.drafts.current(session);
     if (!draft || !this.post) return;
@@ -87,7 +100,8 @@ export class PromptBox {
     if (session === this.owner && (draft.id === this.box.id || bothBlank)) return;
     this.owners.set(session.key, session);
     session.hold(this);
-    this.post({ type: "draft", box: { ...draft, owner: session.key, changes: this.box.changes } });
+    const sessionId = session.isEphemeral ? undefined : session.info.id;
+    this.post({ type: "draft", box: { ...draft, owner: session.key, sessionId, changes: this.box.changes } });
   }
 
   private async send(draft: Draft): Promise<void> {
@@ -95,7 +109,8 @@ export class PromptBox {
     if (Object.hasOwn(SLASH_COMMANDS, name)) {
       this.drafts.save(this.owner, { id: draft.id, text: "", place: "prompt" });
       this.drafts.flush();
-      return vscode.commands.executeCommand(`pitree.${name === "tree" ? "open" : name}`, rest);
+      const command = name === "tree" ? "open" : name;
+      return vscode.commands.executeCommand(`pitree.${command}`, name === "answer" ? "prompt" : rest);
     }
     let session = this.owner;
     try {

@@ -23,8 +23,11 @@ export async function nextWaiting(sessions: Sessions): Promise<Session> {
   return sessions.register(next);
 }
 
-/** Asks for the answer to the session's oldest question, in a picker that closes when the question is gone. */
-export async function pickAnswer(sessions: Sessions, session: Session): Promise<void> {
+/**
+ * Asks for the answer to the session's oldest question, in a picker that closes when the question is gone.
+ * Returns whether the user chose anything, rather than closing the picker or opening another.
+ */
+export async function pickAnswer(sessions: Sessions, session: Session): Promise<boolean> {
   const question = session.info.questions[0] ?? cancel();
   const gone = new vscode.CancellationTokenSource();
   const watching = sessions.onEvent(() => {
@@ -36,13 +39,14 @@ export async function pickAnswer(sessions: Sessions, session: Session): Promise<
       ? await vscode.window.showInputBox({ title, value: question.prefill, ignoreFocusOut: true }, gone.token)
       : await pickOption(title, question.options, gone.token);
   watching.dispose();
-  if (answer !== undefined) await sendAnswer(session, question.id, answer);
+  if (typeof answer === "string") await sendAnswer(session, question.id, answer);
+  return answer !== undefined;
 }
 
 async function pickOption(title: string, options: string[], gone: vscode.CancellationToken) {
   // The first item is the one that an Enter too many chooses.
   const items = [
-    { label: "Decide later", option: undefined },
+    { label: "Decide later", option: null },
     ...options.map((option) => ({ label: literal(option), option })),
   ];
   const placeHolder = "The whole question is in the conversation";

@@ -47,6 +47,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   private labelTimes = false;
   /** The leaf that was last scrolled to. */
   private followed?: string;
+  /** The row that is being selected as the position. It is no preview, even if the position has moved on since. */
+  private revealedPosition?: string;
   private wanted?: { entryId: string; select: boolean };
 
   constructor(
@@ -60,7 +62,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.view.onDidChangeVisibility(() => this.refresh());
     let selected: string | undefined;
     this.view.onDidChangeSelection(({ selection: [node] }) => {
-      if (node?.entryId && node.id !== selected) this.clicked(node);
+      if (node?.entryId && node.id !== selected && node.id !== this.revealedPosition) this.clicked(node);
+      if (node && node.id !== this.revealedPosition) this.revealedPosition = undefined;
       selected = node?.id;
     });
   }
@@ -106,6 +109,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
       const level = node ? await this.getChildren(node) : nodesOf(session, items);
       node = level.find((child) => child.item.key === key) ?? cancel();
     }
+    if (select) this.revealedPosition = entryId ? undefined : node?.id;
     // It fails if the tree has changed again, and then another refresh follows.
     if (node) await this.view.reveal(node, { select }).then(undefined, () => {});
   }
@@ -113,6 +117,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   /** Selects an entry, or the position for "". */
   reveal(entryId: string): void {
     if (entryId) this.query = undefined;
+    else this.conversation.preview();
     this.wanted = { entryId, select: true };
     this.refresh();
   }

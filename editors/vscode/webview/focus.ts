@@ -21,6 +21,9 @@ window.focus = () => {
   focused?.focus({ preventScroll: true });
 };
 
+// VS Code leaves the second step out if it has not yet noticed the first, and keys would then go nowhere.
+window.frameElement?.ownerDocument.defaultView?.addEventListener("focus", () => window.focus());
+
 /** Focuses the element now, or else when the view gets the focus. */
 export function focusWithinView(element: HTMLElement): void {
   focused = element;

@@ -2,7 +2,7 @@
 import { BUTTONS, type FromPage, type ToPage } from "../src/messages";
 import { focusWithinView } from "./focus";
 import { create, label, part, post } from "./page";
-import { prompt, showDraft } from "./prompt";
+import { kept, prompt, showDraft } from "./prompt";
 import { showQuestion } from "./question";
 
 const main = document.querySelector("main") as HTMLElement;
@@ -90,4 +90,4 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
   }
   follow();
 });
-post({ type: "ready" });
+post({ type: "ready", kept: kept ?? undefined });

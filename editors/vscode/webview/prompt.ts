@@ -5,17 +5,30 @@ import { create, part, post } from "./page";
 export const prompt = part("prompt") as HTMLTextAreaElement;
 let box: Box = { owner: NO_SESSION, id: crypto.randomUUID(), text: "", changes: 0 };
 
+/** The box as it was before a reload, which may have cut off the last keys on their way to the extension. */
+export const kept = JSON.parse(sessionStorage.getItem("box") ?? "null") as Box | null;
+
+function setBox(next: Box): void {
+  box = next;
+  try {
+    sessionStorage.setItem("box", JSON.stringify(box.sessionId ? box : null));
+  } catch {
+    // The text is too long for it, and an older one must not come back.
+    sessionStorage.removeItem("box");
+  }
+}
+
 /** What the user has typed since the draft was chosen stays. The extension hears of it, and chooses again. */
 export function showDraft(draft: Box): void {
   if (draft.changes !== box.changes) return;
-  box = draft;
+  setBox(draft);
   if (prompt.value !== box.text) prompt.value = box.text;
   suggest();
   post({ type: "shown", box });
 }
 
 function reportTyped(): void {
-  box = { ...box, text: prompt.value, changes: box.changes + 1 };
+  setBox({ ...box, text: prompt.value, changes: box.changes + 1 });
   post({ type: "typed", box });
   suggest();
 }
@@ -24,7 +37,7 @@ function send(text = prompt.value.trim()): void {
   if (!text) return;
   const draft = { id: box.id, text };
   prompt.value = "";
-  box = { ...box, id: crypto.randomUUID(), text: "", changes: box.changes + 1 };
+  setBox({ ...box, id: crypto.randomUUID(), text: "", changes: box.changes + 1 });
   post({ type: "send", box, draft });
   prompt.dispatchEvent(new Event("send"));
   suggest();
