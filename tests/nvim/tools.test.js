@@ -148,7 +148,8 @@ test("two branches open in a diff", async (t) => {
   await nvim.do(":PiTree compare<CR>", "[dead end] Try the fixed window");
   await nvim.do("dead<CR>", "Compare it with");
   await nvim.do("<CR>", /dead end.*works/, "Files changed", "Last answer");
-  assert.equal(await nvim.lua("return vim.wo.diff"), true);
+  await nvim.type("<CR>");
+  await nvim.until(() => nvim.lua("return vim.wo.diff"), "a diff window");
   await nvim.picture("nvim-compare");
   await nvim.type("q");
   await nvim.go("[dead end]");

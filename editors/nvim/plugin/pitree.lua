@@ -26,8 +26,8 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
 })
 
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
-  .. "context compare export share keep undo answer waiting"
-for name in names:gmatch("%a+") do
+  .. "context compare export share keep undo answer waiting diff restore undo_restore"
+for name in names:gmatch("%S+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))
 end
 vim.keymap.set("x", "<Plug>(pitree-continue)", ":PiTree continue<CR>", { silent = true })

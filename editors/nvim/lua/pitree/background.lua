@@ -46,7 +46,7 @@ end
 function M.stop_all()
   for _, info in ipairs(busy()) do
     local session = sessions.of(info)
-    task.run(session.request, session, "stop")
+    task.run(session.stop, session)
   end
 end
 

@@ -1,6 +1,8 @@
---- Lends the user's buffers to the server while a run may read or edit them.
+--- Lends the user's buffers to the server while a run or a restore may read or edit them.
+local reread = require("pitree.reread")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
+local task = require("pitree.task")
 
 local M = {}
 
@@ -9,7 +11,11 @@ local LARGE = 2 * 1024 * 1024
 
 ---@type table<integer, { uri: string, version: integer, tick: integer }>
 local lent = {}
-local borrowers = 0
+--- How many requests borrow every buffer, and how many only those with unsaved text.
+local borrowers = { all = 0, unsaved = 0 }
+--- For each buffer that was edited during a restore: the number of the change before that, and the text after it.
+---@type table<integer, { undo_to: integer, text: string }>
+local restore_edits = {}
 local group = vim.api.nvim_create_augroup("pitree.buffers", {})
 
 ---@param buffer integer
@@ -36,6 +42,18 @@ local function text_of(buffer)
   return text ~= "" and (vim.bo[buffer].endofline or vim.bo[buffer].fixendofline) and text .. ending or text
 end
 
+---@return boolean
+local function is_lending()
+  return borrowers.all + borrowers.unsaved > 0
+end
+
+---@param buffer integer
+---@return boolean
+local function is_wanted(buffer)
+  local size = vim.api.nvim_buf_get_offset(buffer, vim.api.nvim_buf_line_count(buffer))
+  return vim.bo[buffer].modified or (borrowers.all > 0 and size < LARGE and not reread.is_emptied(buffer))
+end
+
 ---@param buffer integer
 local function sync(buffer)
   if not M.is_file(buffer) then
@@ -48,14 +66,10 @@ local function sync(buffer)
       textDocument = { uri = document.uri, version = document.version },
       contentChanges = { { text = text_of(buffer) } },
     })
-  elseif not document then
-    local size = vim.api.nvim_buf_get_offset(buffer, vim.api.nvim_buf_line_count(buffer))
-    if vim.bo[buffer].modified or size < LARGE then
-      lent[buffer] = { uri = vim.uri_from_bufnr(buffer), version = 1, tick = tick }
-      local opened =
-        { uri = lent[buffer].uri, languageId = vim.bo[buffer].filetype, version = 1, text = text_of(buffer) }
-      server.notify("textDocument/didOpen", { textDocument = opened })
-    end
+  elseif not document and is_wanted(buffer) then
+    lent[buffer] = { uri = vim.uri_from_bufnr(buffer), version = 1, tick = tick }
+    local opened = { uri = lent[buffer].uri, languageId = vim.bo[buffer].filetype, version = 1, text = text_of(buffer) }
+    server.notify("textDocument/didOpen", { textDocument = opened })
   end
 end
 
@@ -73,20 +87,17 @@ function M.reload()
     if M.is_file(buffer) and not vim.bo[buffer].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buffer)) then
       vim.cmd("silent! checktime " .. buffer)
     end
-    if borrowers > 0 then
+    if is_lending() then
       sync(buffer)
     end
   end
 end
 
---- Sends a request during which the server may use the buffers.
----@param session pitree.Session
----@param method string
----@param params table
+---@param which "all"|"unsaved"
+---@param request fun(): any
 ---@return any
-function M.lend_during(session, method, params)
-  borrowers = borrowers + 1
-  if borrowers == 1 then
+local function lend(which, request)
+  if not is_lending() then
     local events = { "TextChanged", "TextChangedI", "TextChangedP", "BufWritePost", "BufReadPost", "BufUnload" }
     vim.api.nvim_create_autocmd(events, {
       group = group,
@@ -95,18 +106,48 @@ function M.lend_during(session, method, params)
       end,
     })
   end
-  M.reload()
-  local ok, result = pcall(session.request, session, method, params)
-  borrowers = borrowers - 1
-  if borrowers == 0 then
+  borrowers[which] = borrowers[which] + 1
+  vim.tbl_map(sync, vim.api.nvim_list_bufs())
+  local ok, result = pcall(request)
+  borrowers[which] = borrowers[which] - 1
+  if not is_lending() then
     vim.api.nvim_clear_autocmds({ group = group })
     vim.tbl_map(take_back, vim.tbl_keys(lent))
   end
-  M.reload()
+  if which == "all" then
+    M.reload()
+  end
   if not ok then
     error(result)
   end
   return result
+end
+
+--- Sends a request during which the server may use the buffers.
+---@param session pitree.Session
+---@param method string
+---@param params table
+---@return any
+function M.lend_during(session, method, params)
+  M.reload()
+  return lend("all", function()
+    return session:request(method, params)
+  end)
+end
+
+--- For a request that may restore files. A buffer without unsaved text has nothing to add to the disk, and would pass
+--- for a hand edit if it is stale or not UTF-8. It follows on `pi/didChangeFiles`.
+---@param session pitree.Session
+---@param method string
+---@param params table
+---@return any
+function M.lend_unsaved_during(session, method, params)
+  if borrowers.unsaved == 0 then
+    restore_edits = {}
+  end
+  return lend("unsaved", function()
+    return session:request_stoppable(method, params)
+  end)
 end
 
 ---@param uri string
@@ -138,6 +179,7 @@ server.handlers["workspace/applyEdit"] = function(params)
     return { applied = false }
   end
   end_undo_step(buffer)
+  local undo_to = vim.api.nvim_buf_call(buffer, vim.fn.changenr)
   local was_empty = text_of(buffer) == ""
   vim.lsp.util.apply_text_edits(change.edits, buffer, "utf-16")
   -- The one line of an empty buffer is no part of its text, and must not be written as one.
@@ -145,21 +187,38 @@ server.handlers["workspace/applyEdit"] = function(params)
     vim.api.nvim_buf_set_lines(buffer, -2, -1, false, {})
   end
   end_undo_step(buffer)
+  restore_edits[buffer] = borrowers.unsaved > 0 and { undo_to = undo_to, text = text_of(buffer) } or nil
   sync(buffer)
   return { applied = true }
 end
 
----@param params lsp.TextDocumentIdentifier
+--- A plain save is a restore's. That has captured what is on disk, and wants no formatter and no question.
+---@param params { uri: string, plain: boolean? }
 server.handlers["pi/save"] = function(params)
   local buffer = lent_as(params.uri)
   if not buffer then
     return false
   end
   vim.api.nvim_buf_call(buffer, function()
-    pcall(vim.api.nvim_exec2, "silent write ++p", {})
+    pcall(vim.api.nvim_exec2, params.plain and "noautocmd silent write! ++p" or "silent write ++p", {})
   end)
   sync(buffer)
   return not vim.bo[buffer].modified
+end
+
+---@param params { paths: string[] }
+server.handlers["pi/didChangeFiles"] = function(params)
+  local changed = {}
+  for _, path in ipairs(params.paths) do
+    changed[vim.fn.resolve(path)] = true
+  end
+  for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
+    if M.is_file(buffer) and changed[vim.fn.resolve(vim.api.nvim_buf_get_name(buffer))] then
+      local edit = restore_edits[buffer]
+      task.run(reread.buffer, buffer, edit and edit.text == text_of(buffer) and edit.undo_to or nil)
+    end
+  end
+  restore_edits = {}
 end
 
 sessions.listen(function(_, event)

@@ -1,11 +1,13 @@
 --- The subcommands of :PiTree, which are also the Lua API.
 local background = require("pitree.background")
 local context = require("pitree.context")
+local diff_tab = require("pitree.diff_tab")
 local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline_prompt")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
+local restore = require("pitree.restore")
 local server = require("pitree.server")
 local session_picker = require("pitree.session_picker")
 local status = require("pitree.status")
@@ -109,7 +111,7 @@ function commands.stop(_, options)
   end
   local session = workspace.get()
   local elsewhere = not session:doing() and status.elsewhere(session)
-  session:request("stop")
+  session:stop()
   if elsewhere then
     ui.notify(("Nothing runs here; %s. :PiTree! stop stops all."):format(elsewhere[1]))
   end
@@ -156,7 +158,30 @@ function commands.compare(ids)
     end, branches)
     right = #others == 1 and others[1].entryId or picker.pick_from("Compare it with", others).entryId
   end
-  operations.compare(session, left, right)
+  diff_tab.compare(session, left, right)
+end
+
+--- The entry under the tree's cursor, or else the position.
+---@param session pitree.Session
+---@return string
+local function entry_at_hand(session)
+  return tree.entry() or session.info.leafId or task.fail("The conversation is empty.")
+end
+
+function commands.diff(ids)
+  local session = workspace.get()
+  local first, second = unpack(vim.split(ids or "", " ", { trimempty = true }))
+  diff_tab.changes(session, second or first or entry_at_hand(session), second and first)
+end
+
+function commands.restore(id, options)
+  local session = workspace.get()
+  local restore_files = options.bang and restore.files or restore.files_after_asking
+  restore_files(session, id or entry_at_hand(session))
+end
+
+function commands.undo_restore()
+  restore.undo(workspace.get())
 end
 
 function commands.export(path, options)

@@ -5,6 +5,8 @@ local M = {}
 ---@field cmd string[]? The server, without `--stdio`.
 ---@field engine "auto"|"builtin"|"pi"?
 ---@field approvals boolean? Whether a shell command or a risky write asks first.
+---@field checkpoints boolean? Whether the project's files are captured.
+---@field restore_files "ask"|"always"|"never"? Whether the files follow when the user goes back or forks.
 ---@field trusted_folders string[]?
 ---@field session_dir string?
 ---@field model string?
@@ -15,7 +17,7 @@ local M = {}
 ---@field width number? Columns, or a fraction of the screen.
 ---@field keys table<string, table<string, string|string[]|false>>? By view, then by action.
 
-local defaults = { cmd = { "pitree" }, side = "right", width = 0.42, keys = {} }
+local defaults = { cmd = { "pitree" }, restore_files = "ask", side = "right", width = 0.42, keys = {} }
 
 ---@return pitree.Options
 function M.get()
@@ -29,6 +31,7 @@ function M.for_server()
   return {
     engine = options.engine,
     approvals = options.approvals,
+    checkpoints = options.checkpoints,
     trustedFolders = options.trusted_folders,
     sessionDir = options.session_dir,
     model = options.model,

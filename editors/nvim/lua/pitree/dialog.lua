@@ -10,6 +10,7 @@ local DEAF_MS = 400
 
 ---@class pitree.MenuSettings
 ---@field title string?
+---@field details pitree.Chunk[][]? Lines under the question.
 ---@field start integer? The option that the cursor starts on; 0 for none. Default 1.
 ---@field unexpected boolean? The user's last key did not ask for a menu. It waits for Normal mode, and is deaf at first.
 ---@field on_open fun(close: function)?
@@ -22,9 +23,10 @@ local DEAF_MS = 400
 ---@return pitree.Pane, integer
 local function open_menu(question, options, settings, on_lost)
   local lines, buffer = {}, ui.scratch("pitree-menu")
-  for _, line in ipairs(vim.split(question .. "\n", "\n")) do
+  for _, line in ipairs(vim.split(question, "\n")) do
     table.insert(lines, { { " " .. line, #lines == 0 and "PiTreeTitle" or nil } })
   end
+  table.insert(vim.list_extend(lines, settings.details or {}), {})
   local above = #lines
   for at, option in ipairs(options) do
     table.insert(lines, { { (" %d "):format(at), "PiTreeKey" }, { (option:gsub("%c", " ")) } })

@@ -55,7 +55,7 @@ local function bind(session, buffer)
       M.review(session, true)
     end,
     stop = function()
-      session:request("stop")
+      session:stop()
     end,
   })
 end
@@ -79,21 +79,12 @@ function M.dismiss()
   release_keys()
 end
 
---- Virtual lines do not wrap by themselves.
+--- The last lines of a text.
 ---@param text string
 ---@param width integer
 ---@return string[]
 local function wrap(text, width)
-  local lines = {}
-  for line in vim.gsplit(vim.trim(text:sub(-4000)):gsub("\t", "  "):gsub("[^%C\n]", ""), "\n") do
-    while vim.fn.strdisplaywidth(line) > width do
-      local head = ui.truncate(line, width):sub(1, -#"…" - 1)
-      head = head:match("^(.*%S%s+)%S*$") or head
-      table.insert(lines, head)
-      line = line:sub(#head + 1)
-    end
-    table.insert(lines, line)
-  end
+  local lines = ui.wrap(text:sub(-4000), width)
   return vim.list_slice(lines, math.max(1, #lines - MAX_LINES + 1))
 end
 

@@ -2,8 +2,8 @@
 local buffers = require("pitree.buffers")
 local dialog = require("pitree.dialog")
 local drafts = require("pitree.drafts")
-local panes = require("pitree.pane")
 local remedy = require("pitree.remedy")
+local restore = require("pitree.restore")
 local ui = require("pitree.ui")
 local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
@@ -51,20 +51,33 @@ function M.send(session, draft, attachments, before_attempt)
   end)
 end
 
+--- The `summary` of `pi/navigate`, if the user wants one.
+---@return table?
+local function ask_for_summary()
+  local options = { "No summary", "Summarise it", "Summarise it with instructions" }
+  local choice = dialog.choose("You are leaving a branch. Bring a summary of it along?", options)
+  return choice == 2 and vim.empty_dict() or choice == 3 and { instructions = ui.input("Instructions") } or nil
+end
+
 --- Returns whether a prompt came back for editing.
 ---@param session pitree.Session
 ---@param id string
 ---@return boolean
 function M.select(session, id)
-  local summary
-  if session:request("departure", { entryId = id }).offerSummary then
-    local options = { "No summary", "Summarise it", "Summarise it with instructions" }
-    local choice = dialog.choose("You are leaving a branch. Bring a summary of it along?", options)
-    summary = choice == 2 and vim.empty_dict() or choice == 3 and { instructions = ui.input("Instructions") } or nil
+  local choice, departure =
+    restore.ask_on_leaving(session, id, { "Conversation and files", "Conversation only", "Files only" })
+  if choice == 3 then
+    restore.files(session, id)
+    return false
   end
+  local summary = departure.offerSummary and ask_for_summary() or nil
   unsaved.flush(session)
-  local moved = session:request("navigate", { entryId = id, summary = summary })
+  local moved =
+    restore.request(session, "navigate", { entryId = id, summary = summary, restoreFiles = choice == 1 or nil })
   session.info.leafId = moved.leafId
+  if moved.restored then
+    restore.report(moved.restored)
+  end
   return moved.editorText ~= nil
 end
 
@@ -73,7 +86,12 @@ end
 ---@return boolean
 function M.fork(session, id)
   local has_prompt = false
+  local with_files = restore.ask_on_leaving(session, id, { "Fork, and restore the files", "Fork only" }) == 1
   workspace.switch(session.root, function()
+    -- Before the fork, which may not have this entry.
+    if with_files then
+      restore.files(session, id)
+    end
     unsaved.flush(session)
     local info = session:request("fork", { entryId = id })
     has_prompt = info.editorText ~= nil
@@ -95,32 +113,6 @@ function M.compact(session, instructions, asked)
     return target:request("compact", { instructions = instructions })
   end)
   ui.notify(compacted.message)
-end
-
---- Opens two branches in a diff, in a tab of their own.
----@param session pitree.Session
----@param left string
----@param right string?
-function M.compare(session, left, right)
-  local comparison = session:request("compare", { leftId = left, rightId = right })
-  local sides = {}
-  local function close()
-    for _, pane in ipairs(sides) do
-      pane:close()
-    end
-  end
-  for at, side in ipairs({ comparison.left, comparison.right }) do
-    local buffer = ui.scratch("pitree-compare")
-    ui.set_lines(buffer, 0, -1, vim.split(vim.trim(side.markdown), "\n"))
-    ui.as_markdown(buffer)
-    ui.name_buffer(buffer, at == 1 and "A" or "B")
-    vim.cmd((at == 1 and "tab sbuffer " or "rightbelow vertical sbuffer ") .. buffer)
-    vim.cmd.diffthis()
-    ui.set_options(0, { wrap = true, linebreak = true, foldenable = false, foldcolumn = "0", cursorline = false })
-    ui.winbar(0, { { side.title, "PiTreeTitle" } }, "q close")
-    sides[at] = panes.new(vim.api.nvim_get_current_win())
-    vim.keymap.set("n", "q", close, { buffer = buffer, nowait = true })
-  end
 end
 
 ---@param session pitree.Session

@@ -3,6 +3,7 @@ local actions = require("pitree.actions")
 local buffers = require("pitree.buffers")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
+local diff_tab = require("pitree.diff_tab")
 local drafts = require("pitree.drafts")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
@@ -75,7 +76,7 @@ local function write()
 end
 
 local function stop()
-  session:request("stop")
+  session:stop()
 end
 
 local function answer()
@@ -204,6 +205,10 @@ local function lay_out()
     close = M.close,
     reveal = function()
       M.open(session, conversation.entry())
+    end,
+    diff = function()
+      local id = conversation.entry()
+      diff_tab.changes(session, id ~= "" and id or task.fail("There is no entry on this line."))
     end,
     open = function()
       local path, line = conversation.file()

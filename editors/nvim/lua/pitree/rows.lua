@@ -1,4 +1,4 @@
---- How an entry looks in a line.
+--- How an entry or a changed file looks in a line.
 local M = {}
 
 local roles = { user = "PiTreeUser", assistant = "PiTreeAssistant" }
@@ -31,8 +31,23 @@ function M.tree(row, times, marked)
     { " " .. row.prefix, "PiTreeConnector" },
     { row.marker .. " ", row.current and "PiTreePosition" or row.active and "PiTreeActive" or "PiTreeConnector" },
     { row.folded and ("▸%d "):format(row.folded) or "", "PiTreeKey" },
+    { row.files and "▣ files " or "", "PiTreeFiles" },
     { marked and "A⇄ " or "", "PiTreePosition" },
   }, M.speaker_and_text(row, label))
+end
+
+local file_marks =
+  { added = { " A ", "PiTreePlus" }, modified = { " M ", "PiTreeLabel" }, deleted = { " D ", "PiTreeMinus" } }
+
+---@param file pitree.FileChange
+---@return pitree.Chunk[]
+function M.file(file)
+  return {
+    file_marks[file.status],
+    { vim.fn.strtrans(file.path) .. " " },
+    { (" +%d"):format(file.added), file.added > 0 and "PiTreePlus" or "PiTreeDim" },
+    { (" -%d"):format(file.removed), file.removed > 0 and "PiTreeMinus" or "PiTreeDim" },
+  }
 end
 
 return M

@@ -33,21 +33,29 @@ local function folder(root)
   return { uri = vim.uri_from_fname(root), name = vim.fs.basename(root) }
 end
 
+local cancelled = { message = "Cancelled.", data = { kind = "cancelled" } }
 local server_ended = { message = "The server ended.", data = { kind = "crashed" } }
 
 ---@param over pitree.Connection
 ---@param method string
 ---@param params table
+---@param on_sent fun(cancel: function)?
 ---@return any
-local function send(over, method, params)
+local function send(over, method, params, on_sent)
   local failure, result = task.await(function(done)
     over.pending[done] = true
-    local sent = over.rpc.request(method, params, function(...)
+    -- Neovim passes on no answer to a cancelled request. It only says that there was one, just ahead of any other.
+    local after_answer = vim.schedule_wrap(function()
       over.pending[done] = nil
-      done(...)
+      done(cancelled)
     end)
+    local sent, id = over.rpc.request(method, params, done, after_answer)
     if not sent then
       done(server_ended)
+    elseif on_sent then
+      on_sent(function()
+        over.rpc.notify("$/cancelRequest", { id = id })
+      end)
     end
   end)
   if failure then
@@ -141,9 +149,10 @@ end
 --- Waits for the result. Raises a `pitree.Error`.
 ---@param method string
 ---@param params table
+---@param on_sent fun(cancel: function)? Gets the function that cancels the request.
 ---@return any
-function M.request(method, params)
-  return send(connection or error(server_ended), method, params)
+function M.request(method, params, on_sent)
+  return send(connection or error(server_ended), method, params, on_sent)
 end
 
 ---@param method string

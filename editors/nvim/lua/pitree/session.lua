@@ -13,6 +13,7 @@ local M = {}
 ---@field activity_changes integer
 ---@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
 ---@field edits table<string, pitree.Change[]> By path: what waits to be kept or undone.
+---@field stoppable table<table, function> What cancels each slow request that is under way.
 ---@field stand_in boolean? It was made only because the root had no session, and is untouched.
 ---@field users integer How many flows need it to stay open.
 ---@field disconnected boolean? Its handle has ended.
@@ -40,12 +41,38 @@ end
 --- Sends `pi/<method>` for this session, and waits.
 ---@param method string
 ---@param params table?
+---@param on_sent fun(cancel: function)?
 ---@return any
-function Session:request(method, params)
+function Session:request(method, params, on_sent)
   if self.disconnected then
     task.cancel()
   end
-  return server.request("pi/" .. method, vim.tbl_extend("force", params or {}, { session = self.info.session }))
+  params = vim.tbl_extend("force", params or {}, { session = self.info.session })
+  return server.request("pi/" .. method, params, on_sent)
+end
+
+--- For a request that is no run, but may be slow: `stop` cancels it.
+---@param method string
+---@param params table
+---@return any
+function Session:request_stoppable(method, params)
+  local key = {}
+  local ok, result = pcall(self.request, self, method, params, function(cancel)
+    self.stoppable[key] = cancel
+  end)
+  self.stoppable[key] = nil
+  if not ok then
+    error(result)
+  end
+  return result
+end
+
+--- Stops the run, the prompts that wait and the slow requests.
+function Session:stop()
+  for _, cancel in pairs(self.stoppable) do
+    cancel()
+  end
+  self:request("stop")
 end
 
 --- The oldest question that waits for the user.
@@ -121,7 +148,8 @@ end
 function M.of(info)
   local session = by_handle[info.session]
   if not session then
-    session = setmetatable({ root = info.rootPath, edits = {}, users = 0, activity_changes = 0 }, Session)
+    local fields = { root = info.rootPath, edits = {}, stoppable = {}, users = 0, activity_changes = 0 }
+    session = setmetatable(fields, Session)
     session.refresh = task.coalesced(function()
       fetch_info(session)
     end)

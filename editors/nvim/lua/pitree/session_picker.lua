@@ -36,7 +36,7 @@ end
 local function stop(item)
   for _, session in ipairs(sessions.all()) do
     if session.info.path == item.path then
-      session:request("stop")
+      session:stop()
     end
   end
 end

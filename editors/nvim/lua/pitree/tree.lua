@@ -1,9 +1,11 @@
 --- The tree window. It has a line for every row, but only those near the screen are fetched and drawn.
 local actions = require("pitree.actions")
 local conversation = require("pitree.conversation")
+local diff_tab = require("pitree.diff_tab")
 local entry_edits = require("pitree.entry_edits")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
+local restore = require("pitree.restore")
 local rows = require("pitree.rows")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
@@ -41,6 +43,7 @@ end
 
 local function draw_bar()
   local notes = { view.filter ~= "default" and view.filter or nil }
+  notes[#notes + 1] = view.session.info.filesAt and "▣ files elsewhere"
   notes[#notes + 1] = view.query and "/" .. view.query
   notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(cursor_line(), view.total) or nil
   local waiting = { view.session:question() and "Waiting for you · " or "", "PiTreeQuestion" }
@@ -272,10 +275,19 @@ local function handlers(panel)
       view.marked = not first and id or nil
       refresh()
       if first then
-        operations.compare(view.session, first, first ~= id and id or nil)
+        diff_tab.compare(view.session, first, first ~= id and id or nil)
       else
         ui.notify("Marked. Do the same on a second entry, or here for the position.")
       end
+    end,
+    diff = function()
+      diff_tab.changes(view.session, row_at_cursor().id)
+    end,
+    restore_files = function()
+      restore.files_after_asking(view.session, row_at_cursor().id)
+    end,
+    undo_restore = function()
+      restore.undo(view.session)
     end,
     yank = function()
       operations.yank(view.session:request("entry", { entryId = row_at_cursor().id }).text)

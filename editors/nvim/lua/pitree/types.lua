@@ -9,6 +9,7 @@
 ---@field name string?
 ---@field title string
 ---@field leafId string?
+---@field filesAt string? Where the files are, if that is not the position.
 ---@field status string
 ---@field thinkingLevel string
 ---@field thinkingLevels string[]
@@ -53,6 +54,7 @@
 ---@field marker string
 ---@field active boolean
 ---@field current boolean
+---@field files boolean? The files are here, and not at the position.
 ---@field status string?
 ---@field label string?
 ---@field labelTimeText string?
@@ -83,6 +85,22 @@
 ---@field end integer
 ---@field removed string[]
 
+---@class pitree.FileChange
+---@field path string
+---@field status "added"|"modified"|"deleted"
+---@field added integer
+---@field removed integer
+
+---@class pitree.Changes
+---@field files pitree.FileChange[]
+---@field title string
+---@field note string?
+
+---@class pitree.Restored
+---@field files pitree.FileChange[]
+---@field conflicts string[]
+---@field message string
+
 ---@class pitree.Event
 ---@field session string?
 ---@field type string One of the server's, or "changed", "drafts", "activity", "switched", "connected", "disconnected" or "closed".
@@ -100,7 +118,7 @@
 
 ---@class pitree.Error
 ---@field message string
----@field data { kind: string, remedy: pitree.Remedy? }?
+---@field data { kind: string, remedy: pitree.Remedy?, files: string[]? }?
 
 ---@class pitree.Remedy
 ---@field title string

@@ -26,6 +26,9 @@ local links = {
   Added = "DiffAdd",
   Removed = "DiffDelete",
   Inline = "NormalFloat",
+  Files = "DiagnosticOk",
+  Plus = "Added",
+  Minus = "Removed",
 }
 
 local function colour()
@@ -130,6 +133,24 @@ function M.truncate(text, width)
     return text
   end
   return vim.fn.matchstr(text, ([[^.*\%%<%dv]]):format(math.max(width, 1) + 1)) .. "…"
+end
+
+--- For virtual lines, which do not wrap by themselves.
+---@param text string
+---@param width integer
+---@return string[]
+function M.wrap(text, width)
+  local lines = {}
+  for line in vim.gsplit(vim.trim(text):gsub("\t", "  "):gsub("[^%C\n]", ""), "\n") do
+    while vim.fn.strdisplaywidth(line) > width do
+      local head = M.truncate(line, width):sub(1, -#"…" - 1)
+      head = head:match("^(.*%S%s+)%S*$") or head
+      table.insert(lines, head)
+      line = line:sub(#head + 1)
+    end
+    table.insert(lines, line)
+  end
+  return lines
 end
 
 --- At least `width` columns.

@@ -285,6 +285,9 @@ server.handlers["$/progress"] = function(params)
   if params.value.kind == "begin" and session and not any_runs then
     in_progress[params.token], session.activity = session, params.value.title
     session:emit({ type = "activity" })
+  elseif params.value.kind == "report" and params.value.message and in_progress[params.token] then
+    in_progress[params.token].activity = params.value.message
+    in_progress[params.token]:emit({ type = "activity" })
   elseif params.value.kind == "end" and in_progress[params.token] then
     in_progress[params.token].refresh()
     in_progress[params.token] = nil
