@@ -24,6 +24,7 @@ pub enum Detail {
     Candidates(Vec<Candidate>),
     Fallback { provider: String, model_id: String },
     File(PathBuf),
+    Files(Vec<String>),
 }
 
 /// A session whose id starts as asked.
@@ -64,6 +65,8 @@ pub enum ErrorKind {
     Engine,
     Config,
     Share,
+    NoCheckpoint,
+    Conflict,
     Cancelled,
     Internal,
 }

@@ -8,6 +8,7 @@ mod lenient;
 
 mod agent;
 mod api;
+mod checkpoint;
 mod cli;
 mod config;
 mod data;
@@ -20,6 +21,7 @@ mod provider;
 mod session;
 mod store;
 mod text;
+mod timeline;
 mod workspace;
 
 pub use cli::{Arguments, run};

@@ -1,12 +1,17 @@
 //! Everything that differs between operating systems.
 
-use std::{fs, io, path::Path};
+use std::{fs, io, path::Path, time::Duration};
 
 pub use os::*;
 
 /// Creates `path` and its missing parents, readable by the user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     private_dir_builder().recursive(true).create(path)
+}
+
+/// Fails if it exists.
+pub fn create_private_file(path: &Path) -> io::Result<fs::File> {
+    private_file_options().write(true).create_new(true).open(path)
 }
 
 /// A child and all that it started. Dropping it kills them, unless they were released.
@@ -36,7 +41,7 @@ impl Drop for ProcessGroup {
 
 #[cfg(unix)]
 mod os {
-    use std::os::unix::fs::{DirBuilderExt, FileExt};
+    use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 
     use tokio::signal::unix::{SignalKind, signal};
 
@@ -52,6 +57,30 @@ mod os {
 
     pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         file.read_at(buffer, offset)
+    }
+
+    /// The permission bits.
+    pub fn mode_of(file: &fs::Metadata) -> u32 {
+        file.mode() & 0o7777
+    }
+
+    pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode))
+    }
+
+    pub fn create_link(target: &str, path: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, path)
+    }
+
+    /// When anything about the file last changed, which no program can set back, and a number for the file itself.
+    pub fn last_change(file: &fs::Metadata) -> (Duration, u64) {
+        (Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32), file.ino())
+    }
+
+    pub(super) fn private_file_options() -> fs::OpenOptions {
+        let mut options = fs::File::options();
+        options.mode(0o600);
+        options
     }
 
     /// Makes a new or renamed file's name survive a power cut.
@@ -102,6 +131,36 @@ mod os {
 
     pub fn read_at(file: &fs::File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         file.seek_read(buffer, offset)
+    }
+
+    pub fn mode_of(file: &fs::Metadata) -> u32 {
+        if file.permissions().readonly() { 0o444 } else { 0o644 }
+    }
+
+    pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+        let mut permissions = fs::metadata(path)?.permissions();
+        permissions.set_readonly(mode & 0o200 == 0);
+        fs::set_permissions(path, permissions)
+    }
+
+    pub fn create_link(target: &str, path: &Path) -> io::Result<()> {
+        match path.with_file_name("").join(target).is_dir() {
+            true => std::os::windows::fs::symlink_dir(target, path),
+            false => std::os::windows::fs::symlink_file(target, path),
+        }
+    }
+
+    pub fn last_change(file: &fs::Metadata) -> (Duration, u64) {
+        let since_epoch =
+            |time: io::Result<std::time::SystemTime>| time.ok()?.duration_since(std::time::UNIX_EPOCH).ok();
+        (
+            since_epoch(file.modified()).unwrap_or_default(),
+            since_epoch(file.created()).unwrap_or_default().as_nanos() as u64,
+        )
+    }
+
+    pub(super) fn private_file_options() -> fs::OpenOptions {
+        fs::File::options()
     }
 
     /// Windows has no call that syncs a folder.

@@ -77,6 +77,13 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
+/// The first few of `names`, and how many more there are.
+pub fn some_of(names: &[&str]) -> String {
+    const SHOWN: usize = 8;
+    let shown = one_line(names[..names.len().min(SHOWN)].join(", ").chars(), 1000);
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}
+
 pub fn dollars(cost: f64) -> String {
     if cost > 0.0 && cost < 0.1 { format!("${cost:.3}") } else { format!("${cost:.2}") }
 }

@@ -55,7 +55,7 @@ impl UserChannel {
                     Err(_) => false,
                 }
             }
-            ToolKind::Read | ToolKind::Other => true,
+            ToolKind::Read | ToolKind::Search | ToolKind::Other => true,
         };
         allowed && !self.cancel.is_cancelled()
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Host, files};
+use super::{Host, Save, files};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How often an edit is made anew because the user typed in between.
@@ -48,7 +48,7 @@ pub async fn change(
         };
         let after = make(Some(&buffer.text), Some(&buffer))?;
         if host.edit(path, &buffer, &after).await {
-            let on_disk = buffer.clean && host.save(path).await;
+            let on_disk = buffer.clean && host.save(path, Save::Usual).await;
             return Ok(Changed { before: Some(buffer.text), after, on_disk });
         }
     }

@@ -13,6 +13,7 @@ use crate::{
         message::{Block, Message, Reply, StopReason},
         new_entry::NewEntry,
     },
+    timeline::NOTE_TYPE,
 };
 
 pub struct Builtin;
@@ -146,7 +147,9 @@ impl Run {
             }
             for call in reply.calls() {
                 let result = toolbox.run(self, call, reply.stop_reason == StopReason::Length).await;
+                self.checkpoints.end_step().await;
                 self.record(vec![NewEntry::message(&Message::ToolResult(result))]).await?;
+                self.checkpoints.attach(self.cursor.leaf.clone()).await;
             }
             if self.cancel.is_cancelled() {
                 return Ok(Outcome { stop_reason: StopReason::Aborted, error: None });
@@ -168,10 +171,11 @@ enum Room {
 
 #[async_trait]
 impl Engine for Builtin {
-    async fn prompt(&self, run: &mut Run, content: Vec<Block>) -> Result<Outcome> {
+    async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
         let room = run.make_room(false).await?;
         let mut entries = run.unless_cancelled(run.preamble()).await?;
         entries.push(NewEntry::message(&Message::User { content }));
+        entries.extend(note.map(|text| NewEntry::note(NOTE_TYPE, &text)));
         run.record(entries).await?;
         run.prompt_was_recorded();
         let failed =

@@ -50,6 +50,10 @@ pub enum Event {
     CompactionStart,
     CompactionEnd,
     SummaryStart,
+    /// Of long work on the project's files.
+    Progress {
+        message: String,
+    },
     /// A file differs from what it was when the prompt began.
     Edited {
         path: String,
@@ -94,6 +98,7 @@ impl Event {
             Self::Text { .. } => "Answering".into(),
             Self::Thinking { .. } => "Thinking".into(),
             Self::ToolStart { title } => title.clone(),
+            Self::Progress { message } => message.clone(),
             Self::CompactionStart => "Compacting".into(),
             Self::SummaryStart => "Summarising the branch".into(),
             Self::Retry { attempt, attempts, delay_ms, message } => {

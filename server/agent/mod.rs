@@ -13,6 +13,7 @@ pub mod pi;
 mod prompt;
 mod question;
 mod queue;
+mod recording;
 mod review;
 mod run;
 mod runner;
@@ -28,6 +29,7 @@ pub use event::{Event, EventParams, Level};
 pub use prompt::system_tokens;
 pub use question::{Question, QuestionKind};
 pub use queue::{RunId, Ticket, Work};
+pub use recording::{EditorBuffers, with_progress};
 pub use run::Run;
 pub use runner::{Runner, UserChannel};
 pub use tools::NAMES as TOOL_NAMES;
@@ -52,6 +54,9 @@ pub trait Host: Send + Sync {
     /// Sessions came or went in a root's folder, or began or ceased to run.
     fn list_changed(&self, _root: &Path) {}
 
+    /// A restore wrote or deleted these.
+    fn files_changed(&self, _paths: Vec<PathBuf>) {}
+
     fn drafts_changed(&self, _drafts: Drafts) {}
 
     /// A question that belongs to a request. No answer is `None`.
@@ -75,9 +80,17 @@ pub trait Host: Send + Sync {
         false
     }
 
-    async fn save(&self, _path: &Path) -> bool {
+    async fn save(&self, _path: &Path, _how: Save) -> bool {
         false
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Save {
+    /// As if the user saved.
+    Usual,
+    /// Without formatting.
+    Plain,
 }
 
 /// How a prompt that was recorded ended.
@@ -90,8 +103,8 @@ pub struct Outcome {
 /// Each method leaves the run's cursor at the last entry written.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// An error means that the prompt was not recorded.
-    async fn prompt(&self, run: &mut Run, content: Vec<Block>) -> Result<Outcome>;
+    /// `note` follows the prompt as a message of its own. An error means that neither was recorded.
+    async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome>;
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()>;
 

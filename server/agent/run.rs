@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Runner, Ticket, UserChannel};
+use super::{Event, Runner, Ticket, UserChannel, recording::Recording};
 use crate::{
     config::Config,
     data::SentDraft,
@@ -20,6 +20,7 @@ pub struct Run {
     pub cursor: Cursor,
     pub config: Arc<Config>,
     pub user: UserChannel,
+    pub checkpoints: Recording,
     pub span: tracing::Span,
     prompt: Option<Prompt>,
     ticket: Ticket,
@@ -34,11 +35,13 @@ impl Run {
     /// `ticket` has the turn.
     pub fn new(runner: &Arc<Runner>, ticket: Ticket, leaf: Option<EntryId>, config: Arc<Config>) -> Self {
         let (id, cancel) = (ticket.id, ticket.cancel.clone());
+        let user = UserChannel { runner: runner.clone(), run: Some(id), cancel: cancel.clone() };
         Self {
             span: tracing::info_span!("run", id = id.0, session = runner.handle),
             cursor: Cursor { file: runner.file.clone(), leaf },
             config,
-            user: UserChannel { runner: runner.clone(), run: Some(id), cancel: cancel.clone() },
+            checkpoints: Recording::new(&user),
+            user,
             cancel,
             prompt: None,
             ticket,

@@ -1,7 +1,8 @@
 //! What one session's runs share, and what outlives each of them.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -9,7 +10,7 @@ use super::{
     Event, EventParams, Host, Question, RunId, approval::Approvals, question::OpenQuestions, queue::Queue,
     review::Review,
 };
-use crate::{data::SessionDrafts, error::blocking, store::SessionFile};
+use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
 const WAITING: &str = "Waiting for you";
 
@@ -22,6 +23,8 @@ pub struct Runner {
     pub questions: OpenQuestions,
     pub drafts: SessionDrafts,
     pub review: Review,
+    pub checkpoints: Arc<Store>,
+    warned_of: Mutex<HashSet<String>>,
     pub(super) approvals: Approvals,
     state_changed: Arc<dyn Fn() + Send + Sync>,
 }
@@ -32,6 +35,7 @@ impl Runner {
         handle: String,
         file: Arc<SessionFile>,
         drafts: SessionDrafts,
+        checkpoints: Arc<Store>,
         host: Arc<dyn Host>,
         wake: Arc<Notify>,
     ) -> Self {
@@ -50,6 +54,8 @@ impl Runner {
             questions: OpenQuestions::default(),
             drafts,
             review: Review::default(),
+            checkpoints,
+            warned_of: Mutex::default(),
             approvals: Approvals::default(),
             state_changed: Arc::new(state_changed),
         }
@@ -67,6 +73,12 @@ impl Runner {
         }
         let status = self.queue.status();
         status.run.map(|_| status.activity.unwrap_or_else(|| "Working".into()))
+    }
+
+    pub fn warn_once(&self, topic: &str, message: &str) {
+        if self.warned_of.lock().insert(topic.to_owned()) {
+            self.event(None, Event::warning(message));
+        }
     }
 
     pub fn event(&self, run: Option<RunId>, event: Event) {

@@ -9,7 +9,7 @@ use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
 
-pub use crate::{agent::EventParams, data::Drafts};
+pub use crate::{agent::EventParams, checkpoint::Conflicts, data::Drafts, timeline::Restored};
 use crate::{
     config::ThinkingLevel,
     error::{Candidate, Detail, Error, ErrorKind, Remedy},
@@ -46,8 +46,13 @@ macro_rules! requests {
             "pi/contextView" context_view(SessionParams) -> ContextView, "Reading the context";
             "pi/branches" branches(SessionParams) -> Branches, "";
             "pi/compare" compare(CompareParams) -> Comparison, "";
-            "pi/departure" departure(EntryParams) -> Departure, "";
-            "pi/navigate" navigate(NavigateParams) -> Moved, "Summarising the branch";
+            "pi/departure" departure(EntryParams) -> Departure, "Comparing files";
+            "pi/navigate" navigate(NavigateParams) -> Moved, "Moving";
+            "pi/changes" changes(ChangesParams) -> Changes, "Comparing files";
+            "pi/fileDiff" file_diff(FileDiffParams) -> FileTexts, "";
+            "pi/fileAt" file_at(FileAtParams) -> FileAt, "";
+            "pi/restore" restore(RestoreParams) -> Restored, "Restoring files";
+            "pi/undoRestore" undo_restore(UndoRestoreParams) -> Restored, "Restoring files";
             "pi/label" label(LabelParams) -> Info, "";
             "pi/name" name(NameParams) -> Info, "";
             "pi/editContext" edit_context(EditContextParams) -> Info, "";
@@ -120,17 +125,20 @@ pub struct ErrorData {
     pub fallback: Option<ModelRef>,
     /// `exists`: the file. `damaged`: the file for `pi/repair` to mend.
     pub path: Option<String>,
+    /// `conflict`: the files.
+    pub files: Option<Vec<String>>,
     pub remedy: Option<Remedy>,
 }
 
 impl From<&Error> for ErrorData {
     fn from(error: &Error) -> Self {
         let remedy = error.remedy.as_deref().cloned();
-        let mut data = Self { kind: error.kind, candidates: None, fallback: None, path: None, remedy };
+        let mut data = Self { kind: error.kind, candidates: None, fallback: None, path: None, files: None, remedy };
         match error.detail.as_deref().cloned() {
             Some(Detail::Candidates(candidates)) => data.candidates = Some(candidates),
             Some(Detail::Fallback { provider, model_id }) => data.fallback = Some(ModelRef { provider, model_id }),
             Some(Detail::File(path)) => data.path = Some(path.to_string_lossy().into()),
+            Some(Detail::Files(files)) => data.files = Some(files),
             None => {}
         }
         data

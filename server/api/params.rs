@@ -3,6 +3,7 @@
 use macro_rules_attribute::apply;
 
 use crate::{
+    checkpoint::Conflicts,
     data::DraftPlace,
     export::Format,
     session::{EntryId, rows::Filter},
@@ -166,6 +167,50 @@ pub struct NavigateParams {
     pub entry_id: EntryId,
     /// Present to summarise the branch that is left.
     pub summary: Option<SummaryParams>,
+    /// The files go to the entry too. If they cannot, the conversation stays.
+    pub restore_files: Option<bool>,
+    pub conflicts: Option<Conflicts>,
+}
+
+#[apply(wire)]
+pub struct ChangesParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    /// From the files at this entry. Default: what the turn of `entryId` changed.
+    pub base_id: Option<EntryId>,
+}
+
+#[apply(wire)]
+pub struct FileDiffParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    pub base_id: Option<EntryId>,
+    /// As `pi/changes` gave it.
+    pub path: String,
+}
+
+#[apply(wire)]
+pub struct FileAtParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    pub path: String,
+}
+
+#[apply(wire)]
+pub struct RestoreParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    /// Only these files and folders.
+    pub paths: Option<Vec<String>>,
+    pub dry_run: Option<bool>,
+    pub conflicts: Option<Conflicts>,
+}
+
+#[apply(wire)]
+pub struct UndoRestoreParams {
+    pub session: String,
+    pub dry_run: Option<bool>,
+    pub conflicts: Option<Conflicts>,
 }
 
 #[apply(wire)]

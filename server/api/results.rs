@@ -6,6 +6,7 @@ use serde_json::Value;
 pub use crate::session::compare::{Branch, Comparison};
 use crate::{
     agent::{Question, RunId},
+    checkpoint::patch::FileChange,
     export::Redaction,
     session::{
         EntryId, Kind, ModelRef, Problem,
@@ -15,6 +16,7 @@ use crate::{
         rows::{Filter, Row},
         transcript::Passage,
     },
+    timeline::Restored,
 };
 
 #[apply(wire)]
@@ -31,6 +33,9 @@ pub struct Info {
     /// The name, or else the first prompt, as one safe line.
     pub title: String,
     pub leaf_id: Option<EntryId>,
+    /// The entry whose files the project has, while those are not the position's.
+    pub files_at: Option<EntryId>,
+    pub can_undo_restore: bool,
     /// The model of the next request.
     pub model: Option<ModelRef>,
     pub thinking_level: String,
@@ -271,12 +276,47 @@ pub struct Departure {
     pub offer_summary: bool,
     pub left_behind: usize,
     pub changed_files: Vec<String>,
+    /// A dry run of `pi/restore`, if the entry has a checkpoint and files would change.
+    pub restore: Option<Restored>,
+}
+
+#[apply(wire)]
+pub struct Changes {
+    pub files: Vec<FileChange>,
+    /// False if only the recorded edits are known.
+    pub exact: bool,
+    pub title: String,
+    /// What is missing, for the user.
+    pub note: Option<String>,
+}
+
+/// A side is absent where there is no such file.
+#[apply(wire)]
+pub struct FileTexts {
+    pub before: Option<String>,
+    pub after: Option<String>,
+    /// Each side is then a line about the file.
+    pub binary: bool,
+}
+
+#[apply(wire)]
+pub struct FileAt {
+    /// Absent if there was no such file, or it is binary.
+    pub text: Option<String>,
+    pub binary: Option<bool>,
+}
+
+#[apply(wire)]
+pub struct ExtraCheckpoint {
+    pub files: usize,
+    pub message: String,
 }
 
 #[apply(wire)]
 pub struct Moved {
     pub leaf_id: Option<EntryId>,
     pub editor_text: Option<String>,
+    pub restored: Option<Restored>,
 }
 
 #[apply(wire)]

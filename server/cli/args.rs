@@ -3,7 +3,7 @@
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    api::Sort,
+    api::{Conflicts, Sort},
     config::{EngineChoice, Options},
     export::Format,
     session::rows::Filter,
@@ -16,6 +16,7 @@ Examples:
   pitree list --all auth           List every project's sessions that mention auth
   pitree search '\"rate limit\"'     Find a phrase on any branch of any session
   pitree -c -p 'Now add a test'    Run one more turn in the latest session
+  pitree restore 1574bddb          Bring the files back to that entry
   pitree export -r notes.md        Pick a session and export its active branch
   pitree --stdio                   Serve an editor";
 
@@ -140,6 +141,31 @@ pub enum Command {
         /// [default: the position]
         right: Option<String>,
     },
+    /// Print what a turn changed, or all from one entry to another, as a patch for git apply
+    Diff {
+        /// [default: the position]
+        entry: Option<String>,
+        to: Option<String>,
+    },
+    /// Bring the project's files to an entry, and keep your own edits
+    Restore(RestoreArguments),
+    /// Take an extra checkpoint of this folder
+    Checkpoint {
+        /// Free space instead
+        #[arg(long)]
+        prune: bool,
+    },
+    /// Give turns in terminal Pi checkpoints
+    #[group(required = true, multiple = false)]
+    PiExtension {
+        #[arg(long)]
+        install: bool,
+        #[arg(long)]
+        uninstall: bool,
+        /// What the extension starts for each run
+        #[arg(long, hide = true)]
+        record: bool,
+    },
     /// Summarise old context
     Compact {
         /// What the summary should dwell on
@@ -174,12 +200,34 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+#[derive(Args)]
+pub struct RestoreArguments {
+    #[arg(required_unless_present = "undo")]
+    pub entry: Option<String>,
+    /// Only these files and folders
+    pub paths: Vec<String>,
+    /// Take the session's last restore back
+    #[arg(long, conflicts_with = "entry")]
+    undo: bool,
+    /// Only show what would change
+    #[arg(long)]
+    pub dry_run: bool,
+    /// What to do with edits of yours that cannot be merged [default: write nothing]
+    #[arg(long)]
+    pub conflicts: Option<Conflicts>,
+    /// Do not ask about a checkpoint from another folder
+    #[arg(long)]
+    pub yes: bool,
+}
+
 impl Arguments {
     pub fn options(&self) -> Options {
         let Running { model, engine, approve, no_approve } = &self.running;
         Options {
             engine: *engine,
             model: model.clone(),
+            // Nothing could ever go back to them.
+            checkpoints: (self.select.no_session && self.print.is_some()).then_some(false),
             trust_project: (*approve || *no_approve).then_some(*approve),
             session_dir: self.select.session_dir.clone(),
             ..Options::default()

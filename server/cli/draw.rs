@@ -51,7 +51,8 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
         Kind::Assistant => AnsiColor::Green.on_default(),
         _ => AnsiColor::Magenta.on_default(),
     };
-    let label = entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    let files = entry.files.map(|_| "(files here) ").unwrap_or_default();
+    let label = files.to_owned() + &entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
     line([
         (DIM, &*format!("{:8} {prefix}", entry.id)),
         (if entry.active { BLUE } else { DIM }, &spaced(marker)),

@@ -2,6 +2,8 @@
 
 mod args;
 mod draw;
+mod files;
+mod pi_extension;
 mod terminal;
 
 use std::{io::Write, sync::Arc};
@@ -16,8 +18,8 @@ use terminal::Terminal;
 use crate::{
     agent::Host,
     api::*,
-    config::{Environment, Options},
-    error::{Error, ErrorKind, Result},
+    config::{Config, Environment, Options},
+    error::{Error, ErrorKind, Result, blocking},
     platform,
     session::{message::StopReason, transcript::PartKind},
     text::printable,
@@ -27,17 +29,17 @@ use crate::{
 /// Returns the exit code.
 pub async fn run(arguments: Arguments) -> u8 {
     let json = arguments.json;
-    let (output, complaint) = match start(arguments).await {
-        Ok(Done { output, failure }) => (output, failure),
+    let Done { output, is_exact, failure: complaint } = match start(arguments).await {
+        Ok(done) => done,
         Err(error) if json => {
             let mut report = json!(ErrorData { remedy: None, ..ErrorData::from(&error) });
             report["message"] = error.message.as_str().into();
-            (format!("{}\n", json!({ "error": report })), Some(error.message))
+            Done { failure: Some(error.message), ..Done::text(format!("{}\n", json!({ "error": report }))) }
         }
-        Err(error) => (String::new(), Some(error.message)),
+        Err(error) => Done { failure: Some(error.message), ..Done::text(String::new()) },
     };
     // anstream drops the colours when stdout is no terminal.
-    let written = if json {
+    let written = if json || is_exact {
         std::io::stdout().write_all(output.as_bytes())
     } else {
         anstream::stdout().write_all(output.as_bytes())
@@ -52,7 +54,15 @@ pub async fn run(arguments: Arguments) -> u8 {
 
 struct Done {
     output: String,
+    /// Every byte counts, as in a patch.
+    is_exact: bool,
     failure: Option<String>,
+}
+
+impl Done {
+    fn text(output: String) -> Self {
+        Self { output, is_exact: false, failure: None }
+    }
 }
 
 struct Shell {
@@ -63,7 +73,18 @@ struct Shell {
 
 async fn start(arguments: Arguments) -> Result<Done> {
     let env = Environment::capture(Options { approvals: Some(false), ..arguments.options() })?;
-    let terminal = Arc::new(Terminal::new(matches!(arguments.command, Some(Command::Share { yes: true }))));
+    let agreed = match &arguments.command {
+        Some(Command::Share { yes }) => *yes,
+        Some(Command::Restore(restore)) => restore.yes,
+        // It holds locks until Pi's run ends, so a signal must end it at once.
+        Some(Command::PiExtension { record: true, .. }) => {
+            let cwd = env.cwd.clone();
+            blocking(move || pi_extension::record(Config::load(&Arc::new(env), &cwd))).await?;
+            return Ok(Done::text(String::new()));
+        }
+        _ => false,
+    };
+    let terminal = Arc::new(Terminal::new(agreed));
     let roots = vec![env.cwd.clone()];
     let workspace = Workspace::new(env, roots, arguments.selection(), terminal.clone());
     let shell = Shell {
@@ -77,9 +98,7 @@ async fn start(arguments: Arguments) -> Result<Done> {
         async {
             match (arguments.print, arguments.command) {
                 (Some(prompt), None) => shell.print(prompt).await,
-                (None, Some(command)) => {
-                    Ok(Done { output: shell.command(command, arguments.select.session).await?, failure: None })
-                }
+                (None, Some(command)) => shell.command(command, arguments.select.session).await,
                 _ => Err(ErrorKind::InvalidParams
                     .because("Give one of a command, -p PROMPT and --stdio. See pitree --help.")),
             }
@@ -135,13 +154,13 @@ impl Shell {
             StopReason::Aborted => Some("The turn was stopped.".into()),
             _ => None,
         };
-        Ok(Done { output: self.show(&result, |_| text), failure })
+        Ok(Done { failure, ..Done::text(self.show(&result, |_| text)) })
     }
 
-    async fn command(&self, command: Command, target: Option<String>) -> Result<String> {
+    async fn command(&self, command: Command, target: Option<String>) -> Result<Done> {
         let words = |words: Vec<String>| Some(words.join(" ")).filter(|text| !text.is_empty());
         let handle = async || self.session().await.map(|info| SessionParams { session: info.session });
-        Ok(match command {
+        let output = match command {
             Command::List { query, all, named, sort, limit } => {
                 let params = ListParams {
                     query: words(query),
@@ -177,6 +196,15 @@ impl Shell {
                 let (left_id, right_id) = (left.as_str().into(), right.as_deref().map(Into::into));
                 let params = CompareParams { session: handle().await?.session, left_id, right_id };
                 self.show(&self.request().compare(params).await?, draw::comparison)
+            }
+            Command::Diff { entry, to } => return self.diff(entry, to).await,
+            Command::Restore(arguments) => self.restore(arguments).await?,
+            Command::Checkpoint { prune } => self.checkpoint(prune).await?,
+            Command::PiExtension { install, .. } => {
+                let env = &self.request.workspace.env;
+                let change = if install { pi_extension::install } else { pi_extension::uninstall };
+                let (path, message) = change(&Config::load(env, &env.cwd))?;
+                self.show(&json!({ "path": path.to_string_lossy() }), |_| printable(&format!("{message}\n")))
             }
             Command::Compact { dry_run: true, .. } => {
                 self.show(&self.request().context_view(handle().await?).await?, draw::context)
@@ -230,7 +258,8 @@ impl Shell {
                 clap_complete::generate(shell, &mut Arguments::command(), "pitree", &mut script);
                 String::from_utf8_lossy(&script).into()
             }
-        })
+        };
+        Ok(Done::text(output))
     }
 
     async fn context(

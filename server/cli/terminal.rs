@@ -40,7 +40,7 @@ impl Terminal {
         result
     }
 
-    fn say(&self, text: &str) {
+    pub fn say(&self, text: &str) {
         let _ = self.spinner.suspend(|| writeln!(stderr(), "{}", printable(text)));
     }
 

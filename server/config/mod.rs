@@ -20,6 +20,7 @@ use macro_rules_attribute::apply;
 use model_spec::{ModelsFile, Provider};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use settings::CheckpointLimits;
 use settings::{Settings, stated};
 pub use thinking::ThinkingLevel;
 
@@ -41,6 +42,8 @@ pub struct Options {
     pub approvals: Option<bool>,
     /// Sessions can be read and arranged, but no model, tool or Pi runs.
     pub restricted: Option<bool>,
+    /// Whether turns get checkpoints. Default true, unless Pi's settings turn them off.
+    pub checkpoints: Option<bool>,
     /// Overrides Pi's saved trust in every project.
     pub trust_project: Option<bool>,
     /// Projects in these folders are trusted.
@@ -100,6 +103,10 @@ impl Environment {
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let name = if name.contains(['/', '\\']) { self.path(name, &self.cwd) } else { name.into() };
         which::which_in(name, self.variable("PATH").or(self.variable("Path")), &self.cwd).ok()
+    }
+
+    pub fn own_program(&self) -> Result<PathBuf> {
+        std::env::current_exe().map_err(crate::error::Error::io("find", Path::new("pitree itself")))
     }
 
     pub fn pi(&self) -> Option<PathBuf> {

@@ -31,6 +31,23 @@ layered! {
         images: ImageSettings,
         compaction: CompactionSettings,
         retry: RetrySettings,
+        pitree: OwnSettings,
+    }
+}
+
+layered! {
+    /// They are among Pi's, so that both editors, the command line and terminal Pi go by the same.
+    struct OwnSettings {
+        checkpoints: CheckpointSettings,
+    }
+}
+
+layered! {
+    struct CheckpointSettings {
+        enabled: Option<bool>,
+        max_file_megabytes: Option<f64>,
+        max_files: Option<usize>,
+        max_disk_megabytes: Option<f64>,
     }
 }
 
@@ -69,6 +86,14 @@ pub struct Compaction {
     pub enabled: bool,
     pub reserve_tokens: u64,
     pub keep_recent_tokens: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct CheckpointLimits {
+    pub file_bytes: u64,
+    pub files: usize,
+    /// For all projects together.
+    pub disk_bytes: u64,
 }
 
 pub struct Retry {
@@ -119,6 +144,22 @@ impl Config {
             attempts: if retry.enabled == Some(false) { 0 } else { retry.max_retries.unwrap_or(3).min(100) as u32 },
             first_delay: Duration::from_millis(retry.base_delay_ms.unwrap_or(2000)),
             longest_delay: Duration::from_millis(retry.max_agent_delay_ms.unwrap_or(60_000)),
+        }
+    }
+
+    pub fn takes_checkpoints(&self) -> bool {
+        self.env.options.checkpoints != Some(false) && self.settings.pitree.checkpoints.enabled != Some(false)
+    }
+
+    pub fn checkpoint_limits(&self) -> CheckpointLimits {
+        /// A file is held in memory, and SQLite takes no value over 1 GB.
+        const LARGEST_FILE: u64 = 500_000_000;
+        let given = &self.settings.pitree.checkpoints;
+        let bytes = |megabytes: Option<f64>, default: f64| (megabytes.unwrap_or(default) * 1e6) as u64;
+        CheckpointLimits {
+            file_bytes: bytes(given.max_file_megabytes, 20.0).min(LARGEST_FILE),
+            files: given.max_files.unwrap_or(250_000),
+            disk_bytes: bytes(given.max_disk_megabytes, 2000.0),
         }
     }
 

@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use lsp_types::{
     DocumentChanges, MessageActionItem, MessageType, OneOf, OptionalVersionedTextDocumentIdentifier,
-    ShowMessageRequestParams, TextDocumentEdit, TextDocumentIdentifier, Url, WorkspaceEdit,
+    ShowMessageRequestParams, TextDocumentEdit, Url, WorkspaceEdit,
     request::{ApplyWorkspaceEdit, Request, ShowMessageRequest},
 };
 use serde::Serialize;
@@ -19,7 +19,7 @@ use super::{
     outbox::Outbox,
 };
 use crate::{
-    agent::{Buffer, Host, Question, QuestionKind, RunId},
+    agent::{Buffer, Host, Question, QuestionKind, RunId, Save},
     api::{Drafts, EventParams, InputParams},
     workspace::Workspace,
 };
@@ -72,6 +72,15 @@ impl Host for Editor {
         self.outbox.notify("pi/didChangeDrafts", json!(drafts));
     }
 
+    fn files_changed(&self, paths: Vec<PathBuf>) {
+        if !paths.is_empty() {
+            self.outbox.notify(
+                "pi/didChangeFiles",
+                json!({ "paths": Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())) }),
+            );
+        }
+    }
+
     async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
         self.show_message(json!(message_request(question.into(), options))).await
     }
@@ -121,9 +130,13 @@ impl Host for Editor {
         applied
     }
 
-    async fn save(&self, path: &Path) -> bool {
+    async fn save(&self, path: &Path, how: Save) -> bool {
         let Some(uri) = self.documents.uri(path) else { return false };
-        let saved = self.outbox.request("pi/save", json!(TextDocumentIdentifier::new(uri.clone()))).await == Some(true);
+        let params = match how {
+            Save::Usual => json!({ "uri": uri }),
+            Save::Plain => json!({ "uri": uri, "plain": true }),
+        };
+        let saved = self.outbox.request("pi/save", params).await == Some(true);
         if saved {
             self.documents.saved(&uri);
         }

@@ -26,7 +26,8 @@ pub enum ToolKind {
     Edit,
     Write,
     Command,
-    /// An extension's, or one of Pi's that only searches.
+    Search,
+    /// An extension's.
     Other,
 }
 
@@ -37,8 +38,13 @@ impl ToolKind {
             "edit" => Self::Edit,
             "write" => Self::Write,
             "bash" | "powershell" => Self::Command,
+            "grep" | "find" | "ls" => Self::Search,
             _ => Self::Other,
         }
+    }
+
+    pub fn may_write(self) -> bool {
+        !matches!(self, Self::Read | Self::Search)
     }
 
     pub fn writes_its_file(self) -> bool {

@@ -224,6 +224,28 @@ impl Session {
         own
     }
 
+    /// The turn that `entry` is in, from its prompt on. Below `entry` it follows the active branch, or else the
+    /// newest.
+    pub fn turn(&self, entry: Ix) -> Vec<Ix> {
+        let mut inside = foldhash::HashSet::from_iter([entry]);
+        let mut end = entry;
+        for ix in self.all().skip(entry.at() + 1) {
+            if self[ix].kind != Kind::User && self[ix].parent.is_some_and(|parent| inside.contains(&parent)) {
+                inside.insert(ix);
+                end = if matches!(self[ix].kind, Kind::Assistant | Kind::ToolResult) { ix } else { end };
+            }
+        }
+        // The active branch counts if it goes on past a fork, and not if the position is merely inside the turn.
+        let active = self.ancestry(self.position).find(|ix| inside.contains(ix) && self[*ix].kind.is_conversation());
+        let is_own_way = |&active: &Ix| {
+            matches!(self[active].kind, Kind::Assistant | Kind::ToolResult)
+                && self.common_ancestor(Some(active), Some(end)) != Some(active)
+        };
+        let end = active.filter(is_own_way).unwrap_or(end);
+        let prompt = self.ancestry(Some(entry)).find(|&ix| self[ix].kind == Kind::User);
+        self.only_on(Some(end), prompt.and_then(|prompt| self[prompt].parent))
+    }
+
     pub fn model_of(&self, ix: Ix) -> Option<&ModelRef> {
         self.models.get(self[ix].model? as usize)
     }

@@ -21,6 +21,11 @@ impl NewEntry {
         Self::new("message", json!({ "message": message }))
     }
 
+    /// Something that the model is told, and that the user did not type.
+    pub fn note(custom_type: &str, text: &str) -> Self {
+        Self::new("custom_message", json!({ "customType": custom_type, "content": text, "display": true }))
+    }
+
     pub fn position() -> Self {
         Self::new("custom", json!({ "customType": POSITION_TYPE }))
     }

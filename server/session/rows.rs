@@ -40,6 +40,8 @@ pub struct TreeEntry {
     pub active: bool,
     /// The position, or its nearest ancestor that is shown.
     pub current: bool,
+    /// The files are here, or at a hidden entry below, and not at the position.
+    pub files: Option<bool>,
     pub label: Option<String>,
     pub label_time: Option<String>,
     /// `labelTime`, short and in local time.
@@ -183,6 +185,7 @@ impl Shape<'_> {
             status: status(node.flavor),
             active,
             current,
+            files: None,
             label: label.map(|label| one_line(label.text.chars(), 200)),
             label_time: label.map(|label| time::iso(label.time)),
             label_time_text: label.map(|label| time::local(label.time)),

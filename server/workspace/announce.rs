@@ -1,6 +1,6 @@
-//! Tells the client what has become of a session's file, whoever wrote it, and says each thing once.
+//! Tells the client what has become of a session's file, whoever wrote it.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -19,7 +19,6 @@ pub struct Announcer {
 struct Announced {
     revision: u64,
     problems: usize,
-    topics: HashSet<String>,
     /// Until another program has written after it.
     our_last_write: Option<Write>,
 }
@@ -48,12 +47,6 @@ fn describe(first: &Problem, count: usize) -> String {
 impl Announcer {
     pub fn new(runner: Arc<Runner>) -> Self {
         Self { announced: Mutex::new(Announced { revision: runner.file.revision(), ..Announced::default() }), runner }
-    }
-
-    pub fn warn_once(&self, topic: &str, message: &str) {
-        if self.announced.lock().topics.insert(topic.to_owned()) {
-            self.warn(message);
-        }
     }
 
     fn warn(&self, message: &str) {

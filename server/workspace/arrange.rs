@@ -2,17 +2,19 @@
 
 use std::{path::Path, sync::Arc};
 
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{OpenSession, Request, Source, Workspace};
+use super::{OpenSession, Request, Source, Workspace, files::Goal};
 use crate::{
     agent::Work,
     api::*,
     data::DraftPlace,
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     session::{EntryId, Ix, Problem, Session, copy::Extent, new_entry::NewEntry},
     store::{SessionFile, folder::real, read_without_header},
     text::one_line,
+    timeline::RestoreRequest,
 };
 
 fn editor_text(session: &Session, ix: Ix) -> Result<Option<String>> {
@@ -52,14 +54,26 @@ impl Workspace {
 
 impl Request {
     pub async fn departure(self, params: EntryParams) -> Result<Departure> {
+        let open = self.workspace.open(&params.session)?;
+        let restore =
+            match self.prepare_restore(&open, Goal::Entry(params.entry_id.clone(), RestoreRequest::default())).await {
+                Ok(prepared) => Some(prepared.dry_run()).filter(|it| !it.files.is_empty() || !it.conflicts.is_empty()),
+                Err(error) => {
+                    // The conversation can move all the same.
+                    if matches!(error.kind, ErrorKind::Damaged | ErrorKind::Io) {
+                        open.warn_of(Err(error));
+                    }
+                    None
+                }
+            };
         self.read(move |it| {
-            let open = it.open(&params.session)?;
             let (config, session) = (open.config(it), open.file.session());
             let left = left_behind(&session, session.find(&params.entry_id)?);
             let can_run = !open.runner.queue.is_running() && it.check_model(&open, &config, &session).is_ok();
             Ok(Departure {
                 offer_summary: !left.is_empty() && !config.skips_summary_prompt() && can_run,
                 left_behind: left.len(),
+                restore,
                 changed_files: session.changed_files(&left),
             })
         })
@@ -79,27 +93,56 @@ impl Request {
             Ok((editor_text(&session, ix)?, session.changed_files(&left), left.is_empty()))
         };
         let (editor_text, changed, nothing_left) = self.with(look).await?;
-        let leaf_id = match params.summary.filter(|_| !nothing_left) {
+        let request = RestoreRequest { paths: None, conflicts: params.conflicts, with_conversation: true };
+        let goal = (params.restore_files == Some(true)).then(|| Goal::Entry(params.entry_id.clone(), request));
+        if let Some(goal) = &goal {
+            self.check_restore(&open, goal).await?;
+        }
+        let (leaf_id, restored) = match params.summary.filter(|_| !nothing_left) {
             Some(SummaryParams { instructions }) => {
                 let (mut run, engine) = self.begin(&open, ticket, None).await?;
                 let span = run.span.clone();
-                let result = engine.leave(&mut run, &params.entry_id, instructions.as_deref()).instrument(span).await;
-                self.finish(&open, run, result).await?.leaf
+                let mut result = engine
+                    .leave(&mut run, &params.entry_id, instructions.as_deref())
+                    .instrument(span)
+                    .await
+                    .map(|()| None);
+                if result.is_ok() {
+                    result = self.follow_with_files(&open, goal, &run.cancel).await;
+                }
+                let finished = self.finish(&open, run, result).await?;
+                (finished.leaf, finished.value)
             }
             None => {
-                let open = open.clone();
-                let leaf = self.with(move |_| open.move_to(&params.entry_id)).await?;
+                let shared = open.clone();
+                let leaf = self.with(move |_| shared.move_to(&params.entry_id)).await?;
                 ticket.finish_at(leaf.as_ref());
-                leaf
+                (leaf, self.follow_with_files(&open, goal, &ticket.cancel).await?)
             }
         };
         open.runner.drafts.offer(editor_text.clone());
-        if !changed.is_empty() {
+        if !changed.is_empty() && params.restore_files.is_none() {
             let files = one_line(changed.join(", ").chars(), 120);
-            open.announcer
+            open.runner
                 .warn_once("files", &format!("Files are not rolled back: the branch that you left changed {files}."));
         }
-        Ok(Moved { leaf_id, editor_text })
+        Ok(Moved { leaf_id, editor_text, restored })
+    }
+
+    /// After the conversation has moved.
+    async fn follow_with_files(
+        &self,
+        open: &Arc<OpenSession>,
+        goal: Option<Goal>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Restored>> {
+        let Some(goal) = goal else { return Ok(None) };
+        match self.apply_restore(open, goal, cancel).await {
+            Ok(restored) => Ok(Some(restored)),
+            Err(error) => {
+                Err(Error { message: format!("The conversation has moved, but the files have not. {error}"), ..error })
+            }
+        }
     }
 
     pub async fn label(self, params: LabelParams) -> Result<Info> {

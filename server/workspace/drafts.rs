@@ -27,7 +27,7 @@ impl OpenSession {
             let row = one_line(session[ix].preview.chars(), 40);
             let message =
                 format!("The {what} that you were typing for \"{row}\" was kept. {action} that entry to go on.");
-            self.announcer.warn_once(&format!("{what} {entry}"), &message);
+            self.runner.warn_once(&format!("{what} {entry}"), &message);
         }
     }
 

@@ -71,8 +71,10 @@ impl Follower {
             open.announcer.announce();
         }
         for (root, stamp) in &stamps {
-            if self.stamps.get(root).is_some_and(|before| before != stamp) {
-                workspace.host.list_changed(root);
+            match self.stamps.get(root) {
+                None => workspace.recover(root, ""),
+                Some(before) if before != stamp => workspace.host.list_changed(root),
+                Some(_) => {}
             }
         }
         self.stamps = stamps;

@@ -96,6 +96,7 @@ impl Workspace {
             None => session.thinking_at(leaf).unwrap_or("off"),
         };
         let usage = totals.usage;
+        let files_at = self.files_elsewhere(open, &session);
         let mut info = Info {
             session: open.runner.handle.clone(),
             id: session.header.id.clone(),
@@ -105,6 +106,8 @@ impl Workspace {
             name: session.name.clone(),
             title: session.title(),
             leaf_id: session.id(leaf),
+            files_at: session.id(files_at),
+            can_undo_restore: self.ask_timeline(open, &session, |timeline| timeline.can_undo_restore()),
             model,
             thinking_level: level.into(),
             engine: open.engine(&config, &session, leaf),
@@ -169,6 +172,7 @@ fn status(info: &Info) -> String {
         Some(context.percent.map_or_else(|| short_count(context.tokens), |percent| format!("{percent:.0}%"))),
         Some(dollars(info.stats.cost)),
         (info.engine == EngineName::Pi).then(|| "via Pi".into()),
+        info.files_at.as_ref().map(|_| "files elsewhere".into()),
         info.path.is_none().then(|| "ephemeral".into()),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
@@ -184,6 +188,7 @@ fn facts(info: &Info) -> Vec<(String, String)> {
         ("Id", Some(info.id.clone())),
         ("File", Some(info.path.clone().unwrap_or_else(|| "none: the session is ephemeral".into()))),
         ("Folder", Some(info.cwd.clone())),
+        ("Files", info.files_at.as_ref().map(|entry| format!("as at entry {entry}, not at the position"))),
         ("Model", info.model.as_ref().map(|model| format!("{model}, thinking {}", info.thinking_level))),
         ("Engine", Some(if info.engine == EngineName::Pi { "Pi" } else { "built-in" }.into())),
         (

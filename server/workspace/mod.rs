@@ -5,6 +5,7 @@ mod arrange;
 mod attachments;
 mod context;
 mod drafts;
+mod files;
 mod follow;
 mod info;
 mod listing;
@@ -35,6 +36,7 @@ use url::Url;
 
 use crate::{
     agent::Host,
+    checkpoint::Store,
     config::{Config, Environment},
     error::{Error, ErrorKind, Result, blocking},
     session::{Header, Session, copy::Extent},
@@ -44,6 +46,7 @@ use crate::{
 pub struct Workspace {
     pub env: Arc<Environment>,
     host: Arc<dyn Host>,
+    checkpoints: Arc<Store>,
     roots: RwLock<Vec<PathBuf>>,
     sessions: DashMap<String, Arc<OpenSession>>,
     handles: AtomicU64,
@@ -74,6 +77,7 @@ pub fn path_of(uri: &str) -> Result<PathBuf> {
 impl Workspace {
     pub fn new(env: Environment, roots: Vec<PathBuf>, selection: Selection, host: Arc<dyn Host>) -> Arc<Self> {
         Arc::new(Self {
+            checkpoints: Arc::new(Store::new(&env.data_folder())),
             env: Arc::new(env),
             host,
             roots: RwLock::new(roots),
@@ -168,7 +172,9 @@ impl Workspace {
         let folder = source.path.map(|_| self.config(cwd).storage().home());
         let header = Header::new(&real(cwd), source.path);
         let file = SessionFile::create(header, folder.as_deref(), Some((source.session, extent)))?;
-        Ok(self.adopt(Arc::new(file), root))
+        let copy = self.adopt(Arc::new(file), root);
+        self.ask_timeline(&copy, &copy.file.session(), |timeline| timeline.inherit_place(source.session));
+        Ok(copy)
     }
 }
 

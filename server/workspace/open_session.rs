@@ -48,8 +48,14 @@ impl OpenSession {
         let draft_files = DraftFiles::new(&workspace.env.data_folder(), &header.cwd, &header.id);
         let host = workspace.host.clone();
         let drafts = SessionDrafts::new(handle.clone(), file.clone(), draft_files, move |it| host.drafts_changed(it));
-        let runner =
-            Arc::new(Runner::new(handle, file.clone(), drafts, workspace.host.clone(), workspace.wake.clone()));
+        let runner = Arc::new(Runner::new(
+            handle,
+            file.clone(),
+            drafts,
+            workspace.checkpoints.clone(),
+            workspace.host.clone(),
+            workspace.wake.clone(),
+        ));
         Self {
             file,
             announcer: Announcer::new(runner.clone()),
@@ -110,7 +116,7 @@ impl OpenSession {
     /// For work that no request waits for.
     pub fn warn_of(&self, result: Result<()>) {
         if let Err(error) = result {
-            self.announcer.warn_once(&error.message, &error.message);
+            self.runner.warn_once(&error.message, &error.message);
         }
     }
 

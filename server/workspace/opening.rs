@@ -82,9 +82,10 @@ impl Workspace {
         }
         open.note(entries)?;
         for fault in &config.faults {
-            open.announcer.warn_once(fault, fault);
+            open.runner.warn_once(fault, fault);
         }
         open.announcer.announce();
+        self.recover(&open.cwd, &open.runner.handle);
         Ok(open)
     }
 

@@ -44,7 +44,7 @@ impl Workspace {
         if config.ignores_project() {
             let message = "This project is not trusted, so its .pi settings and skills are ignored. \
                            Trust it with /trust in Pi, or in pitree's settings.";
-            open.announcer.warn_once("trust", message);
+            open.runner.warn_once("trust", message);
         }
         Ok(Plan { config, leaf: session.id(leaf), engine })
     }
@@ -118,7 +118,9 @@ impl Request {
         let (config, span) = (run.config.clone(), run.span.clone());
         run.user.review(None, false).await?;
         run.start_prompt(draft);
-        let result = engine.prompt(&mut run, content).instrument(span).await;
+        let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
+        let result = engine.prompt(&mut run, content, note).instrument(span).await;
+        run.checkpoints.finish(run.cursor.leaf.clone()).await;
         if let Ok(outcome) = &result {
             run.prompt_was_recorded();
             run.set_stop_reason(outcome.stop_reason);

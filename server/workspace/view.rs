@@ -34,7 +34,12 @@ impl Request {
             let index = params.around.as_ref().and_then(|id| layout.index_of(anchor(&session, id)));
             let centred = index.map(|index| index.saturating_sub(limit / 2).min(total.saturating_sub(limit)));
             let offset = centred.or(params.offset).unwrap_or(0).min(total);
-            Ok(Tree { rows: layout.rows(offset..offset.saturating_add(limit)), total, offset, filter, index })
+            let mut rows = layout.rows(offset..offset.saturating_add(limit));
+            let files_row = layout.index_of(it.files_elsewhere(&open, &session));
+            if let Some(row) = files_row.and_then(|index| rows.get_mut(index.checked_sub(offset)?)) {
+                row.entry.files = Some(true);
+            }
+            Ok(Tree { rows, total, offset, filter, index })
         })
         .await
     }
@@ -47,7 +52,13 @@ impl Request {
             let view = View { filter, matches: matches.as_deref().map(Vec::as_slice) };
             let outline = session::outline::Outline::new(&session, &view);
             let path = params.reveal.map(|id| outline.path(anchor(&session, &id))).unwrap_or_default();
-            Ok(Outline { items: outline.children(params.parent.as_deref()), filter, path })
+            let mut items = outline.children(params.parent.as_deref());
+            let files_key = outline.path(it.files_elsewhere(&open, &session)).pop();
+            let files_item = items.iter_mut().find(|item| Some(&item.key) == files_key.as_ref());
+            if let Some(entry) = files_item.and_then(|item| item.entry.as_mut()) {
+                entry.files = Some(true);
+            }
+            Ok(Outline { items, filter, path })
         })
         .await
     }

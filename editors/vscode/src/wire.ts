@@ -25,6 +25,11 @@ export interface Requests {
   "pi/compare": { params: CompareParams, result: Comparison };
   "pi/departure": { params: EntryParams, result: Departure };
   "pi/navigate": { params: NavigateParams, result: Moved };
+  "pi/changes": { params: ChangesParams, result: Changes };
+  "pi/fileDiff": { params: FileDiffParams, result: FileTexts };
+  "pi/fileAt": { params: FileAtParams, result: FileAt };
+  "pi/restore": { params: RestoreParams, result: Restored };
+  "pi/undoRestore": { params: UndoRestoreParams, result: Restored };
   "pi/label": { params: LabelParams, result: Info };
   "pi/name": { params: NameParams, result: Info };
   "pi/editContext": { params: EditContextParams, result: Info };
@@ -85,6 +90,16 @@ export type Change = { start: number, end: number,
   /** The lines that stood there. */
   removed: Array<string> };
 
+export type Changes = { files: Array<FileChange>,
+  /** False if only the recorded edits are known. */
+  exact: boolean, title: string,
+  /** What is missing, for the user. */
+  note?: string };
+
+export type ChangesParams = { session: string, entryId: EntryId,
+  /** From the files at this entry. Default: what the turn of `entryId` changed. */
+  baseId?: EntryId };
+
 /** `capabilities.experimental.pitree` in the params of `initialize`. */
 export type ClientFeatures = {
   /** The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them. */
@@ -101,6 +116,9 @@ export type CompareParams = { session: string, leftId: EntryId,
 export type Comparison = {
   /** The last entry that both share. */
   ancestorId?: EntryId, left: Side, right: Side };
+
+/** What to do with a file whose hand edits cannot be merged. */
+export type Conflicts = "keep" | "overwrite";
 
 export type Context = { messages: Array<unknown>, model?: ModelRef, thinkingLevel: string };
 
@@ -131,7 +149,9 @@ export type Deleted = { trashed: boolean };
 
 export type Departure = {
   /** Whether to offer a summary: something is left behind, a model can run, and `branchSummary.skipPrompt` is off. */
-  offerSummary: boolean, leftBehind: number, changedFiles: Array<string> };
+  offerSummary: boolean, leftBehind: number, changedFiles: Array<string>,
+  /** A dry run of `pi/restore`, if the entry has a checkpoint and files would change. */
+  restore?: Restored };
 
 export type Diagnostic = { range: Range, message: string,
   /** As in LSP: 1 is an error, 2 a warning, 3 and 4 are hints. */
@@ -183,16 +203,18 @@ export type ErrorData = { kind: ErrorKind,
   /** `noModel`: a model to offer instead. */
   fallback?: ModelRef,
   /** `exists`: the file. `damaged`: the file for `pi/repair` to mend. */
-  path?: string, remedy?: Remedy };
+  path?: string,
+  /** `conflict`: the files. */
+  files?: Array<string>, remedy?: Remedy };
 
-export type ErrorKind = "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "cancelled" | "internal";
+export type ErrorKind = "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "noCheckpoint" | "conflict" | "cancelled" | "internal";
 
 /** `pi/event` */
 export type EventParams = { session: string,
   /** Absent for an event that belongs to no run. */
   run?: RunId,
   /** What the run is doing from now on, in a line. */
-  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
+  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "progress", message: string } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
   /** The session and how its run ended, for a user who is looking elsewhere. */
   message: string });
 
@@ -210,6 +232,29 @@ export type Exported = { path: string, redactions: number, redacted: Array<Redac
   /** The path, and how many secrets were redacted where. */
   message: string };
 
+export type FileAt = {
+  /** Absent if there was no such file, or it is binary. */
+  text?: string, binary?: boolean };
+
+export type FileAtParams = { session: string, entryId: EntryId, path: string };
+
+export type FileChange = {
+  /** Relative to the session's folder, if it is inside. */
+  path: string, status: FileStatus,
+  /** Lines. Both are 0 for a binary file. */
+  added: number, removed: number };
+
+export type FileDiffParams = { session: string, entryId: EntryId, baseId?: EntryId,
+  /** As `pi/changes` gave it. */
+  path: string };
+
+export type FileStatus = "added" | "modified" | "deleted";
+
+/** A side is absent where there is no such file. */
+export type FileTexts = { before?: string, after?: string,
+  /** Each side is then a line about the file. */
+  binary: boolean };
+
 export type Filter = "default" | "no-tools" | "user-only" | "labeled-only" | "all";
 
 export type ForkTreeParams = { session: string,
@@ -225,6 +270,8 @@ export type Forked = { editorText?: string,
   rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
+  /** The entry whose files the project has, while those are not the position's. */
+  filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
@@ -269,6 +316,8 @@ export type Info = {
   rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
+  /** The entry whose files the project has, while those are not the position's. */
+  filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
@@ -335,13 +384,15 @@ export type Models = { models: Array<ModelChoice>,
   /** Those of the session's model. */
   thinkingLevels: Array<string> };
 
-export type Moved = { leafId?: EntryId, editorText?: string };
+export type Moved = { leafId?: EntryId, editorText?: string, restored?: Restored };
 
 export type NameParams = { session: string, name: string };
 
 export type NavigateParams = { session: string, entryId: EntryId,
   /** Present to summarise the branch that is left. */
-  summary?: SummaryParams };
+  summary?: SummaryParams,
+  /** The files go to the entry too. If they cannot, the conversation stays. */
+  restoreFiles?: boolean, conflicts?: Conflicts };
 
 export type NewParams = { root?: string, name?: string, ephemeral?: boolean };
 
@@ -355,6 +406,8 @@ export type Options = {
   approvals?: boolean,
   /** Sessions can be read and arranged, but no model, tool or Pi runs. */
   restricted?: boolean,
+  /** Whether turns get checkpoints. Default true, unless Pi's settings turn them off. */
+  checkpoints?: boolean,
   /** Overrides Pi's saved trust in every project. */
   trustProject?: boolean,
   /** Projects in these folders are trusted. */
@@ -478,6 +531,8 @@ export type Reopened = {
   rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
+  /** The entry whose files the project has, while those are not the position's. */
+  filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
@@ -512,6 +567,8 @@ export type Repaired = {
   rootPath: string, name?: string,
   /** The name, or else the first prompt, as one safe line. */
   title: string, leafId?: EntryId,
+  /** The entry whose files the project has, while those are not the position's. */
+  filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
@@ -530,6 +587,20 @@ export type Repaired = {
   status: string,
   /** Everything above as pairs of a heading and a text, for a person. */
   facts: Array<[string, string]> };
+
+export type RestoreParams = { session: string, entryId: EntryId,
+  /** Only these files and folders. */
+  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts };
+
+export type Restored = {
+  /** What is written, from the files as they are now. A dry run with no choice counts conflicts as overwritten. */
+  files: Array<FileChange>,
+  /** The files whose hand edits cannot be merged. */
+  conflicts: Array<string>,
+  /** Left alone, because they are too large, unreadable or pruned, or it is not known what they were. */
+  skipped: Array<string>,
+  /** What was done and what was left, for the user. */
+  message: string };
 
 export type ResumeParams = { root?: string,
   /** A path or the start of an id. Default: what the server's flags select, or else the latest. */
@@ -557,7 +628,9 @@ export type Row = {
   /** On the path to the position. */
   active: boolean,
   /** The position, or its nearest ancestor that is shown. */
-  current: boolean, label?: string, labelTime?: string,
+  current: boolean,
+  /** The files are here, or at a hidden entry below, and not at the position. */
+  files?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
   labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
 
@@ -642,7 +715,9 @@ export type TreeEntry = { id: EntryId, kind: Kind,
   /** On the path to the position. */
   active: boolean,
   /** The position, or its nearest ancestor that is shown. */
-  current: boolean, label?: string, labelTime?: string,
+  current: boolean,
+  /** The files are here, or at a hidden entry below, and not at the position. */
+  files?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
   labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
 
@@ -655,3 +730,5 @@ export type TreeParams = { session: string,
   limit?: number,
   /** Instead of `offset`: centre the page on this entry, or on the position for `""`. */
   around?: EntryId };
+
+export type UndoRestoreParams = { session: string, dryRun?: boolean, conflicts?: Conflicts };

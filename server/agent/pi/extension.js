@@ -11,10 +11,27 @@ export default function (pi) {
     },
   });
 
-  pi.on("tool_call", async ({ toolName, input, toolCallId }, context) => {
-    const call = { id: toolCallId, name: toolName, arguments: { path: input?.path, command: input?.command } };
+  pi.on("before_agent_start", async (_, context) => {
+    const content = await context.ui.input("pitree:note");
+    return content ? { message: { customType: "pitree.files", content, display: true } } : undefined;
+  });
+
+  let stepHasBegun = false;
+  pi.on("tool_call", async ({ toolName, input, toolCallId, parentToolCallId }, context) => {
+    const call = {
+      id: toolCallId,
+      name: toolName,
+      arguments: { path: input?.path, command: input?.command },
+      leafId: context.sessionManager.getLeafId(),
+      stepHasBegun: stepHasBegun || Boolean(parentToolCallId),
+    };
     const allowed = await context.ui.confirm("pitree:tool", JSON.stringify(call));
     return allowed ? undefined : { block: true, reason: "Not run: the user did not allow it." };
+  });
+  pi.on("tool_result", () => void (stepHasBegun = true));
+  pi.on("turn_end", async (_, context) => {
+    if (stepHasBegun) await context.ui.confirm("pitree:step", context.sessionManager.getLeafId());
+    stepHasBegun = false;
   });
 
   // Pi waits for pending work when its input ends. If pitree was killed, nobody is left to answer that work.

@@ -22,7 +22,7 @@ use rpc::{AvailableModels, Command, DescribedModel};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
-use super::{Engine, Event, Outcome, Question, QuestionKind, Run, UserChannel};
+use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserChannel};
 use crate::{
     config::{Config, models::Model},
     error::{Error, ErrorKind, Result, blocking},
@@ -43,7 +43,7 @@ pub struct Pi {
 }
 
 enum Task<'a> {
-    Prompt(Vec<Block>),
+    Prompt { content: Vec<Block>, note: Option<String> },
     Compact(Option<&'a str>),
     Leave(&'a EntryId, Option<&'a str>),
 }
@@ -105,6 +105,7 @@ impl Pi {
 
         let mut relay = Relay::new(&run.config, &run.user);
         relay.on_recorded = Some(Box::new(|| run.prompt_was_recorded()));
+        relay.checkpoints = run.checkpoints.clone();
         let mut pi_leaf = None;
         let result = async {
             let pi = RunningPi::hand_over(&mut slot, run, &mut relay).await?;
@@ -144,7 +145,8 @@ impl Pi {
         }
         self.used.store(true, Ordering::Relaxed);
         match task {
-            Task::Prompt(mut content) => {
+            Task::Prompt { mut content, note } => {
+                relay.note = note;
                 let message = text_of(&content);
                 content.retain(|block| matches!(block, Block::Image { .. }));
                 pi.connection.prompt(relay, Command::Prompt { message, images: content }).await
@@ -160,9 +162,9 @@ impl Pi {
 
 #[async_trait]
 impl Engine for Pi {
-    async fn prompt(&self, run: &mut Run, content: Vec<Block>) -> Result<Outcome> {
+    async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
         warn_of_unsaved(run).await?;
-        let Ended { result, accepted } = self.perform(run, Task::Prompt(content)).await?;
+        let Ended { result, accepted } = self.perform(run, Task::Prompt { content, note }).await?;
         match result {
             Err(error) if !accepted => Err(error),
             _ if run.cancel.is_cancelled() && !accepted => Err(Error::cancelled()),
@@ -196,7 +198,7 @@ async fn warn_of_unsaved(run: &Run) -> Result<()> {
     match run.user.ask(Question::new(QuestionKind::Choice, &message, &[SAVE, RUN, "Cancel"])).await.as_deref() {
         Some(SAVE) => {
             for path in &unsaved {
-                if !host.save(path).await {
+                if !host.save(path, Save::Usual).await {
                     return Err(ErrorKind::Io.because(format!("The editor could not save {}.", path.display())));
                 }
             }

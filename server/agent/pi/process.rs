@@ -58,6 +58,8 @@ impl Process {
             None => command.arg("--no-session"),
         };
         command.arg(if config.trusted { "--approve" } else { "--no-approve" });
+        // By this, our extension for terminal Pi knows to do nothing.
+        command.env("PITREE_PARENT", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(failed)?;
         tracing::info!(pid = child.id(), "started Pi");

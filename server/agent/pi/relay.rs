@@ -9,7 +9,10 @@ use tracing::Instrument;
 
 use super::rpc::{Command, EndedMessage, Moved, Record, Sent, ToolRequest, UiMethod, UiRequest, Update};
 use crate::{
-    agent::{Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, files::read_text},
+    agent::{
+        Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, files::read_text,
+        recording::Recording,
+    },
     config::Config,
     session::{calls::ToolKind, message::StopReason, scan::call_title},
     text::printable,
@@ -23,6 +26,9 @@ pub struct Relay<'a> {
     pub config: Arc<Config>,
     pub user: UserChannel,
     pub outcome: Outcome,
+    pub checkpoints: Recording,
+    /// What the model is to be told with the prompt.
+    pub note: Option<String>,
     pub settled: bool,
     /// Pi has taken the prompt into the session.
     pub accepted: bool,
@@ -41,6 +47,8 @@ impl Relay<'_> {
             config: config.clone(),
             user: user.clone(),
             outcome: Outcome { stop_reason: StopReason::Stop, error: None },
+            checkpoints: Recording::new(user),
+            note: None,
             settled: false,
             accepted: false,
             navigated: None,
@@ -122,9 +130,12 @@ impl Relay<'_> {
                 self.user.event(Event::Draft { text: request.text });
             }
             UiMethod::Select | UiMethod::Confirm | UiMethod::Input | UiMethod::Editor => {
+                let note = self.note.take_if(|_| request.title == "pitree:note");
                 let dialog = Dialog {
                     request,
                     answer: None,
+                    note,
+                    checkpoints: self.checkpoints.clone(),
                     answers: answers.clone(),
                     config: self.config.clone(),
                     user: self.user.clone(),
@@ -143,6 +154,8 @@ impl Relay<'_> {
 struct Dialog {
     request: UiRequest,
     answer: Option<Answer>,
+    note: Option<String>,
+    checkpoints: Recording,
     answers: UnboundedSender<Sent>,
     config: Arc<Config>,
     user: UserChannel,
@@ -170,6 +183,12 @@ impl Dialog {
             UiMethod::Confirm if title == "pitree:tool" => {
                 Answer::Confirmed(self.permits(serde_json::from_str(message).ok()?).await)
             }
+            UiMethod::Confirm if title == "pitree:step" => {
+                self.checkpoints.end_step().await;
+                self.checkpoints.attach(Some(message.as_str().into())).await;
+                Answer::Confirmed(true)
+            }
+            UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
             UiMethod::Confirm => {
                 let answer = self.user.ask(question(QuestionKind::Choice, &["Yes".into(), "No".into()])).await?;
                 Answer::Confirmed(answer == "Yes")
@@ -186,6 +205,10 @@ impl Dialog {
         let (kind, subject) = (ToolKind::of(&call.name), Subject::of(&call.arguments));
         tracing::debug!(?kind, "tool call");
         let allowed = self.user.permits(&self.config, kind, &subject).await;
+        if allowed && kind.may_write() {
+            self.checkpoints.before_call(&self.config, kind, &subject, &call.id, call.step_has_begun).await;
+            self.checkpoints.attach(call.leaf_id).await;
+        }
         if allowed && kind.writes_its_file() {
             let path = self.config.tool_path(&subject.path);
             // A file that we cannot read as text gets no review, since undoing could not bring it back.
@@ -193,7 +216,7 @@ impl Dialog {
                 self.originals.lock().insert(call.id, (path, before));
             }
         }
-        allowed
+        allowed && !self.user.cancel.is_cancelled()
     }
 }
 

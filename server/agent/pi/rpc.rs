@@ -191,5 +191,7 @@ lenient! {
         pub id: String,
         pub name: String,
         pub arguments: Value,
+        pub leaf_id: Option<EntryId>,
+        pub step_has_begun: bool,
     }
 }

@@ -110,21 +110,25 @@ impl Toolbox {
             ToolKind::Read => self.read(run, permitted(run, kind, call).await?).await,
             ToolKind::Edit => self.edit(run, permitted(run, kind, call).await?).await,
             ToolKind::Write => self.write(run, permitted(run, kind, call).await?).await,
-            ToolKind::Command | ToolKind::Other => bash::run(run, permitted(run, ToolKind::Command, call).await?).await,
+            _ => bash::run(run, permitted(run, ToolKind::Command, call).await?).await,
         }
     }
 }
 
-/// The call's arguments, once the user has agreed where that is needed.
+/// The call's arguments, once the user has agreed where that is needed, and the files are captured.
 async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, call: &ToolCall) -> Result<T> {
     let own_arguments = arguments(call)?;
-    if run.user.permits(&run.config, kind, &Subject::of(&call.arguments)).await {
-        return Ok(own_arguments);
+    let subject = Subject::of(&call.arguments);
+    let allowed = run.user.permits(&run.config, kind, &subject).await;
+    if allowed && kind.may_write() {
+        run.checkpoints.before_call(&run.config, kind, &subject, &call.id, false).await;
+        run.checkpoints.attach(run.cursor.leaf.clone()).await;
     }
-    Err(refusal(match run.cancel.is_cancelled() {
-        true => "Not run: the user stopped the turn.",
-        false => "Not run: the user did not allow it.",
-    }))
+    match allowed {
+        _ if run.cancel.is_cancelled() => Err(refusal("Not run: the user stopped the turn.")),
+        true => Ok(own_arguments),
+        false => Err(refusal("Not run: the user did not allow it.")),
+    }
 }
 
 fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {

@@ -1,0 +1,172 @@
+//! A run's checkpoints, taken off the async threads. If they fail, the user is told once and the run goes on.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{runtime::Handle, sync::Mutex};
+
+use super::{Event, Host, UserChannel, approval::Subject};
+use crate::{
+    checkpoint::{Buffers, Progress},
+    config::Config,
+    error::{ErrorKind, Result, blocking},
+    session::{EntryId, calls::ToolKind},
+    timeline::{self, Call, Recorder},
+};
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(300);
+
+#[derive(Clone)]
+pub struct Recording {
+    /// `None` while no checkpoints are taken. Its lock keeps the work in order.
+    recorder: Arc<Mutex<Option<Recorder>>>,
+    progress: Arc<Progress>,
+    user: UserChannel,
+}
+
+impl Recording {
+    pub fn new(user: &UserChannel) -> Self {
+        Self { recorder: Arc::default(), progress: Arc::new(Progress::new(user.cancel.clone())), user: user.clone() }
+    }
+
+    /// Starts the prompt's capture, which goes on while the model is asked. Returns what the model must be told of
+    /// the files.
+    pub async fn begin(&self, config: &Arc<Config>, leaf: Option<EntryId>) -> Option<String> {
+        if !config.takes_checkpoints() {
+            return None;
+        }
+        let mut slot = self.recorder.clone().lock_owned().await;
+        let (config, runner) = (config.clone(), self.user.runner.clone());
+        let buffers = Arc::new(EditorBuffers::new(runner.host.clone()));
+        let begin = move || {
+            let project = timeline::project(&config, &runner.checkpoints)?;
+            if let Some(report) = project.recover()? {
+                runner.event(None, Event::warning(report));
+            }
+            Recorder::begin(project, buffers, Some(&runner.file.session()), leaf)
+        };
+        *slot = self.or_warn(blocking(begin).await);
+        let note = slot.as_ref()?.note();
+        let recording = self.clone();
+        tokio::task::spawn_blocking(move || recording.work_on(&mut slot, Recorder::capture_prompt));
+        note
+    }
+
+    pub(super) async fn before_call(
+        &self,
+        config: &Arc<Config>,
+        kind: ToolKind,
+        subject: &Subject,
+        id: &str,
+        step_has_begun: bool,
+    ) {
+        let file = kind.writes_its_file().then(|| config.tool_path(&subject.path));
+        let call = Call { id: id.to_owned(), file, step_has_begun };
+        self.work(|recorder, progress| recorder.before_call(call, progress)).await;
+    }
+
+    pub(super) async fn end_step(&self) {
+        self.work(|recorder, _| recorder.end_step()).await;
+    }
+
+    /// The entries up to `leaf` are in the session.
+    pub(super) async fn attach(&self, leaf: Option<EntryId>) {
+        let file = self.user.runner.file.clone();
+        self.work(move |recorder, _| recorder.attach(&file.session(), file.path.as_deref(), leaf.as_ref())).await;
+    }
+
+    pub async fn finish(&self, leaf: Option<EntryId>) {
+        self.end_step().await;
+        self.attach(leaf).await;
+        if let Some(recorder) = self.recorder.lock().await.take() {
+            self.or_warn(blocking(|| recorder.finish()).await);
+        }
+    }
+
+    async fn work(&self, work: impl FnOnce(&mut Recorder, &Progress) -> Result<()> + Send + 'static) {
+        let recording = self.clone();
+        let done = async {
+            let mut slot = self.recorder.clone().lock_owned().await;
+            if slot.is_some() {
+                let _ = tokio::task::spawn_blocking(move || recording.work_on(&mut slot, work)).await;
+            }
+        };
+        with_progress(done, "Taking a checkpoint", &self.progress, |event| self.user.event(event)).await;
+    }
+
+    /// After a failure the run takes no more checkpoints, since a step that was missed would make later ones lie.
+    fn work_on(&self, slot: &mut Option<Recorder>, work: impl FnOnce(&mut Recorder, &Progress) -> Result<()>) {
+        let Some(mut recorder) = slot.take() else { return };
+        let result = work(&mut recorder, &self.progress);
+        if let Some(skipped) = &recorder.skipped {
+            self.user.runner.warn_once(skipped, skipped);
+        }
+        // A capture that was stopped comes before a tool that will not run.
+        if result.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled) || self.or_warn(result).is_some() {
+            *slot = Some(recorder);
+        }
+    }
+
+    fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
+        let warn = |error: &crate::error::Error| {
+            tracing::warn!(kind = ?error.kind, "no checkpoint was taken");
+            self.user.runner.warn_once(&error.message, &format!("This turn has no checkpoint. {error}"));
+        };
+        result.inspect_err(warn).ok()
+    }
+}
+
+/// Reports how far `work` has got, if it is not quick.
+pub async fn with_progress<T>(
+    work: impl Future<Output = T>,
+    title: &str,
+    progress: &Progress,
+    report: impl Fn(Event),
+) -> T {
+    tokio::pin!(work);
+    let mut has_reported = false;
+    loop {
+        if let Ok(result) = tokio::time::timeout(PROGRESS_EVERY, &mut work).await {
+            if has_reported {
+                report(Event::Progress { message: "Working".into() });
+            }
+            return result;
+        }
+        has_reported = true;
+        report(Event::Progress { message: format!("{title}: {}", progress.describe()) });
+    }
+}
+
+/// The editor's buffers, for work on a blocking thread.
+pub struct EditorBuffers {
+    host: Arc<dyn Host>,
+    runtime: Handle,
+}
+
+impl EditorBuffers {
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        Self { host, runtime: Handle::current() }
+    }
+}
+
+impl Buffers for EditorBuffers {
+    fn unsaved(&self) -> Vec<PathBuf> {
+        self.host.unsaved()
+    }
+
+    fn text(&self, path: &Path) -> Option<(String, bool)> {
+        self.host.buffer(path).map(|buffer| (buffer.text, buffer.clean))
+    }
+
+    fn replace(&self, path: &Path, seen: &str, text: &str) -> bool {
+        let buffer = self.host.buffer(path).filter(|buffer| buffer.text == seen);
+        buffer.is_some_and(|buffer| self.runtime.block_on(self.host.edit(path, &buffer, text)))
+    }
+
+    fn save(&self, path: &Path) -> bool {
+        self.runtime.block_on(self.host.save(path, super::Save::Plain))
+    }
+}

@@ -1,0 +1,138 @@
+//! What one file becomes when the turns on a way through the tree are taken back and others applied. Whatever no
+//! turn did is a hand edit, whenever it was made, and is carried along.
+
+use foldhash::HashSet;
+
+use super::{Change, Database, Version};
+use crate::error::Result;
+
+/// Merging takes time with the square of the lines that differ. Beyond this many, it counts as a conflict.
+const MAX_DIFFERENT_LINES: usize = 20_000;
+
+/// One file's way from where the files are to the target, over the entry at which the two branches part.
+#[derive(Debug)]
+pub struct Route {
+    /// The changes to take back, oldest first.
+    pub undone: Vec<Change>,
+    pub at_parting: Version,
+    /// The changes to make, oldest first.
+    pub applied: Vec<Change>,
+    pub target: Version,
+}
+
+impl Default for Route {
+    fn default() -> Self {
+        Self { undone: Vec::new(), at_parting: Version::Unknown, applied: Vec::new(), target: Version::Unknown }
+    }
+}
+
+impl Route {
+    /// The file where the route begins, without later hand edits.
+    pub fn start(&self) -> Version {
+        let before_applying = || self.applied.first().map_or(self.at_parting, |change| change.before);
+        self.undone.last().map_or_else(before_applying, |change| change.after)
+    }
+
+    /// The file where the route ends, as the changes alone tell it.
+    pub fn end(&self) -> Version {
+        let after_undoing = || self.undone.first().map_or(self.at_parting, |change| change.before);
+        self.applied.last().map_or_else(after_undoing, |change| change.after)
+    }
+
+    /// Each version that the file had from the parting to the target.
+    fn versions_ahead(&self) -> Vec<Version> {
+        let changed = self.applied.iter().flat_map(|change| [change.before, change.after]);
+        let mut versions: Vec<_> = self.at_parting.known().into_iter().chain(changed).chain([self.target]).collect();
+        versions.dedup();
+        versions
+    }
+}
+
+/// Changes that follow one another with no hand edit between, as one: `(before, after)`.
+fn stretches(changes: &[Change]) -> Vec<(Version, Version)> {
+    let chunks = changes.chunk_by(|earlier, later| earlier.after.is(later.before));
+    chunks.map(|chunk| (chunk[0].before, chunk[chunk.len() - 1].after)).collect()
+}
+
+impl Database {
+    /// `None` for a conflict.
+    pub(super) fn follow(&self, route: &Route, now: Version) -> Result<Option<Version>> {
+        let ahead = route.versions_ahead();
+        let arrived = match self.take_back(&route.undone, now)? {
+            Some(parted) if route.applied.is_empty() => Some(parted),
+            Some(parted) => self.go_ahead(&ahead, parted)?,
+            None => None,
+        };
+        // Both branches may have what the parting lacks, such as the file itself.
+        if let (None, [(first, last)]) = (arrived, &stretches(&route.undone)[..])
+            && ahead.iter().any(|version| version.is(*first))
+        {
+            return self.merge(*last, now, route.target);
+        }
+        Ok(arrived)
+    }
+
+    /// `now` without `changes`. `None` if a hand edit is in their way.
+    pub fn take_back(&self, changes: &[Change], mut now: Version) -> Result<Option<Version>> {
+        for (before, after) in stretches(changes).into_iter().rev() {
+            let Some(earlier) = self.merge(after, now, before)? else { return Ok(None) };
+            now = earlier;
+        }
+        Ok(Some(now))
+    }
+
+    /// `now` may hold some of the hand edits that were made on the way, so any version there may be its base.
+    fn go_ahead(&self, versions: &[Version], now: Version) -> Result<Option<Version>> {
+        let Some(&target) = versions.last() else { return Ok(Some(now)) };
+        if versions.iter().any(|version| version.is(now)) {
+            return Ok(Some(target));
+        }
+        if let Some(merged) = self.merge(versions[0], now, target)? {
+            return Ok(Some(merged));
+        }
+        let mut now = now;
+        for pair in versions.windows(2) {
+            let Some(next) = self.merge(pair[0], now, pair[1])? else { return Ok(None) };
+            now = next;
+        }
+        Ok(Some(now))
+    }
+
+    /// `ours` with the change from `base` to `theirs`. `None` for a conflict.
+    pub(super) fn merge(&self, base: Version, ours: Version, theirs: Version) -> Result<Option<Version>> {
+        if ours.is(base) || ours.is(theirs) {
+            return Ok(theirs.known());
+        }
+        if theirs.is(base) {
+            return Ok(Some(ours));
+        }
+        let file = |version| if let Version::File { hash, mode } = version { Some((hash, mode)) } else { None };
+        let (Some(base), Some(ours), Some(theirs)) = (file(base), file(ours), file(theirs)) else { return Ok(None) };
+        let mode = if ours.1 == base.1 { theirs.1 } else { ours.1 };
+        let hash = if ours.0 == base.0 {
+            theirs.0
+        } else if theirs.0 == base.0 || theirs.0 == ours.0 {
+            ours.0
+        } else {
+            let (Some(base), Some(ours), Some(theirs)) = (self.find(base.0)?, self.find(ours.0)?, self.find(theirs.0)?)
+            else {
+                return Ok(None);
+            };
+            let Some(merged) = merge_lines(&base, &ours, &theirs) else { return Ok(None) };
+            self.put(&merged)?
+        };
+        Ok(Some(Version::File { hash, mode }))
+    }
+}
+
+fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    fn line_pairs(text: &[u8]) -> HashSet<[&[u8]; 2]> {
+        let lines = text.split(|&byte| byte == b'\n');
+        lines.clone().zip(lines.skip(1)).map(Into::into).collect()
+    }
+    // In pairs, so that lines that were only moved count too.
+    let base_pairs = line_pairs(base);
+    let is_near = |text| base_pairs.symmetric_difference(&line_pairs(text)).count() <= MAX_DIFFERENT_LINES;
+    let is_text = ![base, ours, theirs].iter().any(|bytes| bytes.contains(&0));
+    (is_text && is_near(ours) && is_near(theirs)).then(|| diffy::merge_bytes(base, ours, theirs).ok())?
+}

@@ -1,0 +1,151 @@
+//! The project's files at one moment: capturing, comparing and restoring them. It needs no git, and knows no session
+//! file and no editor: a checkpoint is found by a [`Key`], and open files are reached through [`Buffers`].
+
+mod capture;
+mod database;
+mod gate;
+mod ignores;
+mod merge;
+pub mod patch;
+mod plan;
+mod prune;
+mod records;
+mod restore;
+mod scan;
+mod tree;
+mod version;
+mod working_copy;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+pub use capture::Capture;
+pub use database::{Database, Store};
+use gate::Gate;
+pub use gate::Presence;
+pub use merge::Route;
+pub use plan::{Conflicts, Plan};
+pub use prune::Pruned;
+pub use records::{Checkpoint, FilesPlace, Key, Restore};
+pub use restore::Restoring;
+use tokio_util::sync::CancellationToken;
+pub use tree::TreeReader;
+pub use version::{Change, Hash, Version};
+pub use working_copy::{Buffers, NoBuffers};
+
+use crate::{
+    config::CheckpointLimits,
+    error::{ErrorKind, Result},
+    text::stable_hash,
+};
+
+/// One project folder, with the store that holds its checkpoints.
+#[derive(Clone)]
+pub struct Project {
+    /// It has no symlinks.
+    pub root: PathBuf,
+    pub database: Arc<Database>,
+    pub limits: CheckpointLimits,
+    /// Folders of pitree's own, which are no part of a project even where they lie inside it.
+    pub own_folders: Vec<PathBuf>,
+    /// Where its sessions are kept. A restore must never roll one of those back.
+    pub session_folder: PathBuf,
+}
+
+/// How far long work has got, and the way to stop it.
+#[derive(Default)]
+pub struct Progress {
+    pub cancel: CancellationToken,
+    done: AtomicUsize,
+    total: AtomicUsize,
+}
+
+impl Progress {
+    pub fn new(cancel: CancellationToken) -> Self {
+        Self { cancel, ..Self::default() }
+    }
+
+    /// Such as `1200 of 20000 files`.
+    pub fn describe(&self) -> String {
+        match (self.done.load(Ordering::Relaxed), self.total.load(Ordering::Relaxed)) {
+            (0, total) => format!("{total} files"),
+            (done, total) => format!("{done} of {total} files"),
+        }
+    }
+
+    fn begin(&self, total: usize) {
+        self.done.store(0, Ordering::Relaxed);
+        self.total.store(total, Ordering::Relaxed);
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(crate::error::Error::cancelled()) } else { Ok(()) }
+    }
+
+    fn step(&self) -> Result<()> {
+        self.done.fetch_add(1, Ordering::Relaxed);
+        self.check()
+    }
+}
+
+/// Fails for a folder that is no project, and would take minutes to capture.
+pub fn check_root(root: &Path, home: &Path) -> Result<()> {
+    if root.parent().is_some() && !home.starts_with(root) {
+        return Ok(());
+    }
+    let message =
+        format!("{} holds all your files, so it gets no checkpoints. Open a project's folder.", root.display());
+    Err(ErrorKind::NoCheckpoint.because(message))
+}
+
+/// Keeps restores and pruning away for as long as it is held.
+pub struct Running {
+    pub in_project: Presence,
+    _in_store: Presence,
+}
+
+impl Project {
+    /// As the store's rows name it.
+    pub fn name(&self) -> String {
+        self.root.to_string_lossy().into()
+    }
+
+    /// `path` relative to the root, if checkpoints can hold it. It has no symlinks.
+    pub fn relative(&self, path: &Path) -> Option<String> {
+        let names: Option<Vec<&str>> = path.strip_prefix(&self.root).ok()?.iter().map(|name| name.to_str()).collect();
+        Some(names?.join("/")).filter(|relative| working_copy::is_allowed(relative) && !self.is_own(path))
+    }
+
+    fn is_own(&self, path: &Path) -> bool {
+        let is_session = path.parent() == Some(&self.session_folder) && path.to_string_lossy().contains(".jsonl");
+        is_session || self.own_folders.iter().any(|folder| path.starts_with(folder) && !self.root.starts_with(folder))
+    }
+
+    /// Waits for a restore that is under way.
+    pub fn begin_run(&self) -> Result<Running> {
+        Ok(Running { _in_store: self.database.gate().enter()?, in_project: self.gate("runs").enter()? })
+    }
+
+    /// For a capture that belongs to no run.
+    pub fn begin_capture(&self) -> Result<Presence> {
+        self.database.gate().enter()
+    }
+
+    /// For the time in which a tool may write, to learn whether another session's tool does too.
+    pub fn begin_step(&self) -> Result<Presence> {
+        self.gate("steps").enter()
+    }
+
+    fn gate(&self, purpose: &str) -> Gate {
+        Gate::new(lock_path(&self.database.folder, &self.root, purpose))
+    }
+}
+
+fn lock_path(store_folder: &Path, root: &Path, purpose: &str) -> PathBuf {
+    store_folder.join("locks").join(format!("{:016x}-{purpose}", stable_hash(root.as_os_str().as_encoded_bytes())))
+}

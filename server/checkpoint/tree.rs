@@ -1,0 +1,201 @@
+//! One object for each folder, so that two checkpoints share all folders that are the same in both.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+
+use super::{Change, Database, Hash, Version};
+use crate::error::Result;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Item {
+    File { hash: Hash, mode: u32 },
+    Link { hash: Hash },
+    Folder { hash: Hash, mode: u32 },
+    Skipped(Skip),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Skip {
+    /// By an ignore file, or as no part of a project: `.git`, a socket, pitree's own files.
+    Ignored,
+    TooLarge,
+    Unreadable,
+}
+
+/// By name.
+#[derive(Default)]
+pub struct Tree(pub Vec<(CompactString, Item)>);
+
+impl Item {
+    fn version(item: Option<Self>) -> Version {
+        match item {
+            Some(Self::File { hash, mode }) => Version::File { hash, mode },
+            Some(Self::Link { hash }) => Version::Link { hash },
+            Some(Self::Skipped(_)) => Version::Unknown,
+            Some(Self::Folder { .. }) | None => Version::Absent,
+        }
+    }
+
+    fn subtree(item: Option<Self>) -> Option<Hash> {
+        if let Some(Self::Folder { hash, .. }) = item { Some(hash) } else { None }
+    }
+}
+
+impl Tree {
+    /// Each item is its name, a NUL, a letter for its kind and, unless it was skipped, its mode and hash.
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.0.len() * 56);
+        for (name, item) in &self.0 {
+            let (kind, content) = match *item {
+                Item::File { hash, mode } => (b'f', Some((mode, hash))),
+                Item::Link { hash } => (b'l', Some((0, hash))),
+                Item::Folder { hash, mode } => (b'd', Some((mode, hash))),
+                Item::Skipped(Skip::Ignored) => (b'i', None),
+                Item::Skipped(Skip::TooLarge) => (b't', None),
+                Item::Skipped(Skip::Unreadable) => (b'u', None),
+            };
+            bytes.extend(name.as_bytes());
+            bytes.extend([0, kind]);
+            if let Some((mode, hash)) = content {
+                bytes.extend((mode as u16).to_le_bytes());
+                bytes.extend(hash.0);
+            }
+        }
+        bytes
+    }
+
+    pub fn decode(mut bytes: &[u8]) -> Option<Self> {
+        let mut items = Vec::new();
+        while !bytes.is_empty() {
+            let (name, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
+            let ([_, kind], rest) = rest.split_first_chunk()?;
+            bytes = rest;
+            let mut content = || {
+                let (mode, rest) = bytes.split_first_chunk()?;
+                let (hash, rest) = rest.split_first_chunk()?;
+                bytes = rest;
+                Some((u32::from(u16::from_le_bytes(*mode)), Hash(*hash)))
+            };
+            let item = match kind {
+                b'f' => content().map(|(mode, hash)| Item::File { hash, mode })?,
+                b'l' => content().map(|(_, hash)| Item::Link { hash })?,
+                b'd' => content().map(|(mode, hash)| Item::Folder { hash, mode })?,
+                b'i' => Item::Skipped(Skip::Ignored),
+                b't' => Item::Skipped(Skip::TooLarge),
+                b'u' => Item::Skipped(Skip::Unreadable),
+                _ => return None,
+            };
+            items.push((CompactString::from_utf8(name).ok()?, item));
+        }
+        Some(Self(items))
+    }
+
+    pub fn place_of(&self, name: &str) -> Option<usize> {
+        self.0.binary_search_by(|(own, _)| own.as_str().cmp(name)).ok()
+    }
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// Looks up paths in one checkpoint, and reads each of its folders once.
+pub struct TreeReader<'a> {
+    database: &'a Database,
+    root: Hash,
+    read: foldhash::HashMap<Hash, Tree>,
+}
+
+impl TreeReader<'_> {
+    /// What is inside a skipped folder is skipped too.
+    fn item(&mut self, path: &str) -> Result<Option<Item>> {
+        let mut item = Some(Item::Folder { hash: self.root, mode: 0 });
+        for name in path.split('/') {
+            let hash = match item {
+                Some(Item::Folder { hash, .. }) => hash,
+                Some(Item::Skipped(_)) => break,
+                _ => return Ok(None),
+            };
+            if !self.read.contains_key(&hash) {
+                self.read.insert(hash, self.database.tree(hash)?);
+            }
+            let tree = &self.read[&hash];
+            item = tree.place_of(name).map(|place| tree.0[place].1);
+        }
+        Ok(item)
+    }
+
+    pub fn version(&mut self, path: &str) -> Result<Version> {
+        self.item(path).map(Item::version)
+    }
+
+    /// `None` unless it is a folder.
+    pub fn folder_mode(&mut self, path: &str) -> Result<Option<u32>> {
+        Ok(if let Some(Item::Folder { mode, .. }) = self.item(path)? { Some(mode) } else { None })
+    }
+}
+
+impl Database {
+    pub(super) fn tree(&self, hash: Hash) -> Result<Tree> {
+        Tree::decode(&self.get(hash)?).ok_or_else(|| self.damaged("a stored folder cannot be read"))
+    }
+
+    pub fn reader(&self, root: Hash) -> TreeReader<'_> {
+        TreeReader { database: self, root, read: Default::default() }
+    }
+
+    /// The files and links that differ, by path. What is ignored on either side is not among them.
+    pub fn differences(&self, before: Hash, after: Hash) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        let mut folders = vec![(String::new(), Some(before), Some(after))];
+        while let Some((folder, before, after)) = folders.pop() {
+            let mut pairs = BTreeMap::<CompactString, [Option<Item>; 2]>::new();
+            for (side, hash) in [before, after].into_iter().enumerate() {
+                for (name, item) in hash.map(|hash| self.tree(hash)).transpose()?.unwrap_or_default().0 {
+                    pairs.entry(name).or_default()[side] = Some(item);
+                }
+            }
+            for (name, pair @ [before, after]) in pairs {
+                if before == after || pair.contains(&Some(Item::Skipped(Skip::Ignored))) {
+                    continue;
+                }
+                let change =
+                    Change { path: join(&folder, &name), before: Item::version(before), after: Item::version(after) };
+                let both_known = change.before != Version::Unknown && change.after != Version::Unknown;
+                if both_known && Item::subtree(before) != Item::subtree(after) {
+                    folders.push((change.path.clone(), Item::subtree(before), Item::subtree(after)));
+                }
+                if change.before != change.after {
+                    changes.push(change);
+                }
+            }
+        }
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(changes)
+    }
+
+    /// A checkpoint like `root`, in which the file at `path`, if there is one, has other bytes.
+    pub(super) fn with_content(&self, root: Hash, path: &str, content: Hash) -> Result<Hash> {
+        let mut way = Vec::new();
+        let mut item = Item::Folder { hash: root, mode: 0 };
+        for name in path.split('/') {
+            let Item::Folder { hash, .. } = item else { return Ok(root) };
+            let tree = self.tree(hash)?;
+            let Some(place) = tree.place_of(name) else { return Ok(root) };
+            item = tree.0[place].1;
+            way.push((tree, place));
+        }
+        if !matches!(item, Item::File { .. }) {
+            return Ok(root);
+        }
+        let mut new = content;
+        for (mut tree, place) in way.into_iter().rev() {
+            if let Item::File { hash, .. } | Item::Folder { hash, .. } = &mut tree.0[place].1 {
+                *hash = new;
+            }
+            new = self.put(&tree.encode())?;
+        }
+        Ok(new)
+    }
+}

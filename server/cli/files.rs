@@ -1,0 +1,88 @@
+//! The commands about checkpoints.
+
+use std::io::IsTerminal;
+
+use serde_json::json;
+
+use super::{Done, Shell, args::RestoreArguments};
+use crate::{
+    api::*,
+    checkpoint::patch::{FileChange, FileStatus},
+    error::{Error, ErrorKind, Result},
+    text::{counted, one_line, printable, short_count},
+};
+
+fn file_lines(files: &[FileChange]) -> String {
+    let line = |file: &FileChange| {
+        let status = match file.status {
+            FileStatus::Added => 'A',
+            FileStatus::Modified => 'M',
+            FileStatus::Deleted => 'D',
+        };
+        format!("{status} {}  +{} -{}\n", one_line(file.path.chars(), 1000), file.added, file.removed)
+    };
+    files.iter().map(line).collect()
+}
+
+impl Shell {
+    /// With no entry, the turn at the position.
+    pub(super) async fn diff(&self, first: Option<String>, second: Option<String>) -> Result<Done> {
+        let info = self.session().await?;
+        let mut entries: Vec<_> = first.iter().chain(&second).map(|id| id.as_str().into()).collect();
+        let empty = || ErrorKind::NothingToDo.because("The conversation is empty. Name an entry.");
+        let entry_id = entries.pop().or(info.leaf_id).ok_or_else(empty)?;
+        let (changes, patch) =
+            self.request().patch(ChangesParams { session: info.session, entry_id, base_id: entries.pop() }).await?;
+        if self.json {
+            let mut result = json!(changes);
+            patch.into_iter().for_each(|patch| result["patch"] = patch.into());
+            return Ok(Done::text(format!("{result}\n")));
+        }
+        let Some(patch) = patch else {
+            let edits = file_lines(&changes.files);
+            return Err(ErrorKind::NoCheckpoint.because(
+                format!("There is no checkpoint to make a patch from. The recorded edits:\n{edits}").trim_end(),
+            ));
+        };
+        changes.note.iter().for_each(|note| self.terminal.say(&format!("pitree: {note}")));
+        let is_shown = std::io::stdout().is_terminal();
+        Ok(Done { is_exact: true, ..Done::text(if is_shown { printable(&patch) } else { patch }) })
+    }
+
+    pub(super) async fn restore(&self, arguments: RestoreArguments) -> Result<String> {
+        let RestoreArguments { entry, paths, dry_run, conflicts, .. } = arguments;
+        let (session, dry_run) = (self.session().await?.session, Some(dry_run));
+        let restored = match entry {
+            None => self.request().undo_restore(UndoRestoreParams { session, conflicts, dry_run }).await,
+            Some(entry) => {
+                let paths = (!paths.is_empty()).then(|| paths.into_iter().map(|path| self.absolute(path)).collect());
+                self.request()
+                    .restore(RestoreParams { session, entry_id: entry.as_str().into(), paths, dry_run, conflicts })
+                    .await
+            }
+        };
+        let restored = restored.map_err(|error| match error.kind {
+            ErrorKind::Conflict => {
+                Error { message: format!("{error} Give --conflicts keep or --conflicts overwrite."), ..error }
+            }
+            ErrorKind::Cancelled if !self.request.cancel.is_cancelled() => {
+                Error { message: format!("{error} In a script, --yes agrees."), ..error }
+            }
+            _ => error,
+        })?;
+        Ok(self.show(&restored, |it| format!("{}{}\n", file_lines(&it.files), printable(&it.message))))
+    }
+
+    pub(super) async fn checkpoint(&self, prune: bool) -> Result<String> {
+        if !prune {
+            return Ok(self.show(&self.request().checkpoint().await?, |it| format!("{}\n", printable(&it.message))));
+        }
+        Ok(self.show(&self.request().prune().await?, |it| {
+            let [before, after] = [it.bytes_before, it.bytes_after].map(short_count);
+            format!(
+                "Pruned {}. The store had {before}B, and has {after}B.\n",
+                counted(it.checkpoints, "checkpoint", "checkpoints")
+            )
+        }))
+    }
+}
