@@ -22,7 +22,8 @@ window.focus = () => {
 };
 
 // VS Code leaves the second step out if it has not yet noticed the first, and keys would then go nowhere.
-window.frameElement?.ownerDocument.defaultView?.addEventListener("focus", () => window.focus());
+// The browser ignores a move of the focus from within the event, so it follows as a task of its own.
+window.frameElement?.ownerDocument.defaultView?.addEventListener("focus", () => setTimeout(() => window.focus()));
 
 /** Focuses the element now, or else when the view gets the focus. */
 export function focusWithinView(element: HTMLElement): void {
