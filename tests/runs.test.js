@@ -104,6 +104,15 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual(await session.texts({ leafId }), [...SIX, "a", "slow", "b", "Done."]);
     });
 
+    test("a prompt that is sent right after a change of model goes on from it", async (t) => {
+      const { model, session } = await setUp(t, engine);
+      await Promise.all([
+        session.setModel({ provider: "mock", modelId: "other" }),
+        session.say("go", { leafId: "e6" }),
+      ]);
+      assert.deepEqual([model.requests[0].body.model, (await session.info()).model.modelId], ["other", "other"]);
+    });
+
     test("a write to a place that other programs run asks first", async (t) => {
       const { box, model, session, client } = await setUp(t, engine, {});
       box.write(".git/config", "[core]\n\thooksPath = tools/hooks\n");

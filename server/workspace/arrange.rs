@@ -122,17 +122,39 @@ impl Request {
         .await
     }
 
-    /// Records a change to what the next request holds: now, or at the run's next step.
-    pub(super) async fn change(&self, open: Arc<OpenSession>, mut entries: Vec<NewEntry>) -> Result<Info> {
+    /// Records a change to what the next request holds: now, or at the run's next step. It joins the queue before
+    /// `entries` is worked out, so that a prompt that is sent right after it goes on from it.
+    pub(super) async fn change(
+        &self,
+        open: &Arc<OpenSession>,
+        entries: impl Future<Output = Result<Vec<NewEntry>>>,
+    ) -> Result<Info> {
+        let queue = &open.runner.queue;
+        let ticket = queue.admit(Work::Brief, "change it", &self.cancel).ok();
+        if let Some(ticket) = &ticket {
+            ticket.turn().await?;
+        }
+        let mut entries = entries.await?;
         // A run may end without another step, and the next may have begun by then.
-        while let Some(written) = open.runner.queue.defer(&entries) {
+        while ticket.is_none()
+            && let Some(written) = queue.defer(&entries)
+        {
             if let Ok(result) = written.await {
                 result?;
                 entries.clear();
                 break;
             }
         }
-        self.with(move |it| open.note(entries).and_then(|()| it.info(&open))).await
+        let open = open.clone();
+        self.with(move |it| {
+            open.note(entries)?;
+            if let Some(ticket) = ticket {
+                let session = open.file.session();
+                ticket.finish_at(session.id(session.position).as_ref());
+            }
+            it.info(&open)
+        })
+        .await
     }
 
     pub async fn fork(self, params: EntryParams) -> Result<Forked> {

@@ -119,7 +119,7 @@ impl Request {
                 }
             })
         };
-        let info = self.change(open, self.with(plan).await?).await?;
+        let info = self.change(&open, self.with(plan)).await?;
         if replaces {
             drafts.forget(DraftPlace::Replacement, &entry);
         }

@@ -53,18 +53,21 @@ impl Request {
     pub async fn set_model(self, params: SetModelParams) -> Result<Info> {
         let open = self.workspace.open(&params.session)?;
         let model = ModelRef { provider: params.provider, model_id: params.model_id };
-        let config = Arc::new(open.config(&self.workspace));
-        if let Some(why) = config.reach(&model).err()
-            && !self.models_of_pi(&open, &config).await?.iter().any(|known| known.reference == model)
-        {
-            return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
-        }
-        self.change(open, vec![NewEntry::model(&model)]).await
+        let entries = async {
+            let config = Arc::new(open.config(&self.workspace));
+            if let Some(why) = config.reach(&model).err()
+                && !self.models_of_pi(&open, &config).await?.iter().any(|known| known.reference == model)
+            {
+                return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
+            }
+            Ok(vec![NewEntry::model(&model)])
+        };
+        self.change(&open, entries).await
     }
 
     pub async fn set_thinking(self, params: SetThinkingParams) -> Result<Info> {
         let level: ThinkingLevel = params.level.parse()?;
-        self.change(self.workspace.open(&params.session)?, vec![NewEntry::thinking(level.name())]).await
+        self.change(&self.workspace.open(&params.session)?, async { Ok(vec![NewEntry::thinking(level.name())]) }).await
     }
 }
 

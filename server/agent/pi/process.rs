@@ -77,7 +77,9 @@ impl Process {
         tokio::spawn(async move {
             let mut lines = BufReader::new(stdout).split(b'\n');
             while let Ok(Some(line)) = lines.next_segment().await {
-                let _ = json::parse(&line).and_then(Record::deserialize).map(|record| records.send(record));
+                if let Ok(record) = json::parse(&line).and_then(Record::deserialize) {
+                    let _ = records.send(record);
+                }
             }
         });
         let last_words = tokio::spawn(async move {
