@@ -60,7 +60,7 @@ impl Database {
         let ahead = route.versions_ahead();
         let arrived = match self.take_back(&route.undone, now)? {
             Some(parted) if route.applied.is_empty() => Some(parted),
-            Some(parted) => self.go_ahead(&ahead, parted)?,
+            Some(parted) => self.go_ahead(&ahead, &route.applied, parted)?,
             None => None,
         };
         // Both branches may have what the parting lacks, such as the file itself.
@@ -73,26 +73,34 @@ impl Database {
     }
 
     /// `now` without `changes`. `None` if a hand edit is in their way.
-    pub fn take_back(&self, changes: &[Change], mut now: Version) -> Result<Option<Version>> {
-        for (before, after) in stretches(changes).into_iter().rev() {
-            let Some(earlier) = self.merge(after, now, before)? else { return Ok(None) };
-            now = earlier;
-        }
-        Ok(Some(now))
+    pub fn take_back(&self, changes: &[Change], now: Version) -> Result<Option<Version>> {
+        self.merge_each(stretches(changes).into_iter().rev().map(|(before, after)| (after, before)), now)
     }
 
-    /// `now` may hold some of the hand edits that were made on the way, so any version there may be its base.
-    fn go_ahead(&self, versions: &[Version], now: Version) -> Result<Option<Version>> {
-        let Some(&target) = versions.last() else { return Ok(Some(now)) };
+    /// `now` may hold some of the hand edits that were made on the way, or later ones in their place.
+    fn go_ahead(&self, versions: &[Version], changes: &[Change], now: Version) -> Result<Option<Version>> {
+        let (Some(&first), Some(&target)) = (versions.first(), versions.last()) else { return Ok(Some(now)) };
         if versions.iter().any(|version| version.is(now)) {
             return Ok(Some(target));
         }
-        if let Some(merged) = self.merge(versions[0], now, target)? {
-            return Ok(Some(merged));
+        let at_once = vec![(first, target)];
+        let one_by_one = versions.windows(2).map(|pair| (pair[0], pair[1])).collect();
+        let turns_alone = stretches(changes);
+        for steps in [at_once, one_by_one, turns_alone] {
+            if let Some(merged) = self.merge_each(steps, now)? {
+                return Ok(Some(merged));
+            }
         }
-        let mut now = now;
-        for pair in versions.windows(2) {
-            let Some(next) = self.merge(pair[0], now, pair[1])? else { return Ok(None) };
+        Ok(None)
+    }
+
+    fn merge_each(
+        &self,
+        steps: impl IntoIterator<Item = (Version, Version)>,
+        mut now: Version,
+    ) -> Result<Option<Version>> {
+        for (from, to) in steps {
+            let Some(next) = self.merge(from, now, to)? else { return Ok(None) };
             now = next;
         }
         Ok(Some(now))

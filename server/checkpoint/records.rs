@@ -136,6 +136,12 @@ impl Database {
         self.packed_row("SELECT restore FROM restores WHERE session = ? AND finished", session)
     }
 
+    pub fn set_last_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
+        let row = (session, project, pack(restore)?);
+        self.write(|connection| connection.execute("INSERT OR REPLACE INTO restores VALUES (?, 1, ?, ?)", row))
+            .map(drop)
+    }
+
     /// With its session.
     pub(super) fn unfinished_restore(&self, project: &str) -> Result<Option<(String, Restore)>> {
         const SQL: &str = "SELECT session, restore FROM restores WHERE project = ? AND NOT finished";

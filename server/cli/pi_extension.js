@@ -106,7 +106,8 @@ export default function (pi) {
   async function restore(context, { entryId, flags }) {
     const { message, error } = await runRestore(context, entryId, ...flags);
     if (error) context.ui.notify(`pitree: ${error.message}`, "error");
-    if (message) context.ui.notify(`${message} \`pitree restore --undo\` takes it back.`, "info");
+    const undo = `pitree restore --undo --session ${context.sessionManager.getSessionId()}`;
+    if (message) context.ui.notify(`${message} To take it back: ${undo}`, "info");
   }
 
   /** Returns `cancel` if the conversation is to stay, and `later` if files are to follow it. */

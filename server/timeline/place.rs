@@ -81,13 +81,21 @@ impl Timeline<'_> {
         })
     }
 
-    /// Gives a new copy the place that its parent has now.
+    /// Gives a new copy the place that its parent has now and, in the same folder, its last restore to undo.
     pub fn inherit_place(&self, parent: &Session) -> Result<()> {
         if self.database().place(&parent.header.id)?.is_none() {
             return Ok(());
         }
         let parent = Timeline::new(self.project, parent, None);
-        self.database().set_place(&self.session.header.id, &self.inherited(&parent, parent.place()?)?)
+        let copy = &self.session.header.id;
+        if parent.session.header.cwd == self.session.header.cwd
+            && let Some(mut restore) = self.database().last_restore(&parent.session.header.id)?
+        {
+            restore.place_before = self.inherited(&parent, restore.place_before)?;
+            restore.place_after = self.inherited(&parent, restore.place_after)?;
+            self.database().set_last_restore(copy, &self.project.name(), &restore)?;
+        }
+        self.database().set_place(copy, &self.inherited(&parent, parent.place()?)?)
     }
 
     /// What turns have changed from the files at `leaf` to those at `place`.
