@@ -101,6 +101,11 @@ export class VSCode {
 
   async menu(text, action, pane) {
     await this.row(text, pane).click({ button: "right" });
+    await this.choose(action);
+  }
+
+  /** Clicks an item of the open menu. */
+  async choose(action) {
     const item = this.page.getByRole("menuitem", { name: action });
     await item.hover();
     // A menu ignores the mouse at first.

@@ -5,6 +5,7 @@ import type { Options } from "./wire";
 const NAMES = [
   "engine",
   "approvals",
+  "checkpoints",
   "trustedFolders",
   "sessionDir",
   "model",
@@ -16,6 +17,10 @@ const NAMES = [
 export function binary(context: vscode.ExtensionContext): string {
   const bundled = context.asAbsolutePath(process.platform === "win32" ? "bin/pitree.exe" : "bin/pitree");
   return vscode.workspace.getConfiguration("pitree").get<string>("serverPath") || bundled;
+}
+
+export function affectsServer(change: vscode.ConfigurationChangeEvent): boolean {
+  return ["serverPath", ...NAMES].some((name) => change.affectsConfiguration(`pitree.${name}`));
 }
 
 export function options(): Options {

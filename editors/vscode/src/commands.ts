@@ -1,6 +1,7 @@
 // Every command, by its name after "pitree.". An argument is a row of a view, or the words after a slash command.
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
+import type { Diffs } from "./diffs";
 import type { Inline } from "./inline";
 import type { Labels } from "./labels";
 import type { Operations } from "./operations";
@@ -8,6 +9,7 @@ import { pickHit, pickRunning, pickSession } from "./pickers";
 import { nextWaiting, pickAnswer } from "./questions";
 import type { Replacements } from "./replacements";
 import { restart } from "./restart";
+import { restoreAfterAsking, undoRestore } from "./restores";
 import type { Review } from "./review";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
@@ -20,6 +22,7 @@ export interface Parts {
   operations: Operations;
   tree: TreeView;
   conversation: ConversationView;
+  diffs: Diffs;
   review: Review;
   inline: Inline;
   labels: Labels;
@@ -31,10 +34,17 @@ const row = (given: unknown) => (typeof given === "object" && given ? (given as 
 const isThread = (given: unknown) => typeof given === "object" && given !== null && "comments" in given;
 
 export function commands(parts: Parts): Record<string, (given: unknown) => unknown> {
-  const { sessions, operations, tree, conversation, review, inline, labels, replacements } = parts;
+  const { sessions, operations, tree, conversation, diffs, review, inline, labels, replacements } = parts;
   const { server } = sessions;
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
+
+  /** The entry of a row, or else the one at which the conversation in sight ends. */
+  const entryInSight = (session: Session, given: unknown): string => {
+    const entryId = row(given).entryId ?? conversation.previewed ?? session.info.leafId;
+    if (!entryId) throw new Failure("Select an entry in the tree first.");
+    return entryId;
+  };
 
   /** The session of a row or a link, if it names one. It must still be open. */
   const openSession = (given: unknown): Session | undefined => {
@@ -149,6 +159,19 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     omit: async (given) => (await active()).request("pi/editContext", await entry(given)),
     restore: async (given) => (await active()).request("pi/editContext", { ...(await entry(given)), restore: true }),
     replace: async (given) => replacements.open(await active(), (await entry(given)).entryId),
+
+    async changes(given) {
+      const session = await active();
+      await diffs.showTurn(session, entryInSight(session, given));
+    },
+    async restoreFiles(given) {
+      const session = await active();
+      await restoreAfterAsking(session, entryInSight(session, given));
+    },
+    undoRestore: async () => undoRestore(await active()),
+    revealFiles: async () => tree.reveal((await active()).info.filesAt ?? ""),
+    takeFile: () => diffs.take(),
+    takeThisFile: (given) => diffs.take(given),
 
     continue: () => inline.open(),
     // VS Code empties the box when the command returns, so it does not wait for the run.

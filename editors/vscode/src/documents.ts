@@ -52,6 +52,6 @@ function isOurs({ input }: vscode.Tab): boolean {
   return input instanceof vscode.TabInputText && input.uri.scheme === SCHEME;
 }
 
-function refuse(uri: vscode.Uri): never {
+export function refuse(uri: vscode.Uri): never {
   throw vscode.FileSystemError.NoPermissions(uri);
 }

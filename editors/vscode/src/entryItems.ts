@@ -25,8 +25,9 @@ export function icon(kind: Kind, colour?: string): vscode.ThemeIcon {
   return new vscode.ThemeIcon(ICONS[kind] ?? "gear", colour ? new vscode.ThemeColor(colour) : undefined);
 }
 
-function iconOf({ kind, current, active, status }: TreeEntry): vscode.ThemeIcon {
+function iconOf({ kind, current, active, status, files }: TreeEntry): vscode.ThemeIcon {
   if (current) return new vscode.ThemeIcon("debug-stackframe-active", new vscode.ThemeColor("charts.yellow"));
+  if (files) return new vscode.ThemeIcon("files", new vscode.ThemeColor("charts.orange"));
   if (status)
     return new vscode.ThemeIcon(status === "failed" ? "error" : "debug-stop", new vscode.ThemeColor("errorForeground"));
   return icon(kind, !active ? "disabledForeground" : kind === "assistant" ? "charts.green" : "charts.blue");
@@ -57,7 +58,8 @@ export function provideDecorations(): void {
 export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeItem {
   const label = entry.label === undefined ? "" : ` ${entry.label}${labelTimes ? ` · ${entry.labelTimeText}` : ""} `;
   const role = entry.kind === "user" || entry.kind === "assistant" || !entry.role ? "" : `${entry.role}: `;
-  const text = `${label}${label && " "}${contextMark(entry.context)}${role}${entry.text}`;
+  const files = entry.files ? "(files here) " : "";
+  const text = `${label}${label && " "}${files}${contextMark(entry.context)}${role}${entry.text}`;
   const place = entry.current ? "position" : entry.active ? "active path" : "other branch";
   const facts = [
     new Date(entry.time).toLocaleString(),
@@ -66,6 +68,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     entry.status,
     entry.context && CONTEXT_STATUSES[entry.context],
     place,
+    entry.files && "the files are those of this entry",
   ];
   const isPrompt = entry.kind === "user" || entry.kind === "customMessage";
   const editable =

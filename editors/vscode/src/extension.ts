@@ -1,9 +1,11 @@
 // Puts the parts together. VS Code disposes of what they register when the extension's host ends.
 import * as vscode from "vscode";
 import { Announcements } from "./announcements";
+import { affectsServer } from "./binary";
 import { commands } from "./commands";
 import { ContextView } from "./contextView";
 import { ConversationView } from "./conversationView";
+import { Diffs } from "./diffs";
 import { Documents } from "./documents";
 import { DraftKeeper } from "./drafts";
 import { provideDecorations } from "./entryItems";
@@ -29,14 +31,15 @@ export function activate(context: vscode.ExtensionContext): void {
   const sessions = new Sessions(server, context.workspaceState);
   const drafts = new DraftKeeper(context.globalStorageUri.fsPath, sessions);
   const prompts = new Prompts(sessions, drafts);
-  const documents = new Documents();
+  const diffs = new Diffs(sessions);
   const conversation = new ConversationView(context.extensionUri, sessions, new PromptBox(sessions, drafts, prompts));
   const parts = {
     sessions,
     conversation,
-    operations: new Operations(sessions, drafts, documents),
+    diffs,
+    operations: new Operations(sessions, drafts, diffs),
     tree: new TreeView(sessions, conversation),
-    review: new Review(sessions, documents),
+    review: new Review(sessions, new Documents()),
     inline: new Inline(sessions, drafts, prompts),
     labels: new Labels(drafts),
     replacements: new Replacements(sessions, drafts),
@@ -58,7 +61,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const applySettings = () => void restartForSettings(sessions).catch(showError);
   context.subscriptions.push(
     vscode.workspace.onDidGrantWorkspaceTrust(applySettings),
-    vscode.workspace.onDidChangeConfiguration((change) => change.affectsConfiguration("pitree") && applySettings()),
+    vscode.workspace.onDidChangeConfiguration((change) => affectsServer(change) && applySettings()),
   );
   sessions.start();
 }

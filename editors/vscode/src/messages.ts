@@ -59,6 +59,7 @@ export const SLASH_COMMANDS: Record<string, string> = {
   thinking: "Choose the thinking level",
   search: "Search all sessions",
   context: "What the model sees",
+  changes: "The last turn's changes to the files",
   compare: "Compare two branches",
   export: "Write HTML, Markdown or JSONL",
   share: "Upload as a secret gist",

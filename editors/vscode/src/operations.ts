@@ -1,18 +1,19 @@
 // What the user can do to a session, with the questions that go with it.
 import * as vscode from "vscode";
-import type { Documents } from "./documents";
+import type { Diffs } from "./diffs";
 import type { DraftKeeper } from "./drafts";
 import { offerRemedy } from "./remedies";
+import { announceRestore, chooseWhatMoves, restoreFiles, settlingConflicts } from "./restores";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { cancel, confirm, Failure, input, literal, pick, showMessage } from "./ui";
-import type { Exported, Info } from "./wire";
+import type { Exported, Info, Restored, SummaryParams } from "./wire";
 
 export class Operations {
   constructor(
     private readonly sessions: Sessions,
     private readonly drafts: DraftKeeper,
-    private readonly documents: Documents,
+    private readonly diffs: Diffs,
   ) {}
 
   /** If it fails with a remedy that the user takes, it is tried again, perhaps in another session. */
@@ -31,29 +32,47 @@ export class Operations {
 
   /** Returns whether a prompt came back for editing. */
   async select(session: Session, entryId: string): Promise<boolean> {
-    const choices = [
-      { text: "No summary", summary: () => Promise.resolve(undefined) },
-      { text: "Summarise it", summary: () => Promise.resolve({}) },
-      {
-        text: "Summarise it with instructions",
-        summary: async () => ({ instructions: await input("Instructions for the summary") }),
-      },
-    ];
-    const { offerSummary } = await session.request("pi/departure", { entryId });
-    const summary = offerSummary
-      ? await (await pick("You are leaving a branch. Bring a summary of it along?", choices)).summary()
-      : undefined;
-    this.drafts.flush();
-    const moved = await session.request("pi/navigate", { entryId, summary }, summary && "Summarising the branch");
+    const { offerSummary, restore } = await session.request("pi/departure", { entryId }, "Comparing files");
+    const options = { conversation: "Conversation only", both: "Conversation and files", files: "Files only" };
+    const moves = restore && (await chooseWhatMoves("The files differ there. What should move?", restore, options));
+    if (moves === "files") {
+      announceRestore(session, await restoreFiles(session, entryId));
+      return false;
+    }
+    const summary = offerSummary ? await askForSummary() : undefined;
+    // With no word on the files, the server warns that they stay. That would be wrong if they are there already.
+    const withFiles = moves || session.info.filesAt ? moves === "both" : undefined;
+    const title = summary ? "Summarising the branch" : withFiles ? "Restoring files" : undefined;
+    const moved = await settlingConflicts((conflicts) => {
+      this.drafts.flush();
+      return session.request("pi/navigate", { entryId, summary, restoreFiles: withFiles, conflicts }, title);
+    });
     session.info.leafId = moved.leafId;
+    if (moved.restored) announceRestore(session, moved.restored);
     return moved.editorText !== undefined;
   }
 
   async fork(session: Session, givenId?: string): Promise<void> {
     const entryId = givenId ?? (await this.pickPrompt(session));
-    this.drafts.flush();
-    await this.sessions.switchTo(session.root, () => session.request("pi/fork", { entryId }));
+    const withFiles = await this.wantsFilesInFork(session, entryId);
+    let restored: Restored | undefined;
+    const fork = await this.sessions.switchTo(session.root, async () => {
+      // First, because the fork of a prompt does not have that entry.
+      if (withFiles) restored = await restoreFiles(session, entryId);
+      this.drafts.flush();
+      return session.request("pi/fork", { entryId });
+    });
     showMessage("Forked into a new session.");
+    if (restored) announceRestore(fork, restored);
+  }
+
+  private async wantsFilesInFork(session: Session, entryId: string): Promise<boolean> {
+    // A session can be forked during its run, but no file can be restored then.
+    if (session.isRunning) return false;
+    const { restore } = await session.request("pi/departure", { entryId }, "Comparing files");
+    if (!restore) return false;
+    const options = { conversation: "Conversation only", both: "Conversation and files" };
+    return (await chooseWhatMoves("The files differ there. What should the fork take?", restore, options)) === "both";
   }
 
   private async pickPrompt(session: Session): Promise<string> {
@@ -87,9 +106,7 @@ export class Operations {
     leftId ??= ((branches.length === 2 && branches[1]) || (await pick("Compare", branches))).entryId;
     const others = branches.filter((branch) => branch.entryId !== leftId);
     const rightId = (others.length > 1 ? await pick("Compare it with", others) : others[0])?.entryId;
-    const { left, right } = await session.request("pi/compare", { leftId, rightId });
-    const sides = [this.documents.add("A.md", left.markdown), this.documents.add("B.md", right.markdown)];
-    await vscode.commands.executeCommand("vscode.diff", ...sides, `${left.title} ↔ ${right.title}`);
+    await this.diffs.showComparison(session, leftId, rightId);
   }
 
   async export(session: Session, path?: string): Promise<void> {
@@ -139,4 +156,16 @@ export class Operations {
     }));
     await session.request("pi/setThinking", { level: (await pick("Thinking", levels)).text });
   }
+}
+
+async function askForSummary(): Promise<SummaryParams | undefined> {
+  const choices = [
+    { text: "No summary", summary: () => Promise.resolve(undefined) },
+    { text: "Summarise it", summary: () => Promise.resolve({}) },
+    {
+      text: "Summarise it with instructions",
+      summary: async () => ({ instructions: await input("Instructions for the summary") }),
+    },
+  ];
+  return (await pick("You are leaving a branch. Bring a summary of it along?", choices)).summary();
 }

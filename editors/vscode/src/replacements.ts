@@ -3,17 +3,13 @@
 import * as vscode from "vscode";
 import { FlatFileSystem } from "./documents";
 import type { DraftKeeper } from "./drafts";
-import type { Session } from "./session";
+import type { Session, SessionAddress } from "./session";
 import type { Sessions } from "./sessions";
 import { showError } from "./ui";
 
 const SCHEME = "pitree-replacement";
 
-interface Target {
-  root: string;
-  sessionId: string;
-  /** Absent for an ephemeral session. */
-  path?: string;
+interface Target extends SessionAddress {
   entryId: string;
 }
 
@@ -36,8 +32,8 @@ export class Replacements extends FlatFileSystem implements vscode.FileSystemPro
     vscode.window.tabGroups.onDidChangeTabs(({ closed }) => closed.forEach((tab) => this.close(tab)));
   }
 
-  async open({ root, info }: Session, entryId: string): Promise<void> {
-    const query = JSON.stringify({ root, sessionId: info.id, path: info.path, entryId } satisfies Target);
+  async open(session: Session, entryId: string): Promise<void> {
+    const query = JSON.stringify({ ...session.address, entryId } satisfies Target);
     const path = `/${entryId}/Save to replace it in the context.md`;
     await vscode.window.showTextDocument(vscode.Uri.from({ scheme: SCHEME, path, query }));
   }
@@ -60,12 +56,7 @@ export class Replacements extends FlatFileSystem implements vscode.FileSystemPro
   }
 
   private async ownerOf(uri: vscode.Uri): Promise<Session> {
-    const { root, sessionId, path } = targetOf(uri);
-    let session = this.sessions.all.find(({ info }) => info.id === sessionId && info.path === path);
-    if (!session) {
-      if (!path) throw vscode.FileSystemError.Unavailable("Its ephemeral session has ended.");
-      session = this.sessions.register(await this.sessions.server.request("pi/resume", { root, target: path }));
-    }
+    const session = await this.sessions.at(targetOf(uri));
     session.hold(uri.toString());
     this.owners.set(uri.toString(), session);
     return session;

@@ -11,10 +11,13 @@ import {
   ShowMessageRequest,
 } from "vscode-languageclient/node";
 import { binary, options } from "./binary";
-import { askInDialog, cancel, Failure, kindOf, messageOf } from "./ui";
+import { OpenFiles } from "./openFiles";
+import { askInDialog, cancel, Failure, kindOf, messageOf, withProgress } from "./ui";
 import type { Drafts, EventParams, Filter, Requests } from "./wire";
 
 const PROTOCOL = 1;
+/** The requests that plan or make a restore. */
+const RESTORING: Method[] = ["pi/departure", "pi/navigate", "pi/restore", "pi/undoRestore"];
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];
@@ -33,6 +36,8 @@ interface Capabilities {
 }
 
 class Client extends LanguageClient {
+  readonly openFiles: OpenFiles = new OpenFiles(this);
+
   get capabilities(): Partial<Capabilities> {
     const experimental = this.initializeResult?.capabilities.experimental as { pitree?: Capabilities } | undefined;
     return experimental?.pitree ?? {};
@@ -64,13 +69,16 @@ export class Server {
   async request<M extends Method>(method: M, params: Params<M>, title?: string): Promise<Result<M>> {
     const generation = this.generation;
     const client = await this.connect();
-    const progress = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
-    try {
-      const result: Result<M> = await (title
-        ? vscode.window.withProgress(progress, (_, token) =>
+    const send = () =>
+      title
+        ? withProgress(title, (token) =>
             client.sendRequest<Result<M>>(method, { ...params, workDoneToken: method }, token),
           )
-        : client.sendRequest<Result<M>>(method, params));
+        : client.sendRequest<Result<M>>(method, params);
+    try {
+      const result: Result<M> = await (RESTORING.includes(method)
+        ? client.openFiles.withholdSavedDuring(method === "pi/undoRestore", send)
+        : send());
       return generation === this.generation ? result : cancel();
     } catch (error) {
       // That the server ended is said once, not by each request.
@@ -128,6 +136,7 @@ export class Server {
         },
       },
     });
+    child.once("exit", () => client.openFiles.dispose());
     await client.start().catch((error) => {
       throw new Failure(`${command} did not start: ${messageOf(error)}`);
     });
@@ -155,9 +164,8 @@ export class Server {
       const title = await askInDialog(message, titles);
       return title === undefined ? null : { title };
     });
-    client.onRequest("pi/save", async ({ uri }: { uri: string }) => {
-      const document = await vscode.workspace.openTextDocument(vscode.Uri.parse(uri));
-      return !document.isDirty || document.save();
-    });
+    client.onRequest("pi/save", ({ uri, plain = false }: { uri: string; plain?: boolean }) =>
+      client.openFiles.save(vscode.Uri.parse(uri), plain),
+    );
   }
 }

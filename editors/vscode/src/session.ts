@@ -7,6 +7,14 @@ import type { Change, Drafts, EventParams, Info } from "./wire";
 /** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". `unheld`: a holder let go. */
 export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" | "unheld" };
 
+/** Names a session in a URI, which outlives the server. */
+export interface SessionAddress {
+  root: string;
+  sessionId: string;
+  /** Absent for an ephemeral session. */
+  path?: string;
+}
+
 let lastKey = 0;
 
 export class Session {
@@ -36,6 +44,10 @@ export class Session {
   /** The URI of its workspace folder. */
   get root(): string {
     return vscode.Uri.file(this.info.rootPath).toString();
+  }
+
+  get address(): SessionAddress {
+    return { root: this.root, sessionId: this.info.id, path: this.info.path };
   }
 
   get isOpen(): boolean {

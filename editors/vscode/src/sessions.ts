@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { offerRemedy } from "./remedies";
 import type { Params, Server, ServerNotification } from "./server";
-import { Session, type SessionEvent } from "./session";
+import { Session, type SessionAddress, type SessionEvent } from "./session";
 import { askInDialog, cancel, Failure, setContext, showError, showMessage } from "./ui";
 import type { Info } from "./wire";
 
@@ -40,6 +40,14 @@ export class Sessions {
 
   byKey(key: number): Session | undefined {
     return this.all.find((session) => session.key === key);
+  }
+
+  /** Opens it if need be, without showing it. */
+  async at({ root, sessionId, path }: SessionAddress): Promise<Session> {
+    const open = this.all.find(({ info }) => info.id === sessionId && info.path === path);
+    if (open) return open;
+    if (!path) throw new Failure("Its ephemeral session has ended.");
+    return this.register(await this.server.request("pi/resume", { root, target: path }));
   }
 
   inUse(root: string): Session | undefined {

@@ -74,7 +74,11 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
 
   private handle(session: Session, { type }: SessionEvent): void {
     if (type === "switched") [this.followed, this.query] = [undefined, undefined];
-    if (type === "switched" || type === "changed") setContext("state", welcomeState(session.info));
+    if (type === "switched" || type === "changed") {
+      setContext("state", welcomeState(session.info));
+      setContext("filesElsewhere", session.info.filesAt !== undefined);
+      setContext("canUndoRestore", session.info.canUndoRestore);
+    }
     if (type === "switched" || type === "changed" || type === "closed") this.refresh();
   }
 
@@ -134,6 +138,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
       if (!parent) {
         const notes = [
           session.isWaiting && "waiting for you",
+          session.info.filesAt && "files elsewhere",
           filter !== "default" && filter,
           this.query && `“${this.query}”`,
           session.info.title,

@@ -79,6 +79,25 @@ export async function pick<T extends Choice>(title: string, choices: T[]): Promi
   return (await vscode.window.showQuickPick(items, { title, matchOnDescription: true }))?.choice ?? cancel();
 }
 
+/** Work that ends within this many milliseconds shows no progress. */
+const PROGRESS_DELAY = 400;
+
+/** The user can cancel it. */
+export function withProgress<T>(title: string, work: (token: vscode.CancellationToken) => Promise<T>): Promise<T> {
+  const source = new vscode.CancellationTokenSource();
+  const working = work(source.token);
+  const show = () =>
+    vscode.window.withProgress(
+      { location: vscode.ProgressLocation.Notification, title, cancellable: true },
+      (_, token) => {
+        token.onCancellationRequested(() => source.cancel());
+        return Promise.allSettled([working]);
+      },
+    );
+  const timer = setTimeout(() => void show(), PROGRESS_DELAY);
+  return working.finally(() => clearTimeout(timer));
+}
+
 export function setContext(name: string, value: unknown): void {
   void vscode.commands.executeCommand("setContext", `pitree.${name}`, value);
 }

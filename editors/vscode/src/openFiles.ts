@@ -1,0 +1,84 @@
+// The open files during a restore. VS Code cannot save a file in the background without formatting or trimming it,
+// but it reloads a saved one exactly, in one undo step. So a restore is told only of those with unsaved text.
+import { readFile } from "node:fs/promises";
+import * as vscode from "vscode";
+import {
+  DidCloseTextDocumentNotification,
+  DidOpenTextDocumentNotification,
+  type LanguageClient,
+} from "vscode-languageclient/node";
+
+export class OpenFiles {
+  /** The documents that the server takes for closed. */
+  private readonly withheld = new Set<vscode.TextDocument>();
+  /** Those whose unsaved text a restore has replaced. An undo needs them, to make it unsaved text again. */
+  private readonly overwritten = new WeakSet<vscode.TextDocument>();
+  private readonly listeners = vscode.Disposable.from(
+    vscode.workspace.onDidChangeTextDocument(({ document }) => this.report(document)),
+    vscode.workspace.onDidCloseTextDocument((document) => this.withheld.delete(document)),
+  );
+
+  constructor(private readonly client: LanguageClient) {}
+
+  dispose(): void {
+    this.listeners.dispose();
+  }
+
+  async withholdSavedDuring<T>(isUndo: boolean, request: () => Promise<T>): Promise<T> {
+    const isNeeded = (document: vscode.TextDocument) => document.isDirty || (isUndo && this.overwritten.has(document));
+    const saved = vscode.workspace.textDocuments.filter((it) => it.uri.scheme === "file" && !isNeeded(it));
+    await Promise.all(saved.map((document) => this.withhold(document)));
+    try {
+      return await request();
+    } finally {
+      // One that is behind the disk would pass for unsaved text. It is reported when it has been reloaded.
+      await Promise.all(saved.map(async (document) => (await matchesDisk(document)) && this.report(document)));
+    }
+  }
+
+  private async withhold(document: vscode.TextDocument): Promise<void> {
+    if (this.withheld.has(document)) return;
+    this.withheld.add(document);
+    const params = this.client.code2ProtocolConverter.asCloseTextDocumentParams(document);
+    await this.client.sendNotification(DidCloseTextDocumentNotification.type, params);
+  }
+
+  private report(document: vscode.TextDocument): void {
+    if (!this.withheld.delete(document)) return;
+    const params = this.client.code2ProtocolConverter.asOpenTextDocumentParams(document);
+    // It fails only if the server has ended, and the next one is told of every document.
+    this.client.sendNotification(DidOpenTextDocumentNotification.type, params).catch(() => {});
+  }
+
+  /** A plain save runs no formatter or other hook. */
+  async save(uri: vscode.Uri, plain: boolean): Promise<boolean> {
+    const document = await vscode.workspace.openTextDocument(uri);
+    if (!document.isDirty) return true;
+    if (!plain) return document.save();
+    this.overwritten.add(document);
+    await whileActive(document, () => vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting"));
+    return !document.isDirty || document.save();
+  }
+}
+
+async function matchesDisk(document: vscode.TextDocument): Promise<boolean> {
+  const bytes = await readFile(document.uri.fsPath).catch(() => undefined);
+  return bytes !== undefined && new TextDecoder().decode(bytes) === document.getText();
+}
+
+/** For a command that knows only the active editor. The tabs are as before afterwards, and the focus stays. */
+async function whileActive(document: vscode.TextDocument, command: () => Thenable<unknown>): Promise<void> {
+  const group = () => vscode.window.tabGroups.activeTabGroup;
+  const shows = (tab?: vscode.Tab) =>
+    tab?.input instanceof vscode.TabInputText && tab.input.uri.toString() === document.uri.toString();
+  const { activeTab: before, tabs } = group();
+  if (shows(before)) return void (await command());
+
+  await vscode.window.showTextDocument(document, { preserveFocus: true, preview: false });
+  const borrowed = group().activeTab;
+  if (!borrowed || !shows(borrowed)) return;
+  await command();
+  if (!tabs.some(shows)) {
+    if (!document.isDirty) await vscode.window.tabGroups.close(borrowed, true);
+  } else if (before) await vscode.commands.executeCommand("workbench.action.openPreviousRecentlyUsedEditorInGroup");
+}

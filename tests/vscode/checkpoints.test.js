@@ -1,0 +1,234 @@
+// The files follow the tree: going back, diffs, taking a file, and the editors of restored files.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+import { isDeepStrictEqual } from "node:util";
+import { until } from "../support/sandbox.js";
+import { serverPid, setUp } from "./setup.js";
+
+const write = (path, content) => ["write", { path, content }];
+const bash = (command) => ["bash", { command }];
+
+/** VS Code on a project of these files, with no session yet. */
+async function project(t, files, settings) {
+  const prepare = (box) => {
+    if (settings["pitree.engine"] === "pi") box.installPi();
+    for (const [name, content] of Object.entries(files)) box.write(name, content);
+  };
+  const made = await setUp(t, { prepare, example: false, settings: { "pitree.approvals": false, ...settings } });
+  const { box, model, code, page } = made;
+  const onDisk = (name) => (fs.existsSync(`${box.project}/${name}`) ? box.read(name) : null);
+  const becomes = (look, wanted) =>
+    until(
+      async () => isDeepStrictEqual(await look(), wanted),
+      async () => `${JSON.stringify(await look())} is not ${JSON.stringify(wanted)}`,
+    );
+  const lines = () =>
+    page.locator(".editor-instance .view-line").evaluateAll((all) => {
+      all.sort((a, b) => a.offsetTop - b.offsetTop);
+      return all.map((line) => line.textContent.replaceAll("\u00a0", " ")).join("\n");
+    });
+  return {
+    ...made,
+    async turn(prompt, ...calls) {
+      model.reply({ calls }, `Did ${prompt}.`);
+      await code.say(prompt);
+      await code.position(`Did ${prompt}.`);
+      await code.chat.locator("#running").waitFor({ state: "hidden" });
+    },
+    /** Waits until the disk has these files. `null` is no file. */
+    has: (wanted) => becomes(() => Object.fromEntries(Object.keys(wanted).map((it) => [it, onDisk(it)])), wanted),
+    /** Waits until the editor shows this text. */
+    shows: (text) => becomes(lines, text),
+    /** Waits until these are the tabs with unsaved text. */
+    unsaved: (...names) => becomes(() => page.locator(".tab.dirty .label-name").allInnerTexts(), names),
+    diffOf: (name) => page.locator(".multiDiffEntry:visible", { has: page.locator(".header", { hasText: name }) }),
+  };
+}
+
+const errors = (page) => page.locator(".notification-list-item:has(.codicon-error)").allInnerTexts();
+
+for (const engine of ["builtin", "pi"]) {
+  test(`${engine}: try A, go back, try B, compare, return to A, take a file from B, undo that`, async (t) => {
+    const start = { "app.py": "way = None\n" };
+    const { code, page, turn, has, shows, diffOf } = await project(t, start, { "pitree.engine": engine });
+    const wayA = { "app.py": "way = 'A'\n", "a.py": "only_in_a = 1\n", "b.py": null };
+    const wayB = { "app.py": "way = 'B'\n", "a.py": null, "b.py": "only_in_b = 2\n" };
+    await code.edit("app.py");
+    await turn("way A", write("app.py", wayA["app.py"]), write("a.py", wayA["a.py"]));
+
+    await code.act(/^way A/, "Edit and Resend");
+    await code.option(/a\.py.*\+0 −1 · deleted/).waitFor();
+    await code.option(/app\.py.*\+1 −1/).waitFor();
+    await code.picture("vscode-go-back");
+    await code.pick("Conversation and files");
+    await code.pick("No summary");
+    await has({ ...start, "a.py": null });
+    await shows(start["app.py"]);
+    await code.promptIs("way A");
+    await turn("way B", bash(`echo "way = 'B'" > app.py; echo 'only_in_b = 2' > b.py`));
+
+    await code.menu("Did way B", "Show the Turn's Changes");
+    await diffOf("b.py").getByText("only_in_b").waitFor();
+    await diffOf("app.py").getByText("None").waitFor();
+    await code.say("/compare");
+    await diffOf("Conversation.md").getByText("Did way A.").waitFor();
+    await code.picture("vscode-compare-code");
+    await code.button("Collapse All Diffs");
+    await diffOf("a.py").locator(".collapse-button").click();
+    await diffOf("a.py").getByText("only_in_a").waitFor();
+
+    await code
+      .row(/^way A/)
+      .locator(".monaco-tl-twistie")
+      .click();
+    await code.act("Did way A", "Continue from Here");
+    await code.pick("Conversation and files");
+    await code.pick("No summary");
+    await code.position("Did way A");
+    await has(wayA);
+
+    await code.command("Notifications: Clear All Notifications");
+    await code.button("Take a File from a Branch…");
+    await code.option("Take nothing").waitFor();
+    await code.picture("vscode-take");
+    await code.pick(/b\.py.*from .*way B/);
+    await has({ ...wayA, "b.py": wayB["b.py"] });
+    await code.button("Undo");
+    await has(wayA);
+
+    if (engine === "builtin") await code.reload();
+    else await code.button("Expand All Diffs");
+    await diffOf("Conversation.md").locator(".collapse-button").click();
+    await diffOf("app.py").getByText("'B'").click({ button: "right" });
+    await code.choose("Take This Version of the File");
+    await has({ ...wayA, "app.py": wayB["app.py"] });
+    await code.see("Restored 1 file.");
+    assert.deepEqual(await errors(page), []);
+  });
+}
+
+test("open files follow a restore exactly, and keep what was typed", async (t) => {
+  const numbered = (first, last = "five") => `${first}  \ntwo\nthree\nfour\n${last}`;
+  const before = { "odd.json": '\uFEFF{"a":1,  \r\n"b":2}', "notes.txt": numbered("one") };
+  const after = { "odd.json": '{"a":3}\n', "notes.txt": numbered("ONE!") };
+  const { box, model, code, page, turn, has, shows, unsaved } = await project(t, before, {
+    "editor.formatOnSave": true,
+    "files.trimTrailingWhitespace": true,
+    "files.insertFinalNewline": true,
+    "workbench.editor.enablePreview": false,
+  });
+  const type = async (place, text) => {
+    await code.edit("notes.txt");
+    await page.keyboard.press(place);
+    await page.keyboard.insertText(text);
+    await unsaved("notes.txt");
+  };
+  const restore = async (row) => {
+    await code.menu(row, "Restore the Files of This Entry");
+    await code.pick("Restore the files");
+  };
+  await turn("start");
+  await turn("change", bash(`echo '{"a":3}' > odd.json; sed -i s/one/ONE!/ notes.txt`));
+  await has(after);
+
+  await t.test("an Enter too many moves no file, and the tree says where they are", async () => {
+    await code.act("Did start", "Continue from Here");
+    await code.option("Files only").waitFor();
+    await page.keyboard.type("files");
+    await page.keyboard.press("Enter");
+    await code.pick("No summary");
+    await code.position("Did start");
+    await code.see("files elsewhere", ".pane-header");
+    await code.pane("Tree").hover();
+    await code.button("Reveal Where the Files Are");
+    await code.row("(files here)").waitFor();
+    await code.picture("vscode-files-elsewhere");
+    await has(after);
+  });
+
+  await t.test("a saved file changes in one undo step, and unsaved text is merged", async () => {
+    await type("Control+End", " typed");
+    await code.edit("odd.json");
+    await restore("Did start");
+    await shows('{"a":1,  \n"b":2}');
+    await has({ "odd.json": before["odd.json"] });
+    await code.see("CRLF", ".statusbar");
+    await code.see("UTF-8 with BOM", ".statusbar");
+    await code.edit("odd.json");
+    await page.keyboard.press("Control+z");
+    await shows(after["odd.json"]);
+    await page.keyboard.press("Control+Shift+z");
+    await unsaved("notes.txt");
+    await code.edit("notes.txt");
+    await shows(numbered("one", "five typed"));
+    await page.keyboard.press("Control+z");
+    await shows(numbered("ONE!", "five typed"));
+    await page.keyboard.press("Control+Shift+z");
+    await code.command("File: Save without Formatting");
+    await has({ "notes.txt": numbered("one", "five typed") });
+  });
+
+  await t.test("a conflict asks, and what is overwritten can be had back", async () => {
+    const mine = numbered("my one", "five typed");
+    await type("Control+Home", "my ");
+    await code.edit("odd.json");
+    await restore("Did change");
+    await code.see("notes.txt", ".monaco-dialog-box");
+    await code.picture("vscode-conflict");
+    await page.keyboard.press("Enter");
+    await code.see("Kept as you edited them");
+    await has({ "odd.json": after["odd.json"] });
+    await unsaved("notes.txt");
+
+    await restore("Did change");
+    await code.button("Overwrite");
+    await code.see("Your edits were overwritten");
+    await has(after);
+    await unsaved();
+    await shows(after["odd.json"]);
+    await code.edit("notes.txt");
+    await shows(after["notes.txt"]);
+    await page.keyboard.press("Control+z");
+    await shows(mine);
+    await page.keyboard.press("Control+Shift+z");
+    await unsaved();
+
+    await code.command("Pi: Undo the Last Restore");
+    await code.see("Undid the restore");
+    await shows(mine);
+    await unsaved("notes.txt");
+    await has({ "notes.txt": numbered("one", "five typed") });
+    await code.edit("notes.txt");
+    await page.keyboard.press("Control+s");
+    await has({ "notes.txt": "my one\ntwo\nthree\nfour\nfive typed\n" });
+    assert.deepEqual(await errors(page), []);
+  });
+
+  await t.test("a fork offers the files, and the settings answer for the user or turn checkpoints off", async () => {
+    const configure = async (settings) => {
+      const file = `${box.dir}/data/Machine/settings.json`;
+      const server = await serverPid(box);
+      box.write(file, { ...JSON.parse(box.read(file)), ...settings });
+      await until(async () => ![0, server].includes(await serverPid(box)));
+    };
+    await code.command("Notifications: Clear All Notifications");
+    await code.act(/^change/, "Fork");
+    await code.pick("Conversation and files");
+    await code.button("Keep My Edits");
+    await code.promptIs("change");
+    await has({ "odd.json": before["odd.json"] });
+    await code.button("Undo");
+    await has({ "odd.json": after["odd.json"] });
+
+    await configure({ "pitree.restoreFiles": "always", "pitree.checkpoints": false });
+    box.remove(`${box.project}/notes.txt`);
+    await code.act("Did start", "Continue from Here");
+    await code.button("Keep My Edits");
+    await has({ "odd.json": before["odd.json"] });
+    await turn("unseen", bash("echo 1 > new.txt"));
+    await code.say("/changes");
+    await code.see(/checkpoint/, ".notifications-toasts");
+    assert.deepEqual(model.invalid, []);
+  });
+});
