@@ -153,7 +153,8 @@ local function lay_out(tab, on_lost)
     ui.set_options(0, { spell = false, list = false, statusline = " ", winfixbuf = true })
     return panes.new(vim.api.nvim_get_current_win(), on_lost)
   end
-  tab.list = split("tab", "changes", "pitree-changes")
+  -- On the side from which closing it, in any way, leads back to this tab.
+  tab.list = split(vim.o.tabclose:find("left") and "tab" or "-tab", "changes", "pitree-changes")
   tab.texts = { split("botright", "A", "pitree-compare"), split("rightbelow vertical", "B", "pitree-compare") }
   for _, pane in ipairs(tab.texts) do
     vim.api.nvim_win_call(pane.window, vim.cmd.diffthis)
@@ -222,20 +223,13 @@ local function open(diff)
     table.insert(tab.items, { file = file })
   end
   task.run(tab.session.keep_open, tab.session, function()
-    local from, own_page = vim.api.nvim_get_current_win(), -1
     task.await(function(done)
       lay_out(tab, done)
-      own_page = vim.api.nvim_get_current_tabpage()
       draw_list(tab)
       bind(tab, done)
     end)
-    local is_inside = vim.api.nvim_get_current_tabpage() == own_page
     for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
       pane:close()
-    end
-    -- Neovim itself would go to the tab on the right.
-    if is_inside and not vim.api.nvim_tabpage_is_valid(own_page) and ui.is_window(from) then
-      vim.api.nvim_set_current_win(from)
     end
   end)
 end

@@ -1,0 +1,191 @@
+// The files follow the tree: going back, diffs, taking a file, and the buffers of restored files.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+import { bash, setUp } from "./setup.js";
+
+const write = (path, content) => ["write", { path, content }];
+const numbered = (changes = {}) => Array.from({ length: 9 }, (_, at) => `${changes[at] ?? `line ${at}`}\n`).join("");
+
+/** Neovim on the first of `files`, with no session yet. */
+async function project(t, files, { options, ...settings } = {}) {
+  const prepare = (box) => {
+    if (options?.engine === "pi") box.installPi();
+    for (const [name, content] of Object.entries(files)) box.write(name, content);
+  };
+  const args = Object.keys(files);
+  const made = await setUp(t, {
+    prepare,
+    example: false,
+    args,
+    options: { approvals: false, ...options },
+    ...settings,
+  });
+  const { box, model, nvim } = made;
+  await nvim.do(":PiTree<CR>", "Nothing here yet");
+  const onDisk = (name) => (fs.existsSync(`${box.project}/${name}`) ? box.read(name) : null);
+  return {
+    ...made,
+    onDisk,
+    /** Runs a prompt, in place of any draft, whose one step is `step`. */
+    async turn(prompt, step) {
+      model.reply(step, `Did ${prompt}.`);
+      await nvim.type(":PiTree open<CR>");
+      await nvim.at(/./);
+      await nvim.do(`i<C-u>${prompt}<C-s>`, `◆ pi Did ${prompt}.`, "<CR> send");
+    },
+    /** Waits until the disk has these files, and then their buffers. `null` is no file. */
+    async has(wanted) {
+      for (const [name, text] of Object.entries(wanted)) {
+        await nvim.until(() => onDisk(name) === text, `${name} to be ${JSON.stringify(text)}`);
+        if (!(await nvim.lua("return vim.fn.bufloaded(...) == 1", name))) continue;
+        const lines = (text ?? "").replace(/^\uFEFF|\r|\n$/g, "");
+        await nvim.until(async () => (await nvim.lines(name)).join("\n") === lines, `the buffer of ${name}`);
+      }
+    },
+    /** Runs an Ex command in a file's buffer. */
+    inBuffer: (name, command) =>
+      nvim.lua(
+        `local name, command = ...
+        vim.api.nvim_buf_call(vim.fn.bufnr(name), function() vim.cmd(command) end)`,
+        name,
+        command,
+      ),
+  };
+}
+
+const layoutOf = (nvim) => nvim.lua("return { vim.fn.winlayout(), vim.fn.winrestcmd(), vim.fn.win_getid() }");
+
+for (const engine of ["builtin", "pi"]) {
+  test(`through ${engine}: try A, go back, try B, compare, return to A, take a file from B, undo that`, async (t) => {
+    const { nvim, turn, has } = await project(t, { "app.py": "way = None\n" }, { options: { engine } });
+    const wayA = { "app.py": "way = 'A'\n", "a.py": "only_in_a = 1\n", "b.py": null };
+    await turn("way A", { calls: [write("app.py", wayA["app.py"]), write("a.py", wayA["a.py"])] });
+
+    await nvim.go("you way A");
+    await nvim.do("<CR>", "D a.py  +0 -1", "M app.py  +1 -1", "1 Conversation and files", "3 Files only");
+    await nvim.picture("nvim-go-back");
+    await nvim.do("1", "1 No summary");
+    await nvim.do("1", "undo_restore");
+    await has({ "app.py": "way = None\n", "a.py": null });
+    await nvim.at(/^way A$/, "pitree-prompt");
+    await turn("way B", bash(`echo "way = 'B'" > app.py; echo 'only_in_b = 2' > b.py`));
+
+    await nvim.go("Did way A");
+    await nvim.do(":PiTree compare<CR>", "Last answer", "D a.py", "M app.py", "A b.py");
+    await nvim.do("j", "only_in_a = 1", "no such file");
+    await nvim.do("j", /way = 'A'.*way = 'B'/);
+    await nvim.picture("nvim-compare-code");
+    await nvim.type("q");
+    await nvim.at("Did way A");
+
+    await nvim.do("<CR>", "Conversation and files");
+    await nvim.do("1", "1 No summary");
+    await nvim.do("1", "◆ pi Did way A");
+    await has(wayA);
+
+    await nvim.do(":PiTree compare<CR>", "D b.py");
+    await nvim.do("<S-Tab>", "only_in_b = 2");
+    await nvim.type("gh");
+    await has({ ...wayA, "b.py": "only_in_b = 2\n" });
+    await nvim.see("undo_restore");
+    await nvim.type("gu");
+    await has(wayA);
+  });
+}
+
+test("a turn's changes open in a tab that leaves the layout as it was, however it is closed", async (t) => {
+  const { nvim, turn } = await project(t, { "app.py": "old\n" }, { columns: 80, lines: 24 });
+  await turn("it", { calls: [write("app.py", "new\n"), write("z 100%{x}.txt", "one\r\ntwo")] });
+  await nvim.type(":tabnew<CR>gT");
+  await nvim.go("you it");
+  const before = await layoutOf(nvim);
+  for (const close of ["q", ":tabclose<CR>", "<CR>:quit<CR>"]) {
+    await nvim.do("gd", "M app.py  +1 -1", "A z 100%{x}.txt  +2 -0", /old.*new/);
+    await nvim.do("j", "CRLF · no final newline", /two$/m);
+    await nvim.picture("nvim-changes");
+    await nvim.type(close);
+    await nvim.at("you it");
+    assert.deepEqual([await layoutOf(nvim), await nvim.lua("return vim.fn.tabpagenr('$')")], [before, 2], close);
+  }
+});
+
+test("buffers follow with exact bytes in one undo step, also those of files that go and come back", async (t) => {
+  const before = { "dos.txt": "\uFEFFone\r\ntwo", "gone.txt": "here\n", "new.txt": null };
+  const after = { "dos.txt": "uno\n", "gone.txt": null, "new.txt": "fresh\n" };
+  const { box, nvim, turn, has, inBuffer } = await project(t, { "dos.txt": before["dos.txt"], "gone.txt": "here\n" });
+  await turn("it", bash("echo uno > dos.txt; rm gone.txt; echo fresh > new.txt"));
+  await nvim.do("<C-w>h:edit!<CR>:split gone.txt<CR>:split new.txt<CR>", "fresh");
+  await nvim.go("you it");
+  await nvim.do("R", "1 Restore the files");
+  await nvim.do("1", "▣ files you it", "files elsewhere");
+  await has(before);
+  await nvim.picture("nvim-files-elsewhere");
+
+  await inBuffer("dos.txt", "setlocal nofixendofline | write");
+  assert.equal(box.read("dos.txt"), before["dos.txt"]);
+  await inBuffer("dos.txt", "undo");
+  assert.deepEqual(await nvim.lines("dos.txt"), ["uno"]);
+  await inBuffer("dos.txt", "redo");
+
+  await nvim.do(":checktime<CR>:PiTree undo_restore<CR>");
+  await has(after);
+  await nvim.seeNo("▣");
+  await nvim.do(":checktime<CR>:echo 'modified:' len(getbufinfo(#{bufmodified: 1, buflisted: 1}))<CR>", "modified: 0");
+  assert.doesNotMatch(await nvim.lua("return vim.fn.execute('messages')"), /[EW]\d+:/);
+});
+
+test("unsaved text is merged in one undo step, and a conflict asks first", async (t) => {
+  const { nvim, turn, onDisk, inBuffer } = await project(t, { "app.py": numbered() });
+  const shows = (text) => nvim.until(async () => `${(await nvim.lines("app.py")).join("\n")}\n` === text, text);
+  await turn("it", { calls: [write("app.py", numbered({ 0: "theirs" }))] });
+  await nvim.do("<C-w>hGccmine<Esc>", "mine");
+  await nvim.go("you it");
+  await nvim.do(":PiTree! restore<CR>", "undo_restore");
+  await shows(numbered({ 8: "mine" }));
+  await inBuffer("app.py", "undo");
+  await shows(numbered({ 0: "theirs", 8: "mine" }));
+  await inBuffer("app.py", "redo | write");
+
+  const edited = numbered({ 0: "also mine", 8: "mine" });
+  await nvim.do("<C-w>hggccalso mine<Esc>", "also mine");
+  await nvim.go("Did it");
+  await nvim.do("<CR>", "conflicts with your edits");
+  await nvim.do("<CR>3", "Overwrite my edits");
+  await nvim.picture("nvim-conflict");
+  await nvim.answer("Overwrite my edits", "<CR>q");
+  await shows(edited);
+  assert.equal(onDisk("app.py"), numbered({ 8: "mine" }));
+  await nvim.type(":PiTree! restore<CR>");
+  await nvim.answer("Overwrite my edits", "2");
+  await shows(numbered({ 0: "theirs" }));
+  await nvim.seeNo("▣");
+  await nvim.type("gu");
+  await shows(edited);
+});
+
+test("the setting answers for the files, and a fork has the same offer", async (t) => {
+  const { nvim, turn, has } = await project(t, { "app.py": "old\n" });
+  const set = (answer) => nvim.lua("vim.g.pitree = { restore_files = ... }", answer);
+  const select = async (row, ...wanted) => {
+    await nvim.go(row);
+    await nvim.do("<CR>", ...wanted);
+  };
+  await turn("one", { calls: [write("app.py", "1\n")] });
+  await turn("two", { calls: [write("app.py", "2\n")] });
+  await set("never");
+  await select("Did one", "1 No summary");
+  await nvim.do("1", "◆ pi Did one", "▣ files");
+  await has({ "app.py": "2\n" });
+  await set("always");
+  await select("Did one", "undo_restore");
+  await has({ "app.py": "1\n" });
+
+  await set("ask");
+  await nvim.go("you one");
+  await nvim.do("F", "M app.py", "1 Fork, and restore the files");
+  await nvim.do("1", "Forked into a new session");
+  await has({ "app.py": "old\n" });
+  await nvim.type(":PiTree undo_restore<CR>");
+  await has({ "app.py": "1\n" });
+});
