@@ -1,52 +1,9 @@
 // The files follow the tree: going back, diffs, taking a file, and the editors of restored files.
 import assert from "node:assert/strict";
-import fs from "node:fs";
 import { test } from "node:test";
-import { isDeepStrictEqual } from "node:util";
 import { until } from "../support/sandbox.js";
-import { serverPid, setUp } from "./setup.js";
-
-const write = (path, content) => ["write", { path, content }];
-const bash = (command) => ["bash", { command }];
-
-/** VS Code on a project of these files, with no session yet. */
-async function project(t, files, settings) {
-  const prepare = (box) => {
-    if (settings["pitree.engine"] === "pi") box.installPi();
-    for (const [name, content] of Object.entries(files)) box.write(name, content);
-  };
-  const made = await setUp(t, { prepare, example: false, settings: { "pitree.approvals": false, ...settings } });
-  const { box, model, code, page } = made;
-  const onDisk = (name) => (fs.existsSync(`${box.project}/${name}`) ? box.read(name) : null);
-  const becomes = (look, wanted) =>
-    until(
-      async () => isDeepStrictEqual(await look(), wanted),
-      async () => `${JSON.stringify(await look())} is not ${JSON.stringify(wanted)}`,
-    );
-  const lines = () =>
-    page.locator(".editor-instance .view-line").evaluateAll((all) => {
-      all.sort((a, b) => a.offsetTop - b.offsetTop);
-      return all.map((line) => line.textContent.replaceAll("\u00a0", " ")).join("\n");
-    });
-  return {
-    ...made,
-    async turn(prompt, ...calls) {
-      model.reply({ calls }, `Did ${prompt}.`);
-      await code.say(prompt);
-      await code.position(`Did ${prompt}.`);
-      await code.chat.locator("#running").waitFor({ state: "hidden" });
-    },
-    /** Waits until the disk has these files. `null` is no file. */
-    has: (wanted) => becomes(() => Object.fromEntries(Object.keys(wanted).map((it) => [it, onDisk(it)])), wanted),
-    /** Waits until the editor shows this text. */
-    shows: (text) => becomes(lines, text),
-    /** Waits until these are the tabs with unsaved text. */
-    unsaved: (...names) => becomes(() => page.locator(".tab.dirty .label-name").allInnerTexts(), names),
-    diffOf: (name) => page.locator(".multiDiffEntry:visible", { has: page.locator(".header", { hasText: name }) }),
-  };
-}
-
-const errors = (page) => page.locator(".notification-list-item:has(.codicon-error)").allInnerTexts();
+import { bash, errors, project, write } from "./project.js";
+import { serverPid } from "./setup.js";
 
 for (const engine of ["builtin", "pi"]) {
   test(`${engine}: try A, go back, try B, compare, return to A, take a file from B, undo that`, async (t) => {
@@ -74,8 +31,6 @@ for (const engine of ["builtin", "pi"]) {
     await code.say("/compare");
     await diffOf("Conversation.md").getByText("Did way A.").waitFor();
     await code.picture("vscode-compare-code");
-    await code.button("Collapse All Diffs");
-    await diffOf("a.py").locator(".collapse-button").click();
     await diffOf("a.py").getByText("only_in_a").waitFor();
 
     await code
@@ -98,8 +53,6 @@ for (const engine of ["builtin", "pi"]) {
     await has(wayA);
 
     if (engine === "builtin") await code.reload();
-    else await code.button("Expand All Diffs");
-    await diffOf("Conversation.md").locator(".collapse-button").click();
     await diffOf("app.py").getByText("'B'").click({ button: "right" });
     await code.choose("Take This Version of the File");
     await has({ ...wayA, "app.py": wayB["app.py"] });
@@ -215,16 +168,13 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     await code.command("Notifications: Clear All Notifications");
     await code.act(/^change/, "Fork");
     await code.pick("Conversation and files");
-    await code.button("Keep My Edits");
     await code.promptIs("change");
-    await has({ "odd.json": before["odd.json"] });
+    await has({ "odd.json": before["odd.json"], "notes.txt": "my one\ntwo\nthree\nfour\nfive typed\n" });
     await code.button("Undo");
     await has({ "odd.json": after["odd.json"] });
 
     await configure({ "pitree.restoreFiles": "always", "pitree.checkpoints": false });
-    box.remove(`${box.project}/notes.txt`);
     await code.act("Did start", "Continue from Here");
-    await code.button("Keep My Edits");
     await has({ "odd.json": before["odd.json"] });
     await turn("unseen", bash("echo 1 > new.txt"));
     await code.say("/changes");
