@@ -55,13 +55,13 @@ const edit = {
 };
 
 for (const engine of ["builtin", "pi"]) {
-  test(`inline continue through ${engine}: answer at the spot, edits to undo or keep`, async (t) => {
+  test(`inline continue through ${engine}: answer at the spot, edits to undo or keep with the user's keys`, async (t) => {
     const disk = "één\r\ntwo\r\nthree\r\n🌲\r\n";
     const prepare = (box) => [box.installPi(), box.write("a.py", disk)];
     const { box, model, nvim } = await setUp(t, {
       prepare,
       args: ["a.py"],
-      options: { engine },
+      options: { engine, keys: { inline: { keep: "<CR>", undo: "<BS>" } } },
       columns: 90,
       lines: 20,
     });
@@ -123,7 +123,7 @@ test("writing to an empty buffer, and undoing it, leaves no blank line", async (
   model.reply({ calls: [["write", { path: "empty.py", content: "one\ntwo\n" }]] });
   await nvim.do(":PiTree continue fill it<CR>", "Done.", "keep");
   assert.equal(box.read("empty.py"), "one\ntwo\n");
-  await nvim.type("<BS>");
+  await nvim.type(":PiTree undo<CR>");
   await nvim.seeNo("keep");
   assert.equal(box.read("empty.py"), "");
 });

@@ -6,7 +6,9 @@ local ui = require("pitree.ui")
 local M = {}
 
 --- A name, its keys and what it does. A key that starts with `i:` also works in Insert mode.
----@type table<string, [string, string, string][]>
+---@alias pitree.Action [string, string, string]
+
+---@type table<string, pitree.Action[]>
 M.views = {
   tree = {
     { "select", "<CR>", "Go here; a prompt comes back for editing" },
@@ -28,6 +30,10 @@ M.views = {
     { "diff", "gd", "Show what this turn changed" },
     { "restore_files", "R", "Restore its files, after asking" },
     { "undo_restore", "gu", "Undo the last restore of files" },
+    { "review", "gR", "List the pending changes" },
+    { "keep_turn", "gK", "Keep this turn's changes" },
+    { "undo_turn", "gU", "Undo this turn's changes" },
+    { "redo", "<C-r>", "Redo the last undo of changes" },
     { "omit", "x", "Omit from the context" },
     { "replace", "r", "Replace its text in the context" },
     { "restore", "u", "Restore it in the context" },
@@ -92,22 +98,48 @@ M.views = {
     { "close", "q", "Close" },
     { "help", "g?", "Show these keys" },
   },
+  pending = {
+    { "open", "<CR>", "Go to its first change" },
+    { "diff", "gd", "Show it in a diff" },
+    { "keep", "gK", "Keep this file or turn" },
+    { "undo", "gU", "Undo this file or turn" },
+    { "keep_all", "gA", "Keep everything" },
+    { "redo", "<C-r>", "Redo the last undo" },
+    { "group", "T", "List by turn, or by file" },
+    { "close", "q", "Close" },
+    { "help", "g?", "Show these keys" },
+  },
+  -- The last two are for the user's own buffers, so none of their keys is one that is pressed without thinking.
+  review = {
+    { "next_hunk", "]h", "Next change, in any file" },
+    { "previous_hunk", "[h", "Previous change" },
+    { "keep_hunk", "<LocalLeader>k", "Keep this change" },
+    { "undo_hunk", "<LocalLeader>u", "Undo this change" },
+    { "keep_file", "<LocalLeader>K", "Keep this file's changes" },
+    { "undo_file", "<LocalLeader>U", "Undo this file's changes" },
+    { "redo", "<LocalLeader>r", "Redo the last undo" },
+    { "review", "<LocalLeader>l", "List the pending changes" },
+    { "help", "<LocalLeader>?", "Show these keys" },
+  },
   inline = {
-    { "keep", "<CR>", "Keep the edits, and dismiss the answer" },
-    { "undo", "<BS>", "Undo the edits" },
+    { "keep", "<LocalLeader>A", "Keep the turn, and dismiss the answer" },
+    { "undo", "<LocalLeader>X", "Undo the turn" },
+    { "read", "<LocalLeader>o", "Open the whole answer" },
+    { "dismiss", "<LocalLeader>q", "Dismiss the answer" },
     { "stop", "<C-c>", "Stop the run" },
   },
 }
 
 ---@param view string
----@param action [string, string, string]
----@return string[]
-local function keys_of(view, action)
+---@param action pitree.Action
+---@return string[] keys
+---@return boolean are_own The user has set them.
+function M.keys_of(view, action)
   local own = vim.tbl_get(config.get().keys or {}, view, action[1])
   if own == nil then
-    return vim.split(action[2], " ")
+    return vim.split(action[2], " "), false
   end
-  return type(own) == "string" and { own } or own or {}
+  return type(own) == "string" and { own } or own or {}, true
 end
 
 --- A line such as "<CR> send", with the user's keys.
@@ -117,7 +149,7 @@ end
 function M.hint(view, names)
   local parts = {}
   for _, action in ipairs(M.views[view]) do
-    local key = vim.list_contains(names, action[1]) and keys_of(view, action)[1]
+    local key = vim.list_contains(names, action[1]) and M.keys_of(view, action)[1]
     parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("^<C%-(%a)>$", "^%1") .. " " .. action[1]) or nil
   end
   return table.concat(parts, "  ")
@@ -127,38 +159,23 @@ end
 local function help(view)
   local pairs = {}
   for at, action in ipairs(M.views[view]) do
-    pairs[at] = { table.concat(keys_of(view, action), " "):gsub("i:", ""), action[3] }
+    pairs[at] = { table.concat((M.keys_of(view, action)), " "):gsub("i:", ""), action[3] }
   end
   ui.show_table("Keys", pairs)
 end
 
---- Maps the actions that have a handler; each runs as a task. Returns a function that puts the buffer's maps back.
+--- Maps the actions that have a handler; each runs as a task.
 ---@param buffer integer
 ---@param view string
 ---@param handlers table<string, function>
----@return function
 function M.bind(buffer, view, handlers)
-  local replaced = {}
   for _, action in ipairs(M.views[view]) do
     local handler = action[1] == "help" and help or handlers[action[1]]
-    for _, key in ipairs(handler and keys_of(view, action) or {}) do
+    for _, key in ipairs(handler and M.keys_of(view, action) or {}) do
       local bare = key:gsub("^i:", "")
-      replaced[bare] = vim.api.nvim_buf_call(buffer, function()
-        return vim.fn.maparg(bare, "n", false, true)
-      end)
       vim.keymap.set((bare ~= key or view == "picker") and { "n", "i" } or "n", bare, function()
         task.run(handler, handler == help and view or nil)
       end, { buffer = buffer, nowait = true, desc = action[3] })
-    end
-  end
-  return function()
-    for key, old in pairs(vim.api.nvim_buf_is_loaded(buffer) and replaced or {}) do
-      pcall(vim.keymap.del, "n", key, { buffer = buffer })
-      if old.buffer == 1 then
-        vim.api.nvim_buf_call(buffer, function()
-          vim.fn.mapset(old)
-        end)
-      end
     end
   end
 end

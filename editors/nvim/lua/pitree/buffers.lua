@@ -1,4 +1,5 @@
 --- Lends the user's buffers to the server while a run or a restore may read or edit them.
+local buffer_text = require("pitree.buffer_text")
 local reread = require("pitree.reread")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
@@ -9,42 +10,27 @@ local M = {}
 --- A larger file is lent only if it has unsaved changes.
 local LARGE = 2 * 1024 * 1024
 
----@type table<integer, { uri: string, version: integer, tick: integer }>
+---@type table<integer, { uri: string, version: integer, stamp: string, modified: boolean? }>
 local lent = {}
---- How many requests borrow every buffer, and how many only those with unsaved text.
-local borrowers = { all = 0, unsaved = 0 }
+--- How many requests borrow every buffer, and how many only those with unsaved text: to restore or to read them.
+local borrowers = { all = 0, unsaved = 0, reading = 0 }
 --- For each buffer that was edited during a restore: the number of the change before that, and the text after it.
 ---@type table<integer, { undo_to: integer, text: string }>
 local restore_edits = {}
 local group = vim.api.nvim_create_augroup("pitree.buffers", {})
 
----@param buffer integer
----@return boolean
-function M.is_file(buffer)
-  local name = vim.api.nvim_buf_is_loaded(buffer) and vim.api.nvim_buf_get_name(buffer) or ""
-  return name ~= "" and vim.bo[buffer].buftype == "" and not name:find("^%a[%w+.-]*://")
-end
-
 --- The buffer of a path that has no symlinks.
 ---@param path string
 ---@return integer?
 function M.find(path)
-  return vim.iter(vim.api.nvim_list_bufs()):filter(M.is_file):find(function(buffer)
-    return vim.fs.normalize(vim.fn.resolve(vim.api.nvim_buf_get_name(buffer))) == vim.fs.normalize(path)
+  return vim.iter(vim.api.nvim_list_bufs()):filter(buffer_text.is_file):find(function(buffer)
+    return buffer_text.path(buffer) == path
   end)
-end
-
----@param buffer integer
----@return string
-local function text_of(buffer)
-  local ending = vim.bo[buffer].fileformat == "dos" and "\r\n" or "\n"
-  local text = table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), ending)
-  return text ~= "" and (vim.bo[buffer].endofline or vim.bo[buffer].fixendofline) and text .. ending or text
 end
 
 ---@return boolean
 local function is_lending()
-  return borrowers.all + borrowers.unsaved > 0
+  return borrowers.all + borrowers.unsaved + borrowers.reading > 0
 end
 
 ---@param buffer integer
@@ -56,20 +42,27 @@ end
 
 ---@param buffer integer
 local function sync(buffer)
-  if not M.is_file(buffer) then
+  if not buffer_text.is_file(buffer) then
     return
   end
-  local document, tick = lent[buffer], vim.api.nvim_buf_get_changedtick(buffer)
-  if document and document.tick ~= tick then
-    document.version, document.tick = document.version + 1, tick
+  local document, stamp = lent[buffer], buffer_text.stamp(buffer)
+  if document and document.stamp ~= stamp then
+    document.version, document.stamp, document.modified = document.version + 1, stamp, nil
     server.notify("textDocument/didChange", {
       textDocument = { uri = document.uri, version = document.version },
-      contentChanges = { { text = text_of(buffer) } },
+      contentChanges = { { text = buffer_text.get(buffer) } },
     })
   elseif not document and is_wanted(buffer) then
-    lent[buffer] = { uri = vim.uri_from_bufnr(buffer), version = 1, tick = tick }
-    local opened = { uri = lent[buffer].uri, languageId = vim.bo[buffer].filetype, version = 1, text = text_of(buffer) }
+    document = { uri = vim.uri_from_bufnr(buffer), version = 1, stamp = stamp }
+    lent[buffer] = document
+    local opened =
+      { uri = document.uri, languageId = vim.bo[buffer].filetype, version = 1, text = buffer_text.get(buffer) }
     server.notify("textDocument/didOpen", { textDocument = opened })
+  end
+  if document and document.modified ~= vim.bo[buffer].modified then
+    document.modified = vim.bo[buffer].modified
+    local flag = { uri = document.uri, version = document.version, modified = document.modified }
+    server.notify("pi/didChangeModified", flag)
   end
 end
 
@@ -84,8 +77,8 @@ end
 --- Rereads the files that changed on disk and have no unsaved changes.
 function M.reload()
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
-    if M.is_file(buffer) and not vim.bo[buffer].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buffer)) then
-      vim.cmd("silent! checktime " .. buffer)
+    if buffer_text.is_file(buffer) and not vim.bo[buffer].modified then
+      task.run(reread.if_changed, buffer)
     end
     if is_lending() then
       sync(buffer)
@@ -93,12 +86,13 @@ function M.reload()
   end
 end
 
----@param which "all"|"unsaved"
+---@param which "all"|"unsaved"|"reading"
 ---@param request fun(): any
 ---@return any
 local function lend(which, request)
   if not is_lending() then
-    local events = { "TextChanged", "TextChangedI", "TextChangedP", "BufWritePost", "BufReadPost", "BufUnload" }
+    local events =
+      { "TextChanged", "TextChangedI", "TextChangedP", "BufModifiedSet", "BufWritePost", "BufReadPost", "BufUnload" }
     vim.api.nvim_create_autocmd(events, {
       group = group,
       callback = function(event)
@@ -150,6 +144,17 @@ function M.lend_unsaved_during(session, method, params)
   end)
 end
 
+--- For a request that only reads the files as the user has them.
+---@param session pitree.Session
+---@param method string
+---@param params table
+---@return any
+function M.show_unsaved_during(session, method, params)
+  return lend("reading", function()
+    return session:request(method, params)
+  end)
+end
+
 ---@param uri string
 ---@return integer?
 local function lent_as(uri)
@@ -180,14 +185,9 @@ server.handlers["workspace/applyEdit"] = function(params)
   end
   end_undo_step(buffer)
   local undo_to = vim.api.nvim_buf_call(buffer, vim.fn.changenr)
-  local was_empty = text_of(buffer) == ""
-  vim.lsp.util.apply_text_edits(change.edits, buffer, "utf-16")
-  -- The one line of an empty buffer is no part of its text, and must not be written as one.
-  if (was_empty or text_of(buffer) == "") and vim.api.nvim_buf_get_lines(buffer, -2, -1, false)[1] == "" then
-    vim.api.nvim_buf_set_lines(buffer, -2, -1, false, {})
-  end
+  buffer_text.apply(buffer, change.edits)
   end_undo_step(buffer)
-  restore_edits[buffer] = borrowers.unsaved > 0 and { undo_to = undo_to, text = text_of(buffer) } or nil
+  restore_edits[buffer] = borrowers.unsaved > 0 and { undo_to = undo_to, text = buffer_text.get(buffer) } or nil
   sync(buffer)
   return { applied = true }
 end
@@ -199,11 +199,9 @@ server.handlers["pi/save"] = function(params)
   if not buffer then
     return false
   end
-  vim.api.nvim_buf_call(buffer, function()
-    pcall(vim.api.nvim_exec2, params.plain and "noautocmd silent write! ++p" or "silent write ++p", {})
-  end)
+  local saved = buffer_text.save(buffer, params.plain)
   sync(buffer)
-  return not vim.bo[buffer].modified
+  return saved
 end
 
 ---@param params { paths: string[] }
@@ -213,16 +211,20 @@ server.handlers["pi/didChangeFiles"] = function(params)
     changed[vim.fn.resolve(path)] = true
   end
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
-    if M.is_file(buffer) and changed[vim.fn.resolve(vim.api.nvim_buf_get_name(buffer))] then
+    if buffer_text.is_file(buffer) and changed[vim.fn.resolve(vim.api.nvim_buf_get_name(buffer))] then
       local edit = restore_edits[buffer]
-      task.run(reread.buffer, buffer, edit and edit.text == text_of(buffer) and edit.undo_to or nil)
+      task.run(reread.buffer, buffer, edit and edit.text == buffer_text.get(buffer) and edit.undo_to or nil)
+      if is_lending() then
+        sync(buffer)
+      end
     end
   end
   restore_edits = {}
 end
 
+-- A session also changes when terminal Pi has run a tool in it.
 sessions.listen(function(_, event)
-  if event.type == "toolEnd" then
+  if event.type == "toolEnd" or event.type == "changed" then
     M.reload()
   end
 end)

@@ -8,6 +8,8 @@ local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
 local restore = require("pitree.restore")
+local review = require("pitree.review")
+local review_list = require("pitree.review_list")
 local server = require("pitree.server")
 local session_picker = require("pitree.session_picker")
 local status = require("pitree.status")
@@ -15,6 +17,9 @@ local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
 local workspace = require("pitree.workspace")
+
+-- It draws by itself, from when a session is open.
+require("pitree.review_marks")
 
 local M = {}
 
@@ -97,12 +102,47 @@ function commands.continue(text, options)
   inline_prompt.send(text, options.first, options.last)
 end
 
-function commands.keep()
-  inline.review(workspace.get(), false)
+commands.read = inline.read
+commands.dismiss = inline.dismiss
+
+function commands.review()
+  review_list.open(review.session())
 end
 
-function commands.undo()
-  inline.review(workspace.get(), true)
+function commands.next_hunk()
+  review.step(false)
+end
+
+function commands.previous_hunk()
+  review.step(true)
+end
+
+for verb, undo in pairs({ keep = false, undo = true }) do
+  commands[verb] = function()
+    inline.conclude(review.session(), undo)
+  end
+  commands[verb .. "_hunk"] = function(_, options)
+    review.decide_hunk(undo, options)
+  end
+  commands[verb .. "_file"] = function()
+    review.decide_file(undo)
+  end
+  commands[verb .. "_turn"] = function(id)
+    id = id or tree.entry()
+    if id then
+      inline.conclude(workspace.get(), undo, id)
+    else
+      review.decide_turn(undo)
+    end
+  end
+end
+
+function commands.keep_all()
+  review.decide(review.session(), false, { all = true })
+end
+
+function commands.redo()
+  review.redo(review.session())
 end
 
 function commands.stop(_, options)
@@ -211,10 +251,8 @@ function M.run(command)
     return ui.notify(("There is no subcommand “%s”. See :help :PiTree."):format(name), "error")
   end
   local ranged = command.range > 0 or nil
-  run(
-    text ~= "" and text or nil,
-    { bang = command.bang or nil, first = ranged and command.line1, last = ranged and command.line2 }
-  )
+  local first, last = math.max(1, command.line1), math.max(1, command.line2)
+  run(text ~= "" and text or nil, { bang = command.bang or nil, first = ranged and first, last = ranged and last })
 end
 
 --- How long completion waits for a server to start.

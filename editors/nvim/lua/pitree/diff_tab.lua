@@ -1,5 +1,6 @@
 --- A tab with a list of changed files, over two windows that show the one at the cursor in Neovim's diff mode.
 local actions = require("pitree.actions")
+local buffer_text = require("pitree.buffer_text")
 local panes = require("pitree.pane")
 local restore = require("pitree.restore")
 local rows = require("pitree.rows")
@@ -15,7 +16,8 @@ local M = {}
 
 ---@class pitree.Diff
 ---@field session pitree.Session
----@field range { entryId: string, baseId: string? } As for `pi/changes`.
+---@field read fun(file: pitree.FileChange): pitree.FileTexts
+---@field start string? The path of the file to show first.
 ---@field changes pitree.Changes
 ---@field sides pitree.DiffSide[] Left and right.
 
@@ -59,13 +61,9 @@ local function lines_of(text)
   if not text then
     return {}, "no such file"
   end
-  local is_crlf = text:find("\r\n") and not text:gsub("\r\n", ""):find("\n")
-  local lines, remarks = vim.split(text, is_crlf and "\r\n" or "\n", { plain = true }), { is_crlf and "CRLF" or nil }
-  if lines[#lines] == "" then
-    table.remove(lines)
-  else
-    table.insert(remarks, "no final newline")
-  end
+  local lines, is_crlf, has_final_newline = buffer_text.split(text)
+  local remarks = { is_crlf and "CRLF" or nil }
+  remarks[#remarks + 1] = not has_final_newline and "no final newline" or nil
   return lines, table.concat(remarks, " · ")
 end
 
@@ -79,8 +77,7 @@ local function fetch(tab, item)
       return { vim.split(vim.trim(side.markdown), "\n"), "" }
     end, tab.sides)
   end
-  local params = vim.tbl_extend("force", tab.range, { path = item.file.path })
-  local ok, diff = pcall(tab.session.request, tab.session, "fileDiff", params)
+  local ok, diff = pcall(tab.read, item.file)
   if not ok then
     task.report(diff)
     return { { {}, "not read" }, { {}, "not read" } }
@@ -216,22 +213,34 @@ end
 
 --- Returns at once. The three windows go together, and their session stays open as long as they do.
 ---@param diff pitree.Diff
-local function open(diff)
+function M.open(diff)
   local tab = diff --[[@as pitree.DiffTab]]
   tab.items = { tab.sides[1].markdown and {} or nil }
+  local start_line = 1
   for _, file in ipairs(tab.changes.files) do
     table.insert(tab.items, { file = file })
+    start_line = file.path == tab.start and #tab.items or start_line
   end
   task.run(tab.session.keep_open, tab.session, function()
     task.await(function(done)
       lay_out(tab, done)
       draw_list(tab)
+      vim.api.nvim_win_set_cursor(tab.list.window, { start_line, 0 })
       bind(tab, done)
     end)
     for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
       pane:close()
     end
   end)
+end
+
+---@param session pitree.Session
+---@param range { entryId: string, baseId: string? } As for `pi/changes`.
+---@return fun(file: pitree.FileChange): pitree.FileTexts
+local function reader(session, range)
+  return function(file)
+    return session:request("fileDiff", vim.tbl_extend("force", range, { path = file.path }))
+  end
 end
 
 --- What an entry's turn changed, or with `base` all that differs between the files at the two.
@@ -245,7 +254,7 @@ function M.changes(session, id, base)
     return ui.notify(changes.note or base and "Their files are the same." or "This turn changed no file.")
   end
   local sides = { { title = "Before", entryId = base }, { title = "After", entryId = base and id } }
-  open({ session = session, range = range, changes = changes, sides = sides })
+  M.open({ session = session, read = reader(session, range), changes = changes, sides = sides })
 end
 
 --- What was said on two branches, and their code.
@@ -262,7 +271,12 @@ function M.compare(session, left, right)
     changes = { files = {}, note = task.message(changes) }
   end
   changes.title = "Compare"
-  open({ session = session, range = range, changes = changes, sides = { comparison.left, comparison.right } })
+  M.open({
+    session = session,
+    read = reader(session, range),
+    changes = changes,
+    sides = { comparison.left, comparison.right },
+  })
 end
 
 return M

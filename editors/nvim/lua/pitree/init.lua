@@ -14,17 +14,18 @@ function M.info()
   return session and vim.deepcopy(session.info) or nil
 end
 
---- Name, model, context used, cost, and what runs or waits, with `%` escaped. Empty until a session is open.
+--- Name, model, context used, cost, what runs or waits, and pending changes, with `%` escaped. Empty until a session is open.
 ---@return string
 function M.statusline()
   local session = package.loaded["pitree.workspace"] and require("pitree.workspace").shown()
   if not session then
     return ""
   end
-  local ui = require("pitree.ui")
+  local status, ui = require("pitree.status"), require("pitree.ui")
   local parts = { ui.truncate(session.info.title, 30), session.info.status }
-  local doing, elsewhere = session:doing(), require("pitree.status").elsewhere(session)
+  local doing, elsewhere = session:doing(), status.elsewhere(session)
   parts[#parts + 1] = doing and ui.truncate(doing, 30)
+  parts[#parts + 1] = status.pending(session)
   parts[#parts + 1] = elsewhere and elsewhere[1]
   return ui.escape_percent(table.concat(parts, " · "))
 end

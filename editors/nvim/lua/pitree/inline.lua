@@ -1,220 +1,336 @@
---- What a run shows in code buffers: its progress and answer at the spot, and its edits until they are kept or undone.
-local actions = require("pitree.actions")
-local buffers = require("pitree.buffers")
+--- The progress and the answer of an inline prompt: under its line while there is room, and otherwise in a float.
+local code_keys = require("pitree.code_keys")
+local panes = require("pitree.pane")
 local questions = require("pitree.questions")
+local review = require("pitree.review")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local workspace = require("pitree.workspace")
 
 local M = {}
 
---- Of a longer answer the end is shown; the panel has all of it.
+--- Of a longer answer the end is shown, and `read` has all of it.
 local MAX_LINES = 14
+--- More than that many lines can hold.
+local MAX_BYTES = 8000
 
 local answer_marks = vim.api.nvim_create_namespace("pitree.spot")
-local edit_marks = vim.api.nvim_create_namespace("pitree.edits")
 
 ---@class pitree.InlineAnswer
 ---@field session pitree.Session
 ---@field draft string The id of the prompt's draft.
 ---@field run any Its run, once that has started.
+---@field prompt string? The id of its prompt, once it has ended.
 ---@field buffer integer
 ---@field mark integer
----@field text string
+---@field recorded string What its finished steps said.
+---@field streaming string What the step under way has said so far.
 ---@field failure string?
 ---@field running boolean
+---@field follows boolean It shows even where its buffer does not: until it has ended and the user has moved on.
 
 ---@type pitree.InlineAnswer?
 local answer
----@type table<integer, function>
-local unbind = {}
+local float, reader = panes.none(), panes.none()
 
+---@param shown pitree.InlineAnswer
+---@return string
+local function text_of(shown)
+  return vim.trim(shown.recorded .. "\n\n" .. shown.streaming)
+end
+
+---@param shown pitree.InlineAnswer
+---@return boolean
+local function has_changes(shown)
+  return vim.iter(shown.session.pending and shown.session.pending.turns or {}):any(function(turn)
+    return turn.entryId == shown.prompt
+  end)
+end
+
+function M.dismiss()
+  if answer and vim.api.nvim_buf_is_valid(answer.buffer) then
+    vim.api.nvim_buf_clear_namespace(answer.buffer, answer_marks, 0, -1)
+    code_keys.set(answer.buffer, "answer", nil)
+  end
+  answer = nil
+  float:close()
+end
+
+--- Keeps or undoes a turn, by default the latest that changed files. An answer that has ended goes with it.
 ---@param session pitree.Session
 ---@param undo boolean
-function M.review(session, undo)
-  if not session.disconnected then
-    buffers.lend_during(session, "review", { undo = undo })
-  end
-  if answer and answer.session == session and not answer.running then
+---@param id string?
+function M.conclude(session, undo, id)
+  local ended = answer and answer.session == session and not answer.running and answer
+  local done = review.decide(session, undo, { entryId = id })
+  if ended and answer == ended and (done or not undo) and not has_changes(ended) then
     M.dismiss()
   end
 end
 
----@param session pitree.Session
----@param buffer integer
-local function bind(session, buffer)
-  if unbind[buffer] then
-    unbind[buffer]()
+--- Opens the whole answer in a window of its own.
+function M.read()
+  local shown = answer or task.fail("There is no inline answer.")
+  local buffer = ui.scratch("pitree-answer")
+  ui.set_lines(buffer, 0, -1, vim.split(vim.trim(text_of(shown) .. "\n\n" .. (shown.failure or "")), "\n"))
+  ui.as_markdown(buffer)
+  reader:close()
+  local window = ui.float(buffer, { width = 100, height = 1, title = " Answer ", footer = " q close " }, true)
+  ui.set_options(window, { smoothscroll = true })
+  ui.fit_height(window)
+  local opened = panes.new(window)
+  local function close()
+    opened:close()
   end
-  unbind[buffer] = actions.bind(buffer, "inline", {
-    keep = function()
-      M.review(session, false)
-    end,
-    undo = function()
-      M.review(session, true)
-    end,
-    stop = function()
-      session:stop()
-    end,
-  })
+  reader = opened
+  opened:on("WinLeave", vim.schedule_wrap(close))
+  for _, key in ipairs({ "q", "<Esc>" }) do
+    vim.keymap.set("n", key, close, { buffer = buffer, nowait = true })
+  end
 end
 
-local function release_keys()
-  for buffer, restore in pairs(unbind) do
-    local marked = vim.api.nvim_buf_is_loaded(buffer)
-      and vim.api.nvim_buf_get_extmarks(buffer, edit_marks, 0, -1, {})[1]
-    if not marked and not (answer and answer.buffer == buffer) then
-      restore()
-      unbind[buffer] = nil
+---@param shown pitree.InlineAnswer
+local function bind(shown)
+  local handlers = { read = M.read, dismiss = M.dismiss }
+  if shown.running then
+    function handlers.stop()
+      shown.session:stop()
     end
   end
-end
-
-function M.dismiss()
-  if answer and vim.api.nvim_buf_is_loaded(answer.buffer) then
-    vim.api.nvim_buf_clear_namespace(answer.buffer, answer_marks, 0, -1)
+  -- These are for this answer's turn alone, also if it has changed nothing.
+  for name, undo in pairs({ keep = false, undo = true }) do
+    handlers[name] = function()
+      if shown.prompt then
+        M.conclude(shown.session, undo, shown.prompt)
+      elseif shown.running then
+        ui.notify("This turn has not ended yet.")
+      else
+        M.dismiss()
+      end
+    end
   end
-  answer = nil
-  release_keys()
+  code_keys.set(shown.buffer, "answer", handlers)
 end
 
---- The last lines of a text.
----@param text string
+--- What the run is doing and which keys apply, in as few lines as the width allows.
+---@param shown pitree.InlineAnswer
 ---@param width integer
+---@param keys_in integer The buffer whose keys the user has at hand.
 ---@return string[]
-local function wrap(text, width)
-  local lines = ui.wrap(text:sub(-4000), width)
-  return vim.list_slice(lines, math.max(1, #lines - MAX_LINES + 1))
+local function footer(shown, width, keys_in)
+  local function hint(name)
+    return code_keys.hint(keys_in, name)
+  end
+  local parts = { hint("dismiss") }
+  if shown.running and shown.session:question() then
+    parts = { "Waiting for you", ":PiTree answer", hint("stop") }
+  elseif shown.running then
+    parts = { ui.truncate(shown.session:doing() or "Working", width - 12) .. "…", hint("stop") }
+  elseif has_changes(shown) then
+    parts = { hint("keep"), hint("undo"), code_keys.hint(keys_in, "next_hunk", "next"), hint("dismiss") }
+  end
+  local lines = {}
+  for _, part in ipairs(parts) do
+    local joined = lines[#lines] and lines[#lines] .. "  " .. part
+    if joined and vim.fn.strdisplaywidth(joined) <= width then
+      lines[#lines] = joined
+    else
+      table.insert(lines, part)
+    end
+  end
+  return lines
+end
+
+--- The lines of the answer, at most `height`.
+---@param shown pitree.InlineAnswer
+---@param width integer
+---@param height integer
+---@param keys_in integer
+---@return pitree.Chunk[][]
+local function box(shown, width, height, keys_in)
+  local lines, last = {}, footer(shown, width, keys_in)
+  local room = math.max(2, height - #last)
+  local function add(texts, group)
+    for _, text in ipairs(texts) do
+      table.insert(lines, { text, group })
+    end
+  end
+  local text = text_of(shown)
+  add(text ~= "" and ui.wrap(text:sub(-MAX_BYTES), width) or {})
+  add(shown.failure and ui.wrap(shown.failure, width) or {}, "PiTreeFailed")
+  local question = shown.running and shown.session:question()
+  if question then
+    local asked = ui.wrap(questions.text(question):sub(1, MAX_BYTES), width)
+    -- Rather none of a command than its harmless end.
+    add(#asked < room and asked or ui.wrap(question.message, width), "PiTreeQuestion")
+  end
+  if #lines > room or #text > MAX_BYTES then
+    lines = vim.list_slice(lines, math.max(1, #lines - room + 2))
+    table.insert(lines, 1, { "↑ more  " .. code_keys.hint(keys_in, "read"), "PiTreeKey" })
+  end
+  add(last, "PiTreeDim")
+  return vim.tbl_map(function(line)
+    return {
+      { "▎ ", { "PiTreeInline", "PiTreeActive" } },
+      { ui.pad(line[1], width + 1), { "PiTreeInline", line[2] } },
+    }
+  end, lines)
+end
+
+--- How many rows of the window are left under a line. None if the line is folded away or out of sight.
+---@param window integer
+---@param line integer
+---@return integer
+local function rows_under(window, line)
+  return vim.api.nvim_win_call(window, function()
+    local view = vim.fn.winsaveview()
+    if line < view.topline or line > vim.fn.line("w$") or vim.fn.foldclosed(line) ~= -1 then
+      return 0
+    end
+    local range = { start_row = view.topline - 1, start_vcol = view.skipcol, end_row = line - 1 }
+    return vim.fn.winheight(0) - view.topfill - vim.api.nvim_win_text_height(0, range).all
+  end)
+end
+
+--- At the window's top or bottom, whichever is further from its cursor.
+---@param window integer
+---@param lines pitree.Chunk[][]
+---@param width integer
+local function draw_float(window, lines, width)
+  local height = vim.fn.winheight(window)
+  local cursor_is_low = vim.api.nvim_win_call(window, vim.fn.winline) > height / 2
+  local row = cursor_is_low and 0 or math.max(0, height - #lines)
+  local column = vim.fn.getwininfo(window)[1].textoff
+  local shape = { relative = "win", win = window, row = row, col = column, width = width + 3, height = #lines }
+  if float:is_open() and vim.api.nvim_win_get_tabpage(float.window) == vim.api.nvim_get_current_tabpage() then
+    vim.api.nvim_win_set_config(float.window, shape)
+  else
+    float:close()
+    local look = { style = "minimal", border = "none", focusable = false, zindex = 40, noautocmd = true }
+    float = panes.new(vim.api.nvim_open_win(ui.scratch("pitree-inline"), false, vim.tbl_extend("error", shape, look)))
+    ui.set_options(float.window, { wrap = false, foldenable = false })
+  end
+  ui.draw(float.buffer, 0, -1, lines)
+end
+
+--- The window of this tab to draw in, if any.
+---@param shown pitree.InlineAnswer
+---@return integer?
+local function host_window(shown)
+  local current = vim.api.nvim_get_current_win()
+  if vim.api.nvim_get_current_buf() == shown.buffer then
+    return current
+  elseif vim.fn.bufwinid(shown.buffer) ~= -1 then
+    return vim.fn.bufwinid(shown.buffer)
+  end
+  return shown.follows and (vim.fn.win_gettype() == "" and current or vim.fn.win_getid(1)) or nil
+end
+
+---@param shown pitree.InlineAnswer
+local function place(shown)
+  local window = host_window(shown)
+  if not window then
+    return float:close()
+  end
+  local info = vim.fn.getwininfo(window)[1]
+  local width = math.max(12, math.min(info.width - info.textoff - 3, 100))
+  local lines = box(shown, width, math.min(MAX_LINES + 1, math.floor(info.height / 2)), info.bufnr)
+  local fits = false
+  if vim.api.nvim_buf_is_loaded(shown.buffer) then
+    local row = vim.api.nvim_buf_get_extmark_by_id(shown.buffer, answer_marks, shown.mark, {})[1] or 0
+    row = math.min(row, vim.api.nvim_buf_line_count(shown.buffer) - 1)
+    fits = info.bufnr == shown.buffer and rows_under(window, row + 1) >= #lines
+    local mark = { id = shown.mark, right_gravity = false, virt_lines = fits and lines or nil }
+    vim.api.nvim_buf_set_extmark(shown.buffer, answer_marks, row, 0, mark)
+  end
+  if fits then
+    float:close()
+  else
+    draw_float(window, lines, width)
+  end
 end
 
 local draw = task.coalesced(function()
-  local shown = answer and vim.api.nvim_buf_is_loaded(answer.buffer) and answer
-  local row = shown and vim.api.nvim_buf_get_extmark_by_id(shown.buffer, answer_marks, shown.mark, {})[1]
-  if not shown or not row then
-    return
+  -- Not from within an autocommand, where windows may be locked.
+  task.sleep(15)
+  if answer and vim.fn.getcmdwintype() == "" then
+    place(answer)
   end
-  local window = vim.fn.getwininfo(vim.fn.bufwinid(shown.buffer))[1] or { width = 80, textoff = 0 }
-  local width, lines = math.max(20, math.min(window.width - window.textoff - 3, 100)), {}
-  local function add(text, group)
-    table.insert(
-      lines,
-      { { "▎ ", { "PiTreeInline", "PiTreeActive" } }, { ui.pad(text, width + 1), { "PiTreeInline", group } } }
-    )
-  end
-  for _, line in ipairs(shown.text ~= "" and wrap(shown.text, width) or {}) do
-    add(line)
-  end
-  for _, line in ipairs(shown.failure and wrap(shown.failure, width) or {}) do
-    add(line, "PiTreeFailed")
-  end
-  local hint = actions.hint("inline", { "keep", "undo" })
-  local question = shown.running and shown.session:question()
-  if question then
-    local lines_asked = wrap(questions.text(question), width)
-    if #lines_asked == MAX_LINES then
-      -- Rather none of a command than its harmless end.
-      lines_asked = wrap(question.message, width)
-    end
-    for _, line in ipairs(lines_asked) do
-      add(line, "PiTreeQuestion")
-    end
-    hint = "Waiting for you  :PiTree answer  " .. actions.hint("inline", { "stop" })
-  elseif shown.running then
-    hint = ui.truncate(shown.session:doing() or "Working", width - 12) .. "…  " .. actions.hint("inline", { "stop" })
-  elseif not next(shown.session.edits) then
-    hint = actions.hint("inline", { "keep" }):gsub("keep$", "dismiss")
-  end
-  add(hint, "PiTreeDim")
-  row = math.min(row, vim.api.nvim_buf_line_count(shown.buffer) - 1)
-  vim.api.nvim_buf_set_extmark(shown.buffer, answer_marks, row, 0, { id = shown.mark, virt_lines = lines })
-  task.sleep(30)
 end)
-
----@param session pitree.Session
----@param path string
-local function highlight(session, path)
-  local buffer = buffers.find(path)
-  if not buffer then
-    return
-  end
-  vim.api.nvim_buf_clear_namespace(buffer, edit_marks, 0, -1)
-  local count = vim.api.nvim_buf_line_count(buffer)
-  for _, change in ipairs(session.edits[path] or {}) do
-    bind(session, buffer)
-    local removed = vim.tbl_map(function(line)
-      return { { line, { "PiTreeOmitted", "PiTreeRemoved" } }, { (" "):rep(vim.o.columns), "PiTreeRemoved" } }
-    end, change.removed)
-    local row = math.min(change.start, count - 1)
-    vim.api.nvim_buf_set_extmark(
-      buffer,
-      edit_marks,
-      row,
-      0,
-      { virt_lines = removed, virt_lines_above = change.start < count }
-    )
-    if change["end"] > change.start then
-      local mark = { end_row = math.min(change["end"], count) - 1, line_hl_group = "PiTreeAdded" }
-      vim.api.nvim_buf_set_extmark(buffer, edit_marks, row, 0, mark)
-    end
-  end
-end
 
 --- Shows the run of a draft under a line. Returns the function to call when it has ended.
 ---@param session pitree.Session
 ---@param draft string
 ---@param buffer integer
 ---@param line integer
----@return fun(failure: string?)
+---@return fun(ended: pitree.Answered?)
 function M.begin(session, draft, buffer, line)
   M.dismiss()
   local mark =
     vim.api.nvim_buf_set_extmark(buffer, answer_marks, line - 1, 0, { right_gravity = false, strict = false })
-  local begun = { session = session, draft = draft, buffer = buffer, mark = mark, text = "", running = true }
+  ---@type pitree.InlineAnswer
+  local begun = {
+    session = session,
+    draft = draft,
+    buffer = buffer,
+    mark = mark,
+    recorded = "",
+    streaming = "",
+    running = true,
+    follows = true,
+  }
   answer = begun
-  bind(session, buffer)
+  bind(begun)
   draw()
-  return function(failure)
-    begun.running, begun.failure = false, failure
-    if answer == begun and begun.text == "" and not failure and not next(session.edits) then
-      M.dismiss()
+  return function(ended)
+    if answer ~= begun then
+      return
+    elseif not ended then
+      return M.dismiss()
     end
+    begun.running, begun.failure, begun.prompt = false, ended.errorMessage, ended.promptId
+    if text_of(begun) == "" and not begun.failure then
+      begun.recorded = ended.stopReason == "aborted" and "Stopped." or "The turn ended with no answer."
+    end
+    bind(begun)
     draw()
   end
 end
 
+---@param shown pitree.InlineAnswer
+---@param event pitree.Event
+local function follow_run(shown, event)
+  if event.type == "text" then
+    shown.streaming = shown.streaming .. event.delta
+  elseif event.type == "settled" then
+    shown.recorded, shown.streaming = text_of(shown), ""
+  elseif event.type == "retry" then
+    shown.streaming = ""
+  end
+end
+
 sessions.listen(function(session, event)
-  if event.type == "edited" then
-    buffers.reload()
-    session.edits[event.path] = event.changes
-    highlight(session, event.path)
+  if not answer or answer.session ~= session then
+    return
   end
-  for _, path in ipairs(event.type == "reviewed" and event.paths or {}) do
-    session.edits[path] = nil
-    highlight(session, path)
-    release_keys()
+  local crashed = event.type == "disconnected" and not session.closed
+  if crashed or (event.type == "start" and not answer.running) then
+    return M.dismiss()
+  elseif event.type == "start" and event.draftId == answer.draft then
+    answer.run = event.run
+  elseif event.run and event.run == answer.run then
+    follow_run(answer, event)
   end
-  if answer and answer.session == session then
-    local crashed = event.type == "disconnected" and not session.closed
-    if crashed or (event.type == "start" and not answer.running) then
-      return M.dismiss()
-    elseif event.type == "start" and event.draftId == answer.draft then
-      answer.run = event.run
-    elseif event.type == "text" and event.run == answer.run then
-      answer.text = session.stream.text
-    end
-    draw()
-  end
+  draw()
 end)
 
-vim.api.nvim_create_autocmd("BufWinEnter", {
+local moves = { "WinScrolled", "WinResized", "WinEnter", "BufEnter", "CursorMoved", "CursorMovedI", "TextChanged" }
+vim.api.nvim_create_autocmd(moves, {
   group = ui.group,
   callback = function(event)
-    local session = workspace.shown()
-    for path in pairs(session and not unbind[event.buf] and session.edits or {}) do
-      if buffers.find(path) == event.buf then
-        highlight(session --[[@as pitree.Session]], path)
-      end
+    if answer then
+      answer.follows = answer.follows and (answer.running or event.event ~= "BufEnter")
+      draw()
     end
   end,
 })

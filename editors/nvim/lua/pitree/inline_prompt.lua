@@ -1,5 +1,6 @@
 --- A prompt that is sent from a code buffer, with the place that the user is at.
-local buffers = require("pitree.buffers")
+local buffer_text = require("pitree.buffer_text")
+local code_window = require("pitree.code_window")
 local inline = require("pitree.inline")
 local operations = require("pitree.operations")
 local task = require("pitree.task")
@@ -14,7 +15,7 @@ local M = {}
 ---@param last integer?
 ---@return table
 local function attachment(first, last)
-  local start = { line = (first or vim.fn.line(".")) - 1, character = 0 }
+  local start = { line = (first or code_window.cursor_line()) - 1, character = 0 }
   local diagnostics = vim.tbl_map(function(found)
     local at = { line = found.lnum, character = 0 }
     return { range = { start = at, ["end"] = at }, message = found.message, severity = found.severity }
@@ -60,8 +61,8 @@ end
 ---@param first integer?
 ---@param last integer?
 function M.send(text, first, last)
-  local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), last or vim.fn.line(".")
-  local attachments = buffers.is_file(buffer) and { attachment(first, last) } or nil
+  local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), last or code_window.cursor_line()
+  local attachments = buffer_text.is_file(buffer) and { attachment(first, last) } or nil
   local draft = { id = unsaved.new_id(), text = text or "" }
   if not text then
     read(root, draft)
@@ -73,14 +74,14 @@ function M.send(text, first, last)
     error(session)
   end
   local finish = function(_) end
-  local ok, failure = pcall(operations.send, session, draft, attachments, function(target)
+  local ok, result = pcall(operations.send, session, draft, attachments, function(target)
     if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
       finish = inline.begin(target, draft.id, buffer, line)
     end
   end)
-  finish(ok and failure or nil)
+  finish(ok and result or nil)
   if not ok then
-    error(failure)
+    error(result)
   end
 end
 

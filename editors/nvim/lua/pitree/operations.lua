@@ -23,12 +23,11 @@ local function with_remedy(session, work)
 end
 
 --- Runs a draft as a prompt, to its end. If it could not be recorded, it goes back among the drafts.
---- Returns why the run failed, if it did.
 ---@param session pitree.Session
 ---@param draft pitree.Draft
 ---@param attachments table[]?
 ---@param before_attempt fun(session: pitree.Session)?
----@return string?
+---@return pitree.Answered
 function M.send(session, draft, attachments, before_attempt)
   return with_remedy(session, function(target)
     if before_attempt then
@@ -47,7 +46,7 @@ function M.send(session, draft, attachments, before_attempt)
     end
     unsaved.drop(draft.id)
     target.info.leafId = result.leafId
-    return result.errorMessage
+    return result
   end)
 end
 

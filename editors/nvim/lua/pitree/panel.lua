@@ -1,6 +1,7 @@
 --- The side panel's three windows: tree, conversation and prompt. It follows the root of the buffer that the user is in.
 local actions = require("pitree.actions")
-local buffers = require("pitree.buffers")
+local buffer_text = require("pitree.buffer_text")
+local code_window = require("pitree.code_window")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
 local diff_tab = require("pitree.diff_tab")
@@ -148,15 +149,6 @@ local function follow()
   end
 end
 
---- A window for a file: the one that the user came from, or a new one.
----@return integer
-local function code_window()
-  local candidates = { vim.fn.win_getid(vim.fn.winnr("#")), unpack(vim.api.nvim_tabpage_list_wins(0)) }
-  return vim.iter(candidates):find(function(window)
-    return window ~= 0 and vim.bo[vim.api.nvim_win_get_buf(window)].buftype == ""
-  end) or vim.api.nvim_open_win(vim.api.nvim_create_buf(true, false), false, { split = "left", win = -1 })
-end
-
 local function resize()
   if not is_whole() then
     return
@@ -211,11 +203,7 @@ local function lay_out()
       diff_tab.changes(session, id ~= "" and id or task.fail("There is no entry on this line."))
     end,
     open = function()
-      local path, line = conversation.file()
-      vim.api.nvim_set_current_win(code_window())
-      vim.api.nvim_win_set_buf(0, vim.fn.bufadd(path))
-      vim.bo.buflisted = true
-      vim.fn.cursor(line, 1)
+      code_window.open(conversation.file())
     end,
   })
 end
@@ -233,7 +221,7 @@ local function watch()
     end
   end)
   on({ "BufEnter", "DirChanged" }, "*", function(event)
-    local root = (event.event == "DirChanged" or buffers.is_file(0)) and workspace.root()
+    local root = (event.event == "DirChanged" or buffer_text.is_file(0)) and workspace.root()
     if root and root ~= session.root then
       task.run(function()
         workspace.get(root)

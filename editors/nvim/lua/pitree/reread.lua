@@ -1,4 +1,6 @@
---- Brings a buffer in line with a file that a restore has written or deleted: in one undo step, and with no prompt.
+--- Brings a buffer in line with a file that the server has written or deleted: in one undo step, and with no prompt.
+local buffer_text = require("pitree.buffer_text")
+
 local M = {}
 
 --- The state of each buffer when it was emptied because its file was deleted.
@@ -94,6 +96,16 @@ end
 ---@param buffer integer
 ---@param undo_to integer? The change before the restore's edit of this buffer, if nothing has followed that edit.
 function M.buffer(buffer, undo_to)
+  -- It was written through this buffer, or Neovim has read it already.
+  if
+    not undo_to
+    and not vim.bo[buffer].modified
+    and buffer_text.get(buffer) ~= ""
+    and buffer_text.is_on_disk(buffer)
+  then
+    vim.cmd("silent! checktime " .. buffer)
+    return
+  end
   local views = {}
   for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
     views[window] = vim.api.nvim_win_call(window, vim.fn.winsaveview)
@@ -105,6 +117,21 @@ function M.buffer(buffer, undo_to)
     vim.api.nvim_win_call(window, function()
       vim.fn.winrestview(view)
     end)
+  end
+end
+
+--- For a buffer without unsaved text, whose file any program may have written.
+---@param buffer integer
+function M.if_changed(buffer)
+  local file = vim.uv.fs_stat(vim.api.nvim_buf_get_name(buffer))
+  local is_empty = vim.api.nvim_buf_line_count(buffer) == 1 and buffer_text.get(buffer) == ""
+  if not file or file.type ~= "file" then
+    return
+  elseif not is_empty then
+    vim.cmd("silent! checktime " .. buffer)
+  elseif file.size > 0 and not buffer_text.is_on_disk(buffer) then
+    -- The file may be newer than its buffer, and Neovim would then ask.
+    M.buffer(buffer)
   end
 end
 

@@ -12,7 +12,8 @@ local M = {}
 ---@field activity string? What it is doing now, by the latest news.
 ---@field activity_changes integer
 ---@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
----@field edits table<string, pitree.Change[]> By path: what waits to be kept or undone.
+---@field pending pitree.Pending? What waits to be kept or undone, while it is in use.
+---@field pending_fetch integer? The number of the request that gave `pending`.
 ---@field stoppable table<table, function> What cancels each slow request that is under way.
 ---@field stand_in boolean? It was made only because the root had no session, and is untouched.
 ---@field users integer How many flows need it to stay open.
@@ -116,7 +117,6 @@ function Session:disconnect()
   by_handle[self.info.session] = nil
   self.disconnected, self.activity, self.stream = true, nil, nil
   self.info.running, self.info.queued, self.info.questions = false, 0, {}
-  self:emit({ type = "reviewed", paths = vim.tbl_keys(self.edits) })
   self:emit({ type = "disconnected" })
 end
 
@@ -148,7 +148,7 @@ end
 function M.of(info)
   local session = by_handle[info.session]
   if not session then
-    local fields = { root = info.rootPath, edits = {}, stoppable = {}, users = 0, activity_changes = 0 }
+    local fields = { root = info.rootPath, stoppable = {}, users = 0, activity_changes = 0 }
     session = setmetatable(fields, Session)
     session.refresh = task.coalesced(function()
       fetch_info(session)

@@ -1,4 +1,4 @@
---- What the bars and the status line say of the sessions that are not shown.
+--- What the bars and the status line say of pending changes, and of the sessions that are not shown.
 local sessions = require("pitree.session")
 
 local M = {}
@@ -20,6 +20,14 @@ function M.elsewhere(shown)
   elseif running > 0 then
     return { ("%d running elsewhere"):format(running), "PiTreeDim" }
   end
+end
+
+--- Such as "3 changes to review".
+---@param session pitree.Session
+---@return string?
+function M.pending(session)
+  local count = session.pending and session.pending.hunks or 0
+  return count > 0 and ("%d %s to review"):format(count, count == 1 and "change" or "changes") or nil
 end
 
 return M

@@ -16,7 +16,7 @@ function M.message(failure)
   return type(failure) == "table" and failure.message or tostring(failure)
 end
 
----@param failure pitree.Error|string
+---@param failure any A `pitree.Error` or a text.
 function M.report(failure)
   if not quiet[M.kind(failure)] then
     require("pitree.ui").notify(M.message(failure), "error")

@@ -6,6 +6,8 @@ local entry_edits = require("pitree.entry_edits")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
 local restore = require("pitree.restore")
+local review = require("pitree.review")
+local review_list = require("pitree.review_list")
 local rows = require("pitree.rows")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
@@ -48,7 +50,9 @@ local function draw_bar()
   notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(cursor_line(), view.total) or nil
   local waiting = { view.session:question() and "Waiting for you · " or "", "PiTreeQuestion" }
   ui.winbar(pane.window, { waiting, { view.session.info.title, "PiTreeTitle" } }, table.concat(notes, " · "))
-  local line = status.elsewhere(view.session) or { actions.hint("tree", { "select", "write", "help" }) }
+  local pending = status.pending(view.session)
+  local hint = pending and pending .. "  " .. actions.hint("tree", { "review", "help" })
+  local line = status.elsewhere(view.session) or { hint or actions.hint("tree", { "select", "write", "help" }) }
   local group = line[2] and ("%%#%s#"):format(line[2]) or ""
   vim.wo[pane.window][0].statusline = group .. " " .. ui.escape_percent(line[1])
 end
@@ -289,6 +293,18 @@ local function handlers(panel)
     undo_restore = function()
       restore.undo(view.session)
     end,
+    review = function()
+      review_list.open(view.session)
+    end,
+    keep_turn = function()
+      review.decide(view.session, false, { entryId = row_at_cursor().id })
+    end,
+    undo_turn = function()
+      review.decide(view.session, true, { entryId = row_at_cursor().id })
+    end,
+    redo = function()
+      review.redo(view.session)
+    end,
     yank = function()
       operations.yank(view.session:request("entry", { entryId = row_at_cursor().id }).text)
       ui.notify("Yanked.")
@@ -336,7 +352,7 @@ sessions.listen(function(session, event)
     return
   elseif session == view.session and event.type == "changed" then
     refresh()
-  elseif event.type == "changed" or event.type == "disconnected" then
+  elseif event.type == "changed" or event.type == "disconnected" or event.type == "pending" then
     draw_bar()
   end
 end)

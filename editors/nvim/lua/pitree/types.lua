@@ -5,6 +5,7 @@
 ---@field session string
 ---@field id string
 ---@field path string? Absent for an ephemeral session.
+---@field cwd string
 ---@field rootPath string
 ---@field name string?
 ---@field title string
@@ -80,10 +81,30 @@
 ---@field markdown string
 ---@field parts pitree.Part[]
 
----@class pitree.Change
+---@class pitree.Answered
+---@field leafId string?
+---@field promptId string?
+---@field stopReason string
+---@field errorMessage string?
+
+---@class pitree.Hunk
+---@field id string
+---@field entryId string
 ---@field start integer
 ---@field end integer
 ---@field removed string[]
+---@field conflict boolean? Its lines were changed since, so it can only be kept.
+
+---@class pitree.Pending
+---@field files pitree.FileChange[]
+---@field turns { entryId: string, title: string, files: pitree.FileChange[] }[]
+---@field hunks integer
+---@field canRedo boolean
+
+---@class pitree.FileTexts
+---@field before string?
+---@field after string?
+---@field binary boolean?
 
 ---@class pitree.FileChange
 ---@field path string
@@ -103,7 +124,7 @@
 
 ---@class pitree.Event
 ---@field session string?
----@field type string One of the server's, or "changed", "drafts", "activity", "switched", "connected", "disconnected" or "closed".
+---@field type string One of the server's, or "changed", "drafts", "pending", "activity", "switched", "connected", "disconnected" or "closed".
 ---@field run any
 ---@field draftId string?
 ---@field drafts pitree.Drafts?
@@ -112,9 +133,6 @@
 ---@field delta string?
 ---@field level string?
 ---@field message string?
----@field path string?
----@field paths string[]?
----@field changes pitree.Change[]?
 
 ---@class pitree.Error
 ---@field message string

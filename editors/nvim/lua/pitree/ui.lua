@@ -3,7 +3,7 @@ local task = require("pitree.task")
 
 local M = {}
 
----@alias pitree.Chunk [string, string?] A text and its highlight group.
+---@alias pitree.Chunk [string, string|string[]|nil] A text and its highlight groups.
 
 M.namespace = vim.api.nvim_create_namespace("pitree")
 M.group = vim.api.nvim_create_augroup("pitree", {})
@@ -25,6 +25,7 @@ local links = {
   Question = "WarningMsg",
   Added = "DiffAdd",
   Removed = "DiffDelete",
+  Conflict = "DiffChange",
   Inline = "NormalFloat",
   Files = "DiagnosticOk",
   Plus = "Added",

@@ -296,7 +296,7 @@ end
 
 sessions.listen(function(session, event)
   local idle = not session.disconnected and not session.info.running
-  if (event.type == "changed" or event.type == "reviewed") and idle and not is_needed(session) then
+  if event.type == "changed" and idle and not is_needed(session) then
     release(session)
   end
 end)
