@@ -6,7 +6,8 @@ import { bash, edit, filesIn, numbered, Project, write } from "./support/project
 import { repo, Sandbox, until } from "./support/sandbox.js";
 import { entriesOf, six } from "./support/stories.js";
 
-const listed = ({ files }) => files.map(({ path, status, added, removed }) => `${status} ${path} +${added} -${removed}`);
+const listed = ({ files }) =>
+  files.map(({ path, status, added, removed }) => `${status} ${path} +${added} -${removed}`);
 const notes = (session) => entriesOf(session.path).filter((it) => it.type === "custom_message");
 
 for (const engine of ["builtin", "pi"]) {
@@ -15,7 +16,11 @@ for (const engine of ["builtin", "pi"]) {
       const project = await Project.open(t, engine, { "app.py": "start\n", "old.txt": "old\n" });
       const { session, model } = project;
       const start = project.files();
-      const a = await project.turn("way A", edit("app.py", "start", "A"), bash("mkdir lib; echo a > lib/a; rm old.txt"));
+      const a = await project.turn(
+        "way A",
+        edit("app.py", "start", "A"),
+        bash("mkdir lib; echo a > lib/a; rm old.txt"),
+      );
       const filesOfA = project.files();
       const changes = await session.changes({ entryId: a.prompt });
       assert.deepEqual(listed(changes), ["modified app.py +1 -1", "added lib/a +1 -0", "deleted old.txt +0 -1"]);
@@ -27,8 +32,15 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual(project.files(), start);
       const b = await project.turn("way B", [write("app.py", "B\n"), write("b.txt", "b\n")]);
       const compared = { entryId: b.end, baseId: a.end };
-      assert.deepEqual((await session.changes(compared)).files.map((it) => it.path), ["app.py", "b.txt", "lib/a", "old.txt"]);
-      assert.deepEqual(await session.fileDiff({ ...compared, path: "app.py" }), { before: "A\n", after: "B\n", binary: false });
+      assert.deepEqual(
+        (await session.changes(compared)).files.map((it) => it.path),
+        ["app.py", "b.txt", "lib/a", "old.txt"],
+      );
+      assert.deepEqual(await session.fileDiff({ ...compared, path: "app.py" }), {
+        before: "A\n",
+        after: "B\n",
+        binary: false,
+      });
       assert.deepEqual(await session.fileAt({ entryId: b.prompt, path: "b.txt" }), {});
 
       await session.navigate({ entryId: a.end });
@@ -49,7 +61,8 @@ for (const engine of ["builtin", "pi"]) {
     test("what the user types while the model thinks or asks stays theirs", async (t) => {
       const project = await Project.open(t, engine, { "a.txt": numbered(), "b.txt": "b\n" }, { approvals: true });
       const { box, session, model } = project;
-      session.client.handlers["window/showMessageRequest"] = ({ actions }) => box.write("asked.txt", "mine") && actions[0];
+      session.client.handlers["window/showMessageRequest"] = ({ actions }) =>
+        box.write("asked.txt", "mine") && actions[0];
       const finish = model.hold({ calls: [bash("sed -i 's/^line 1$/turn/' a.txt")] });
       const running = session.say("go");
       await until(() => model.requests.length);
@@ -83,7 +96,8 @@ for (const engine of ["builtin", "pi"]) {
       model.reply({ calls: [bash("echo half > half.txt; sleep 60")] });
       const running = session.say("second");
       await until(() => fs.existsSync(`${box.project}/half.txt`));
-      for (const handle of [session, other]) await assert.rejects(handle.restore({ entryId: first.prompt }), { kind: "busy" });
+      for (const handle of [session, other])
+        await assert.rejects(handle.restore({ entryId: first.prompt }), { kind: "busy" });
       await Promise.all([session.stop(), running]);
       await other.restore({ entryId: first.prompt });
       assert.deepEqual(project.files(), { "a.txt": "a" });
@@ -154,7 +168,10 @@ test("a copy starts where its parent's files are, and another folder is asked ab
   const copy = client.bind(await (await client.resume(session.path)).forkTree());
   assert.deepEqual(listed(await copy.changes({ entryId: first.end })), ["modified a.txt +1 -1"]);
   await assert.rejects(copy.restore({ entryId: first.prompt }), { kind: "cancelled" });
-  assert.equal(client.asked[0].params.message, `That checkpoint was taken in ${box.project}. Restore it into ${elsewhere}?`);
+  assert.equal(
+    client.asked[0].params.message,
+    `That checkpoint was taken in ${box.project}. Restore it into ${elsewhere}?`,
+  );
   client.choose("Restore");
   await copy.restore({ entryId: first.prompt });
   assert.equal(box.read(`${elsewhere}/a.txt`), "a");
@@ -163,7 +180,10 @@ test("a copy starts where its parent's files are, and another folder is asked ab
 test("another session's changes are hand edits, and make a turn that they overlap inexact", async (t) => {
   const project = await Project.open(t, "builtin", {});
   const { box, session, model } = project;
-  model.reply({ calls: [write("own.txt", "own")] }, { calls: [bash("touch began; until [ -e go ]; do sleep 0.02; done")] });
+  model.reply(
+    { calls: [write("own.txt", "own")] },
+    { calls: [bash("touch began; until [ -e go ]; do sleep 0.02; done")] },
+  );
   const running = session.say("slow");
   await until(() => fs.existsSync(`${box.project}/began`));
   const other = await box.open();
@@ -191,7 +211,13 @@ test("without checkpoints the recorded edits are shown, and a restore fails", as
 });
 
 test("pitree diff gives a patch that git takes, whatever the files are", async (t) => {
-  const project = await Project.open(t, "builtin", { "crlf.txt": "a\r\nb", "a b.txt": numbered(), run: "x", gone: "", was: "file" });
+  const project = await Project.open(t, "builtin", {
+    "crlf.txt": "a\r\nb",
+    "a b.txt": numbered(),
+    run: "x",
+    gone: "",
+    was: "file",
+  });
   const { box, session } = project;
   const before = project.files();
   const script = String.raw`printf 'a\r\n\033[1mc\r' > crlf.txt; sed -i '1d;$d' 'a b.txt'; chmod +x run; rm gone was; ln -s run was
@@ -242,14 +268,22 @@ test("limits are said once, and the prompt still runs", async (t) => {
 test("the oldest checkpoints are pruned first and labelled ones last, and the last undo stays", async (t) => {
   const project = await Project.open(t, "builtin", {});
   const { box, session } = project;
-  const fill = () => project.turn("fill", bash("head -c 300000 /dev/urandom > blob"));
+  const fill = async () => {
+    const turn = await project.turn("fill", bash("head -c 300000 /dev/urandom > blob"));
+    await session.review({ undo: false });
+    return turn;
+  };
   const turns = [await fill(), await fill(), await fill()];
   await session.label({ entryId: turns[0].end, label: "keep" });
   box.write("blob", "mine");
   await session.restore({ entryId: turns[0].prompt, conflicts: "overwrite" });
   box.settings({ pitree: { checkpoints: { maxDiskMegabytes: 1.8 } } });
   while (turns.length < 9) turns.push(await fill());
-  const isKept = (turn) => session.fileAt({ entryId: turn.end, path: "blob" }).then(() => true, ({ kind }) => kind);
+  const isKept = (turn) =>
+    session.fileAt({ entryId: turn.end, path: "blob" }).then(
+      () => true,
+      ({ kind }) => kind,
+    );
   assert.deepEqual(await Promise.all([0, 1, 8].map((at) => isKept(turns[at]))), [true, "noCheckpoint", true]);
   assert((await box.json("checkpoint", "--prune")).bytesAfter < 1.8e6);
   await session.undoRestore({ conflicts: "overwrite" });
@@ -264,12 +298,18 @@ test("a damaged store gives a clear error, and never a wrong file", async (t) =>
   // The last process to close the store moves all of it into the one file.
   await box.run("checkpoint");
   const store = `${project.store}/store.sqlite`;
-  assert.deepEqual([store, project.store].map((it) => fs.statSync(it).mode & 0o777), [0o600, 0o700]);
+  assert.deepEqual(
+    [store, project.store].map((it) => fs.statSync(it).mode & 0o777),
+    [0o600, 0o700],
+  );
   box.write(store, Buffer.from(fs.readFileSync(store, "latin1").replaceAll("precious", "previous"), "latin1"));
   assert.match((await box.run("restore", prompt)).stderr, /damaged: a stored file is not what was captured/);
   box.write(store, "no database at all");
   assert.match((await box.run("restore", prompt)).stderr, /are damaged.*Move that folder away/);
-  assert.deepEqual([(await box.run("tree")).code, (await box.run("-c", "-p", "go")).code, box.read("a.txt")], [0, 0, "new"]);
+  assert.deepEqual(
+    [(await box.run("tree")).code, (await box.run("-c", "-p", "go")).code, box.read("a.txt")],
+    [0, 0, "new"],
+  );
 });
 
 test("sessions that are kept inside the project are never rolled back", async (t) => {

@@ -102,7 +102,21 @@ test("a chosen model is not recorded by looking at a session", async (t) => {
 });
 
 test("each module of the server uses only those before it", () => {
-  const order = ["session", "store", "data", "config", "checkpoint", "timeline", "provider", "agent", "export", "api", "workspace", "lsp", "cli"];
+  const order = [
+    "session",
+    "store",
+    "data",
+    "config",
+    "checkpoint",
+    "timeline",
+    "provider",
+    "agent",
+    "export",
+    "api",
+    "workspace",
+    "lsp",
+    "cli",
+  ];
   for (const [at, module] of order.entries()) {
     const forbidden = new RegExp(`\\b(${[...order.slice(at + 1), ...(module === "cli" ? ["lsp"] : [])].join("|")})::`);
     for (const file of fs.globSync(`${repo}server/${module}/**/*.rs`).filter((it) => !it.endsWith("tests.rs"))) {

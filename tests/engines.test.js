@@ -30,8 +30,9 @@ for (const engine of ["builtin", "pi"]) {
       const { leafId } = await session.navigate({ entryId: "e3" });
       model.reply({ thinking: "hmm", text: "Another way." });
       const answer = await session.say("instead", { leafId });
+      const promptId = (await session.rows()).find((row) => row.text === "instead").id;
       const info = await session.info();
-      assert.deepEqual([answer, info.engine], [{ leafId: info.leafId, stopReason: "stop" }, engine]);
+      assert.deepEqual([answer, info.engine], [{ leafId: info.leafId, promptId, stopReason: "stop" }, engine]);
       assert.deepEqual([streamed(client), client.events("thinking")[0].delta], ["Another way.", "hmm"]);
       assert.deepEqual(await session.texts(), ["one", "two", "instead", "Another way."]);
       assert.doesNotMatch(model.sent(), /"three"/);
@@ -168,9 +169,7 @@ for (const engine of ["builtin", "pi"]) {
       await running;
       await session.review({ undo: true });
       assert.equal(box.read("a.txt"), "one\n-\nmine\n-\nthree\n");
-      // Pi edits a file that is not UTF-8, and spoils its other bytes; the built-in engine refuses.
-      const left = engine === "pi" ? Buffer.from("caf\ufffd\nEND\n") : Buffer.from("caf\xe9\nend\n", "latin1");
-      assert.deepEqual(fs.readFileSync(latin), left);
+      assert.deepEqual(fs.readFileSync(latin), Buffer.from("caf\xe9\nend\n", "latin1"));
     });
 
     test("a path outside the root asks, however it is spelled", async (t) => {

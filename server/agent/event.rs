@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::{RunId, review::Change};
+use super::RunId;
 use crate::session::message::StopReason;
 
 /// `pi/event`
@@ -19,7 +19,7 @@ pub struct EventParams {
 
 #[apply(wire_variants)]
 pub enum Event {
-    /// A prompt begins to run. The edits of the one before are kept.
+    /// A prompt begins to run.
     Start {
         #[serde(skip_serializing_if = "Option::is_none")]
         #[ts(optional)]
@@ -54,13 +54,13 @@ pub enum Event {
     Progress {
         message: String,
     },
-    /// A file differs from what it was when the prompt began.
+    /// An `edit` or `write` has changed a text file, which now differs like this from before the turn.
     Edited {
         path: String,
         before: String,
         changes: Vec<Change>,
     },
-    /// The edits to these files were kept or undone.
+    /// A keep or an undo has left these files with nothing pending.
     Reviewed {
         paths: Vec<String>,
     },
@@ -77,6 +77,15 @@ pub enum Event {
         /// The session and how its run ended, for a user who is looking elsewhere.
         message: String,
     },
+}
+
+/// Lines `start` up to `end`, from 0, of the file as it is now.
+#[apply(wire)]
+pub struct Change {
+    pub start: usize,
+    pub end: usize,
+    /// The lines that stood there.
+    pub removed: Vec<String>,
 }
 
 #[apply(wire_enum)]

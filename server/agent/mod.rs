@@ -14,7 +14,6 @@ mod prompt;
 mod question;
 mod queue;
 mod recording;
-mod review;
 mod run;
 mod runner;
 mod summary;
@@ -54,7 +53,7 @@ pub trait Host: Send + Sync {
     /// Sessions came or went in a root's folder, or began or ceased to run.
     fn list_changed(&self, _root: &Path) {}
 
-    /// A restore wrote or deleted these.
+    /// A tool, a restore or an undo wrote or deleted these.
     fn files_changed(&self, _paths: Vec<PathBuf>) {}
 
     fn drafts_changed(&self, _drafts: Drafts) {}

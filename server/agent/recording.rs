@@ -8,13 +8,16 @@ use std::{
 
 use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{Event, Host, UserChannel, approval::Subject};
+use super::{Event, Host, UserChannel, approval::Subject, event::Change};
 use crate::{
-    checkpoint::{Buffers, Progress},
+    checkpoint::{
+        Buffers, Progress,
+        review::{LoadedReview, lines, shown_line},
+    },
     config::Config,
     error::{ErrorKind, Result, blocking},
     session::{EntryId, calls::ToolKind},
-    timeline::{self, Call, Recorder},
+    timeline::{self, Call, Recorder, StepChanges},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(300);
@@ -42,7 +45,7 @@ impl Recording {
         let (config, runner) = (config.clone(), self.user.runner.clone());
         let buffers = Arc::new(EditorBuffers::new(runner.host.clone()));
         let begin = move || {
-            let project = timeline::project(&config, &runner.checkpoints)?;
+            let project = timeline::any_project(&config, &runner.checkpoints)?;
             if let Some(report) = project.recover()? {
                 runner.event(None, Event::warning(report));
             }
@@ -69,7 +72,8 @@ impl Recording {
     }
 
     pub(super) async fn end_step(&self) {
-        self.work(|recorder, _| recorder.end_step()).await;
+        let user = self.user.clone();
+        self.work(move |recorder, _| recorder.end_step().map(|changes| announce(&user, changes))).await;
     }
 
     /// The entries up to `leaf` are in the session.
@@ -101,8 +105,8 @@ impl Recording {
     fn work_on(&self, slot: &mut Option<Recorder>, work: impl FnOnce(&mut Recorder, &Progress) -> Result<()>) {
         let Some(mut recorder) = slot.take() else { return };
         let result = work(&mut recorder, &self.progress);
-        if let Some(skipped) = &recorder.skipped {
-            self.user.runner.warn_once(skipped, skipped);
+        if let Some(warning) = &recorder.warning {
+            self.user.runner.warn_once(warning, warning);
         }
         // A capture that was stopped comes before a tool that will not run.
         if result.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled) || self.or_warn(result).is_some() {
@@ -117,6 +121,24 @@ impl Recording {
         };
         result.inspect_err(warn).ok()
     }
+}
+
+fn announce(user: &UserChannel, StepChanges { files, edited }: StepChanges) {
+    if files.is_empty() {
+        return;
+    }
+    user.runner.host.files_changed(files);
+    for (file, LoadedReview { review, before, .. }) in edited {
+        let old = lines(&before.bytes);
+        let changes = review.parts.into_iter().filter_map(|part| part.hunk).map(|hunk| Change {
+            start: hunk.after.start,
+            end: hunk.after.end,
+            removed: old[hunk.before].iter().map(|line| shown_line(line)).collect(),
+        });
+        let (path, before) = (file.to_string_lossy().into(), String::from_utf8_lossy(&before.bytes).into());
+        user.event(Event::Edited { path, before, changes: changes.collect() });
+    }
+    user.runner.host.changed(&user.runner.handle);
 }
 
 /// Reports how far `work` has got, if it is not quick.

@@ -6,10 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Event, EventParams, Host, Question, RunId, approval::Approvals, question::OpenQuestions, queue::Queue,
-    review::Review,
-};
+use super::{Event, EventParams, Host, Question, RunId, approval::Approvals, question::OpenQuestions, queue::Queue};
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
 const WAITING: &str = "Waiting for you";
@@ -22,7 +19,6 @@ pub struct Runner {
     pub queue: Queue,
     pub questions: OpenQuestions,
     pub drafts: SessionDrafts,
-    pub review: Review,
     pub checkpoints: Arc<Store>,
     warned_of: Mutex<HashSet<String>>,
     pub(super) approvals: Approvals,
@@ -53,7 +49,6 @@ impl Runner {
             queue: Queue::new(state_changed.clone()),
             questions: OpenQuestions::default(),
             drafts,
-            review: Review::default(),
             checkpoints,
             warned_of: Mutex::default(),
             approvals: Approvals::default(),

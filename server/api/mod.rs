@@ -2,14 +2,21 @@
 
 mod params;
 mod results;
+mod review;
 #[cfg(test)]
 mod tests;
 
 use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
+pub use review::*;
 
-pub use crate::{agent::EventParams, checkpoint::Conflicts, data::Drafts, timeline::Restored};
+pub use crate::{
+    agent::EventParams,
+    checkpoint::Conflicts,
+    data::Drafts,
+    timeline::{Restored, Reviewed},
+};
 use crate::{
     config::ThinkingLevel,
     error::{Candidate, Detail, Error, ErrorKind, Remedy},
@@ -40,6 +47,7 @@ macro_rules! requests {
             "pi/tree" tree(TreeParams) -> Tree, "Searching the tree";
             "pi/outline" outline(OutlineParams) -> Outline, "Searching the tree";
             "pi/entry" entry(EntryParams) -> Entry, "";
+            "pi/turn" turn(EntryParams) -> Turn, "";
             "pi/transcript" transcript(TranscriptParams) -> Transcript, "";
             "pi/render" render(RenderParams) -> Rendered, "";
             "pi/context" context(LeafParams) -> Context, "Reading the context";
@@ -71,7 +79,11 @@ macro_rules! requests {
             "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";
             "pi/swapDraft" swap_draft(SessionParams) -> Drafts, "";
             "pi/importDrafts" import_drafts(ImportDraftsParams) -> Drafts, "";
-            "pi/review" review(ReviewParams) -> (), "";
+            "pi/pending" pending(SessionParams) -> Pending, "";
+            "pi/hunks" hunks(HunksParams) -> Hunks, "";
+            "pi/nextHunk" next_hunk(NextHunkParams) -> NextHunk, "";
+            "pi/review" review(ReviewParams) -> Reviewed, "";
+            "pi/redo" redo(SessionParams) -> Reviewed, "";
             "pi/export" export(ExportParams) -> Exported, "Exporting";
             "pi/share" share(SessionParams) -> Shared, "Sharing";
         }

@@ -348,15 +348,6 @@ pub struct CompactParams {
 }
 
 #[apply(wire)]
-pub struct ReviewParams {
-    pub session: String,
-    /// False keeps the latest prompt's edits; true takes them back.
-    pub undo: bool,
-    /// Default: every file.
-    pub path: Option<String>,
-}
-
-#[apply(wire)]
 pub struct ExportParams {
     pub session: String,
     /// Default: by the path's extension, or else `html`.

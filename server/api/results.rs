@@ -354,8 +354,20 @@ pub struct ModelChoice {
 }
 
 #[apply(wire)]
+pub struct Turn {
+    pub prompt_id: EntryId,
+    pub prompt: String,
+    /// The texts of all its replies, as Markdown.
+    pub answer: String,
+    /// Its last entry.
+    pub leaf_id: EntryId,
+}
+
+#[apply(wire)]
 pub struct Answered {
     pub leaf_id: Option<EntryId>,
+    /// The prompt of the turn that the run ended in.
+    pub prompt_id: Option<EntryId>,
     pub stop_reason: StopReason,
     pub error_message: Option<String>,
 }

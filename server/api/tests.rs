@@ -44,6 +44,7 @@ fn typescript() -> String {
     requests!(declare);
     types.visit::<EventParams>();
     types.visit::<InputParams>();
+    types.visit::<ModifiedParams>();
     types.visit::<ErrorData>();
     types.visit::<ServerFeatures>();
     types.visit::<ClientFeatures>();

@@ -33,6 +33,9 @@ CREATE TABLE places (session TEXT PRIMARY KEY, session_file TEXT, place BLOB NOT
 CREATE TABLE restores (
     session TEXT NOT NULL, finished INTEGER NOT NULL, project TEXT NOT NULL, restore BLOB NOT NULL,
     UNIQUE (session, finished));
+CREATE TABLE reviews (
+    id INTEGER PRIMARY KEY, project TEXT NOT NULL, path TEXT NOT NULL, entry TEXT NOT NULL, entry_time INTEGER NOT NULL,
+    review BLOB NOT NULL, UNIQUE (project, path, entry, entry_time));
 ";
 
 /// Opens the database at first need, and keeps it open.

@@ -11,6 +11,7 @@ mod plan;
 mod prune;
 mod records;
 mod restore;
+pub mod review;
 mod scan;
 mod tree;
 mod version;
@@ -36,7 +37,7 @@ pub use restore::Restoring;
 use tokio_util::sync::CancellationToken;
 pub use tree::TreeReader;
 pub use version::{Change, Hash, Version};
-pub use working_copy::{Buffers, NoBuffers};
+pub use working_copy::{Buffers, Folders, NoBuffers};
 
 use crate::{
     config::CheckpointLimits,
@@ -55,6 +56,10 @@ pub struct Project {
     pub own_folders: Vec<PathBuf>,
     /// Where its sessions are kept. A restore must never roll one of those back.
     pub session_folder: PathBuf,
+    /// The user's.
+    pub home: PathBuf,
+    /// The program, if it is installed and may run. It is only asked what has been committed.
+    pub git: Option<PathBuf>,
 }
 
 /// How far long work has got, and the way to stop it.

@@ -40,8 +40,8 @@ const EXECUTABLE: &str = "100755";
 const LINK: &str = "120000";
 
 impl Content {
-    pub fn plain(text: String) -> Self {
-        Self { bytes: text.into_bytes(), mode: PLAIN }
+    pub fn plain(bytes: impl Into<Vec<u8>>) -> Self {
+        Self { bytes: bytes.into(), mode: PLAIN }
     }
 
     pub fn is_binary(&self) -> bool {
@@ -81,7 +81,7 @@ fn lines(content: Option<&Content>) -> Vec<&[u8]> {
     content.map_or(&[][..], |content| &content.bytes).split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
+pub(super) fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, before, after, Some(std::time::Instant::now() + PATIENCE))
 }
 

@@ -63,8 +63,8 @@ impl Project {
         }
         let mut plan = planner.finish()?;
         let mut target = self.database.reader(target);
-        for folder in plan.writes.keys().flat_map(|path| folders_above(path)) {
-            plan.folders_after.extend(target.folder_mode(folder)?.map(|mode| (folder.to_owned(), mode)));
+        for path in plan.writes.keys() {
+            plan.folders_after.extend(target.folders_above(path)?);
         }
         Ok(plan)
     }

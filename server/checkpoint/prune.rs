@@ -6,7 +6,11 @@ use foldhash::HashMap;
 use macro_rules_attribute::apply;
 use rusqlite::Connection;
 
-use super::{Change, Database, FilesPlace, Hash, Key, Restore, tree::Item};
+use super::{
+    Change, Database, FilesPlace, Hash, Key, Restore,
+    review::{FileReview, State},
+    tree::Item,
+};
 use crate::error::{ErrorKind, Result};
 
 /// What an object costs beyond its bytes: its row, its place in the index, and in the list of scanned files.
@@ -84,6 +88,7 @@ impl Database {
             bytes: 0,
         };
         self.keep_restores(&mut kept)?;
+        self.keep_reviews(&mut kept)?;
 
         let mut rows = self.rows_newest_first()?;
         let is_labelled = |row: &Row| row.key.as_ref().is_some_and(|key| labelled.contains(key));
@@ -113,6 +118,17 @@ impl Database {
         }
         for packed in self.blobs("SELECT place FROM places")? {
             kept.add(None, hashes(&self.unpack::<FilesPlace>(&packed)?.exceptions), u64::MAX)?;
+        }
+        Ok(())
+    }
+
+    /// What an undo or a redo would write.
+    fn keep_reviews(&self, kept: &mut Kept) -> Result<()> {
+        for packed in self.blobs("SELECT review FROM reviews")? {
+            let FileReview { change, parts, .. } = self.unpack(&packed)?;
+            if parts.iter().any(|part| matches!(part.state, State::Open | State::Undone(_))) {
+                kept.add(None, hashes(&[change]), u64::MAX)?;
+            }
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ pub struct Restore {
     pub can_be_undone: bool,
 }
 
-fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
+pub(super) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
     compress(&serde_json::to_vec(value).map_err(|_| Error::bug())?)
 }
 

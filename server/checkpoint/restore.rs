@@ -93,7 +93,13 @@ impl Project {
     }
 
     /// An open file changes through its buffer. The disk then gets the exact bytes, whatever the editor's save made.
-    fn carry_out(&self, path: &str, Write { from, to }: Write, folders: &Folders, buffers: &dyn Buffers) -> Result<()> {
+    pub(super) fn carry_out(
+        &self,
+        path: &str,
+        Write { from, to }: Write,
+        folders: &Folders,
+        buffers: &dyn Buffers,
+    ) -> Result<()> {
         if to.on_disk != from.on_disk || to.unsaved.is_none() {
             let keeps_unsaved_text = to.on_disk.hash() == from.on_disk.hash() && to.unsaved.is_some();
             if from.on_disk.hash().is_some() && !keeps_unsaved_text && self.show(path, to.on_disk, buffers)? {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
-use super::{Change, Database, Hash, Version};
+use super::{
+    Change, Database, Hash, Version,
+    working_copy::{Folders, folders_above},
+};
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -130,9 +133,15 @@ impl TreeReader<'_> {
         self.item(path).map(Item::version)
     }
 
-    /// `None` unless it is a folder.
-    pub fn folder_mode(&mut self, path: &str) -> Result<Option<u32>> {
-        Ok(if let Some(Item::Folder { mode, .. }) = self.item(path)? { Some(mode) } else { None })
+    /// Those that it has.
+    pub fn folders_above(&mut self, path: &str) -> Result<Folders> {
+        let mut folders = Folders::new();
+        for folder in folders_above(path) {
+            if let Some(Item::Folder { mode, .. }) = self.item(folder)? {
+                folders.insert(folder.to_owned(), mode);
+            }
+        }
+        Ok(folders)
     }
 }
 

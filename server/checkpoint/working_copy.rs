@@ -113,6 +113,16 @@ impl Project {
 
     /// Captures one path, ignored or not.
     pub fn state_of(&self, path: &str, buffers: &dyn Buffers) -> Result<FileState> {
+        self.read_state(path, buffers, |bytes| self.database.put(&bytes))
+    }
+
+    /// `take` gets the bytes on disk, and then any unsaved ones.
+    pub(super) fn read_state(
+        &self,
+        path: &str,
+        buffers: &dyn Buffers,
+        mut take: impl FnMut(Vec<u8>) -> Result<Hash>,
+    ) -> Result<FileState> {
         let whole = self.root.join(path);
         if !is_allowed(path) || self.is_own(&whole) {
             return Ok(FileState::saved(Version::Unknown));
@@ -124,25 +134,32 @@ impl Project {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Version::Absent,
             Ok(it) if it.is_dir() => Version::Absent,
             Ok(it) if it.is_symlink() => match read_link(&whole) {
-                Some(target) => Version::Link { hash: self.database.put(&target)? },
+                Some(target) => Version::Link { hash: take(target)? },
                 None => Version::Unknown,
             },
-            Ok(it) if it.is_file() => return self.state_of_file(&whole, platform::mode_of(&it), buffers),
+            Ok(it) if it.is_file() => return self.state_of_file(&whole, platform::mode_of(&it), buffers, take),
             _ => Version::Unknown,
         };
         Ok(FileState::saved(on_disk))
     }
 
-    fn state_of_file(&self, path: &Path, mode: u32, buffers: &dyn Buffers) -> Result<FileState> {
+    fn state_of_file(
+        &self,
+        path: &Path,
+        mode: u32,
+        buffers: &dyn Buffers,
+        mut take: impl FnMut(Vec<u8>) -> Result<Hash>,
+    ) -> Result<FileState> {
         let Some(bytes) = read_file(path, self.limits.file_bytes) else {
             return Ok(FileState::saved(Version::Unknown));
         };
-        let mut state = FileState::saved(Version::File { hash: self.database.put(&bytes)?, mode });
         // An editor hides the BOM. Its text of a file in another encoding says nothing about the bytes.
-        if let (Ok(stored), Some((text, false))) = (str::from_utf8(&bytes), buffers.text(path)) {
-            state.unsaved = Some(self.database.put([bom_of(stored), without_bom(&text)].concat().as_bytes())?);
-        }
-        Ok(state)
+        let unsaved = match (str::from_utf8(&bytes), buffers.text(path)) {
+            (Ok(stored), Some((text, false))) => Some([bom_of(stored), without_bom(&text)].concat().into_bytes()),
+            _ => None,
+        };
+        let unsaved = unsaved.filter(|unsaved| *unsaved != bytes);
+        Ok(FileState { on_disk: Version::File { hash: take(bytes)?, mode }, unsaved: unsaved.map(take).transpose()? })
     }
 
     /// Makes `path` be `version` on disk, whole or not at all.

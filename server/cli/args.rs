@@ -149,6 +149,14 @@ pub enum Command {
     },
     /// Bring the project's files to an entry, and keep your own edits
     Restore(RestoreArguments),
+    /// List the changes that are neither kept nor undone
+    Pending,
+    /// Keep a turn's pending changes
+    Keep(ReviewArguments),
+    /// Take a turn's pending changes back
+    Undo(ReviewArguments),
+    /// Make the changes of the last undo again
+    Redo,
     /// Take an extra checkpoint of this folder
     Checkpoint {
         /// Free space instead
@@ -218,6 +226,18 @@ pub struct RestoreArguments {
     /// Do not ask about a checkpoint from another folder
     #[arg(long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct ReviewArguments {
+    /// Any entry of the turn [default: the latest turn that changed files]
+    pub entry: Option<String>,
+    /// Only this file
+    #[arg(long)]
+    pub path: Option<String>,
+    /// Those of every turn
+    #[arg(long, conflicts_with = "entry")]
+    pub all: bool,
 }
 
 impl Arguments {

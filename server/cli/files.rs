@@ -1,10 +1,13 @@
-//! The commands about checkpoints.
+//! The commands about checkpoints and pending changes.
 
 use std::io::IsTerminal;
 
 use serde_json::json;
 
-use super::{Done, Shell, args::RestoreArguments};
+use super::{
+    Done, Shell,
+    args::{RestoreArguments, ReviewArguments},
+};
 use crate::{
     api::*,
     checkpoint::patch::{FileChange, FileStatus},
@@ -71,6 +74,35 @@ impl Shell {
             _ => error,
         })?;
         Ok(self.show(&restored, |it| format!("{}{}\n", file_lines(&it.files), printable(&it.message))))
+    }
+
+    pub(super) async fn pending(&self) -> Result<String> {
+        let pending = self.request().pending(SessionParams { session: self.session().await?.session }).await?;
+        let turn = |turn: &PendingTurn| format!("{}  {}\n{}", turn.entry_id, turn.title, file_lines(&turn.files));
+        Ok(self.show(&pending, |pending| match &pending.turns[..] {
+            [] => "No change is pending.\n".into(),
+            turns => printable(&turns.iter().map(turn).collect::<Vec<_>>().join("\n")),
+        }))
+    }
+
+    pub(super) async fn review(
+        &self,
+        ReviewArguments { entry, path, all }: ReviewArguments,
+        undo: bool,
+    ) -> Result<String> {
+        let params = ReviewParams {
+            session: self.session().await?.session,
+            undo,
+            entry_id: entry.as_deref().map(Into::into),
+            path: path.map(|path| self.absolute(path)),
+            all: Some(all),
+            ..ReviewParams::default()
+        };
+        Ok(self.show_reviewed(&self.request().review(params).await?))
+    }
+
+    pub(super) fn show_reviewed(&self, reviewed: &Reviewed) -> String {
+        self.show(reviewed, |it| format!("{}\n", printable(&it.message)))
     }
 
     pub(super) async fn checkpoint(&self, prune: bool) -> Result<String> {

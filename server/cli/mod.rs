@@ -199,6 +199,10 @@ impl Shell {
             }
             Command::Diff { entry, to } => return self.diff(entry, to).await,
             Command::Restore(arguments) => self.restore(arguments).await?,
+            Command::Pending => self.pending().await?,
+            Command::Keep(arguments) => self.review(arguments, false).await?,
+            Command::Undo(arguments) => self.review(arguments, true).await?,
+            Command::Redo => self.show_reviewed(&self.request().redo(handle().await?).await?),
             Command::Checkpoint { prune } => self.checkpoint(prune).await?,
             Command::PiExtension { install, .. } => {
                 let env = &self.request.workspace.env;

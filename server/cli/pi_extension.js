@@ -52,7 +52,8 @@ export default function (pi) {
     if (context.hasUI) context.ui.notify(`pitree: ${message}`, "warning");
     else console.error(`pitree: ${message}`);
   }
-  const warnOfFailure = (context) => warnOnce(context, `${program()} is missing or has failed, so there are no checkpoints.`);
+  const warnOfFailure = (context) =>
+    warnOnce(context, `${program()} is missing or has failed, so there are no checkpoints.`);
 
   async function report(context, moment, signal) {
     const { sessionManager } = context;
@@ -119,7 +120,11 @@ export default function (pi) {
     const printable = (path) => path.replace(/\p{Cc}/gu, " ");
     const lines = files.slice(0, 12).map(({ path, added, removed }) => `${printable(path)}  +${added} -${removed}`);
     if (files.length > lines.length) lines.push(`and ${files.length - lines.length} more`);
-    const choice = await context.ui.select(`These files differ there:\n${lines.join("\n")}`, [BOTH, CONVERSATION, FILES]);
+    const choice = await context.ui.select(`These files differ there:\n${lines.join("\n")}`, [
+      BOTH,
+      CONVERSATION,
+      FILES,
+    ]);
     if (choice !== BOTH && choice !== FILES) return { cancel: choice !== CONVERSATION };
     const later = { entryId, flags: [] };
     if (conflicts.length) {

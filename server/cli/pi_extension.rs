@@ -117,7 +117,7 @@ impl TerminalRun {
             self.recorder = None;
             T::default()
         });
-        self.warnings.extend(self.recorder.as_mut().and_then(|recorder| recorder.skipped.take()));
+        self.warnings.extend(self.recorder.as_mut().and_then(|recorder| recorder.warning.take()));
         result
     }
 
@@ -134,7 +134,7 @@ impl TerminalRun {
         }
         let session = self.file.as_ref().map(SessionFile::session);
         if matches!(moment, Moment::Prompt) && self.config.takes_checkpoints() {
-            let project = timeline::project(&self.config, &Store::new(&self.config.env.data_folder()))?;
+            let project = timeline::any_project(&self.config, &Store::new(&self.config.env.data_folder()))?;
             self.warnings.extend(project.recover()?);
             return Ok(self
                 .recorder
@@ -152,7 +152,7 @@ impl TerminalRun {
                 };
                 recorder.before_call(call, &Progress::default())?;
             }
-            Moment::StepEnd | Moment::RunEnd => recorder.end_step()?,
+            Moment::StepEnd | Moment::RunEnd => drop(recorder.end_step()?),
             Moment::Prompt | Moment::Call { .. } => {}
         }
         if let (Some(session), Some(file)) = (session, &self.file) {

@@ -14,32 +14,55 @@ use crate::{agent::Buffer, session::transcript::line_diff, store::folder::real, 
 
 #[derive(Default)]
 pub struct Documents {
-    open: DashMap<PathBuf, (Url, Buffer)>,
+    open: DashMap<PathBuf, Document>,
     changed: Notify,
+}
+
+struct Document {
+    uri: Url,
+    text: String,
+    version: i32,
+    /// As the client has said. Until it does, whether the text differed from the disk when it came.
+    modified: bool,
 }
 
 fn path_of(uri: &Url) -> Option<PathBuf> {
     uri.to_file_path().ok().map(|path| real(&path))
 }
 
-/// LSP does not say whether a buffer is modified, so the disk is asked. Editors hide a BOM and may even out line ends.
-fn matches_disk(path: &Path, text: &str) -> bool {
-    let disk = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-    without_bom(&String::from_utf8_lossy(&disk)).lines().eq(without_bom(text).lines())
+#[derive(PartialEq)]
+enum Likeness {
+    Exact,
+    /// An editor may even out line ends, and replaces bytes that are not UTF-8.
+    SameLines,
+    Different,
+}
+
+/// Editors hide a BOM.
+fn likeness_to_disk(path: &Path, text: &str) -> Likeness {
+    let bytes = if path.is_file() { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
+    let disk = String::from_utf8_lossy(&bytes);
+    match (without_bom(&disk), without_bom(text)) {
+        (on_disk, text) if on_disk == text && disk.as_bytes() == bytes => Likeness::Exact,
+        (on_disk, text) if on_disk.lines().eq(text.lines()) => Likeness::SameLines,
+        _ => Likeness::Different,
+    }
 }
 
 impl Documents {
     pub fn update(&self, uri: Url, version: i32, text: String) {
         if let Some(path) = path_of(&uri) {
-            let clean = matches_disk(&path, &text);
-            self.open.insert(path, (uri, Buffer { text, version, clean }));
+            let modified = likeness_to_disk(&path, &text) == Likeness::Different;
+            self.open.insert(path, Document { uri, text, version, modified });
             self.changed.notify_waiters();
         }
     }
 
-    pub fn saved(&self, uri: &Url) {
-        if let Some(mut document) = path_of(uri).and_then(|path| self.open.get_mut(&path)) {
-            document.1.clean = true;
+    /// For one version, or else the present one.
+    pub fn set_modified(&self, uri: &Url, version: Option<i32>, modified: bool) {
+        let document = path_of(uri).and_then(|path| self.open.get_mut(&path));
+        if let Some(mut document) = document.filter(|document| version.is_none_or(|it| it == document.version)) {
+            document.modified = modified;
         }
     }
 
@@ -48,14 +71,15 @@ impl Documents {
     }
 
     pub fn uri(&self, path: &Path) -> Option<Url> {
-        self.open.get(path).map(|document| document.0.clone())
+        self.open.get(path).map(|document| document.uri.clone())
     }
 
-    /// `None` also for a clean buffer that a command has since overtaken on disk: the disk is the truth then.
+    /// `None` also for an unmodified buffer that does not spell the file exactly: a command has overtaken it, or
+    /// saving it would change other bytes too. The disk is the truth then.
     pub fn buffer(&self, path: &Path) -> Option<Buffer> {
-        let buffer = self.open.get(path)?.1.clone();
-        let same = matches_disk(path, &buffer.text);
-        (same || !buffer.clean).then_some(Buffer { clean: same, ..buffer })
+        let (text, version, modified) = self.open.get(path).map(|it| (it.text.clone(), it.version, it.modified))?;
+        let clean = likeness_to_disk(path, &text) == Likeness::Exact;
+        (clean || modified).then_some(Buffer { text, version, clean })
     }
 
     pub fn unsaved(&self) -> Vec<PathBuf> {
@@ -68,7 +92,7 @@ impl Documents {
         let moved = async {
             loop {
                 let changed = self.changed.notified();
-                if self.open.get(path).is_none_or(|document| document.1.version != version) {
+                if self.open.get(path).is_none_or(|document| document.version != version) {
                     return;
                 }
                 changed.await;

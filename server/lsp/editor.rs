@@ -138,7 +138,7 @@ impl Host for Editor {
         };
         let saved = self.outbox.request("pi/save", params).await == Some(true);
         if saved {
-            self.documents.saved(&uri);
+            self.documents.set_modified(&uri, None, false);
         }
         saved
     }

@@ -53,7 +53,7 @@ macro_rules! handlers {
         impl Backend {
             pub fn service(options: Options, selection: Selection, outbox: Outbox, running: Running) -> LspService<Self> {
                 let backend = Self { outbox, running, flags: Mutex::new((options, selection)), initialized: OnceLock::new() };
-                LspService::build(|_| backend)$(.custom_method($name, Self::$operation))*.finish().0
+                LspService::build(|_| backend).custom_method("pi/didChangeModified", Self::did_change_modified)$(.custom_method($name, Self::$operation))*.finish().0
             }
 
             $(async fn $operation(&self, params: Value) -> jsonrpc::Result<$result> {
@@ -109,6 +109,12 @@ impl Backend {
     pub async fn stop_all(&self) {
         if let Some(initialized) = self.initialized.get() {
             initialized.workspace.shut_down().await;
+        }
+    }
+
+    async fn did_change_modified(&self, ModifiedParams { uri, version, modified }: ModifiedParams) {
+        if let Ok(uri) = uri.parse() {
+            self.with_documents(|documents| documents.set_modified(&uri, Some(version), modified));
         }
     }
 
@@ -207,7 +213,7 @@ impl LanguageServer for Backend {
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        self.with_documents(|documents| documents.saved(&params.text_document.uri));
+        self.with_documents(|documents| documents.set_modified(&params.text_document.uri, None, false));
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {

@@ -242,8 +242,12 @@ impl Session {
                 && self.common_ancestor(Some(active), Some(end)) != Some(active)
         };
         let end = active.filter(is_own_way).unwrap_or(end);
-        let prompt = self.ancestry(Some(entry)).find(|&ix| self[ix].kind == Kind::User);
-        self.only_on(Some(end), prompt.and_then(|prompt| self[prompt].parent))
+        self.only_on(Some(end), self.prompt_of(entry).and_then(|prompt| self[prompt].parent))
+    }
+
+    /// The prompt of the turn that `entry` is in.
+    pub fn prompt_of(&self, entry: Ix) -> Option<Ix> {
+        self.ancestry(Some(entry)).find(|&ix| self[ix].kind == Kind::User)
     }
 
     pub fn model_of(&self, ix: Ix) -> Option<&ModelRef> {

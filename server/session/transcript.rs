@@ -104,6 +104,17 @@ impl Session {
         (range.start..range.end.min(entries.len())).map(|at| self.passage(entries[at], setting(at))).collect()
     }
 
+    /// The texts of the replies among `entries`, and how the last one ended if it did not end well.
+    pub fn answer(&self, entries: &[Ix]) -> Result<String> {
+        let mut parts = Vec::new();
+        for &reply in entries.iter().filter(|&&ix| self[ix].kind == Kind::Assistant) {
+            parts.pop_if(|part: &mut Part| part.kind == PartKind::Error);
+            let said = self.parts(reply, Setting::Alone)?.into_iter();
+            parts.extend(said.filter(|part| matches!(part.kind, PartKind::Text | PartKind::Error)));
+        }
+        Ok(parts.into_iter().map(|part| part.markdown).collect::<Vec<_>>().join("\n\n"))
+    }
+
     /// What was said on the way to `leaf`.
     pub fn conversation(&self, leaf: Option<Ix>) -> Vec<Ix> {
         self.branch(leaf).into_iter().filter(|&ix| self[ix].kind.is_conversation()).collect()

@@ -6,6 +6,7 @@ mod place;
 pub mod recorded_edits;
 mod recorder;
 mod restore;
+mod review;
 #[cfg(test)]
 mod tests;
 
@@ -18,11 +19,14 @@ use std::{
 
 pub use changes::Differences;
 use foldhash::HashMap;
-pub use recorder::{Call, Recorder};
+pub use recorder::{Call, Recorder, StepChanges};
 pub use restore::{Prepared, RestoreRequest, Restored};
+pub use review::{Reviewed, ReviewedFile, Rewritten, Scope};
 
 use crate::{
-    checkpoint::{Change, Checkpoint, Database, Hash, Key, Project, Pruned, Route, Store, Version, check_root},
+    checkpoint::{
+        Change, Checkpoint, Database, Hash, Key, NoBuffers, Project, Pruned, Route, Store, Version, check_root,
+    },
     config::Config,
     error::{Error, ErrorKind, Result},
     session::{Flavor, Ix, Kind, Session},
@@ -54,6 +58,8 @@ pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
         limits: config.checkpoint_limits(),
         own_folders: [&config.env.data_folder(), &storage.cache, &storage.base].map(|folder| real(folder)).into(),
         session_folder: storage.home(),
+        home: real(&config.env.home()),
+        git: config.allow_running().ok().and_then(|()| config.env.program("git")),
     })
 }
 
@@ -75,13 +81,16 @@ pub fn prune_if_over_limit(project: &Project) -> Result<()> {
     }
 }
 
-/// Labels are in the session files, so those are read to learn which checkpoints go last.
+/// Labels are in the session files, so those are read to learn which checkpoints go last. What was committed is
+/// noticed on the way, and is then no longer held for review.
 pub fn prune(project: &Project) -> Result<Pruned> {
     let mut labelled = HashSet::new();
     for path in project.database.session_files()? {
         let Ok(file) = SessionFile::open(Path::new(&path)) else { continue };
         let session = file.session();
-        let timeline = Timeline::new(project, &session, None);
+        let own_project = Project { root: real(&session.header.cwd), ..project.clone() };
+        let timeline = Timeline::new(&own_project, &session, None);
+        timeline.files_under_review(None, &NoBuffers)?;
         for &entry in session.labels.keys() {
             labelled.extend(timeline.source(entry)?.map(|(source, _)| timeline.key(source)));
         }
@@ -172,6 +181,8 @@ impl<'a> Timeline<'a> {
         for change in self.changes_along(&self.session.only_on(Some(to), from))? {
             routes.entry(change.path.clone()).or_default().applied.push(change);
         }
+        // An undo may have changed a file outside the project.
+        routes.retain(|path, _| Path::new(path).is_relative());
         let mut at_parting = self.files_at(self.session.common_ancestor(from, Some(to)))?;
         let mut at_target = self.files_at(Some(to))?;
         for (path, route) in &mut routes {

@@ -1,8 +1,10 @@
 //! Takes one run's checkpoints: at its prompt, and around each step of tools that may write. A capture comes before
 //! its entry is written, so it is held until [`Recorder::attach`] finds that entry. Every method blocks.
+//!
+//! In a folder that is too large for checkpoints, the files that edits name are still recorded for review.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant},
@@ -10,8 +12,11 @@ use std::{
 
 use super::{Timeline, prune_if_over_limit};
 use crate::{
-    checkpoint::{Buffers, Capture, Change, Checkpoint, Hash, Key, Presence, Progress, Project, Running, Version},
-    error::Result,
+    checkpoint::{
+        Buffers, Capture, Change, Checkpoint, FilesPlace, Folders, Hash, Key, Presence, Progress, Project, Running,
+        Version, check_root, review::LoadedReview,
+    },
+    error::{ErrorKind, Result},
     session::{EntryId, Ix, Kind, Session},
     text::some_of,
 };
@@ -36,22 +41,35 @@ pub struct Recorder {
     attached_to: Option<EntryId>,
     /// How the files differ from those of the prompt's parent because of other turns.
     carried: Vec<Change>,
+    /// The exceptions among those. An undo during the run adds others.
+    carried_exceptions: Vec<Change>,
     note: Option<String>,
+    takes_checkpoints: bool,
     at_prompt: Option<Hash>,
-    prompt: Option<Key>,
+    /// More than one if the run was steered.
+    prompts: Vec<Key>,
+    /// The folders that the run's steps made for their files.
+    made_folders: BTreeSet<String>,
     latest: Option<Hash>,
     open_step: Option<OpenStep>,
     steps: Vec<Step>,
     /// What captures have left out, for the user.
-    pub skipped: Option<String>,
+    pub warning: Option<String>,
+}
+
+#[derive(Default)]
+pub struct StepChanges {
+    pub files: Vec<PathBuf>,
+    /// The text files that its calls named, with all that the turn has done to them.
+    pub edited: Vec<(PathBuf, LoadedReview)>,
 }
 
 struct OpenStep {
     calls: Vec<String>,
-    before: Capture,
+    before: Option<Capture>,
     captured: Instant,
     /// The files that its calls name, as they were.
-    named: BTreeMap<String, Version>,
+    named: BTreeMap<String, (Version, Folders)>,
     writes_any_file: bool,
     presence: Presence,
 }
@@ -74,12 +92,13 @@ impl Recorder {
         leaf: Option<EntryId>,
     ) -> Result<Self> {
         let running = project.begin_run()?;
-        let (mut carried, mut note) = (Vec::new(), None);
+        let (mut carried, mut carried_exceptions, mut note) = (Vec::new(), Vec::new(), None);
         if let Some(session) = session {
             let timeline = Timeline::new(&project, session, None);
             let place = timeline.place()?;
             carried = timeline.changes_to(&place, leaf.as_ref().and_then(|id| session.lookup(id)))?;
             note = (place.needs_note && !carried.is_empty()).then(|| note_on(&carried));
+            carried_exceptions = place.exceptions;
         }
         Ok(Self {
             project,
@@ -87,13 +106,16 @@ impl Recorder {
             running,
             attached_to: leaf,
             carried,
+            carried_exceptions,
             note,
+            takes_checkpoints: true,
             at_prompt: None,
-            prompt: None,
+            prompts: Vec::new(),
+            made_folders: BTreeSet::new(),
             latest: None,
             open_step: None,
             steps: Vec::new(),
-            skipped: None,
+            warning: None,
         })
     }
 
@@ -102,15 +124,28 @@ impl Recorder {
         self.note.clone()
     }
 
-    fn capture(&mut self, progress: &Progress) -> Result<Capture> {
-        let capture = self.project.capture(&*self.buffers, progress)?;
-        self.skipped = capture.describe_skipped();
-        self.latest = Some(capture.tree);
-        Ok(capture)
+    /// `None` in a folder that gets no checkpoints.
+    fn capture(&mut self, progress: &Progress) -> Result<Option<Capture>> {
+        if !self.takes_checkpoints {
+            return Ok(None);
+        }
+        let Project { root, home, .. } = &self.project;
+        match check_root(root, home).and_then(|()| self.project.capture(&*self.buffers, progress)) {
+            Ok(capture) => {
+                (self.warning, self.latest) = (capture.describe_skipped(), Some(capture.tree));
+                Ok(Some(capture))
+            }
+            Err(error) if error.kind == ErrorKind::NoCheckpoint => {
+                self.warning = Some(format!("This turn has no checkpoint, so only its edits can be undone. {error}"));
+                (self.takes_checkpoints, self.latest) = (false, None);
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     pub fn capture_prompt(&mut self, progress: &Progress) -> Result<()> {
-        self.at_prompt = Some(self.capture(progress)?.tree);
+        self.at_prompt = self.capture(progress)?.map(|capture| capture.tree);
         Ok(())
     }
 
@@ -119,7 +154,7 @@ impl Recorder {
         let mut step = match self.open_step.take() {
             Some(step) if call.step_has_begun || step.captured.elapsed() < HELD_UP => step,
             Some(mut step) => {
-                for (path, version) in &mut step.named {
+                for (path, (version, _)) in &mut step.named {
                     *version = self.seen(path)?;
                 }
                 // Its earlier calls may run even if this one is stopped.
@@ -136,41 +171,73 @@ impl Recorder {
         };
         step.calls.push(call.id);
         step.writes_any_file |= call.file.is_none();
-        if let Some(path) = call.file.and_then(|file| self.project.relative(&file))
+        if let Some(path) = call.file.and_then(|file| self.project.review_path(&file))
             && !step.named.contains_key(&path)
         {
-            step.named.insert(path.clone(), self.seen(&path)?);
+            step.named.insert(path.clone(), (self.seen(&path)?, self.project.folders_of(&path)));
         }
         self.open_step = Some(step);
         Ok(())
     }
 
     fn seen(&self, path: &str) -> Result<Version> {
-        Ok(self.project.state_of(path, &*self.buffers)?.seen())
+        let (holder, name) = self.project.holder_of(path);
+        Ok(holder.state_of(&name, &*self.buffers)?.seen())
     }
 
     /// This cannot be stopped: what a stopped tool has done must be known too.
-    pub fn end_step(&mut self) -> Result<()> {
+    pub fn end_step(&mut self) -> Result<StepChanges> {
         let Some(OpenStep { calls, before, named, writes_any_file, presence, .. }) = self.open_step.take() else {
-            return Ok(());
+            return Ok(StepChanges::default());
         };
-        let after = self.capture(&Progress::default())?;
+        let captures = before.zip(self.capture(&Progress::default())?);
         // What two sessions' commands change at one time cannot be told apart.
         let overlapped = writes_any_file && presence.had_company();
         let mut changes = BTreeMap::new();
-        if writes_any_file && !overlapped {
-            let on_disk = self.project.database.differences(before.on_disk, after.on_disk)?;
-            changes.extend(on_disk.into_iter().map(|change| (change.path.clone(), change)));
-        }
-        for (path, before) in named {
-            let after = self.seen(&path)?;
-            if before != after {
-                changes.insert(path.clone(), Change { path, before, after });
+        if let Some((before, after)) = captures.as_ref().filter(|_| writes_any_file && !overlapped) {
+            let mut tree_before = self.project.database.reader(before.on_disk);
+            for change in self.project.database.differences(before.on_disk, after.on_disk)? {
+                let folders = tree_before.folders_above(&change.path)?;
+                changes.insert(change.path.clone(), (change, folders));
             }
         }
-        let changes = changes.into_values().collect();
-        self.steps.push(Step { calls, before: before.tree, after: after.tree, changes, overlapped });
-        Ok(())
+        let edited: Vec<String> = named.keys().cloned().collect();
+        for (path, (before, folders)) in named {
+            let after = self.seen(&path)?;
+            if before != after {
+                changes.insert(path.clone(), (Change { path, before, after }, folders));
+            }
+        }
+        if let Some((before, after)) = captures {
+            let inside = changes.values().map(|(change, _)| change).filter(|it| Path::new(&it.path).is_relative());
+            let changes = inside.cloned().collect();
+            self.steps.push(Step { calls, before: before.tree, after: after.tree, changes, overlapped });
+        }
+        self.add_to_review(changes, &edited)
+    }
+
+    fn add_to_review(
+        &mut self,
+        mut changes: BTreeMap<String, (Change, Folders)>,
+        edited: &[String],
+    ) -> Result<StepChanges> {
+        let Some(turn) = self.prompts.last().filter(|_| !changes.is_empty()) else { return Ok(StepChanges::default()) };
+        for (path, (_, folders)) in &mut changes {
+            let made = self.project.folders_of(path).into_keys().filter(|folder| !folders.contains_key(folder));
+            self.made_folders.extend(made);
+            folders.retain(|folder, _| !self.made_folders.contains(folder));
+        }
+        let edited: Vec<&String> = edited.iter().filter(|path| changes.contains_key(*path)).collect();
+        let files = changes.keys().map(|path| self.project.root.join(path)).collect();
+        let reviews = self.project.reviews()?;
+        reviews.add_step(turn, changes.into_values().collect())?;
+        let mut step = StepChanges { files, edited: Vec::new() };
+        for path in edited {
+            let stored = reviews.stored(Some(path), |key| key == turn)?.into_values().flatten().collect();
+            let texts = reviews.load(stored)?.into_iter().filter(|loaded| loaded.after.is_text());
+            step.edited.extend(texts.map(|loaded| (self.project.root.join(path), loaded)));
+        }
+        Ok(step)
     }
 
     /// Gives the entries that the run has written up to `leaf` their checkpoints. The files are there then.
@@ -179,27 +246,35 @@ impl Recorder {
         let start = self.attached_to.as_ref().and_then(|id| session.lookup(id));
         let project = self.project.clone();
         let timeline = Timeline::new(&project, session, session_file);
-        let mut added = Vec::new();
+        let (mut added, mut last) = (Vec::new(), None);
         for entry in session.only_on(leaf, start) {
             let is_running =
                 |id: &str| self.open_step.as_ref().is_some_and(|step| step.calls.iter().any(|it| it == id));
             if session.call_of(entry).is_some_and(|call| is_running(&call.id)) {
                 break;
             }
+            let is_prompt = session[entry].kind == Kind::User;
+            self.prompts.extend(is_prompt.then(|| timeline.key(entry)));
+            if is_prompt || session.call_of(entry).is_some_and(|call| call.kind.may_write()) {
+                last = Some(entry);
+            }
             added.extend(self.checkpoints_for(&timeline, entry));
             self.attached_to = session.id(Some(entry));
         }
-        let Some(&(last, _)) = added.last() else { return Ok(()) };
+        let Some(last) = last else { return Ok(()) };
         let added: Vec<_> =
             added.into_iter().map(|(entry, checkpoint)| (Some(timeline.key(entry)), checkpoint)).collect();
-        project.database.add_checkpoints(&added, Some((&session.header.id, &timeline.place_at(Some(last)))))
+        let _no_undo_meanwhile = project.reviews()?;
+        let mut exceptions = project.database.place(&session.header.id)?.unwrap_or_default().exceptions;
+        exceptions.retain(|change| !self.carried_exceptions.contains(change));
+        let place = FilesPlace { needs_note: !exceptions.is_empty(), exceptions, ..timeline.place_at(Some(last)) };
+        project.database.add_checkpoints(&added, Some((&session.header.id, &place)))
     }
 
     fn checkpoints_for(&mut self, timeline: &Timeline, entry: Ix) -> Vec<(Ix, Checkpoint)> {
         let of = |tree| Checkpoint::of(timeline.project, tree);
         let Some(latest) = self.latest else { return Vec::new() };
         if timeline.session[entry].kind == Kind::User {
-            self.prompt.get_or_insert_with(|| timeline.key(entry));
             let tree = self.at_prompt.take().unwrap_or(latest);
             return vec![(entry, Checkpoint { changes: std::mem::take(&mut self.carried), ..of(tree) })];
         }
@@ -220,9 +295,9 @@ impl Recorder {
 
     /// After the last [`Self::attach`]. Prunes the store if it is over its limit.
     pub fn finish(self) -> Result<()> {
-        let Self { project, running, prompt, .. } = self;
-        if let Some(prompt) = prompt.filter(|_| running.in_project.had_company()) {
-            project.database.mark_overlapped(&project.name(), &prompt)?;
+        let Self { project, running, prompts, .. } = self;
+        if let Some(prompt) = prompts.first().filter(|_| running.in_project.had_company()) {
+            project.database.mark_overlapped(&project.name(), prompt)?;
         }
         drop(running);
         prune_if_over_limit(&project)
@@ -234,6 +309,6 @@ fn note_on(changes: &[Change]) -> String {
     paths.dedup();
     let listed = if paths.len() <= 50 { paths.join(", ") } else { some_of(&paths) };
     format!(
-        "The user restored files, so these are not as this conversation left them: {listed}. Read them before you rely on them."
+        "The user restored files or took changes back, so these are not as this conversation left them: {listed}. Read them before you rely on them."
     )
 }

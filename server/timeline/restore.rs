@@ -178,6 +178,7 @@ impl Timeline<'_> {
             self.database().set_place(session, &prepared.restore.place_after)?;
         } else {
             restoring.apply(session, &prepared.restore, buffers, progress)?;
+            self.project.reviews()?.note_restored(prepared.restore.plan.writes.keys(), buffers)?;
         }
         Ok(prepared.report(true))
     }

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    checkpoint::{Buffers, Conflicts, NoBuffers, Progress},
+    checkpoint::{Buffers, Conflicts, Progress},
     config::CheckpointLimits,
     platform,
     session::{EntryId, Header, new_entry::NewEntry},
@@ -81,6 +81,8 @@ impl World {
             limits: CheckpointLimits { file_bytes: 1 << 20, files: 1000, disk_bytes: 1 << 30 },
             own_folders: Vec::new(),
             session_folder: PathBuf::new(),
+            home: PathBuf::new(),
+            git: None,
             root,
         };
         let file = SessionFile::create(Header::new(&project.root, None), None, None).unwrap();
@@ -243,7 +245,11 @@ impl World {
                     return "restored";
                 }
                 let was_under_way = self.files() != before;
-                assert!(self.project.recover().unwrap().unwrap().contains("rolled back"));
+                let Some(report) = self.project.recover().unwrap() else {
+                    assert_eq!(self.files(), expected);
+                    return "restored";
+                };
+                assert!(report.contains("rolled back"));
                 assert_eq!(self.files(), before);
                 if was_under_way { "killed halfway" } else { "killed at the start" }
             }

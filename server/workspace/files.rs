@@ -13,7 +13,7 @@ use crate::{
         patch::{Content, FileDiff},
     },
     error::{ErrorKind, Result},
-    session::{EntryId, Ix, Kind, Session, calls::without_dots},
+    session::{EntryId, Ix, Session, calls::without_dots},
     store::folder::real,
     text::{counted, one_line, short_count},
     timeline::{self, Differences, RestoreRequest, Timeline},
@@ -109,13 +109,17 @@ impl Workspace {
         }
     }
 
-    fn check_restorable(&self, open: &OpenSession, goal: &Goal) -> Result<()> {
+    pub(super) fn check_writable(&self, open: &OpenSession) -> Result<()> {
         if self.env.options.restricted == Some(true) {
             return Err(
                 ErrorKind::Restricted.because("No file is changed in an untrusted workspace. Trust it to go on.")
             );
         }
-        self.check_folder(open)?;
+        self.check_folder(open)
+    }
+
+    fn check_restorable(&self, open: &OpenSession, goal: &Goal) -> Result<()> {
+        self.check_writable(open)?;
         match goal {
             Goal::Entry(id, _) if !self.checkpoints.exists() => {
                 open.file.session().find(id).and(Err(timeline::no_checkpoint()))
@@ -150,7 +154,7 @@ impl OpenSession {
 
 fn title(session: &Session, entry: &EntryId) -> Result<String> {
     let entry = session.find(entry)?;
-    let prompt = session.ancestry(Some(entry)).find(|&ix| session[ix].kind == Kind::User).unwrap_or(entry);
+    let prompt = session.prompt_of(entry).unwrap_or(entry);
     Ok(one_line(session[prompt].preview.chars(), 40))
 }
 

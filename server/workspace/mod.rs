@@ -14,6 +14,7 @@ mod open_session;
 mod opening;
 mod publish;
 mod remedy;
+mod review;
 mod run;
 mod view;
 

@@ -219,7 +219,7 @@ impl Request {
 
     pub async fn release(self, params: SessionParams) -> Result<Released> {
         let open = self.workspace.open(&params.session)?;
-        let is_needed = open.run_state().is_some() || open.runner.review.is_pending() || open.end_warning().is_some();
+        let is_needed = open.run_state().is_some() || open.end_warning().is_some();
         if !is_needed {
             self.close(params).await?;
         }

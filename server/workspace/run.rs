@@ -16,7 +16,6 @@ use crate::{
         json::Fields,
         message::{Block, StopReason},
     },
-    store::folder::real,
     text::short_count,
 };
 
@@ -116,7 +115,6 @@ impl Request {
 
         let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
         let (config, span) = (run.config.clone(), run.span.clone());
-        run.user.review(None, false).await?;
         run.start_prompt(draft);
         let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
         let result = engine.prompt(&mut run, content, note).instrument(span).await;
@@ -127,7 +125,9 @@ impl Request {
         }
         let Finished { value: Outcome { stop_reason, error }, leaf } = self.finish(&open, run, result).await?;
         let error_message = error.filter(|_| stop_reason == StopReason::Error).map(|message| config.scrub(&message));
-        Ok(Answered { leaf_id: leaf, stop_reason, error_message })
+        let session = self.with(move |_| Ok(open.file.session())).await?;
+        let prompt_id = session.id(leaf.as_ref().and_then(|leaf| session.prompt_of(session.lookup(leaf)?)));
+        Ok(Answered { leaf_id: leaf, prompt_id, stop_reason, error_message })
     }
 
     pub async fn compact(self, params: CompactParams) -> Result<Compacted> {
@@ -155,12 +155,6 @@ impl Request {
 
     pub async fn answer(self, params: AnswerParams) -> Result<()> {
         self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer)
-    }
-
-    pub async fn review(self, params: ReviewParams) -> Result<()> {
-        let path = params.path.map(|path| real(path.as_ref()));
-        let user = self.workspace.open(&params.session)?.runner.user(self.cancel);
-        user.review(path.as_deref(), params.undo).await
     }
 }
 

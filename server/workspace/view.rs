@@ -4,7 +4,7 @@ use super::Request;
 use crate::{
     api::*,
     data::DraftPlace,
-    error::Result,
+    error::{ErrorKind, Result},
     export::html::Renderer,
     session::{
         self, EntryId, Ix, Session,
@@ -79,6 +79,22 @@ impl Request {
                 replacement: replaced.last().map(message_text),
                 replacement_draft: open.runner.drafts.for_entry(DraftPlace::Replacement, &params.entry_id),
                 label_draft: open.runner.drafts.for_entry(DraftPlace::Label, &params.entry_id),
+            })
+        })
+        .await
+    }
+
+    pub async fn turn(self, params: EntryParams) -> Result<Turn> {
+        self.read(move |it| {
+            let session = it.open(&params.session)?.file.session();
+            let entry = session.find(&params.entry_id)?;
+            let no_turn = || ErrorKind::NotFound.because("That entry comes before the first prompt.");
+            let (prompt, turn) = (session.prompt_of(entry).ok_or_else(no_turn)?, session.turn(entry));
+            Ok(Turn {
+                prompt_id: session[prompt].id.clone(),
+                prompt: session.text(prompt)?,
+                answer: session.answer(&turn)?,
+                leaf_id: session[turn.last().copied().unwrap_or(prompt)].id.clone(),
             })
         })
         .await

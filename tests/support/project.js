@@ -31,8 +31,22 @@ export class Project {
     box.installPi();
     for (const [name, content] of Object.entries(files)) box.write(name, content);
     const model = await box.model();
-    const session = await box.open(undefined, { options: { engine, approvals: false, ...options } });
-    return Object.assign(new Project(), { box, model, session, store: `${box.home}/.local/share/pitree/checkpoints` });
+    options = { engine, approvals: false, ...options };
+    const session = await box.open(undefined, { options });
+    return Object.assign(new Project(), {
+      box,
+      model,
+      session,
+      options,
+      store: `${box.home}/.local/share/pitree/checkpoints`,
+    });
+  }
+
+  /** Kills the server, and opens the session in a new one. */
+  async restart() {
+    this.session.client.child.kill("SIGKILL");
+    await this.session.client.exited;
+    return (this.session = await this.box.open(this.session.path, { options: this.options }));
   }
 
   files() {
@@ -47,7 +61,7 @@ export class Project {
     return { prompt: prompts.findLast((row) => row.active).id, end: leafId };
   }
 
-  /** Opens buffers with these texts. Its `format` is applied to what it saves. */
+  /** Opens buffers with these texts. Its `format` is applied to what it saves, and to the buffer unless the save is plain. */
   editor(texts) {
     const { client } = this.session;
     const uriOf = (name) => `file://${this.box.project}/${name}`;
@@ -63,14 +77,22 @@ export class Project {
       client.notify("textDocument/didOpen", { textDocument: { uri: uriOf(name), languageId: "", version, text } });
     client.handlers["workspace/applyEdit"] = ({ edit }) => {
       const [{ textDocument, edits }] = edit.documentChanges;
-      const lines = texts[nameOf(textDocument.uri)].split(/(?<=\n)/);
+      let text = texts[nameOf(textDocument.uri)];
+      const lineStarts = [0, ...text.matchAll(/\r\n|\r|\n/g).map((end) => end.index + end[0].length)];
+      const offset = ({ line, character }) => lineStarts[line] + character;
       for (const { range, newText } of edits.reverse())
-        lines.splice(range.start.line, range.end.line - range.start.line, newText);
-      editor.type(nameOf(textDocument.uri), lines.join(""));
+        text = text.slice(0, offset(range.start)) + newText + text.slice(offset(range.end));
+      editor.type(nameOf(textDocument.uri), text);
       editor.edits++;
       return { applied: true };
     };
-    client.handlers["pi/save"] = ({ uri }) => Boolean(this.box.write(nameOf(uri), editor.format(texts[nameOf(uri)])));
+    client.handlers["pi/save"] = ({ uri, plain }) => {
+      const name = nameOf(uri);
+      const formatted = editor.format(texts[name]);
+      if (!plain && formatted !== texts[name]) editor.type(name, formatted);
+      const bom = this.box.read(name).startsWith("\ufeff") ? "\ufeff" : "";
+      return Boolean(this.box.write(name, bom + formatted));
+    };
     return editor;
   }
 }

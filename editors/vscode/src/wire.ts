@@ -17,6 +17,7 @@ export interface Requests {
   "pi/tree": { params: TreeParams, result: Tree };
   "pi/outline": { params: OutlineParams, result: Outline };
   "pi/entry": { params: EntryParams, result: Entry };
+  "pi/turn": { params: EntryParams, result: Turn };
   "pi/transcript": { params: TranscriptParams, result: Transcript };
   "pi/render": { params: RenderParams, result: Rendered };
   "pi/context": { params: LeafParams, result: Context };
@@ -48,7 +49,11 @@ export interface Requests {
   "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
   "pi/swapDraft": { params: SessionParams, result: Drafts };
   "pi/importDrafts": { params: ImportDraftsParams, result: Drafts };
-  "pi/review": { params: ReviewParams, result: null };
+  "pi/pending": { params: SessionParams, result: Pending };
+  "pi/hunks": { params: HunksParams, result: Hunks };
+  "pi/nextHunk": { params: NextHunkParams, result: NextHunk };
+  "pi/review": { params: ReviewParams, result: Reviewed };
+  "pi/redo": { params: SessionParams, result: Reviewed };
   "pi/export": { params: ExportParams, result: Exported };
   "pi/share": { params: SessionParams, result: Shared };
 }
@@ -59,7 +64,9 @@ export type AnswerParams = { session: string,
   /** One of its options, or any text for a `text` question. Absent dismisses it, which means no. */
   answer?: string };
 
-export type Answered = { leafId?: EntryId, stopReason: StopReason, errorMessage?: string };
+export type Answered = { leafId?: EntryId,
+  /** The prompt of the turn that the run ended in. */
+  promptId?: EntryId, stopReason: StopReason, errorMessage?: string };
 
 export type Attachment = {
   /** A text file or an image. */
@@ -303,6 +310,25 @@ export type Hit = { path: string, entryId: EntryId, snippet: string, role: strin
 
 export type Hits = { hits: Array<Hit> };
 
+/** Only `\n` ends a line here. A change that has no lines, such as a deleted or binary file, is one hunk from 0 to 0. */
+export type Hunk = { id: string,
+  /** The prompt of the latest turn that changed these lines. */
+  entryId: EntryId, start: number, end: number,
+  /** The lines that stood there. */
+  removed: Array<string>,
+  /** Its lines were changed since, so it can only be kept. */
+  conflict?: boolean };
+
+export type Hunks = {
+  /** In order; no two overlap. */
+  hunks: Array<Hunk>,
+  /** The text with all of them undone, if asked for. */
+  before?: string };
+
+export type HunksParams = { session: string, path: string,
+  /** The file as the client has it. Default: its reported buffer, or else the disk. */
+  text?: string, withBefore?: boolean };
+
 export type ImportDraftsParams = { session: string,
   /** A draft file that an editor kept itself. */
   file: string };
@@ -384,6 +410,11 @@ export type Models = { models: Array<ModelChoice>,
   /** Those of the session's model. */
   thinkingLevels: Array<string> };
 
+/** `pi/didChangeModified`, from the client. */
+export type ModifiedParams = { uri: string,
+  /** It counts for this version of the document alone. */
+  version: number, modified: boolean };
+
 export type Moved = { leafId?: EntryId, editorText?: string, restored?: Restored };
 
 export type NameParams = { session: string, name: string };
@@ -395,6 +426,16 @@ export type NavigateParams = { session: string, entryId: EntryId,
   restoreFiles?: boolean, conflicts?: Conflicts };
 
 export type NewParams = { root?: string, name?: string, ephemeral?: boolean };
+
+export type NextHunk = {
+  /** Absent if no file that is there has a hunk. */
+  path?: string, line: number,
+  /** From 1. */
+  number: number, total: number };
+
+export type NextHunkParams = { session: string,
+  /** With `line`, where the cursor is. */
+  path?: string, line?: number, backwards?: boolean };
 
 export type NoParams = Record<symbol, never>;
 
@@ -464,6 +505,16 @@ export type PathParams = { path: string,
   entryId?: EntryId };
 
 export type Peek = { markdown: string };
+
+export type Pending = {
+  /** With the sum of all turns. */
+  files: Array<FileChange>,
+  /** The newest first. */
+  turns: Array<PendingTurn>, hunks: number, canRedo: boolean };
+
+export type PendingTurn = {
+  /** Its prompt. */
+  entryId: EntryId, title: string, files: Array<FileChange> };
 
 export type Position = { line: number, character: number };
 
@@ -606,11 +657,22 @@ export type ResumeParams = { root?: string,
   /** A path or the start of an id. Default: what the server's flags select, or else the latest. */
   target?: string };
 
+/** The scope is what passes all of `entryId`, `paths` and `hunks`. With none of them and without `all`, it is the latest turn on the active branch that changed files. */
 export type ReviewParams = { session: string,
-  /** False keeps the latest prompt's edits; true takes them back. */
+  /** False keeps the changes; true takes them back. */
   undo: boolean,
-  /** Default: every file. */
+  /** Any entry of the turn. */
+  entryId?: EntryId, paths?: Array<string>,
+  /** Their ids. */
+  hunks?: Array<string>, all?: boolean,
+  /** Narrows any scope, the latest turn too, to one file. */
   path?: string };
+
+export type Reviewed = {
+  /** Those with changes that were kept, undone or redone. */
+  files: Array<string>,
+  /** What was done, for the user. */
+  message: string };
 
 export type Row = {
   /** The nearest ancestor that is shown. */
@@ -730,5 +792,11 @@ export type TreeParams = { session: string,
   limit?: number,
   /** Instead of `offset`: centre the page on this entry, or on the position for `""`. */
   around?: EntryId };
+
+export type Turn = { promptId: EntryId, prompt: string,
+  /** The texts of all its replies, as Markdown. */
+  answer: string,
+  /** Its last entry. */
+  leafId: EntryId };
 
 export type UndoRestoreParams = { session: string, dryRun?: boolean, conflicts?: Conflicts };

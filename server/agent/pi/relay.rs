@@ -1,25 +1,18 @@
 //! Passes what Pi says on to the user: its events as ours, and its extensions' dialogs as questions.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::{sync::mpsc::UnboundedSender, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::rpc::{Command, EndedMessage, Moved, Record, Sent, ToolRequest, UiMethod, UiRequest, Update};
 use crate::{
-    agent::{
-        Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, files::read_text,
-        recording::Recording,
-    },
+    agent::{Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, recording::Recording},
     config::Config,
     session::{calls::ToolKind, message::StopReason, scan::call_title},
     text::printable,
 };
-
-/// For each running `edit` or `write`, its file and what was in it.
-type Originals = Arc<Mutex<HashMap<String, (PathBuf, Option<String>)>>>;
 
 /// What Pi has said during one piece of work. Dropping it withdraws the questions that are open.
 pub struct Relay<'a> {
@@ -37,7 +30,6 @@ pub struct Relay<'a> {
     /// Called when Pi has written the prompt.
     pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
     titles: HashMap<String, String>,
-    originals: Originals,
     dialogs: JoinSet<()>,
 }
 
@@ -54,7 +46,6 @@ impl Relay<'_> {
             navigated: None,
             on_recorded: None,
             titles: HashMap::new(),
-            originals: Originals::default(),
             dialogs: JoinSet::new(),
         }
     }
@@ -107,12 +98,6 @@ impl Relay<'_> {
     }
 
     fn end_tool(&mut self, call: &str, failed: bool) {
-        if let Some((path, before)) = self.originals.lock().remove(call)
-            && let Ok(Some(after)) = read_text(&path)
-            && Some(&after) != before.as_ref()
-        {
-            self.user.note_edit(&path, before, after);
-        }
         self.user.event(Event::ToolEnd { title: self.titles.remove(call).unwrap_or_default(), failed });
     }
 
@@ -139,7 +124,6 @@ impl Relay<'_> {
                     answers: answers.clone(),
                     config: self.config.clone(),
                     user: self.user.clone(),
-                    originals: self.originals.clone(),
                 };
                 // In a task of its own, so that events go on while the user thinks.
                 while self.dialogs.try_join_next().is_some() {}
@@ -159,7 +143,6 @@ struct Dialog {
     answers: UnboundedSender<Sent>,
     config: Arc<Config>,
     user: UserChannel,
-    originals: Originals,
 }
 
 enum Answer {
@@ -208,13 +191,6 @@ impl Dialog {
         if allowed && kind.may_write() {
             self.checkpoints.before_call(&self.config, kind, &subject, &call.id, call.step_has_begun).await;
             self.checkpoints.attach(call.leaf_id).await;
-        }
-        if allowed && kind.writes_its_file() {
-            let path = self.config.tool_path(&subject.path);
-            // A file that we cannot read as text gets no review, since undoing could not bring it back.
-            if let Ok(before) = read_text(&path) {
-                self.originals.lock().insert(call.id, (path, before));
-            }
         }
         allowed && !self.user.cancel.is_cancelled()
     }

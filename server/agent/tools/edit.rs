@@ -85,9 +85,8 @@ impl Toolbox {
         });
         output.details = before.as_deref().map(|before| details(run, name, before, &after));
         if self.seen.get(&path).is_none_or(|seen| Some(seen) == before.as_ref()) {
-            self.seen.insert(path.clone(), after.clone());
+            self.seen.insert(path, after);
         }
-        run.user.note_edit(&path, before, after);
         Ok(output)
     }
 }

@@ -1,0 +1,133 @@
+//! All that is pending in one file. Its turns are taken back newest first, in memory, so a turn is found even where a
+//! later one has changed its lines. Parts that overlap are shown as one hunk.
+
+use std::ops::Range;
+
+use super::file_review::{Contents, Edit, LoadedReview, Side, State};
+use crate::checkpoint::patch::{FileChange, FileDiff};
+
+/// A review's place among those of its file, oldest first, and a part's place in it.
+pub type PartIndex = (usize, usize);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ShownHunk {
+    /// The newest first.
+    pub parts: Vec<PartIndex>,
+    pub present: Range<usize>,
+    /// Its lines in [`PendingFile::before`].
+    pub before: Range<usize>,
+    /// None of it can be undone.
+    pub is_blocked: bool,
+}
+
+pub struct PendingFile {
+    pub present: Contents,
+    /// With all undone that can be.
+    pub before: Contents,
+    /// In order. Changes that cancel each other out are not among them.
+    pub hunks: Vec<ShownHunk>,
+    /// Those too.
+    pub parts: Vec<PartIndex>,
+    /// For each review that has pending parts, what they come to.
+    pub summaries: Vec<(usize, FileChange)>,
+}
+
+impl PendingFile {
+    pub fn new(reviews: &[LoadedReview], present: Contents) -> Self {
+        let (hunks, parts, summaries) = Default::default();
+        let mut file = Self { before: present.clone(), present, hunks, parts, summaries };
+        let mut has_lines = true;
+        for (at, loaded) in reviews.iter().enumerate().rev() {
+            let after = file.before.clone();
+            let switched = loaded.switch(&mut file.before, &loaded.parts_that(|_, it| it != State::Kept), Side::Before);
+            let blocked = switched.blocked.iter().map(|(part, _)| part);
+            let own: Vec<PartIndex> = switched.done.iter().chain(blocked).map(|&part| (at, part)).collect();
+            if own.is_empty() {
+                continue;
+            }
+            has_lines &= after.is_text() && loaded.review.parts.iter().all(|part| part.hunk.is_some());
+            file.parts.extend(own);
+            file.summaries.push((at, summary(&loaded.review.change.path, &file.before, &after)));
+            for edits in switched.passes {
+                file.add(at, edits, false);
+            }
+            let unchanged = |(part, lines): (usize, Range<usize>)| Edit { part, length: lines.len(), lines };
+            file.add(at, switched.blocked.into_iter().map(unchanged).collect(), true);
+        }
+        if !has_lines {
+            let is_blocked = file.before == file.present && file.hunks.iter().any(|hunk| hunk.is_blocked);
+            let whole = ShownHunk { parts: file.parts.clone(), present: 0..0, before: 0..0, is_blocked };
+            file.hunks = Vec::from_iter((is_blocked || file.before != file.present).then_some(whole));
+            return file;
+        }
+        let (before, present) = (super::lines(&file.before.bytes), super::lines(&file.present.bytes));
+        file.hunks.retain(|hunk| hunk.is_blocked || before[hunk.before.clone()] != present[hunk.present.clone()]);
+        file
+    }
+
+    pub fn summary(&self, path: &str) -> FileChange {
+        summary(path, &self.before, &self.present)
+    }
+
+    /// Joins `edits` of the text that the newer turns' undoing left with the hunks so far.
+    fn add(&mut self, review: usize, edits: Vec<Edit>, is_blocked: bool) {
+        let growth = |from: usize, to: usize| to as isize - from as isize;
+        let known = self.hunks.drain(..).map(|hunk| Stretch {
+            to_present: growth(hunk.before.len(), hunk.present.len()),
+            to_before: 0,
+            lines: hunk.before,
+            parts: hunk.parts,
+            is_blocked: hunk.is_blocked,
+        });
+        let new = edits.into_iter().map(|edit| Stretch {
+            to_present: 0,
+            to_before: growth(edit.lines.len(), edit.length),
+            lines: edit.lines,
+            parts: vec![(review, edit.part)],
+            is_blocked,
+        });
+        let (mut present_shift, mut before_shift) = (0, 0);
+        for Stretch { lines, to_present, to_before, mut parts, is_blocked } in joined(known.chain(new).collect()) {
+            let shifted = |shift: &mut isize, growth: isize| {
+                let start = lines.start.saturating_add_signed(*shift);
+                *shift += growth;
+                start..lines.end.saturating_add_signed(*shift)
+            };
+            parts.sort_by(|a, b| b.cmp(a));
+            let (present, before) = (shifted(&mut present_shift, to_present), shifted(&mut before_shift, to_before));
+            self.hunks.push(ShownHunk { parts, present, before, is_blocked });
+        }
+    }
+}
+
+/// Lines of a text that is between the present and the one before, and how many more those two have in their place.
+struct Stretch {
+    lines: Range<usize>,
+    to_present: isize,
+    to_before: isize,
+    parts: Vec<PartIndex>,
+    is_blocked: bool,
+}
+
+fn joined(mut stretches: Vec<Stretch>) -> Vec<Stretch> {
+    stretches.sort_by_key(|stretch| (stretch.lines.start, stretch.lines.end));
+    let mut joined: Vec<Stretch> = Vec::new();
+    for next in stretches {
+        match joined.last_mut().filter(|last| next.lines.start <= last.lines.end) {
+            Some(last) => {
+                last.lines.end = last.lines.end.max(next.lines.end);
+                last.to_present += next.to_present;
+                last.to_before += next.to_before;
+                last.parts.extend(next.parts);
+                last.is_blocked &= next.is_blocked;
+            }
+            None => joined.push(next),
+        }
+    }
+    joined
+}
+
+fn summary(path: &str, before: &Contents, after: &Contents) -> FileChange {
+    let [before, after] = [before, after].map(Contents::for_diff);
+    FileDiff { path: path.to_owned(), before, after }.summary()
+}
