@@ -10,7 +10,7 @@ import { nextWaiting, pickAnswer } from "./questions";
 import type { Replacements } from "./replacements";
 import { restart } from "./restart";
 import { restoreAfterAsking, undoRestore } from "./restores";
-import type { Review } from "./review";
+import { explainOutcome, type Review, type ReviewTarget } from "./review";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import type { SessionRow } from "./sessionsView";
@@ -65,6 +65,14 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     await sessions.create(row(given).root ?? sessions.root, { name: words(given), ephemeral });
     await conversation.focus();
   };
+
+  /** A path, an inline thread, or what a lens or a row of Pending Changes stands for. */
+  const reviewTarget = (given: unknown): ReviewTarget => {
+    if (isThread(given)) return inline.threadOf(given)?.target ?? cancel();
+    return typeof given === "string" ? { path: given } : row(given);
+  };
+  const reviewing = (work: (given: unknown) => Promise<void>) => (given: unknown) =>
+    Promise.resolve(given).then(work).catch(explainOutcome);
 
   return {
     open: () => vscode.commands.executeCommand("pitree.tree.focus"),
@@ -135,7 +143,7 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
       if (chosen && given === "prompt") await conversation.focus();
     },
     async stop(given) {
-      const session = isThread(given) ? inline.session : openSession(given);
+      const session = isThread(given) ? inline.threadOf(given)?.runningTurn?.session : openSession(given);
       const elsewhere = !sessions.shown?.isRunning && sessions.all.some((it) => it.isRunning);
       await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
     },
@@ -177,8 +185,22 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     // VS Code empties the box when the command returns, so it does not wait for the run.
     ask: (given) => void inline.ask(given as vscode.CommentReply),
     dismiss: (given) => inline.dismiss(given as vscode.CommentThread),
-    keep: (given) => review.end(false, words(given)),
-    undo: (given) => review.end(true, words(given)),
-    diff: (given) => review.diff(words(given)),
+
+    review: reviewing(() => review.showView()),
+    keep: reviewing((given) => review.end(false, reviewTarget(given))),
+    undo: reviewing((given) => review.end(true, reviewTarget(given))),
+    diff: reviewing((given) => review.diff(reviewTarget(given))),
+    keepHunk: reviewing(async () => review.end(false, await review.hunkAtCursor())),
+    undoHunk: reviewing(async () => review.end(true, await review.hunkAtCursor())),
+    keepFile: reviewing((given) => review.end(false, review.fileTarget(given))),
+    undoFile: reviewing((given) => review.end(true, review.fileTarget(given))),
+    keepTurn: reviewing(async (given) => review.end(false, await entry(given))),
+    undoTurn: reviewing(async (given) => review.end(true, await entry(given))),
+    keepAll: reviewing(() => review.end(false, { all: true })),
+    diffAll: reviewing(() => review.diff({})),
+    redo: reviewing(() => review.redo()),
+    openPending: reviewing((given) => review.open(reviewTarget(given))),
+    nextChange: reviewing(() => review.next(false)),
+    previousChange: reviewing(() => review.next(true)),
   };
 }

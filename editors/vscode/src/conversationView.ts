@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import { BUTTONS, type FromPage, type ToPage } from "./messages";
+import type { Pending } from "./pending";
 import type { PromptBox } from "./promptBox";
 import { sendAnswer } from "./questions";
 import type { SessionEvent } from "./session";
@@ -23,11 +24,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     private readonly folder: vscode.Uri,
     private readonly sessions: Sessions,
     private readonly box: PromptBox,
+    private readonly pending: Pending,
   ) {
     vscode.window.registerWebviewViewProvider("pitree.conversation", this, {
       webviewOptions: { retainContextWhenHidden: true },
     });
     sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(event));
+    pending.onChange(() => this.postState());
   }
 
   get isVisible(): boolean {
@@ -93,7 +96,8 @@ export class ConversationView implements vscode.WebviewViewProvider {
 
   private postState(): void {
     if (!this.sessions.shown) return;
-    const { info, activity, edits } = this.sessions.shown;
+    const { info, activity } = this.sessions.shown;
+    const { files, turns } = this.pending.of(this.sessions.shown);
     const { blocked, queued, thinkingLevel: thinking } = info;
     this.post({
       type: "state",
@@ -102,7 +106,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       blocked,
       activity,
       queued,
-      edits: edits.size,
+      pending: { files: files.length, turns: turns.length },
     });
   }
 

@@ -6,12 +6,15 @@ import { commands } from "./commands";
 import { ContextView } from "./contextView";
 import { ConversationView } from "./conversationView";
 import { Diffs } from "./diffs";
-import { Documents } from "./documents";
 import { DraftKeeper } from "./drafts";
 import { provideDecorations } from "./entryItems";
+import { Hunks } from "./hunks";
 import { Inline } from "./inline";
 import { Labels } from "./labels";
 import { Operations } from "./operations";
+import { Pending } from "./pending";
+import { PendingDiffs } from "./pendingDiffs";
+import { PendingView } from "./pendingView";
 import { PromptBox } from "./promptBox";
 import { Prompts } from "./prompts";
 import { Replacements } from "./replacements";
@@ -32,18 +35,22 @@ export function activate(context: vscode.ExtensionContext): void {
   const drafts = new DraftKeeper(context.globalStorageUri.fsPath, sessions);
   const prompts = new Prompts(sessions, drafts);
   const diffs = new Diffs(sessions);
-  const conversation = new ConversationView(context.extensionUri, sessions, new PromptBox(sessions, drafts, prompts));
+  const pending = new Pending(sessions);
+  const box = new PromptBox(sessions, drafts, prompts);
+  const conversation = new ConversationView(context.extensionUri, sessions, box, pending);
   const parts = {
     sessions,
     conversation,
     diffs,
     operations: new Operations(sessions, drafts, diffs),
     tree: new TreeView(sessions, conversation),
-    review: new Review(sessions, new Documents()),
-    inline: new Inline(sessions, drafts, prompts),
+    review: new Review(sessions, pending, new Hunks(pending), new PendingDiffs(sessions, pending)),
+    inline: new Inline(sessions, drafts, prompts, pending),
     labels: new Labels(drafts),
     replacements: new Replacements(sessions, drafts),
   };
+  parts.review.onDidReview(() => parts.inline.closeReviewed());
+  new PendingView(sessions, pending);
   new ContextView(sessions);
   new SessionsView(sessions);
   new Announcements(sessions, conversation);

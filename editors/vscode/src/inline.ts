@@ -2,25 +2,15 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import type { DraftKeeper } from "./drafts";
+import { InlineThread, InlineTurn } from "./inlineThread";
+import type { Pending } from "./pending";
 import type { Prompts } from "./prompts";
-import type { Session, SessionEvent } from "./session";
+import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { coalesced, Failure, kindOf, literal, messageOf, withoutImages } from "./ui";
-import type { Attachment, Draft, Info, Range } from "./wire";
+import { Failure, kindOf, messageOf } from "./ui";
+import type { Attachment, Draft, Range } from "./wire";
 
 const CONTROLLER = "pitree";
-
-interface InlineTurn {
-  thread: vscode.CommentThread;
-  earlier: readonly vscode.Comment[];
-  draftId: string;
-  /** The answer so far. */
-  text: string;
-  running: boolean;
-  session?: Session;
-  /** Absent while the prompt waits its turn. */
-  run?: Info["run"];
-}
 
 /** A prompt that is being typed in a thread's box. */
 interface InlineDraft extends Draft {
@@ -39,16 +29,15 @@ function attachment(uri: vscode.Uri, range: vscode.Range): Attachment {
   return { uri: uri.toString(), range: onWire(range), diagnostics };
 }
 
-const comment = (name: string, body: string, label?: string): vscode.Comment => ({
-  author: { name },
-  body: withoutImages(body),
-  label,
-  mode: vscode.CommentMode.Preview,
-});
+const isBox = ({ uri }: vscode.TextDocument) => uri.scheme === "comment" && uri.authority === CONTROLLER;
+
+/** Messages to and from the window keep their order, so this ends when it has dealt with all that was sent before. */
+const roundTrip = () => vscode.commands.executeCommand("setContext", "pitree.roundTrip", true);
 
 export class Inline {
-  private readonly controller = vscode.comments.createCommentController(CONTROLLER, "Pi");
-  private turn?: InlineTurn;
+  private controller?: vscode.CommentController;
+  private readonly threads = new Set<InlineThread>();
+  private opening = false;
   /** By the document that VS Code keeps for each box. */
   private readonly typed = new Map<vscode.TextDocument, InlineDraft>();
 
@@ -56,43 +45,62 @@ export class Inline {
     private readonly sessions: Sessions,
     private readonly drafts: DraftKeeper,
     private readonly prompts: Prompts,
+    private readonly pending: Pending,
   ) {
-    this.controller.options = { prompt: "Ask Pi to go on", placeHolder: "Ask Pi about this code, or to change it" };
-    sessions.onEvent(({ session, event }) => this.handle(session, event));
-    vscode.workspace.onDidChangeTextDocument(({ document }) => this.saveTyped(document));
+    sessions.onEvent(({ session, event }) => {
+      for (const thread of this.threads) {
+        if ("session" in event) thread.turns.forEach((turn) => turn.session === session && turn.apply(event));
+        thread.draw();
+      }
+    });
+    pending.onChange(() => this.threads.forEach((thread) => thread.draw()));
+    vscode.workspace.onDidChangeTextDocument((change) => {
+      this.saveTyped(change.document);
+      this.threads.forEach((thread) => thread.follow(change));
+    });
     vscode.workspace.onDidCloseTextDocument((document) => this.setAside(document));
   }
 
-  /** The session that answers in the thread. */
-  get session(): Session | undefined {
-    return this.turn?.session;
+  threadOf(widget: unknown): InlineThread | undefined {
+    return [...this.threads].find((thread) => thread.widget === widget);
   }
 
   /**
-   * Only a thread that the user starts gets the keyboard's focus, and that needs a commenting range.
-   * The range is offered just for the moment, so that files get no comment gutter.
+   * Only a thread that the user starts gets the keyboard's focus, and where there is one already, VS Code folds that
+   * instead. An unsent one cannot be reached except through its controller, so all are taken down for the moment.
    */
   async open(): Promise<void> {
     const editor = vscode.window.activeTextEditor;
+    if (this.opening || (editor && isBox(editor.document))) return;
     if (editor?.document.uri.scheme !== "file") throw new Failure("Put the cursor in a file first.");
-    const { document, selection } = editor;
-    let opening = true;
-    await new Promise<void>((offered) => {
-      this.controller.commentingRangeProvider = {
-        provideCommentingRanges: (asked) => {
-          if (!opening || asked !== document) return [];
-          setTimeout(offered, 30);
-          return [new vscode.Range(selection.start.line, 0, selection.end.line, 0)];
-        },
-      };
-      setTimeout(offered, 2000);
-    });
-    await vscode.commands.executeCommand("workbench.action.addComment");
-    opening = false;
+    this.opening = true;
+    this.threads.forEach((thread) => thread.close());
+    const controller = this.renewController(editor);
+    try {
+      // The window asks for the ranges, and then takes the answer. It rebuilds every thread when it does.
+      await roundTrip();
+      await roundTrip();
+      await vscode.commands.executeCommand("workbench.action.addComment");
+    } finally {
+      this.opening = false;
+      this.threads.forEach((thread) => thread.showAgain(controller));
+    }
+  }
+
+  /** A commenting range is offered just for the moment, so that files get no comment gutter. */
+  private renewController({ document, selection }: vscode.TextEditor): vscode.CommentController {
+    this.controller?.dispose();
+    this.controller = vscode.comments.createCommentController(CONTROLLER, "Pi");
+    this.controller.options = { prompt: "Ask Pi to go on", placeHolder: "Ask Pi about this code, or to change it" };
+    this.controller.commentingRangeProvider = {
+      provideCommentingRanges: (asked) =>
+        this.opening && asked === document ? [new vscode.Range(selection.start.line, 0, selection.end.line, 0)] : [],
+    };
+    return this.controller;
   }
 
   private saveTyped(box: vscode.TextDocument): void {
-    if (box.uri.scheme !== "comment" || box.uri.authority !== CONTROLLER) return;
+    if (!isBox(box)) return;
     const text = box.getText();
     if (!text && !this.typed.has(box)) return;
     const draft = this.typed.get(box) ?? { id: randomUUID(), text };
@@ -119,66 +127,74 @@ export class Inline {
     return draft ?? { id: randomUUID(), text };
   }
 
-  async ask({ thread, text }: vscode.CommentReply): Promise<void> {
+  async ask({ thread: widget, text }: vscode.CommentReply): Promise<void> {
     if (!text.trim()) return;
     const draft = this.takeTyped(text);
-    if (this.turn?.thread !== thread) this.turn?.thread.dispose();
-    const earlier = [...thread.comments, comment("You", text)];
-    const turn: InlineTurn = { thread, earlier, draftId: draft.id, text: "", running: true };
-    this.turn = turn;
-    thread.label = "Pi";
-    this.draw();
-    const failure = await this.send(turn, draft).catch((error) => {
+    const thread = this.threadOf(widget) ?? this.adopt(widget);
+    const turn = new InlineTurn(text, draft.id);
+    thread.turns.push(turn);
+    thread.draw();
+    await this.send(thread, turn, draft).catch((error) => {
       const reason = kindOf(error) === "cancelled" ? "" : messageOf(error);
-      return turn.run === undefined
-        ? `${reason} Your prompt is among the conversation's drafts.`
-        : reason || "Stopped.";
+      turn.failure =
+        turn.run === undefined ? `${reason} Your prompt is among the conversation's drafts.` : reason || "Stopped.";
     });
     turn.running = false;
-    turn.text = [turn.text, failure].filter(Boolean).join("\n\n");
-    this.draw();
+    thread.draw();
   }
 
-  /** Returns why the run did not finish, if it did not. */
-  private async send(turn: InlineTurn, draft: InlineDraft): Promise<string | undefined> {
-    const { uri, range } = turn.thread;
+  /** A new box on a thread's lines goes on with that thread. Other threads that have ended make way. */
+  private adopt(widget: vscode.CommentThread): InlineThread {
+    const { uri, range } = widget;
+    const thread =
+      [...this.threads].find((it) => it.touches(uri, range)) ??
+      new InlineThread(uri, range, this.sessions, this.pending);
+    for (const other of this.threads) if (other !== thread && !other.runningTurn) this.remove(other);
+    this.threads.add(thread);
+    thread.range = range;
+    thread.showIn(widget);
+    return thread;
+  }
+
+  private async send({ uri, range }: InlineThread, turn: InlineTurn, draft: InlineDraft): Promise<void> {
     const { id, text } = draft;
     this.drafts.save(draft.session, { id, text, place: "sent" });
     draft.session?.letGo(draft);
-    turn.session = await this.sessions.get(vscode.workspace.getWorkspaceFolder(uri)?.uri.toString());
-    const answering = this.prompts.send(turn.session, { id, text }, range && [attachment(uri, range)]);
-    // It was typed while another session was shown.
-    if (draft.session?.isOpen && draft.session !== turn.session)
-      this.drafts.save(draft.session, { id, text: "", place: "inline" });
-    const answer = await answering;
-    return answer.errorMessage ?? (answer.stopReason === "aborted" ? "Stopped." : undefined);
+    const session = await this.sessions.get(vscode.workspace.getWorkspaceFolder(uri)?.uri.toString());
+    turn.session = session;
+    await session.holdDuring(async () => {
+      const answering = this.prompts.send(session, { id, text }, range && [attachment(uri, range)]);
+      // It was typed while another session was shown.
+      if (draft.session?.isOpen && draft.session !== session)
+        this.drafts.save(draft.session, { id, text: "", place: "inline" });
+      const { promptId, errorMessage, stopReason } = await answering;
+      turn.failure = errorMessage ?? (stopReason === "aborted" ? "Stopped." : undefined);
+      turn.promptId = promptId;
+      if (promptId) turn.setRecorded((await session.request("pi/turn", { entryId: promptId })).answer);
+    });
   }
 
-  dismiss(thread = this.turn?.thread): void {
-    thread?.dispose();
-    this.controller.commentingRangeProvider = { provideCommentingRanges: () => [] };
-    if (thread === this.turn?.thread) this.turn = undefined;
+  private remove(thread: InlineThread): void {
+    thread.close();
+    this.threads.delete(thread);
   }
 
-  private handle(session: Session, event: SessionEvent): void {
-    const turn = this.turn;
-    if (session !== turn?.session) return;
-    if (event.type === "start" && event.draftId === turn.draftId) turn.run = event.run;
-    if (event.type === "reviewed" && !turn.running && !session.edits.size) return this.dismiss();
-    if (event.type === "text" && turn.running && event.run === turn.run) turn.text = session.stream?.text ?? "";
-    this.draw();
+  /** Closes the threads whose changes have all been kept or undone, unless a follow-up is being typed. */
+  closeReviewed(): void {
+    if ([...this.typed.values()].some(({ text }) => text)) return;
+    for (const thread of this.threads) if (thread.isReviewed) this.close(thread);
   }
 
-  private readonly draw = coalesced(() => {
-    const { thread, earlier = [], text = "", running, session } = this.turn ?? {};
-    if (thread) {
-      thread.comments = [
-        ...earlier,
-        comment("Pi", text, running ? literal(`${session?.activity ?? "Working"}…`) : undefined),
-      ];
-      thread.contextValue = running ? "running" : session?.edits.size ? "edited" : "done";
-      thread.canReply = !running;
-    }
-    return Promise.resolve();
-  }, 80);
+  dismiss(widget?: vscode.CommentThread): void {
+    const thread = this.threadOf(widget);
+    if (thread) this.close(thread);
+    else widget?.dispose();
+  }
+
+  /** With the last thread, the editor's gutter for comments goes too. */
+  private close(thread: InlineThread): void {
+    this.remove(thread);
+    if (this.controller && !this.threads.size)
+      this.controller.commentingRangeProvider = { provideCommentingRanges: () => [] };
+  }
 }

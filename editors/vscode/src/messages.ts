@@ -23,7 +23,7 @@ export type ToPage =
       thinking: string;
       activity?: string;
       blocked?: string;
-      edits: number;
+      pending: { files: number; turns: number };
       queued: number;
     }
   | { type: "question"; session: number; question?: Question; more: number }
@@ -43,7 +43,7 @@ export type FromPage =
   | { type: "run"; command: (typeof BUTTONS)[number] };
 
 /** The commands that the page has buttons for. It can run no others. */
-export const BUTTONS = ["model", "thinking", "keep", "undo", "diff"] as const;
+export const BUTTONS = ["model", "thinking", "keepAll", "undo", "diff"] as const;
 
 /** Each runs the command of its name. Any other text that starts with a slash is a prompt, which Pi may understand. */
 export const SLASH_COMMANDS: Record<string, string> = {
@@ -60,6 +60,7 @@ export const SLASH_COMMANDS: Record<string, string> = {
   search: "Search all sessions",
   context: "What the model sees",
   changes: "The last turn's changes to the files",
+  review: "The changes to keep or undo",
   compare: "Compare two branches",
   export: "Write HTML, Markdown or JSONL",
   share: "Upload as a secret gist",

@@ -1,8 +1,10 @@
-// The open files during a restore. VS Code cannot save a file in the background without formatting or trimming it,
-// but it reloads a saved one exactly, in one undo step. So a restore is told only of those with unsaved text.
+// What the server is told of open files, beyond their text. VS Code cannot save a file in the background without
+// formatting it, but it reloads a saved one exactly, in one undo step. So a restore or an undo is told only of those
+// with unsaved text.
 import { readFile } from "node:fs/promises";
 import * as vscode from "vscode";
 import {
+  DidChangeTextDocumentNotification,
   DidCloseTextDocumentNotification,
   DidOpenTextDocumentNotification,
   type LanguageClient,
@@ -13,15 +15,36 @@ export class OpenFiles {
   private readonly withheld = new Set<vscode.TextDocument>();
   /** Those whose unsaved text a restore has replaced. An undo needs them, to make it unsaved text again. */
   private readonly overwritten = new WeakSet<vscode.TextDocument>();
-  private readonly listeners = vscode.Disposable.from(
+  private readonly listeners = [
     vscode.workspace.onDidChangeTextDocument(({ document }) => this.report(document)),
     vscode.workspace.onDidCloseTextDocument((document) => this.withheld.delete(document)),
-  );
+  ];
 
   constructor(private readonly client: LanguageClient) {}
 
   dispose(): void {
-    this.listeners.dispose();
+    for (const listener of this.listeners) listener.dispose();
+  }
+
+  /** LSP does not say whether a document has unsaved text. The answer counts for one version, so it follows each. */
+  reportModifiedFromNowOn(): void {
+    const tell = ({ textDocument }: { textDocument: vscode.TextDocument }) => void this.reportModified(textDocument);
+    this.listeners.push(
+      this.client.getFeature(DidOpenTextDocumentNotification.method).onNotificationSent(tell),
+      this.client.getFeature(DidChangeTextDocumentNotification.method).onNotificationSent(tell),
+      vscode.workspace.onDidChangeTextDocument(
+        ({ document, contentChanges }) => contentChanges.length || this.reportModified(document),
+      ),
+    );
+    for (const document of vscode.workspace.textDocuments) void this.reportModified(document);
+  }
+
+  /** Changes to the text that the client library still holds go first. */
+  private async reportModified(document: vscode.TextDocument): Promise<void> {
+    if (document.uri.scheme !== "file" || this.withheld.has(document)) return;
+    const uri = this.client.code2ProtocolConverter.asUri(document.uri);
+    const params = { uri, version: document.version, modified: document.isDirty };
+    await this.client.sendNotification("pi/didChangeModified", params).catch(() => {});
   }
 
   async withholdSavedDuring<T>(isUndo: boolean, request: () => Promise<T>): Promise<T> {
@@ -48,11 +71,19 @@ export class OpenFiles {
     const params = this.client.code2ProtocolConverter.asOpenTextDocumentParams(document);
     // It fails only if the server has ended, and the next one is told of every document.
     this.client.sendNotification(DidOpenTextDocumentNotification.type, params).catch(() => {});
+    void this.reportModified(document);
   }
 
   /** A plain save runs no formatter or other hook. */
   async save(uri: vscode.Uri, plain: boolean): Promise<boolean> {
     const document = await vscode.workspace.openTextDocument(uri);
+    const saved = await this.write(document, plain);
+    // The server must have what a formatter changed before it takes the step for ended.
+    await this.reportModified(document);
+    return saved;
+  }
+
+  private async write(document: vscode.TextDocument, plain: boolean): Promise<boolean> {
     if (!document.isDirty) return true;
     if (!plain) return document.save();
     this.overwritten.add(document);

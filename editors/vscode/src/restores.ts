@@ -1,7 +1,17 @@
 // Bringing the project's files to an entry and taking that back, with the questions that go with it.
 import * as vscode from "vscode";
 import type { Session } from "./session";
-import { askInDialog, askInNotification, cancel, Failure, kindOf, literal, showError, showMessage } from "./ui";
+import {
+  askInDialog,
+  askInNotification,
+  cancel,
+  Failure,
+  kindOf,
+  lineCounts,
+  literal,
+  showError,
+  showMessage,
+} from "./ui";
 import type { Conflicts, FileChange, Restored } from "./wire";
 
 const ICONS = { added: "diff-added", modified: "diff-modified", deleted: "diff-removed" };
@@ -10,11 +20,11 @@ const CONFLICTS_LISTED = 12;
 /** By session: the restore that an undo would take back. */
 const latest = new WeakMap<Session, Restored>();
 
-function fileItem({ path, status, added, removed }: FileChange): vscode.QuickPickItem {
+function fileItem(file: FileChange): vscode.QuickPickItem {
   return {
-    label: literal(path),
-    description: `+${added} −${removed}${status === "modified" ? "" : ` · ${status}`}`,
-    iconPath: new vscode.ThemeIcon(ICONS[status]),
+    label: literal(file.path),
+    description: lineCounts(file),
+    iconPath: new vscode.ThemeIcon(ICONS[file.status]),
   };
 }
 

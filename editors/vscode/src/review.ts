@@ -1,112 +1,165 @@
-// The edits of the latest prompt, highlighted in their files until they are kept or undone.
-import { realpathSync } from "node:fs";
-import { basename } from "node:path";
+// What the user does with pending changes: keep, undo, redo, see them as a diff, and go from one to the next.
 import * as vscode from "vscode";
-import type { Documents } from "./documents";
+import { type Hunks, lineOf } from "./hunks";
+import { fileUri, findFile } from "./paths";
+import type { Pending } from "./pending";
+import type { PendingDiffs } from "./pendingDiffs";
+import type { Params } from "./server";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { Failure, pick } from "./ui";
+import { Failure, kindOf, literal, messageOf, showMessage } from "./ui";
 
-export class Review implements vscode.CodeLensProvider {
-  private readonly changed = new vscode.EventEmitter<void>();
-  readonly onDidChangeCodeLenses = this.changed.event;
-  private readonly pending = new Set<Session>();
-  private readonly added = vscode.window.createTextEditorDecorationType({
-    isWholeLine: true,
-    backgroundColor: new vscode.ThemeColor("diffEditor.insertedLineBackground"),
-    overviewRulerColor: new vscode.ThemeColor("editorOverviewRuler.addedForeground"),
-  });
-  private readonly removed = vscode.window.createTextEditorDecorationType({
-    isWholeLine: true,
-    borderStyle: "solid",
-    borderWidth: "2px 0 0 0",
-    borderColor: new vscode.ThemeColor("editorGutter.deletedBackground"),
-  });
+const STATUS_TIME = 5000;
+
+/** What a row, a lens or a button stands for. With no field, it is the shown session's latest turn that changed files. */
+export interface ReviewTarget {
+  /** The session's. */
+  key?: number;
+  entryId?: string;
+  path?: string;
+  hunk?: string;
+  /** Where the hunk is. */
+  line?: number;
+  all?: boolean;
+}
+
+function scopeOf({ entryId, path, hunk, all }: ReviewTarget): Omit<Params<"pi/review">, "session" | "undo"> {
+  if (hunk !== undefined) return { hunks: [hunk] };
+  return { entryId, paths: path === undefined ? undefined : [path], all };
+}
+
+function nothingToDo(message: string): never {
+  throw new Failure(message, { kind: "nothingToDo" });
+}
+
+export class Review {
+  private readonly reviewed = new vscode.EventEmitter<void>();
+  /** The user has kept or undone something, and `Pending` knows what is left. */
+  readonly onDidReview = this.reviewed.event;
+  private status?: vscode.Disposable;
+  private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly sessions: Sessions,
-    private readonly documents: Documents,
-  ) {
-    vscode.languages.registerCodeLensProvider({ scheme: "file" }, this);
-    sessions.onEvent(({ session, event }) => {
-      if (!["edited", "reviewed", "closed"].includes(event.type)) return;
-      this.pending[session.edits.size ? "add" : "delete"](session);
-      this.draw();
-    });
-    vscode.window.onDidChangeVisibleTextEditors(() => this.draw());
-    // Pi edits on disk, so the text arrives after the news of it.
-    vscode.workspace.onDidChangeTextDocument(({ document }) => this.pending.size && !document.isDirty && this.draw());
-  }
+    private readonly pending: Pending,
+    private readonly hunks: Hunks,
+    private readonly diffs: PendingDiffs,
+  ) {}
 
-  private find({ uri }: vscode.TextDocument) {
-    for (const session of uri.scheme === "file" ? this.pending : []) {
-      const found = [...session.edits].find(([path]) => vscode.Uri.file(path).fsPath === real(uri));
-      if (found) return { path: found[0], ...found[1] };
-    }
-    return undefined;
-  }
-
-  private draw(): void {
-    for (const editor of vscode.window.visibleTextEditors) {
-      const changes = this.find(editor.document)?.changes ?? [];
-      const added = changes
-        .filter(({ start, end }) => end > start)
-        .map(({ start, end }) => new vscode.Range(start, 0, end - 1, 0));
-      const removed = changes
-        .filter(({ removed }) => removed.length)
-        .map(({ start, removed }) => ({
-          range: new vscode.Range(start, 0, start, 999),
-          hoverMessage: new vscode.MarkdownString("Before:").appendCodeblock(
-            removed.join("\n"),
-            editor.document.languageId,
-          ),
-        }));
-      editor.setDecorations(this.added, added);
-      editor.setDecorations(this.removed, removed);
-    }
-    this.changed.fire();
-  }
-
-  provideCodeLenses(document: vscode.TextDocument): vscode.CodeLens[] {
-    const edit = this.find(document);
-    const line = edit?.changes[0]?.start;
-    if (!edit || line === undefined) return [];
-    const lens = (title: string) => ({ title, command: `pitree.${title.toLowerCase()}`, arguments: [edit.path] });
-    return ["Keep", "Undo", "Diff"].map(
-      (title) => new vscode.CodeLens(new vscode.Range(line, 0, line, 0), lens(title)),
-    );
-  }
-
-  private sessionOf(path?: string): Session {
-    const session = [...this.pending].find((it) => (path ? it.edits.has(path) : it === this.sessions.shown));
-    if (!session) throw new Failure("No edits are waiting.");
+  private async sessionOf({ key }: ReviewTarget): Promise<Session> {
+    if (key === undefined) return this.sessions.get();
+    const session = this.sessions.byKey(key);
+    if (!session) throw new Failure("Its session was closed meanwhile, so nothing was changed.");
     return session;
   }
 
-  /** For one file, or for all. */
-  async end(undo: boolean, path?: string): Promise<void> {
-    await this.sessionOf(path).request("pi/review", { undo, path });
+  async end(undo: boolean, target: ReviewTarget): Promise<void> {
+    const session = await this.sessionOf(target);
+    const message = await this.change(session, () => session.request("pi/review", { undo, ...scopeOf(target) }));
+    this.reviewed.fire();
+    if (undo && target.hunk === undefined) showMessage(message);
+    else this.showStatus(message);
   }
 
-  async diff(path?: string): Promise<void> {
-    const all = [...this.sessionOf(path).edits].map(([text, { before }]) => ({ text, before }));
-    const { text, before } =
-      all.find((it) => it.text === path || all.length === 1) ?? (await pick("Show the edits to", all));
-    const name = basename(text);
-    await vscode.commands.executeCommand(
-      "vscode.diff",
-      this.documents.add(name, before),
-      vscode.Uri.file(text),
-      `${name}: Pi's edits`,
-    );
+  async redo(): Promise<void> {
+    const session = await this.sessions.get();
+    this.showStatus(await this.change(session, () => session.request("pi/redo", {})));
+  }
+
+  /** One that fails may have done a part of its work. */
+  private change(session: Session, request: () => Promise<{ message: string }>): Promise<string> {
+    return session.holdDuring(async () => {
+      try {
+        return (await request()).message;
+      } finally {
+        await this.pending.refresh(session);
+      }
+    });
+  }
+
+  private showStatus(message: string): void {
+    this.status?.dispose();
+    this.status = vscode.window.setStatusBarMessage(literal(message), STATUS_TIME);
+  }
+
+  /** The file of a title bar's button, or else the active editor's. */
+  fileTarget(given: unknown): ReviewTarget {
+    const uri = given instanceof vscode.Uri ? given : vscode.window.activeTextEditor?.document.uri;
+    const { session, path } = (uri && this.pending.fileOf(uri)) ?? nothingToDo("This file has no pending changes.");
+    return { key: session.key, path };
+  }
+
+  async hunkAtCursor(): Promise<ReviewTarget> {
+    const editor = vscode.window.activeTextEditor;
+    const found = editor && (await this.hunks.in(editor.document));
+    if (!editor || !found) return nothingToDo("This file has no pending changes.");
+    const { line } = editor.selection.active;
+    const hunk = found.hunks.find((it) => lineOf(it, editor.document) === line || (it.start <= line && line < it.end));
+    return { key: found.file.session.key, hunk: (hunk ?? nothingToDo("The cursor is on no pending change.")).id };
+  }
+
+  async diff(target: ReviewTarget): Promise<void> {
+    const session = await this.sessionOf(target);
+    const { files, turns, error } = await this.pending.refresh(session);
+    if (error) throw new Failure(error);
+    const ofTurn = turns.find(({ entryId }) => entryId === target.entryId)?.files ?? [];
+    const named = target.path !== undefined && findFile(session, files, fileUri(session, target.path));
+    const chosen = files.filter((file) => {
+      if (target.path !== undefined) return file.path === target.path || file === named;
+      return target.entryId === undefined || ofTurn.some(({ path }) => path === file.path);
+    });
+    if (!chosen.length) nothingToDo("No changes are pending there.");
+    await this.diffs.show(session, chosen, target.line);
+  }
+
+  /** The view exists only while there is something in it. */
+  async showView(): Promise<void> {
+    const { files, canRedo, error } = await this.pending.refresh(await this.sessions.get());
+    if (!files.length && !canRedo && !error) nothingToDo("No changes are pending.");
+    await vscode.commands.executeCommand("pitree.pending.focus");
+  }
+
+  /** At its first hunk. A deleted file can be seen only as a diff. */
+  async open(target: ReviewTarget): Promise<void> {
+    const session = await this.sessionOf(target);
+    const file = this.pending.of(session).files.find(({ path }) => path === target.path);
+    if (!file || file.status === "deleted") return this.diff(target);
+    const { hunks } = await session.request("pi/hunks", { path: file.path });
+    await reveal(session, file.path, hunks.find(({ entryId }) => entryId === target.entryId)?.start ?? 0);
+  }
+
+  /** A key that is pressed twice goes on from where the first press ends. */
+  next(backwards: boolean): Promise<void> {
+    const move = this.moving.then(() => this.move(backwards));
+    this.moving = move.catch(() => {});
+    return move;
+  }
+
+  private async move(backwards: boolean): Promise<void> {
+    const session = await this.sessions.get();
+    const editor = vscode.window.activeTextEditor;
+    // A binary file's tab has no text editor.
+    const tab = vscode.window.tabGroups.activeTabGroup.activeTab?.input as { uri?: vscode.Uri } | undefined;
+    const uri = editor?.document.uri ?? tab?.uri;
+    const from = uri?.scheme === "file" ? { path: uri.fsPath, line: editor?.selection.active.line ?? 0 } : {};
+    const { path, line, number, total } = await session.request("pi/nextHunk", { ...from, backwards });
+    if (path === undefined) {
+      const onlyDeleted = this.pending.of(session).files.length > 0;
+      return nothingToDo(onlyDeleted ? "Only deleted files are left, in Pending Changes." : "No changes are pending.");
+    }
+    await reveal(session, path, line);
+    this.showStatus(`Change ${number} of ${total}`);
   }
 }
 
-/** The server names files without their symlinks. */
-function real(uri: vscode.Uri): string {
-  try {
-    return vscode.Uri.file(realpathSync(uri.fsPath)).fsPath;
-  } catch {
-    return uri.fsPath;
-  }
+async function reveal(session: Session, path: string, line: number): Promise<void> {
+  const selection = new vscode.Range(line, 0, line, 0);
+  await vscode.commands.executeCommand("vscode.open", fileUri(session, path), { selection });
+}
+
+/** Having nothing to do is no error, and an undo that left something out has done the rest. */
+export function explainOutcome(error: unknown): void {
+  const kind = kindOf(error);
+  if (kind !== "nothingToDo" && kind !== "conflict") throw error;
+  showMessage(messageOf(error), kind === "conflict" ? "warning" : "info");
 }

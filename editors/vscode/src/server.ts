@@ -16,8 +16,8 @@ import { askInDialog, cancel, Failure, kindOf, messageOf, withProgress } from ".
 import type { Drafts, EventParams, Filter, Requests } from "./wire";
 
 const PROTOCOL = 1;
-/** The requests that plan or make a restore. */
-const RESTORING: Method[] = ["pi/departure", "pi/navigate", "pi/restore", "pi/undoRestore"];
+/** The requests that plan or make a restore, or write files as one does. */
+const RESTORING: Method[] = ["pi/departure", "pi/navigate", "pi/restore", "pi/undoRestore", "pi/review", "pi/redo"];
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];
@@ -145,6 +145,7 @@ export class Server {
       throw new Failure(`${command} is of another version than the extension.`);
     }
     started = true;
+    client.openFiles.reportModifiedFromNowOn();
     this.log.info(`Started ${command}`);
     this.listen(client, generation);
     return client;

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Method, Params, Result, Server } from "./server";
 import { cancel, coalesced } from "./ui";
-import type { Change, Drafts, EventParams, Info } from "./wire";
+import type { Drafts, EventParams, Info } from "./wire";
 
 /** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". `unheld`: a holder let go. */
 export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" | "unheld" };
@@ -26,8 +26,6 @@ export class Session {
   activity?: string;
   /** What has arrived and is not recorded yet. */
   stream?: { text: string; thinking: string };
-  /** By path: what waits to be kept or undone. */
-  readonly edits = new Map<string, { before: string; changes: Change[] }>();
   drafts?: Drafts;
   /** It was made only because the folder had no session. */
   standIn = false;
@@ -118,8 +116,6 @@ export class Session {
       this.stream[event.type] += event.delta;
     }
     if (["settled", "retry", "end"].includes(event.type)) this.stream = undefined;
-    if (event.type === "edited") this.edits.set(event.path, event);
-    if (event.type === "reviewed") event.paths.forEach((path) => this.edits.delete(path));
     this.emit(event);
   }
 
@@ -128,7 +124,6 @@ export class Session {
     this.state = state;
     this.activity = undefined;
     this.stream = undefined;
-    this.edits.clear();
     this.emit({ type: "closed" });
   }
 }

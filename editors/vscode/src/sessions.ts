@@ -176,7 +176,7 @@ export class Sessions {
   private publish(session: Session, event: SessionEvent): void {
     this.emitter.fire({ session, event });
     if (event.type === "switched") this.all.forEach((other) => this.releaseIfUnused(other));
-    else if (["changed", "reviewed", "unheld"].includes(event.type)) this.releaseIfUnused(session);
+    else if (["changed", "unheld"].includes(event.type)) this.releaseIfUnused(session);
   }
 
   /** The server decides whether closing it would lose anything. */

@@ -1,6 +1,6 @@
 // Messages and questions in which conversation text stays text.
 import * as vscode from "vscode";
-import type { ErrorData, ErrorKind, Level } from "./wire";
+import type { ErrorData, ErrorKind, FileChange, Level } from "./wire";
 
 /** An error of the server's, or one of ours in the same shape. */
 export class Failure extends Error {
@@ -28,6 +28,14 @@ export function cancel(): never {
 /** Notifications run `[a](command:b)` links, labels draw `$(icons)`, and Markdown loads `![images]`. */
 export function literal(text: string): string {
   return text.replace(/[\]$](?=\()/g, "$&\u200b");
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function lineCounts({ status, added, removed }: FileChange): string {
+  return `+${added} −${removed}${status === "modified" ? "" : ` · ${status}`}`;
 }
 
 export function withoutImages(markdown: string): vscode.MarkdownString {

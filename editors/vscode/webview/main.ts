@@ -37,6 +37,12 @@ function showPassages({ key, passages, earlier, previewed }: ToPage & { type: "p
   shown = { key, elements, earlier };
 }
 
+function showPending({ files, turns }: { files: number; turns: number }): void {
+  label("edits", files > 0 && `${files} ${files === 1 ? "file" : "files"} changed`, "review");
+  label("keep", turns > 1 ? "Keep all" : "Keep");
+  label("undo", turns > 1 ? "Undo last" : "Undo");
+}
+
 function scrollToQuestion(): void {
   following = true;
   follow();
@@ -71,7 +77,7 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
         data.activity && `${data.queued ? `${data.queued} queued · ` : ""}${data.activity}…`,
         "running",
       );
-      label("edits", data.edits > 0 && `${data.edits} ${data.edits === 1 ? "file" : "files"} changed`, "review");
+      showPending(data.pending);
       break;
     case "question":
       showQuestion(data);

@@ -22,7 +22,9 @@ document.body.innerHTML = `
   <p id="blocked" role="alert" hidden></p>
   <div id="review" class="bar" hidden>
     <span id="edits"></span>
-    <button data-run="keep">Keep</button><button data-run="undo">Undo</button><button data-run="diff">Diff</button>
+    <button id="keep" data-run="keepAll" title="Keep all pending changes"></button>
+    <button id="undo" data-run="undo" title="Undo the latest turn that changed files"></button>
+    <button data-run="diff" title="Show all pending changes">Diff</button>
   </div>
   <div id="running" class="bar" role="status" hidden>
     <span id="activity"></span>

@@ -1,0 +1,58 @@
+// The inline thread: where the keys go, and which answers it shows.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { edit, errors, project } from "./project.js";
+
+test("a thread shows its own turns whole, and Ctrl+Alt+P always gives a box", async (t) => {
+  const text = "one = 1\ntwo = 2\nthree = 3\n";
+  const { model, code, page, has, becomes, unsaved } = await project(t, { "a.py": text }, {});
+  const box = page.locator(".review-widget .monaco-editor.focused");
+  const open = async (line) => {
+    await page.locator(".editor-instance .view-line", { hasText: line }).first().click();
+    await page.keyboard.press("Control+Alt+p");
+    await box.waitFor();
+  };
+  const send = async (prompt) => {
+    await page.keyboard.type(prompt, { delay: 10 });
+    await page.keyboard.press("Enter");
+  };
+  const says = (...wanted) => becomes(() => page.locator(".review-widget .comment-body p").allInnerTexts(), wanted);
+  await code.edit("a.py");
+
+  await open("two");
+  await open("two");
+  await page.keyboard.press("Control+Alt+p");
+  model.reply({ text: "First I edit.", calls: [edit("a.py", ["three = 3", "drei = 3"])] });
+  const release = model.hold({ text: "Then I explain." });
+  await send("translate");
+  const first = ["translate", "First I edit.", "Then I explain."];
+  await says(...first);
+  model.reply("For the sidebar.");
+  await code.say("something else");
+  release();
+  await code.position("For the sidebar.");
+  await says(...first);
+
+  await open("two");
+  await says(...first);
+  await code.picture("vscode-inline-again");
+  model.reply("Because.");
+  await send("why");
+  await says(...first, "why", "Because.");
+  await page.locator(".review-widget").getByRole("button", { name: "Ask Pi to go on" }).click();
+  await box.waitFor();
+  model.reply("Yes.");
+  await send("sure");
+  await says(...first, "why", "Because.", "sure", "Yes.");
+  await code.picture("vscode-inline-thread");
+  await unsaved();
+
+  await page.locator(".review-widget").getByRole("button", { name: "Undo Edits" }).click();
+  await has({ "a.py": text });
+  await open("one");
+  model.reply("Elsewhere.");
+  await send("and here");
+  await says("and here", "Elsewhere.");
+  assert.equal(await page.locator(".review-widget:visible").count(), 1);
+  assert.deepEqual(await errors(page), []);
+});
