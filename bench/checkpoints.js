@@ -7,7 +7,10 @@ import { mb, medians, ms, row, table } from "./measure.js";
 /** Real source code: pieces of the installed npm packages, each made unique. About 6 KB a file, ten a folder. */
 function generate(box, files) {
   const sources = fs.globSync(`${repo}node_modules/**/*.{js,ts}`).filter((file) => fs.statSync(file).isFile());
-  const texts = sources.sort().slice(0, 20_000).map((file) => fs.readFileSync(file).subarray(0, 24_000));
+  const texts = sources
+    .sort()
+    .slice(0, 20_000)
+    .map((file) => fs.readFileSync(file).subarray(0, 24_000));
   const pathOf = (at) => `d${Math.floor(at / 1000)}/d${Math.floor(at / 10) % 100}/f${at}.js`;
   let size = 0;
   for (let at = 0; at < files; at++) {
@@ -16,7 +19,10 @@ function generate(box, files) {
     size += text.length;
   }
   box.write(".gitignore", "node_modules/\n*.log\n/target\n");
-  return { size, edit: () => [1, files / 2, files - 1].forEach((at) => fs.appendFileSync(`${box.project}/${pathOf(at)}`, "//\n")) };
+  return {
+    size,
+    edit: () => [1, files / 2, files - 1].forEach((at) => fs.appendFileSync(`${box.project}/${pathOf(at)}`, "//\n")),
+  };
 }
 
 /** The time of a shell line, and the peak memory of its largest process. */
@@ -50,7 +56,11 @@ async function compare(box, files, runs) {
         await box.exec("sync", []);
         const { time, memory } = await measured(box, line);
         const disk = parseInt((await box.exec("du", ["-sk", folder])).stdout) * 0.001024;
-        Object.assign(run, { [`${name} ${moment}`]: time, [`${name} ${moment} memory`]: memory, [`${name} disk`]: disk });
+        Object.assign(run, {
+          [`${name} ${moment}`]: time,
+          [`${name} ${moment} memory`]: memory,
+          [`${name} disk`]: disk,
+        });
       }
     }
     return run;

@@ -11,6 +11,7 @@ use crate::{
         message::Block,
         transcript::{fence, file_language, wrap_attachment},
     },
+    store::folder::real,
     text::{head, without_bom},
 };
 
@@ -39,7 +40,10 @@ impl Attachment {
         }
         let name = config.display_path(&self.path);
         let missing = || ErrorKind::NotFound.because(format!("The attached file {name} does not exist."));
-        let text = buffers::read(host, &self.path)?.ok_or_else(missing)?;
+        let text = match host.shown_text(&real(&self.path)) {
+            Some(text) => text,
+            None => buffers::read(host, &self.path)?.ok_or_else(missing)?,
+        };
         let (lines, title, lead) = match self.place {
             Place::Whole => (0..=usize::MAX, name.clone(), "The whole file:".to_owned()),
             Place::Cursor(at) => {

@@ -70,6 +70,11 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// What the user sees of an open file, also where tools go by the disk: it may be stale, or not UTF-8 there.
+    fn shown_text(&self, _path: &Path) -> Option<String> {
+        None
+    }
+
     fn unsaved(&self) -> Vec<PathBuf> {
         Vec::new()
     }

@@ -74,6 +74,10 @@ impl Documents {
         self.open.get(path).map(|document| document.uri.clone())
     }
 
+    pub fn text(&self, path: &Path) -> Option<String> {
+        self.open.get(path).map(|document| document.text.clone())
+    }
+
     /// `None` also for an unmodified buffer that does not spell the file exactly: a command has overtaken it, or
     /// saving it would change other bytes too. The disk is the truth then.
     pub fn buffer(&self, path: &Path) -> Option<Buffer> {

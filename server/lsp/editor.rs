@@ -105,6 +105,10 @@ impl Host for Editor {
         self.documents.buffer(path)
     }
 
+    fn shown_text(&self, path: &Path) -> Option<String> {
+        self.documents.text(path)
+    }
+
     fn unsaved(&self) -> Vec<PathBuf> {
         self.documents.unsaved()
     }

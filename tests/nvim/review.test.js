@@ -35,8 +35,10 @@ for (const engine of ["builtin", "pi"]) {
       has,
     } = await project(t, files, { options, panel: false, columns: 100, lines: 28 });
     await formatOnSave(first);
+    // Pi writes to the disk, so the formatter gets nothing to do.
+    const one = engine === "pi" ? 'one = "uno"' : "one = 'uno'  ";
     const calls = [
-      edit("a.py", ["line 1", "one = 'uno'  "], ["line 7", "seven = 7"]),
+      edit("a.py", ["line 1", one], ["line 7", "seven = 7"]),
       edit("b.py", ["b = 1", "b = 2"]),
       write("new/deep/d.py", "d = 1\n"),
     ];
@@ -45,7 +47,7 @@ for (const engine of ["builtin", "pi"]) {
     await marks(first, ['one = "uno"', "seven = 7"], ["line 1", "line 7"]);
     await first.do("\\l", "6 changes to review", "M a.py  +2 -2", "M c.py", "D gone.py  +0 -1", "A new/deep/d.py");
     await first.picture(`nvim-review-${engine}`);
-    await first.type("q]h");
+    await first.type("qgg]h");
     await first.at("uno", "python");
     await first.type("\\u");
     await has({ "a.py": numbered({ 7: "seven = 7" }) });
@@ -88,8 +90,9 @@ test("marks follow typing, stray keys change nothing, and an undo names what it 
   const { model, nvim, has } = await project(t, files, { panel: false, columns: 70, lines: 20 });
   await nvim.lua("vim.keymap.set('n', ']h', '<Cmd>echo \"my own map\"<CR>')");
   model.reply({ calls: [edit("a.py", ["line 4", "four"]), edit("b.py", ["1", "2"])] });
-  await nvim.do(":PiTree continue go<CR>", "Done.", "keep");
-  await nvim.do("<BS><CR><Esc><Space><Tab><C-c>]h", "my own map");
+  await nvim.do(":PiTree continue go<CR>", "Done.", "\\A keep");
+  await nvim.do("<C-c>", "Type  :qa");
+  await nvim.do("<BS><CR><Esc><Space><Tab>]h", "my own map");
   await nvim.type("ggOabove<CR>more<Esc>");
   await marks(nvim, ["four"], ["line 4"]);
   await nvim.type("uu");
@@ -118,7 +121,9 @@ test("older turns are undone from the tree or the list, also after the server wa
   await has({ "a.py": numbered() });
   await nvim.do("<C-r><C-r>", "2 changes to review");
   assert.match(await nvim.lua("return require('pitree').statusline()"), /2 changes to review/);
-  await nvim.do("gRT", "M a.py  +2 -2");
+  await nvim.type("gR");
+  await nvim.at("you ", "pitree-review");
+  await nvim.do("T", "M a.py  +2 -2");
   await nvim.do("gd", /line 0.*zero/, /line 8.*eight/);
   await nvim.type("q");
   await nvim.at("a.py", "pitree-review");
@@ -142,7 +147,7 @@ test("an edit through a buffer gives the bytes of one on disk, and so does its u
   await nvim.call("nvim_command", "let g:saved = [] | autocmd BufWritePost * call add(g:saved, expand('<afile>:t'))");
   const change = (name) => edit(name, ["target", "hit\nagain"]);
   model.reply({ calls: [...names, ...Object.keys(closed)].map(change) });
-  await nvim.do(":PiTree continue go<CR>", "Done.", "keep");
+  await nvim.do(":PiTree continue go<CR>", "Done.", "\\A keep");
   assert.deepEqual((await nvim.lua("return vim.g.saved")).sort(), names.toSorted());
   assert.equal(box.read("cr.txt"), "x\rj\nkeep\nhit\nagain\nlast\n");
   for (const name of names) assert.equal(box.read(name), box.read(`closed/${name}`), name);
@@ -154,7 +159,8 @@ test("an unchanged Latin-1 buffer is not unsaved", async (t) => {
   const latin1 = (text) => Buffer.from(text, "latin1");
   const { box, model, nvim } = await project(t, { "old.txt": latin1("café\none\n") }, { panel: false });
   model.reply(bash("echo two >> old.txt"));
-  await nvim.do(":PiTree continue go<CR>", "Done.", "keep");
+  await nvim.do(":PiTree continue go<CR>", "Done.", "\\A keep");
+  assert.match(model.sent(0), /café/);
   assert.doesNotMatch(model.sent(1), /unsaved/);
   await marks(nvim, ["two"], []);
   await nvim.do("G\\u", "redo");
