@@ -150,6 +150,21 @@ test("an open file changes through its buffer, and unsaved text is merged or can
   assert.deepEqual([editor.texts["b.txt"], box.read("b.txt")], ["unsaved\n", "b\n"]);
 });
 
+test("restores are undone one after another, so a later one does not bury an overwritten edit", async (t) => {
+  const project = await Project.open(t, "builtin", { a: "a", b: "b" });
+  const { box, session } = project;
+  const { prompt, end } = await project.turn("go", [write("a", "A"), write("b", "B")]);
+  box.write("a", "by hand");
+  await session.restore({ entryId: prompt, conflicts: "overwrite" });
+  await session.restore({ entryId: end, paths: ["b"] });
+  assert.deepEqual(project.files(), { a: "a", b: "B" });
+  await session.undoRestore();
+  assert.deepEqual(project.files(), { a: "a", b: "b" });
+  await session.undoRestore();
+  assert.deepEqual(project.files(), { a: "by hand", b: "B" });
+  await assert.rejects(session.undoRestore(), { kind: "nothingToDo" });
+});
+
 test("a copy starts where its parent's files are, and another folder is asked about", async (t) => {
   const project = await Project.open(t, "builtin", { "a.txt": "a" });
   const { box, session } = project;

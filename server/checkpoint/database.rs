@@ -31,8 +31,9 @@ CREATE TABLE checkpoints (
     tree BLOB, changes BLOB, overlapped INTEGER NOT NULL, UNIQUE (entry, entry_time, project));
 CREATE TABLE places (session TEXT PRIMARY KEY, session_file TEXT, place BLOB NOT NULL);
 CREATE TABLE restores (
-    session TEXT NOT NULL, finished INTEGER NOT NULL, project TEXT NOT NULL, restore BLOB NOT NULL,
-    UNIQUE (session, finished));
+    id INTEGER PRIMARY KEY, session TEXT NOT NULL, finished INTEGER NOT NULL, project TEXT NOT NULL,
+    restore BLOB NOT NULL);
+CREATE INDEX restores_of_session ON restores (session);
 CREATE TABLE reviews (
     id INTEGER PRIMARY KEY, project TEXT NOT NULL, path TEXT NOT NULL, entry TEXT NOT NULL, entry_time INTEGER NOT NULL,
     review BLOB NOT NULL, UNIQUE (project, path, entry, entry_time));

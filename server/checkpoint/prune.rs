@@ -80,6 +80,9 @@ impl Database {
         let _alone = self.gate().close()?.ok_or_else(busy)?;
         let bytes_before = self.size()?;
         let budget = if bytes_before > limit { limit / 4 * 3 } else { u64::MAX };
+        if bytes_before > limit {
+            self.write(forget_older_restores)?;
+        }
         let mut kept = Kept {
             database: self,
             sizes: self.object_sizes()?,
@@ -153,6 +156,13 @@ impl Database {
         };
         self.query(|connection| connection.prepare(SQL)?.query_map([], row)?.collect())
     }
+}
+
+/// Each session's last one stays.
+fn forget_older_restores(connection: &Connection) -> rusqlite::Result<()> {
+    connection.execute_batch(
+        "DELETE FROM restores WHERE finished AND id NOT IN (SELECT max(id) FROM restores WHERE finished GROUP BY session)",
+    )
 }
 
 fn sweep(connection: &Connection, pruned: &[i64], kept: &Kept) -> rusqlite::Result<()> {

@@ -1,4 +1,4 @@
-//! The store's rows: which entry has which checkpoint, where each session's files are, and its last restore.
+//! The store's rows: which entry has which checkpoint, where each session's files are, and its restores.
 
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -53,7 +53,7 @@ pub struct Restore {
     pub plan: Plan,
     pub place_before: FilesPlace,
     pub place_after: FilesPlace,
-    /// False for an undo that overwrote nothing, so that undoing twice does not redo.
+    /// False for an undo that overwrote nothing. It and what it undid are forgotten, so the next undo goes further back.
     pub can_be_undone: bool,
 }
 
@@ -133,12 +133,12 @@ impl Database {
     }
 
     pub fn last_restore(&self, session: &str) -> Result<Option<Restore>> {
-        self.packed_row("SELECT restore FROM restores WHERE session = ? AND finished", session)
+        self.packed_row("SELECT restore FROM restores WHERE session = ? AND finished ORDER BY id DESC LIMIT 1", session)
     }
 
-    pub fn set_last_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
+    pub fn add_finished_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
         let row = (session, project, pack(restore)?);
-        self.write(|connection| connection.execute("INSERT OR REPLACE INTO restores VALUES (?, 1, ?, ?)", row))
+        self.write(|connection| connection.execute("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", row))
             .map(drop)
     }
 
@@ -152,17 +152,19 @@ impl Database {
     pub(super) fn begin_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
         let packed = pack(restore)?;
         let insert =
-            |it: &Connection| it.execute("INSERT INTO restores VALUES (?, 0, ?, ?)", (session, project, packed));
+            |it: &Connection| it.execute("INSERT INTO restores VALUES (NULL, ?, 0, ?, ?)", (session, project, packed));
         self.write_durably(insert).map(drop)
     }
 
     pub(super) fn finish_restore(&self, session: &str, restore: &Restore) -> Result<()> {
+        const FORGET_LAST_TWO: &str =
+            "DELETE FROM restores WHERE id IN (SELECT id FROM restores WHERE session = ? ORDER BY id DESC LIMIT 2)";
         let place = pack(&restore.place_after)?;
         self.write_durably(|connection| {
             connection
-                .execute("UPDATE OR REPLACE restores SET finished = 1 WHERE session = ? AND NOT finished", [session])?;
+                .execute("UPDATE restores SET finished = 1 WHERE session = ? AND NOT finished", [session])?;
             if !restore.can_be_undone {
-                connection.execute("DELETE FROM restores WHERE session = ?", [session])?;
+                connection.execute(FORGET_LAST_TWO, [session])?;
             }
             write_place(connection, session, &restore.place_after, &place)
         })

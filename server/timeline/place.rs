@@ -93,7 +93,7 @@ impl Timeline<'_> {
         {
             restore.place_before = self.inherited(&parent, restore.place_before)?;
             restore.place_after = self.inherited(&parent, restore.place_after)?;
-            self.database().set_last_restore(copy, &self.project.name(), &restore)?;
+            self.database().add_finished_restore(copy, &self.project.name(), &restore)?;
         }
         self.database().set_place(copy, &self.inherited(&parent, parent.place()?)?)
     }
