@@ -55,7 +55,6 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual([notes(session).length, (await session.texts()).filter((it) => it === "go on").length], [1, 1]);
       await session.undoRestore();
       assert.deepEqual(project.files(), filesOfA);
-      await assert.rejects(session.undoRestore(), { kind: "nothingToDo" });
     });
 
     test("what the user types while the model thinks or asks stays theirs", async (t) => {

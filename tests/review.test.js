@@ -60,14 +60,17 @@ for (const engine of ["builtin", "pi"]) {
       const both = [edit("a", "line 1", "one"), edit("b", "b", "B"), edit("c", "c", "C")];
       await project.turn("go", both, edit("a", "line 9", "nine"));
       box.write("a", numbered({ 1: "mine", 9: "nine" }));
-      const message = /^Undid 3 changes in a, b, c\. Left alone \(changed since in the same lines\): a\.$/;
+      const message = /^Left alone \(changed since in the same lines\): a\. Undid 3 changes in a, b, c\.$/;
       await assert.rejects(undo(session), { kind: "conflict", message });
       assert.deepEqual(project.files(), { a: numbered({ 1: "mine" }), b: "b\n", c: "c\n" });
       assert.deepEqual(
         (await session.hunks({ path: "a" })).hunks.map((it) => it.conflict),
         [true],
       );
-      await assert.rejects(undo(session), { kind: "conflict", message: /^Left alone/ });
+      assert.deepEqual(listed(await session.pending()), ["modified a +1 -1"]);
+      fs.rmSync(`${box.project}/a`);
+      assert.deepEqual(listed(await session.pending()), ["modified a +1 -1"]);
+      await assert.rejects(undo(session), { kind: "conflict", message: "Left alone (deleted or moved since): a." });
 
       for (const text of ["go on", "and on"]) await session.say(text);
       assert.match(model.sent(), /"go on".*took changes back.*: a, b, c\./);
@@ -112,6 +115,36 @@ for (const engine of ["builtin", "pi"]) {
       await session.stop();
       await running;
       assert.deepEqual([project.files().a, await pendingPaths(session)], ["a\n", ["started"]]);
+    });
+
+    test("what the user saves while a command runs is not the turn's", async (t) => {
+      const project = await Project.open(t, engine, { mine: "mine\n", both: numbered() });
+      const { box, session } = project;
+      const command = "touch ../started; until [ -e ../saved ]; do sleep 0.05; done; echo turn >> both";
+      const turn = project.turn("go", bash(command));
+      await until(() => fs.existsSync(`${box.dir}/started`));
+      const saved = { mine: "saved\n", new: "new\n", both: numbered({ 1: "saved" }) };
+      for (const [name, text] of Object.entries(saved))
+        session.client.notify("textDocument/didSave", { textDocument: { uri: `file://${box.write(name, text)}` } });
+      await session.info();
+      box.write("../saved", "");
+      const { prompt } = await turn;
+      assert.deepEqual(listed(await session.pending()), ["modified both +1 -0"]);
+      await session.restore({ entryId: prompt });
+      assert.deepEqual(project.files(), saved);
+    });
+
+    test("a command's change under unsaved text is pending, and is undone on disk", async (t) => {
+      const project = await Project.open(t, engine, { a: numbered() });
+      const editor = project.editor({ a: numbered({ 1: "unsaved" }) });
+      project.session.client.choose("Run without saving");
+      await project.turn("go", bash("echo turn >> a"));
+      assert.deepEqual(listed(await project.session.pending()), ["modified a +1 -0"]);
+      const [hunk] = (await project.session.hunks({ path: "a" })).hunks;
+      assert.deepEqual([hunk.start, hunk.end, hunk.onDiskOnly], [0, 0, true]);
+      await undo(project.session);
+      assert.deepEqual([project.files().a, editor.texts.a], [numbered(), numbered({ 1: "unsaved" })]);
+      assert.deepEqual(await pendingPaths(project.session), []);
     });
 
     test("an ignored file, one outside the project, and bytes that are no UTF-8 come back", async (t) => {

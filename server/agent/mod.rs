@@ -34,6 +34,7 @@ pub use runner::{Runner, UserChannel};
 pub use tools::NAMES as TOOL_NAMES;
 
 use crate::{
+    checkpoint::Saves,
     data::Drafts,
     error::Result,
     session::{
@@ -77,6 +78,10 @@ pub trait Host: Send + Sync {
 
     fn unsaved(&self) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    fn watch_saves(&self) -> Saves {
+        Saves::default()
     }
 
     /// Makes `text` the buffer's text, in one undo step, unless the buffer is no longer `seen`.

@@ -11,7 +11,7 @@ use tokio::{runtime::Handle, sync::Mutex};
 use super::{Event, Host, UserChannel, approval::Subject, event::Change};
 use crate::{
     checkpoint::{
-        Buffers, Progress,
+        Buffers, Progress, Saves,
         review::{LoadedReview, lines, shown_line},
     },
     config::Config,
@@ -190,5 +190,9 @@ impl Buffers for EditorBuffers {
 
     fn save(&self, path: &Path) -> bool {
         self.runtime.block_on(self.host.save(path, super::Save::Plain))
+    }
+
+    fn watch_saves(&self) -> Saves {
+        self.host.watch_saves()
     }
 }

@@ -71,6 +71,8 @@ pub struct Hunk {
     pub removed: Vec<String>,
     /// Its lines were changed since, so it can only be kept.
     pub conflict: Option<bool>,
+    /// A command changed the file under unsaved text, which lacks the change. It is from 0 to 0, and is undone on disk.
+    pub on_disk_only: Option<bool>,
 }
 
 #[apply(wire)]

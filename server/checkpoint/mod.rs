@@ -37,7 +37,7 @@ pub use restore::Restoring;
 use tokio_util::sync::CancellationToken;
 pub use tree::TreeReader;
 pub use version::{Change, Hash, Version};
-pub use working_copy::{Buffers, Folders, NoBuffers};
+pub use working_copy::{Buffers, Folders, NoBuffers, Saves};
 
 use crate::{
     config::CheckpointLimits,

@@ -138,8 +138,7 @@ impl Database {
 
     pub fn add_finished_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
         let row = (session, project, pack(restore)?);
-        self.write(|connection| connection.execute("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", row))
-            .map(drop)
+        self.write(|connection| connection.execute("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", row)).map(drop)
     }
 
     /// With its session.
@@ -161,8 +160,7 @@ impl Database {
             "DELETE FROM restores WHERE id IN (SELECT id FROM restores WHERE session = ? ORDER BY id DESC LIMIT 2)";
         let place = pack(&restore.place_after)?;
         self.write_durably(|connection| {
-            connection
-                .execute("UPDATE restores SET finished = 1 WHERE session = ? AND NOT finished", [session])?;
+            connection.execute("UPDATE restores SET finished = 1 WHERE session = ? AND NOT finished", [session])?;
             if !restore.can_be_undone {
                 connection.execute(FORGET_LAST_TWO, [session])?;
             }

@@ -5,8 +5,10 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
+use dashmap::DashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Hash, Project, Version};
@@ -19,6 +21,9 @@ use crate::{
 /// A file is written under this name and then renamed, so that it is never there by half.
 const STAGED: &str = ".pitree-restore.tmp";
 
+/// The files that the editor has saved, each with the bytes of its latest save.
+pub type Saves = Arc<DashMap<PathBuf, Vec<u8>>>;
+
 /// The files that are open in an editor. Each method may block.
 pub trait Buffers: Send + Sync {
     fn unsaved(&self) -> Vec<PathBuf>;
@@ -30,6 +35,11 @@ pub trait Buffers: Send + Sync {
     fn replace(&self, path: &Path, seen: &str, text: &str) -> bool;
 
     fn save(&self, path: &Path) -> bool;
+
+    /// It fills for as long as it is held.
+    fn watch_saves(&self) -> Saves {
+        Saves::default()
+    }
 }
 
 pub struct NoBuffers;

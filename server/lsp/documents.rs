@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -10,12 +11,13 @@ use lsp_types::{Position, Range, TextEdit, Url};
 use similar::DiffTag;
 use tokio::sync::Notify;
 
-use crate::{agent::Buffer, session::transcript::line_diff, store::folder::real, text::without_bom};
+use crate::{agent::Buffer, checkpoint::Saves, session::transcript::line_diff, store::folder::real, text::without_bom};
 
 #[derive(Default)]
 pub struct Documents {
     open: DashMap<PathBuf, Document>,
     changed: Notify,
+    watches: Mutex<Vec<Saves>>,
 }
 
 struct Document {
@@ -64,6 +66,26 @@ impl Documents {
         if let Some(mut document) = document.filter(|document| version.is_none_or(|it| it == document.version)) {
             document.modified = modified;
         }
+    }
+
+    pub fn note_save(&self, uri: &Url) {
+        self.set_modified(uri, None, false);
+        let Some(path) = path_of(uri).filter(|path| path.is_file()) else { return };
+        for saves in self.held_watches().iter() {
+            std::fs::read(&path).ok().map(|bytes| saves.insert(path.clone(), bytes));
+        }
+    }
+
+    pub fn watch_saves(&self) -> Saves {
+        let saves = Saves::default();
+        self.held_watches().push(saves.clone());
+        saves
+    }
+
+    fn held_watches(&self) -> MutexGuard<'_, Vec<Saves>> {
+        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        watches.retain(|saves| Arc::strong_count(saves) > 1);
+        watches
     }
 
     pub fn close(&self, uri: &Url) {

@@ -21,6 +21,7 @@ use super::{
 use crate::{
     agent::{Buffer, Host, Question, QuestionKind, RunId, Save},
     api::{Drafts, EventParams, InputParams},
+    checkpoint::Saves,
     workspace::Workspace,
 };
 
@@ -111,6 +112,10 @@ impl Host for Editor {
 
     fn unsaved(&self) -> Vec<PathBuf> {
         self.documents.unsaved()
+    }
+
+    fn watch_saves(&self) -> Saves {
+        self.documents.watch_saves()
     }
 
     async fn edit(&self, path: &Path, seen: &Buffer, text: &str) -> bool {

@@ -213,7 +213,7 @@ impl LanguageServer for Backend {
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        self.with_documents(|documents| documents.set_modified(&params.text_document.uri, None, false));
+        self.with_documents(|documents| documents.note_save(&params.text_document.uri));
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {

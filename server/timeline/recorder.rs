@@ -14,7 +14,7 @@ use super::{Timeline, prune_if_over_limit};
 use crate::{
     checkpoint::{
         Buffers, Capture, Change, Checkpoint, FilesPlace, Folders, Hash, Key, Presence, Progress, Project, Running,
-        Version, check_root, review::LoadedReview,
+        Saves, Version, check_root, review::LoadedReview,
     },
     error::{ErrorKind, Result},
     session::{EntryId, Ix, Kind, Session},
@@ -72,6 +72,7 @@ struct OpenStep {
     named: BTreeMap<String, (Version, Folders)>,
     writes_any_file: bool,
     presence: Presence,
+    saves: Saves,
 }
 
 struct Step {
@@ -162,6 +163,7 @@ impl Recorder {
             }
             None => OpenStep {
                 presence: self.project.begin_step()?,
+                saves: self.buffers.watch_saves(),
                 before: self.capture(progress)?,
                 captured: Instant::now(),
                 calls: Vec::new(),
@@ -187,7 +189,8 @@ impl Recorder {
 
     /// This cannot be stopped: what a stopped tool has done must be known too.
     pub fn end_step(&mut self) -> Result<StepChanges> {
-        let Some(OpenStep { calls, before, named, writes_any_file, presence, .. }) = self.open_step.take() else {
+        let Some(OpenStep { calls, before, named, writes_any_file, presence, saves, .. }) = self.open_step.take()
+        else {
             return Ok(StepChanges::default());
         };
         let captures = before.zip(self.capture(&Progress::default())?);
@@ -197,6 +200,7 @@ impl Recorder {
         if let Some((before, after)) = captures.as_ref().filter(|_| writes_any_file && !overlapped) {
             let mut tree_before = self.project.database.reader(before.on_disk);
             for change in self.project.database.differences(before.on_disk, after.on_disk)? {
+                let Some(change) = self.since_last_save(change, &saves)? else { continue };
                 let folders = tree_before.folders_above(&change.path)?;
                 changes.insert(change.path.clone(), (change, folders));
             }
@@ -214,6 +218,18 @@ impl Recorder {
             self.steps.push(Step { calls, before: before.tree, after: after.tree, changes, overlapped });
         }
         self.add_to_review(changes, &edited)
+    }
+
+    /// What the user saves while a command runs is theirs, so the command's change starts from there.
+    fn since_last_save(&self, change: Change, saves: &Saves) -> Result<Option<Change>> {
+        let Some(saved) = saves.get(&self.project.root.join(&change.path)) else { return Ok(Some(change)) };
+        let mode = match (change.before, change.after) {
+            (_, Version::Unknown) => return Ok(None),
+            (Version::File { mode, .. }, _) | (_, Version::File { mode, .. }) => mode,
+            _ => return Ok(Some(change)),
+        };
+        let before = Version::File { hash: self.project.database.put(&saved)?, mode };
+        Ok((before != change.after).then_some(Change { before, ..change }))
     }
 
     fn add_to_review(

@@ -215,15 +215,14 @@ impl Prepared {
         }];
         let fate = match self.conflicts {
             Some(Conflicts::Keep) => "Kept as you edited them",
-            Some(Conflicts::Overwrite) if is_done => "Your edits were overwritten, which undo takes back",
+            Some(Conflicts::Overwrite) if is_done => "Your edits were overwritten",
             _ => "Your edits cannot be merged",
         };
         sentences.extend(listed(conflicts.difference(&skipped)).map(|names| format!("{fate}: {names}.")));
         sentences
             .extend(listed(&skipped).map(|names| format!("Left alone, since checkpoints do not hold them: {names}.")));
         let unsaved = writes.iter().filter(|(_, write)| is_done && write.to.unsaved.is_some()).map(|(path, _)| path);
-        sentences
-            .extend(listed(unsaved).map(|names| format!("Not saved, since they hold your unsaved text: {names}.")));
+        sentences.extend(listed(unsaved).map(|names| format!("Not saved, because of your unsaved text: {names}.")));
         if self.unknown_steps > 0 {
             let commands = counted(self.unknown_steps, "command", "commands");
             sentences.push(format!(

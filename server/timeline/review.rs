@@ -7,7 +7,7 @@ use macro_rules_attribute::apply;
 use super::{Timeline, place::condensed};
 use crate::{
     checkpoint::{
-        Buffers, Change, FilesPlace, Version,
+        Buffers, Change, FilesPlace, NoBuffers, Version,
         review::{self, FileReview, LoadedReview, PartIndex, PendingFile, Reviews, ShownHunk, Side, State},
     },
     error::{Detail, Error, ErrorKind, Result},
@@ -100,11 +100,15 @@ impl Timeline<'_> {
         let mut files = Vec::new();
         for (path, stored) in stored {
             let mut loaded = reviews.load(stored)?;
-            let mut pending = PendingFile::new(&loaded, self.project.look_at(&path, buffers)?.1);
+            let (state, present) = self.project.look_at(&path, buffers)?;
+            let mut pending = PendingFile::new(&loaded, present);
             let parts = committed.remove(&path).map(|in_head| review::committed_parts(&loaded, &pending, in_head));
             if let Some(parts) = parts.filter(|parts| !parts.is_empty()) {
                 pending = review::keep(&mut loaded, pending, &parts);
                 reviews.save(loaded.iter().map(|it| &it.review))?;
+            }
+            if state.unsaved.is_some() {
+                pending.add_disk(&loaded, self.project.look_at(&path, &NoBuffers)?.1);
             }
             files.push(ReviewedFile { path, reviews: loaded, pending });
         }
@@ -155,10 +159,13 @@ impl Timeline<'_> {
         let reviews = self.project.reviews()?;
         let number = self.latest_undo(&reviews)?.map_or(1, |latest| latest + 1);
         let mut rewritten = Rewritten::default();
-        for file in self.files_in(&reviews, scope, buffers)? {
+        for mut file in self.files_in(&reviews, scope, buffers)? {
             let mut parts = file.pending.parts.clone();
             parts.retain(|&(review, part)| self.is_in(scope, &file.reviews[review].review, part));
-            self.rewrite(&reviews, file, parts, State::Undone(number), buffers, &mut rewritten)?;
+            let hidden = file.pending.hunks.iter().find(|hunk| hunk.is_on_disk_only);
+            let (on_disk, seen) = parts.iter().partition(|part| hidden.is_some_and(|it| it.parts.contains(part)));
+            self.rewrite(&reviews, &mut file, on_disk, State::Undone(number), &NoBuffers, &mut rewritten)?;
+            self.rewrite(&reviews, &mut file, seen, State::Undone(number), buffers, &mut rewritten)?;
         }
         let is_whole_turn = scope.paths.is_none() && scope.hunks.is_none();
         if let Some(turn) = scope.turn.filter(|_| is_whole_turn) {
@@ -183,12 +190,12 @@ impl Timeline<'_> {
         let reviews = self.project.reviews()?;
         let mut rewritten = Rewritten::default();
         let Some(number) = self.latest_undo(&reviews)? else { return Ok(rewritten) };
-        for file in self.reviewed_files(&reviews, None, buffers)? {
+        for mut file in self.reviewed_files(&reviews, None, buffers)? {
             let of_review = |(at, loaded): (usize, &LoadedReview)| {
                 loaded.parts_that(|_, state| state == State::Undone(number)).into_iter().map(move |part| (at, part))
             };
             let parts = file.reviews.iter().enumerate().flat_map(of_review).collect();
-            self.rewrite(&reviews, file, parts, State::Open, buffers, &mut rewritten)?;
+            self.rewrite(&reviews, &mut file, parts, State::Open, buffers, &mut rewritten)?;
         }
         Ok(rewritten)
     }
@@ -202,7 +209,7 @@ impl Timeline<'_> {
     fn rewrite(
         &self,
         reviews: &Reviews,
-        ReviewedFile { path, reviews: mut loaded, .. }: ReviewedFile,
+        ReviewedFile { path, reviews: loaded, .. }: &mut ReviewedFile,
         mut parts: Vec<PartIndex>,
         state: State,
         buffers: &dyn Buffers,
@@ -218,7 +225,7 @@ impl Timeline<'_> {
         if side == Side::Before {
             turns.reverse();
         }
-        let (seen, mut contents) = self.project.look_at(&path, buffers)?;
+        let (seen, mut contents) = self.project.look_at(path, buffers)?;
         let mut count = 0;
         for turn in turns {
             let (loaded, chosen) = (&mut loaded[turn[0].0], Vec::from_iter(turn.iter().map(|&(_, part)| part)));
@@ -233,21 +240,25 @@ impl Timeline<'_> {
                 }
             }
             if settled.len() < chosen.len() || !switched.blocked.is_empty() {
-                rewritten.leave("changed since in the same lines", &path);
+                let is_gone = seen.on_disk == Version::Absent;
+                rewritten
+                    .leave(if is_gone { "deleted or moved since" } else { "changed since in the same lines" }, path);
             }
         }
         if contents.version != seen.seen() {
-            match self.project.put_back(&path, seen, &contents, &folders, buffers) {
+            match self.project.put_back(path, seen, &contents, &folders, buffers) {
                 Ok(written) => rewritten.unsaved.extend(written.unsaved.map(|_| path.clone())),
                 Err(error) => {
-                    rewritten.leave(error.message.trim_end_matches('.'), &path);
+                    rewritten.leave(error.message.trim_end_matches('.'), path);
                     return Ok(());
                 }
             }
             self.add_exception(Change { path: path.clone(), before: seen.seen(), after: contents.version })?;
         }
         rewritten.parts += count;
-        rewritten.written.extend((count > 0).then_some(path));
+        if count > 0 && rewritten.written.last() != Some(path) {
+            rewritten.written.push(path.clone());
+        }
         reviews.save(loaded.iter().map(|it| &it.review))
     }
 
@@ -280,10 +291,12 @@ impl Rewritten {
         if self.written.is_empty() && self.left.is_empty() {
             return Err(nothing_to_do());
         }
-        let mut sentences = Vec::from_iter((!self.written.is_empty()).then(|| done(verb, self.parts, &self.written)));
-        sentences.extend(self.left.iter().map(|(cause, paths)| format!("Left alone ({cause}): {}.", listed(paths))));
+        // What failed comes first, since an editor may cut the message short.
+        let left = self.left.iter().map(|(cause, paths)| format!("Left alone ({cause}): {}.", listed(paths)));
+        let mut sentences = Vec::from_iter(left);
+        sentences.extend((!self.written.is_empty()).then(|| done(verb, self.parts, &self.written)));
         if !self.unsaved.is_empty() {
-            sentences.push(format!("Not saved, since they hold your unsaved text: {}.", listed(&self.unsaved)));
+            sentences.push(format!("Not saved, because of your unsaved text: {}.", listed(&self.unsaved)));
         }
         let message = sentences.join(" ");
         if self.left.is_empty() {

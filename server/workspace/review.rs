@@ -112,6 +112,7 @@ fn hunks_of(file: &ReviewedFile, with_before: bool) -> Hunks {
         end: hunk.present.end,
         removed: before[hunk.before.clone()].iter().filter(|_| !hunk.is_blocked).map(|it| shown_line(it)).collect(),
         conflict: hunk.is_blocked.then_some(true),
+        on_disk_only: hunk.is_on_disk_only.then_some(true),
     };
     let text = || without_bom(&String::from_utf8_lossy(&file.pending.before.bytes)).to_owned();
     Hunks { hunks: file.pending.hunks.iter().map(hunk).collect(), before: with_before.then(text) }

@@ -112,6 +112,7 @@ test("unsaved text is merged in one undo step, and a conflict asks first", async
   await nvim.seeNo("▣");
   await nvim.type("gu");
   await shows(edited);
+  assert.equal(onDisk("app.py"), numbered({ 8: "mine" }));
 });
 
 test("the setting answers for the files, and a fork has the same offer", async (t) => {

@@ -65,7 +65,8 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.type("\\k]h\\u");
     await has({ "a.py": numbered({ 1: 'one = "uno"' }) }, nvim);
     await marks(nvim, [], []);
-    await nvim.type(":PiTree next_hunk<CR>");
+    await nvim.do("\\u", "no pending change here");
+    await nvim.type("]h");
     await marks(nvim, ["b = 2"], ["b = 1"]);
     await nvim.type("\\k]h");
     await marks(nvim, ["c = 2"], ["c = 1"]);
@@ -96,7 +97,7 @@ test("marks follow typing, stray keys change nothing, and an undo names what it 
   await nvim.type("ggOabove<CR>more<Esc>");
   await marks(nvim, ["four"], ["line 4"]);
   await nvim.type("uu");
-  await marks(nvim, [], []);
+  await marks(nvim, [], ["Changed on disk, under your unsaved text."]);
   await nvim.type("<C-r>");
   await marks(nvim, ["four"], ["line 4"]);
   await nvim.do("5Gccmine<Esc>", "changed since");
@@ -200,4 +201,16 @@ test("a buffer follows what terminal Pi writes", async (t) => {
   assert.equal((await box.exec("pi", ["-p", "--session", (await nvim.info()).path, "write"])).code, 0);
   await nvim.see("Wrote it.");
   await has({ "a.py": "new\n", "fresh.py": "fresh\n" });
+});
+
+test("a file that is saved while a command runs is not undone with the turn", async (t) => {
+  const options = { approvals: false };
+  const { box, model, nvim, has } = await project(t, { "a.py": "a = 1\n" }, { options, panel: false });
+  model.reply(bash("touch started; until [ -e mine.py ]; do sleep 0.05; done; sleep 0.5"));
+  await nvim.type(":PiTree continue go<CR>");
+  await has({ started: "" });
+  await nvim.do(":split mine.py<CR>imine<Esc>:write<CR>", "Done.");
+  await nvim.type(":PiTree undo<CR>");
+  await has({ started: null });
+  assert.equal(box.read("mine.py"), "mine\n");
 });

@@ -74,7 +74,7 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.do("jVj:PiTree continue translate<CR>", /▎ Translated both.\n *▎ Answering/);
     assert.match(model.sent(0), /translate.*a.py:2-3.*Too plain/);
     release();
-    await nvim.see(/two\n.*deux\n.*zwei/, "<CR> keep  <BS> undo");
+    await nvim.see(/two\n.*deux.*\n.*zwei/, "<CR> keep  <BS> undo");
     await nvim.picture(`nvim-inline-${engine}`);
     assert.equal(box.read("a.py"), "één\r\ndeux\r\nzwei\r\nthree\r\n木\r\n");
     await nvim.type("<BS>");

@@ -12,12 +12,17 @@ export const edit = (path, ...pairs) => [
 export const bash = (command) => ["bash", { command }];
 
 /** VS Code on a project of these files, with no session yet. */
-export async function project(t, files, settings) {
+export async function project(t, files, settings, viewport) {
   const prepare = (box) => {
     if (settings["pitree.engine"] === "pi") box.installPi();
     for (const [name, content] of Object.entries(files)) box.write(name, content);
   };
-  const made = await setUp(t, { prepare, example: false, settings: { "pitree.approvals": false, ...settings } });
+  const made = await setUp(t, {
+    prepare,
+    example: false,
+    viewport,
+    settings: { "pitree.approvals": false, ...settings },
+  });
   const { box, model, code, page } = made;
   const onDisk = (name) => (fs.existsSync(`${box.project}/${name}`) ? box.read(name) : null);
   const becomes = (look, wanted) =>

@@ -10,7 +10,9 @@ const PENDING = "Pending Changes";
 const lines = (...all) => `${all.join("\n")}\n`;
 
 async function reviewing(t, files, settings) {
-  const made = await project(t, files, { "workbench.editor.enablePreview": false, ...settings });
+  // The view draws only the rows that fit.
+  const viewport = { width: 1280, height: 1200 };
+  const made = await project(t, files, { "workbench.editor.enablePreview": false, ...settings }, viewport);
   const { code, page, becomes } = made;
   const texts = async (locator) => (await locator.allTextContents()).map((it) => it.replace(/\s+/g, " ").trim());
   const markedLines = () =>

@@ -51,7 +51,8 @@ function removedHover(hunk: Hunk, document: vscode.TextDocument): vscode.Decorat
   };
 }
 
-function summary({ start, end, removed, conflict }: Hunk): string {
+function summary({ start, end, removed, conflict, onDiskOnly }: Hunk): string {
+  if (onDiskOnly) return "changed on disk, under your unsaved text";
   if (conflict) return "changed since, so it can only be kept";
   if (end > start) return `+${end - start} −${removed.length}`;
   return removed.length ? `removed ${counted(removed.length, "line")}: ${onOneLine(removed)}` : "the file itself";

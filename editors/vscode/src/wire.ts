@@ -317,7 +317,9 @@ export type Hunk = { id: string,
   /** The lines that stood there. */
   removed: Array<string>,
   /** Its lines were changed since, so it can only be kept. */
-  conflict?: boolean };
+  conflict?: boolean,
+  /** A command changed the file under unsaved text, which lacks the change. It is from 0 to 0, and is undone on disk. */
+  onDiskOnly?: boolean };
 
 export type Hunks = {
   /** In order; no two overlap. */

@@ -4,12 +4,12 @@
 use std::ops::Range;
 
 use super::file_review::{Contents, Edit, LoadedReview, Side, State};
-use crate::checkpoint::patch::{FileChange, FileDiff};
+use crate::checkpoint::patch::{FileChange, FileDiff, FileStatus};
 
 /// A review's place among those of its file, oldest first, and a part's place in it.
 pub type PartIndex = (usize, usize);
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct ShownHunk {
     /// The newest first.
     pub parts: Vec<PartIndex>,
@@ -18,6 +18,8 @@ pub struct ShownHunk {
     pub before: Range<usize>,
     /// None of it can be undone.
     pub is_blocked: bool,
+    /// The file has unsaved text, which lacks it.
+    pub is_on_disk_only: bool,
 }
 
 pub struct PendingFile {
@@ -30,12 +32,14 @@ pub struct PendingFile {
     pub parts: Vec<PartIndex>,
     /// For each review that has pending parts, what they come to.
     pub summaries: Vec<(usize, FileChange)>,
+    /// The lines, added and removed, of the parts that `before` could not be rid of.
+    unmatched_lines: (usize, usize),
 }
 
 impl PendingFile {
     pub fn new(reviews: &[LoadedReview], present: Contents) -> Self {
-        let (hunks, parts, summaries) = Default::default();
-        let mut file = Self { before: present.clone(), present, hunks, parts, summaries };
+        let (hunks, parts, summaries, unmatched_lines) = Default::default();
+        let mut file = Self { before: present.clone(), present, hunks, parts, summaries, unmatched_lines };
         let mut has_lines = true;
         for (at, loaded) in reviews.iter().enumerate().rev() {
             let after = file.before.clone();
@@ -47,7 +51,11 @@ impl PendingFile {
             }
             has_lines &= after.is_text() && loaded.review.parts.iter().all(|part| part.hunk.is_some());
             file.parts.extend(own);
-            file.summaries.push((at, summary(&loaded.review.change.path, &file.before, &after)));
+            let mut change = summary(&loaded.review.change.path, &file.before, &after);
+            for hunk in switched.blocked.iter().filter_map(|&(part, _)| loaded.review.parts[part].hunk.as_ref()) {
+                file.count_unmatched(&mut change, hunk.after.len(), hunk.before.len());
+            }
+            file.summaries.push((at, change));
             for edits in switched.passes {
                 file.add(at, edits, false);
             }
@@ -56,7 +64,7 @@ impl PendingFile {
         }
         if !has_lines {
             let is_blocked = file.before == file.present && file.hunks.iter().any(|hunk| hunk.is_blocked);
-            let whole = ShownHunk { parts: file.parts.clone(), present: 0..0, before: 0..0, is_blocked };
+            let whole = ShownHunk { parts: file.parts.clone(), is_blocked, ..ShownHunk::default() };
             file.hunks = Vec::from_iter((is_blocked || file.before != file.present).then_some(whole));
             return file;
         }
@@ -66,7 +74,41 @@ impl PendingFile {
     }
 
     pub fn summary(&self, path: &str) -> FileChange {
-        summary(path, &self.before, &self.present)
+        let (change, (added, removed)) = (summary(path, &self.before, &self.present), self.unmatched_lines);
+        FileChange { added: change.added + added, removed: change.removed + removed, ..change }
+    }
+
+    fn count_unmatched(&mut self, change: &mut FileChange, added: usize, removed: usize) {
+        (change.added, change.removed) = (change.added + added, change.removed + removed);
+        self.unmatched_lines = (self.unmatched_lines.0 + added, self.unmatched_lines.1 + removed);
+    }
+
+    /// For a file with unsaved text: adds the open parts that only `on_disk` has, as one hunk without lines.
+    pub fn add_disk(&mut self, reviews: &[LoadedReview], on_disk: Contents) {
+        let mut reviews = reviews.to_vec();
+        for (at, loaded) in reviews.iter_mut().enumerate() {
+            for part in loaded.parts_that(|part, state| state != State::Open || self.parts.contains(&(at, part))) {
+                loaded.review.parts[part].state = State::Kept;
+            }
+        }
+        let mut disk = Self::new(&reviews, on_disk);
+        disk.hunks.retain(|hunk| !hunk.is_blocked);
+        let mut parts: Vec<PartIndex> = disk.hunks.into_iter().flat_map(|hunk| hunk.parts).collect();
+        if parts.is_empty() {
+            return;
+        }
+        parts.sort_by(|a, b| b.cmp(a));
+        for (review, on_disk) in disk.summaries {
+            let known = self.summaries.iter().position(|(it, _)| *it == review);
+            let mut change = match known {
+                Some(at) => self.summaries.remove(at).1,
+                None => FileChange { added: 0, removed: 0, ..on_disk },
+            };
+            self.count_unmatched(&mut change, on_disk.added, on_disk.removed);
+            self.summaries.push((review, change));
+        }
+        self.parts.extend(&parts);
+        self.hunks.insert(0, ShownHunk { parts, is_on_disk_only: true, ..ShownHunk::default() });
     }
 
     /// Joins `edits` of the text that the newer turns' undoing left with the hunks so far.
@@ -95,7 +137,7 @@ impl PendingFile {
             };
             parts.sort_by(|a, b| b.cmp(a));
             let (present, before) = (shifted(&mut present_shift, to_present), shifted(&mut before_shift, to_before));
-            self.hunks.push(ShownHunk { parts, present, before, is_blocked });
+            self.hunks.push(ShownHunk { parts, present, before, is_blocked, is_on_disk_only: false });
         }
     }
 }
@@ -129,5 +171,8 @@ fn joined(mut stretches: Vec<Stretch>) -> Vec<Stretch> {
 
 fn summary(path: &str, before: &Contents, after: &Contents) -> FileChange {
     let [before, after] = [before, after].map(Contents::for_diff);
-    FileDiff { path: path.to_owned(), before, after }.summary()
+    let is_gone = before.is_none() && after.is_none();
+    let change = FileDiff { path: path.to_owned(), before, after }.summary();
+    // The user deleted it, and not the turn.
+    if is_gone { FileChange { status: FileStatus::Modified, ..change } } else { change }
 }

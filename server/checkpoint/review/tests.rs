@@ -72,7 +72,7 @@ fn turns_on_the_same_lines_show_as_one_hunk_and_those_that_cancel_out_as_none() 
     let texts = ["a\n-\nb\n-\nc\n", "a\n-\nB1\nB2\n-\nc\nlog\n", "a\n-\nB1\nB3\n-\nc\n"];
     let turns = [turn(texts[0], texts[1]), turn(texts[1], texts[2])];
     let pending = PendingFile::new(&turns, text(&format!("mine\n{}", texts[2])));
-    let hunk = ShownHunk { parts: vec![(1, 0), (0, 0)], present: 3..5, before: 3..4, is_blocked: false };
+    let hunk = ShownHunk { parts: vec![(1, 0), (0, 0)], present: 3..5, before: 3..4, ..ShownHunk::default() };
     assert_eq!(pending.hunks, [hunk]);
     assert_eq!(pending.before.bytes, format!("mine\n{}", texts[0]).as_bytes());
 }

@@ -10,7 +10,7 @@ local workspace = require("pitree.workspace")
 local M = {}
 
 --- The last question that each session was seen with.
----@type table<pitree.Session, string>
+---@type table<pitree.Session, pitree.Question>
 local last_question = {}
 
 --- The sessions that wait, longest first, and then those that run.
@@ -50,13 +50,24 @@ function M.stop_all()
   end
 end
 
+---@param question pitree.Question
+---@return string
+local function announcement(question)
+  return ("“%s” is waiting for you. :PiTree waiting goes there."):format(ui.truncate(question.sessionTitle, 40))
+end
+
 sessions.listen(function(session, event)
   local question = session:question()
-  if question and question.id ~= last_question[session] and not panel.shows(session) then
-    local message = "“%s” is waiting for you. :PiTree waiting goes there."
-    ui.notify(message:format(ui.truncate(question.sessionTitle, 40)), "warning")
+  local last = last_question[session]
+  if (last and last.id) ~= (question and question.id) then
+    last_question[session] = question
+    if last then
+      ui.withdraw(announcement(last))
+    end
+    if question and not panel.shows(session) then
+      ui.notify(announcement(question), "warning")
+    end
   end
-  last_question[session] = question and question.id
   if event.type == "end" and session ~= workspace.shown() then
     ui.notify(event.message, event.stopReason == "error" and "warning" or "info")
   end

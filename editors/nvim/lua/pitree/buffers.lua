@@ -17,6 +17,9 @@ local borrowers = { all = 0, unsaved = 0, reading = 0 }
 --- For each buffer that was edited during a restore: the number of the change before that, and the text after it.
 ---@type table<integer, { undo_to: integer, text: string }>
 local restore_edits = {}
+--- The buffers whose unsaved text a restore has replaced. An undo needs them, to make it unsaved text again.
+---@type table<integer, boolean>
+local overwritten = {}
 local group = vim.api.nvim_create_augroup("pitree.buffers", {})
 
 --- The buffer of a path that has no symlinks.
@@ -37,7 +40,10 @@ end
 ---@return boolean
 local function is_wanted(buffer)
   local size = vim.api.nvim_buf_get_offset(buffer, vim.api.nvim_buf_line_count(buffer))
-  return vim.bo[buffer].modified or (borrowers.all > 0 and size < LARGE and not reread.is_emptied(buffer))
+  local may_become_unsaved = borrowers.unsaved > 0 and overwritten[buffer]
+  return vim.bo[buffer].modified
+    or may_become_unsaved
+    or (borrowers.all > 0 and size < LARGE and not reread.is_emptied(buffer))
 end
 
 ---@param buffer integer
@@ -74,6 +80,12 @@ local function take_back(buffer)
   end
 end
 
+--- What the user saves while a command runs must not pass for that command's work.
+---@param event vim.api.keyset.create_autocmd.callback_args
+local function report_save(event)
+  server.notify("textDocument/didSave", { textDocument = { uri = vim.uri_from_fname(event.match) } })
+end
+
 --- Rereads the files that changed on disk and have no unsaved changes.
 function M.reload()
   for _, buffer in ipairs(vim.api.nvim_list_bufs()) do
@@ -99,6 +111,7 @@ local function lend(which, request)
         (event.event == "BufUnload" and take_back or sync)(event.buf)
       end,
     })
+    vim.api.nvim_create_autocmd("BufWritePost", { group = group, callback = report_save })
   end
   borrowers[which] = borrowers[which] + 1
   vim.tbl_map(sync, vim.api.nvim_list_bufs())
@@ -199,6 +212,7 @@ server.handlers["pi/save"] = function(params)
   if not buffer then
     return false
   end
+  overwritten[buffer] = overwritten[buffer] or params.plain
   local saved = buffer_text.save(buffer, params.plain)
   sync(buffer)
   return saved

@@ -1,4 +1,4 @@
---- Keys in the user's own buffers, for as long as one has pending changes or an inline answer.
+--- Keys in the user's own buffers, once one has had pending changes, or while it has an inline answer.
 --- A default key never hides a map of the user's. The subcommand of the same name does the same.
 local actions = require("pitree.actions")
 local task = require("pitree.task")

@@ -124,6 +124,8 @@ local function footer(shown, width, keys_in)
   local parts = { hint("dismiss") }
   if shown.running and shown.session:question() then
     parts = { "Waiting for you", ":PiTree answer", hint("stop") }
+  elseif shown.running and not shown.run and shown.session.info.running then
+    parts = { "Queued behind the run under way…", hint("stop") }
   elseif shown.running then
     parts = { ui.truncate(shown.session:doing() or "Working", width - 12) .. "…", hint("stop") }
   elseif has_changes(shown) then
@@ -226,6 +228,16 @@ local function host_window(shown)
   return shown.follows and (vim.fn.win_gettype() == "" and current or vim.fn.win_getid(1)) or nil
 end
 
+--- Not in the first column, where replacing the line above would take the mark along.
+---@param buffer integer
+---@param row integer
+---@param mark vim.api.keyset.set_extmark
+---@return integer
+local function set_mark(buffer, row, mark)
+  mark.right_gravity, mark.strict = false, false
+  return vim.api.nvim_buf_set_extmark(buffer, answer_marks, row, 1, mark)
+end
+
 ---@param shown pitree.InlineAnswer
 local function place(shown)
   local window = host_window(shown)
@@ -240,8 +252,7 @@ local function place(shown)
     local row = vim.api.nvim_buf_get_extmark_by_id(shown.buffer, answer_marks, shown.mark, {})[1] or 0
     row = math.min(row, vim.api.nvim_buf_line_count(shown.buffer) - 1)
     fits = info.bufnr == shown.buffer and rows_under(window, row + 1) >= #lines
-    local mark = { id = shown.mark, right_gravity = false, virt_lines = fits and lines or nil }
-    vim.api.nvim_buf_set_extmark(shown.buffer, answer_marks, row, 0, mark)
+    set_mark(shown.buffer, row, { id = shown.mark, virt_lines = fits and lines or nil })
   end
   if fits then
     float:close()
@@ -266,14 +277,12 @@ end)
 ---@return fun(ended: pitree.Answered?)
 function M.begin(session, draft, buffer, line)
   M.dismiss()
-  local mark =
-    vim.api.nvim_buf_set_extmark(buffer, answer_marks, line - 1, 0, { right_gravity = false, strict = false })
   ---@type pitree.InlineAnswer
   local begun = {
     session = session,
     draft = draft,
     buffer = buffer,
-    mark = mark,
+    mark = set_mark(buffer, line - 1, {}),
     recorded = "",
     streaming = "",
     running = true,

@@ -15,6 +15,9 @@ local hint_marks = vim.api.nvim_create_namespace("pitree.hint")
 --- What each buffer shows, and the state of its text that this was worked out for.
 ---@type table<integer, { hunks: pitree.Hunk[], stamp: string }>
 local drawn = {}
+--- The keys stay after a buffer's last hunk: redo is among them, and a second press must not reach Vim's own `u` or `X`.
+---@type table<integer, boolean>
+local has_keys = {}
 
 ---@param work function
 ---@param argument any
@@ -74,7 +77,8 @@ local function draw_hunk(buffer, hunk)
     return { { line:gsub("\r$", ""), { "PiTreeOmitted", "PiTreeRemoved" } }, fill }
   end, hunk.removed)
   if #removed == 0 and hunk["end"] == hunk.start then
-    removed = { { { "The file as a whole has changed.", "PiTreeDim" } } }
+    local note = hunk.onDiskOnly and "Changed on disk, under your unsaved text." or "The file as a whole has changed."
+    removed = { { { note, "PiTreeDim" } } }
   end
   local above = { virt_lines = removed, virt_lines_above = hunk.start < count, virt_lines_overflow = "scroll" }
   vim.api.nvim_buf_set_extmark(buffer, hunk_marks, row, 0, above)
@@ -102,8 +106,9 @@ end
 ---@param buffer integer
 ---@param hunks pitree.Hunk[]
 local function draw(buffer, hunks)
-  if (drawn[buffer] ~= nil) ~= (#hunks > 0) then
-    code_keys.set(buffer, "review", #hunks > 0 and handlers or nil)
+  if #hunks > 0 and not has_keys[buffer] then
+    has_keys[buffer] = true
+    code_keys.set(buffer, "review", handlers)
   end
   drawn[buffer] = nil
   if not vim.api.nvim_buf_is_valid(buffer) then
@@ -168,7 +173,9 @@ vim.api.nvim_create_autocmd("BufLeave", {
 vim.api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
   group = ui.group,
   callback = function(event)
-    if drawn[event.buf] then
+    if has_keys[event.buf] then
+      has_keys[event.buf] = nil
+      code_keys.set(event.buf, "review", nil)
       draw(event.buf, {})
     end
   end,

@@ -94,6 +94,7 @@
 ---@field end integer
 ---@field removed string[]
 ---@field conflict boolean? Its lines were changed since, so it can only be kept.
+---@field onDiskOnly boolean? The unsaved text lacks it.
 
 ---@class pitree.Pending
 ---@field files pitree.FileChange[]
