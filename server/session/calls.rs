@@ -7,7 +7,8 @@ use std::{
 
 use compact_str::CompactString;
 
-use super::{Flavor, Ix, Session};
+use super::{Flavor, Ix, Session, Span, json, message::ToolCall};
+use crate::error::Result;
 
 #[derive(Debug, Clone)]
 pub struct IndexedCall {
@@ -16,8 +17,8 @@ pub struct IndexedCall {
     pub caller: Ix,
     pub kind: ToolKind,
     pub path: Option<ProjectPath>,
-    /// Such as `edit src/a.rs`.
-    pub title: Box<str>,
+    /// Its own bytes, so that reading it does not cost the whole reply.
+    pub(super) span: Span,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -115,6 +116,11 @@ impl Session {
     /// The call that a tool result answers.
     pub fn call_of(&self, result: Ix) -> Option<&IndexedCall> {
         self.calls.get(self[result].call? as usize)
+    }
+
+    pub fn stored_call(&self, call: &IndexedCall) -> Result<ToolCall> {
+        let bytes = self.bodies.read(call.span).map_err(|cause| self.unreadable(call.caller, &cause))?;
+        Ok(ToolCall::read(&json::parse(&bytes).map_err(|cause| self.unreadable(call.caller, &cause))?))
     }
 
     /// The files that `write` and `edit` calls among `entries` changed, from the index alone.

@@ -52,7 +52,7 @@ impl Session {
             let first = own.iter().copied().rfind(|&ix| self[ix].kind == Kind::User).unwrap_or(end);
             Branch {
                 entry_id: self[end].id.clone(),
-                text: one_line(label.unwrap_or_default().chars().chain(self[first].preview.chars()), 160),
+                text: one_line(label.unwrap_or_default().chars().chain(self.preview(first).chars()), 160),
                 detail: format!("{} · {}", counted(own.len(), "entry", "entries"), time::age(self[end].time)),
                 current: position.is_some_and(|position| own.contains(&position)),
             }
@@ -66,7 +66,7 @@ impl Session {
     pub fn compare(&self, left: Ix, right: Ix) -> Result<Comparison> {
         let ancestor = self.anchor(self.common_ancestor(Some(left), Some(right)));
         let shared = self.ancestry(ancestor).find(|&ix| self[ix].kind.is_conversation());
-        let parting = shared.map_or("The start of the conversation.", |ix| &self[ix].preview);
+        let parting = &shared.map_or("The start of the conversation.".into(), |ix| self.preview(ix));
         Ok(Comparison {
             ancestor_id: self.id(ancestor),
             left: self.side(left, right, parting)?,
@@ -84,7 +84,7 @@ impl Session {
         let tokens = own.iter().map(|&ix| u64::from(self[ix].tokens)).sum();
         let cost = own.iter().fold(0.0, |sum, &ix| sum + self[ix].cost);
         let label = own.iter().rev().find_map(|ix| self.labels.get(ix)).map(|label| label.text.as_str());
-        let title = one_line(label.or(prompts.first().map(String::as_str)).unwrap_or(&self[leaf].preview).chars(), 40);
+        let title = one_line(label.or(prompts.first().map(String::as_str)).unwrap_or(&self.preview(leaf)).chars(), 40);
 
         let list = |items: &[String]| match items {
             [] => "None.".to_owned(),

@@ -7,7 +7,7 @@ use super::{
     calls::{IndexedCall, ProjectPath},
     scan::{Link, Parent, Record},
 };
-use crate::text::stable_hash;
+use crate::text::{one_line, stable_hash};
 
 /// A file with more is damaged throughout, and the rest would say nothing new.
 const MAX_PROBLEMS: usize = 1000;
@@ -25,6 +25,8 @@ impl Session {
             problems: Vec::new(),
             ids: Default::default(),
             models: Vec::new(),
+            thinking_levels: Default::default(),
+            anchors: Default::default(),
             calls: Vec::new(),
             call_places: Default::default(),
         }
@@ -60,7 +62,6 @@ impl Session {
             flavor: record.flavor,
             span,
             time: record.time.unwrap_or_default(),
-            preview: std::mem::take(&mut record.preview),
             link: None,
             cost: record.usage.map_or(0.0, |usage| usage.cost.total),
             tokens: record.usage.map_or(0, |usage| u32::try_from(usage.context_tokens()).unwrap_or(u32::MAX)),
@@ -74,10 +75,8 @@ impl Session {
             Link::Entry(id) => self.lookup(id),
             Link::Ordinal(ordinal) => ordinal.checked_sub(1).filter(|&at| at <= ix.at()).map(|at| Ix(at as u32)),
             Link::Call(hash) => self.call_places.get(hash).map(|&place| {
-                let call = &self.calls[place as usize];
-                node.preview = call.title.clone();
                 node.call = Some(place);
-                call.caller
+                self.calls[place as usize].caller
             }),
         };
         self.nodes.push(node);
@@ -87,9 +86,8 @@ impl Session {
 
     fn repeats(&self, twin: Ix, record: &Record, span: Span) -> bool {
         let twin = &self[twin];
-        let same_text = twin.kind == Kind::ToolResult || twin.preview == record.preview;
-        record.kind == Kind::Damaged
-            || (twin.span.len == span.len && twin.time == record.time.unwrap_or_default() && same_text)
+        let has_same_bytes = || self.bodies.read(span).is_ok_and(|new| self.bodies.read(twin.span).ok() == Some(new));
+        record.kind == Kind::Damaged || (twin.span.len == span.len && has_same_bytes())
     }
 
     /// The parent, and whether it had to be guessed.
@@ -152,11 +150,16 @@ impl Session {
         for call in record.calls {
             let path = call.path.map(|path| ProjectPath::new(&path, &self.header.cwd));
             self.call_places.insert(stable_hash(call.id.as_bytes()), self.calls.len() as u32);
-            self.calls.push(IndexedCall { id: call.id, caller: ix, kind: call.kind, path, title: call.title });
+            let span = Span { offset: self[ix].span.offset + call.range.start as u64, len: call.range.len() as u32 };
+            self.calls.push(IndexedCall { id: call.id, caller: ix, kind: call.kind, path, span });
         }
         let Node { kind, link, time, parent, .. } = self[ix];
         match (kind, link, record.value) {
             (Kind::Name, _, name) => self.name = name,
+            (Kind::ThinkingChange, _, Some(level)) => {
+                drop(self.thinking_levels.insert(ix, one_line(level.chars(), 160)))
+            }
+            (Kind::Position | Kind::Damaged, ..) => drop(self.anchors.insert(ix, self.anchor(parent))),
             (Kind::Label, Some(target), Some(text)) => drop(self.labels.insert(target, Label { text, time })),
             (Kind::Label, Some(target), None) => drop(self.labels.remove(&target)),
             _ => {}

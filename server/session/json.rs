@@ -1,6 +1,6 @@
 //! JSON as JavaScript writes it: half emoji, any depth. Reading mends a copy; stored bytes are patched, not re-encoded.
 
-use std::{borrow::Cow, sync::LazyLock};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use regex::{Captures, Regex};
@@ -135,13 +135,4 @@ pub fn literal_chars(literal: &str) -> impl Iterator<Item = char> {
         }),
         other => Some(other),
     })
-}
-
-/// The whole value of a JSON string literal.
-pub fn literal(raw: &str) -> Option<Cow<'_, str>> {
-    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
-    if !inner.contains('\\') {
-        return Some(inner.into());
-    }
-    Some(parse(raw.as_bytes()).ok()?.as_str()?.to_owned().into())
 }

@@ -117,7 +117,5 @@ fn placeholder(torn: &[u8]) -> Option<Record> {
     let text = String::from_utf8_lossy(torn);
     let links = LINKS.captures(&text)?;
     let parent = links.get(2).map_or(Parent::Root, |id| Parent::Id(id.as_str().into()));
-    let mut record = Record::new(Kind::Damaged, Some(EntryId::from(&links[1])), parent);
-    record.preview = "the entry's line is cut short".into();
-    Some(record)
+    Some(Record::new(Kind::Damaged, Some(EntryId::from(&links[1])), parent))
 }

@@ -192,13 +192,21 @@ impl Block {
                 thinking_signature: stored.owned("thinkingSignature"),
                 redacted: stored["redacted"].as_bool(),
             },
-            "toolCall" => Self::ToolCall(ToolCall {
-                id: stored.text("id").into(),
-                name: stored.text("name").into(),
-                arguments: stored["arguments"].clone(),
-            }),
+            "toolCall" => Self::ToolCall(ToolCall::read(stored)),
             _ => return None,
         })
+    }
+}
+
+impl ToolCall {
+    pub fn read(stored: &Value) -> Self {
+        Self { id: stored.text("id").into(), name: stored.text("name").into(), arguments: stored["arguments"].clone() }
+    }
+
+    /// The old and the new texts of an `edit`. Older sessions have one pair at the top level.
+    pub fn replacements(&self) -> impl Iterator<Item = (&str, &str)> {
+        let edits = self.arguments["edits"].as_array().map_or(std::slice::from_ref(&self.arguments), Vec::as_slice);
+        edits.iter().map(|edit| (edit.text("oldText"), edit.text("newText")))
     }
 }
 

@@ -1,6 +1,5 @@
 //! One conversation: its index, tree, context and rows. No I/O: bodies come through [`Bodies`].
 
-mod abridge;
 pub mod calls;
 pub mod compare;
 pub mod context;
@@ -13,6 +12,7 @@ pub mod line;
 pub mod message;
 pub mod new_entry;
 pub mod outline;
+pub mod preview;
 pub mod query;
 pub mod rows;
 pub mod scan;
@@ -22,6 +22,7 @@ pub mod system;
 mod tests;
 pub mod time;
 pub mod transcript;
+mod walker;
 
 use std::{borrow::Borrow, fmt, io, sync::Arc};
 
@@ -51,6 +52,9 @@ pub struct Session {
     pub problems: Vec<Problem>,
     ids: HashMap<EntryId, Ix>,
     models: Vec<ModelRef>,
+    thinking_levels: HashMap<Ix, String>,
+    /// For each marker and placeholder, the entry that it stands for.
+    anchors: HashMap<Ix, Option<Ix>>,
     calls: Vec<calls::IndexedCall>,
     /// By the hash of a call's id, its place in `calls`. Some providers reuse ids, so the latest counts.
     call_places: HashMap<u64, u32>,
@@ -83,7 +87,6 @@ pub struct Node {
     pub flavor: Flavor,
     pub span: Span,
     pub time: i64,
-    pub preview: Box<str>,
     /// A compaction's first kept entry, an edit's or a label's target, or the reply that called a tool.
     pub link: Option<Ix>,
     pub cost: f64,
@@ -191,7 +194,7 @@ impl Session {
 
     /// The entry that `ix` stands for. Markers stand for their parent, and Pi cannot follow a link to a torn line.
     pub fn anchor(&self, ix: Option<Ix>) -> Option<Ix> {
-        self.ancestry(ix).find(|&ix| !matches!(self[ix].kind, Kind::Position | Kind::Damaged))
+        self.anchors.get(&ix?).copied().unwrap_or(ix)
     }
 
     /// The leaf that a client names: `""` is the empty conversation, and none is the position.
@@ -259,7 +262,8 @@ impl Session {
     }
 
     pub fn thinking_at(&self, leaf: Option<Ix>) -> Option<&str> {
-        self.ancestry(leaf).find(|&ix| self[ix].kind == Kind::ThinkingChange).map(|ix| &*self[ix].preview)
+        let change = self.ancestry(leaf).find(|&ix| self[ix].kind == Kind::ThinkingChange)?;
+        self.thinking_levels.get(&change).map(String::as_str)
     }
 
     pub fn has_conversation(&self) -> bool {
@@ -268,8 +272,8 @@ impl Session {
 
     /// The name, or else the first prompt.
     pub fn title(&self) -> String {
-        let first_prompt = || self.nodes.iter().find(|node| node.kind == Kind::User).map(|node| &*node.preview);
-        crate::text::one_line(self.name.as_deref().or_else(first_prompt).unwrap_or("New session").chars(), 80)
+        let first_prompt = || self.all().find(|&ix| self[ix].kind == Kind::User).map(|ix| self.preview(ix));
+        crate::text::one_line(self.name.clone().or_else(first_prompt).as_deref().unwrap_or("New session").chars(), 80)
     }
 
     pub fn bytes(&self, ix: Ix) -> Result<Vec<u8>> {

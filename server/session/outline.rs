@@ -99,9 +99,9 @@ impl<'a> Outline<'a> {
     }
 
     fn group(&self, head: Option<Ix>, number: usize, members: &[Member]) -> OutlineItem {
-        let mut nodes = members.iter().map(|member| &self.0.session[member.ix]);
-        let start = nodes.clone().next().map(|node| time::local(node.time));
-        let prompt = nodes.find(|node| node.kind == Kind::User).map(|node| node.preview.to_string());
+        let session = self.0.session;
+        let start = members.first().map(|first| time::local(session[first.ix].time));
+        let prompt = members.iter().find(|it| session[it.ix].kind == Kind::User).map(|it| session.preview(it.ix));
         OutlineItem {
             key: self.group_key(head, number),
             entry: None,

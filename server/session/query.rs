@@ -4,10 +4,7 @@ use rayon::prelude::*;
 use regex::{Regex, RegexBuilder, bytes};
 use serde_json::Value;
 
-use super::{
-    Ix, Kind, Session,
-    json::{self, Fields},
-};
+use super::{Flavor, Ix, Session, json};
 use crate::{
     error::{ErrorKind, Result},
     text::{head, one_line},
@@ -122,22 +119,19 @@ impl Session {
     /// For each entry, whether it matches in its text, its row or its label.
     pub fn matching(&self, query: &Query) -> Result<Vec<bool>> {
         let matches = |ix: Ix| {
+            let (node, call) = (&self[ix], self.call_of(ix));
             let label = self.labels.get(&ix).map_or("", |label| &label.text);
-            let open = query.terms.iter().filter(|term| !term.matches(label) && !term.matches(&self[ix].preview));
-            let open: Vec<&Term> = open.collect();
-            if open.is_empty() {
-                return Ok(true);
-            }
+            let open: Vec<&Term> = query.terms.iter().filter(|term| !term.matches(label)).collect();
             // A result's row stands for its call too, which most filters hide.
-            let caller =
-                self[ix].link.filter(|_| self[ix].kind == Kind::ToolResult).map(|it| self.bytes(it)).transpose()?;
-            let (stored, caller) = (self.bytes(ix)?, caller.unwrap_or_default());
-            Ok(open.iter().all(|term| term.may_match(&stored) || term.may_match(&caller)) && {
-                let [entry, caller] = [stored, caller].map(|bytes| json::parse(&bytes).unwrap_or_default());
-                let is_call = |block: &&Value| block["id"] == entry["message"]["toolCallId"];
-                let call = caller["message"].list("content").iter().find(is_call);
-                let text = full_text(&entry) + &call.map(full_text).unwrap_or_default();
-                open.iter().all(|term| term.matches(&text))
+            let stored_call = call.map(|call| self.bodies.read(call.span)).transpose();
+            let stored =
+                [self.bytes(ix)?, stored_call.map_err(|cause| self.unreadable(ix, &cause))?.unwrap_or_default()];
+            let row_has_own_words = !node.kind.is_editable() || node.flavor == Flavor::Aborted;
+            let may_match = |term: &&Term| row_has_own_words || stored.iter().any(|bytes| term.may_match(bytes));
+            Ok(open.iter().all(may_match) && {
+                let [entry, call] = stored.map(|bytes| full_text(&json::parse(&bytes).unwrap_or_default()));
+                let text = entry + &call;
+                open.iter().all(|term| term.matches(&text) || term.matches(&self.preview(ix)))
             })
         };
         (0..self.nodes.len() as u32).into_par_iter().with_min_len(512).map(|at| matches(Ix(at))).collect()

@@ -181,7 +181,7 @@ impl Shape<'_> {
             id: node.id.clone(),
             kind: node.kind,
             role: role(node.kind).into(),
-            text: node.preview.to_string(),
+            text: self.session.preview(ix),
             status: status(node.flavor),
             active,
             current,

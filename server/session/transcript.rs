@@ -1,7 +1,6 @@
 //! Entries as Markdown, in parts that a client can fold.
 
 use macro_rules_attribute::apply;
-use serde_json::Value;
 
 use super::{
     EntryId, Ix, Kind, Session,
@@ -9,8 +8,8 @@ use super::{
     context::ContextStatus,
     json::Fields,
     message::{Block, Message, Reply, StopReason, ToolCall, ToolResult, text_of},
+    preview::CallTitle,
     rows::{Status, status},
-    scan::call_title,
     time,
 };
 use crate::{
@@ -128,14 +127,14 @@ impl Session {
             Message::ToolResult(result) => self.result_parts(ix, result)?,
             Message::Bash { command, output, ending, .. } => {
                 let body = [fence("sh", &command), fence("", &output), ending.unwrap_or_default()];
-                vec![Part::folded(PartKind::Tool, &format!("$ {}", node.preview), &body.join("\n"))]
+                vec![Part::folded(PartKind::Tool, &format!("$ {}", self.preview(ix)), &body.join("\n"))]
             }
             Message::BranchSummary(text) => vec![Part::folded(PartKind::Summary, "Summary of another branch", &text)],
             Message::CompactionSummary(text) => {
-                vec![Part::folded(PartKind::Summary, &format!("Compacted from {}", node.preview), &text)]
+                vec![Part::folded(PartKind::Summary, &format!("Compacted from {}", self.preview(ix)), &text)]
             }
             Message::Other => {
-                let title = format!("{}: {}", super::rows::role(node.kind), node.preview);
+                let title = format!("{}: {}", super::rows::role(node.kind), self.preview(ix));
                 vec![Part::folded(PartKind::Summary, &title, &fence("json", &format!("{:#}", self.entry(ix)?)))]
             }
         })
@@ -145,17 +144,20 @@ impl Session {
         let following = if let Setting::Among { following, .. } = setting { following } else { &[] };
         let results = following.iter().take_while(|&&next| self[next].kind != Kind::Assistant);
         let calls = results.filter_map(|&result| self.call_of(result)).filter(|call| call.caller == ix);
-        let mut answered: Vec<&str> = calls.map(|call| call.id.as_str()).collect();
+        let mut results_left = foldhash::HashMap::<&str, usize>::default();
+        calls.for_each(|call| *results_left.entry(&call.id).or_default() += 1);
         let mut parts = Vec::new();
         for block in reply.content {
             let Block::ToolCall(call) = block else {
                 parts.extend(said(block));
                 continue;
             };
-            let title = call_title(&call.name, &call.arguments);
-            match answered.iter().position(|&id| id == call.id) {
-                Some(at) => drop(answered.swap_remove(at)),
-                None => parts.push(self.tool_part(&title, Some(&call), call_markdown(&call))),
+            match results_left.get_mut(call.id.as_str()) {
+                Some(left @ 1..) => *left -= 1,
+                _ => {
+                    let title = CallTitle::new(&call.name, &call.arguments, &self.header.cwd).whole();
+                    parts.push(self.tool_part(&title, Some(&call), call_markdown(&call)));
+                }
             }
         }
         let ending = match reply.stop_reason {
@@ -169,10 +171,8 @@ impl Session {
     }
 
     fn result_parts(&self, ix: Ix, result: ToolResult) -> Result<Vec<Part>> {
-        let call = match self[ix].link.map(|caller| self.message(caller)).transpose()? {
-            Some(Message::Assistant(reply)) => reply.calls().find(|call| call.id == result.tool_call_id).cloned(),
-            _ => None,
-        };
+        let call = self.call_of(ix).map(|call| self.stored_call(call)).transpose()?;
+        let title = self.call_of(ix).map_or_else(|| self.preview(ix), |call| self.title_of(call).whole());
         let (output, details) = (text_of(&result.content), result.details.unwrap_or_default());
         let request = call.as_ref().map(call_markdown).unwrap_or_default();
         let patch = details.owned("patch").map(|patch| patch[patch.find("@@").unwrap_or(0)..].to_owned());
@@ -181,7 +181,7 @@ impl Session {
             ("edit" | "write", false) => patch.map_or(request, |patch| fence("diff", &patch)),
             _ => format!("{request}\n{}", fence("", &output)),
         };
-        let mut part = self.tool_part(&self[ix].preview, call.as_ref(), body);
+        let mut part = self.tool_part(&title, call.as_ref(), body);
         part.line = details["firstChangedLine"].as_u64().or(part.line);
         // What changed is the point of an edit, so a short one is shown at once.
         part.folded = result.tool_name != "edit" || result.is_error || part.markdown.lines().count() > 24;
@@ -256,17 +256,13 @@ fn call_markdown(call: &ToolCall) -> String {
     match call.name.as_str() {
         "bash" => fence("sh", arguments.text("command")),
         "write" => fence(language(call), arguments.text("content")),
-        "edit" => {
-            // Older sessions have one replacement at the top level.
-            let edits = arguments["edits"].as_array().map_or(std::slice::from_ref(arguments), Vec::as_slice);
-            fence("diff", &edits.iter().map(replacement_diff).collect::<Vec<_>>().join("@@\n"))
-        }
+        "edit" => fence("diff", &call.replacements().map(replacement_diff).collect::<Vec<_>>().join("@@\n")),
         _ => fence("json", &format!("{arguments:#}")),
     }
 }
 
-fn replacement_diff(edit: &Value) -> String {
-    let diff = line_diff(edit.text("oldText"), edit.text("newText"));
+fn replacement_diff((old, new): (&str, &str)) -> String {
+    let diff = line_diff(old, new);
     diff.iter_all_changes()
         .map(|change| format!("{}{}\n", change.tag(), change.value().trim_end_matches('\n')))
         .collect()

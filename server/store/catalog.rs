@@ -20,6 +20,7 @@ use crate::{
     session::{
         Bodies, Kind, Span,
         line::{Piece, pieces},
+        preview,
     },
     text::stable_hash,
 };
@@ -120,7 +121,7 @@ impl Summary {
     fn read(&mut self, line: &[u8]) -> u64 {
         let mut messages = 0;
         pieces(line, |piece| {
-            let Piece::Entry(_, record) = piece else { return };
+            let Piece::Entry(range, record) = piece else { return };
             if record.is_message {
                 messages += 1;
                 self.modified = self.modified.max(record.time.unwrap_or_default());
@@ -129,7 +130,9 @@ impl Summary {
                 self.created = record.time.unwrap_or_default();
             }
             match record.kind {
-                Kind::User if self.first_message.is_empty() => self.first_message = record.preview.into(),
+                Kind::User if self.first_message.is_empty() => {
+                    self.first_message = preview::of_entry(&line[range], record.kind, record.flavor, &self.cwd);
+                }
                 Kind::Name => self.name = record.value,
                 _ => {}
             }

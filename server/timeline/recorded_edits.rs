@@ -6,12 +6,7 @@ use super::Differences;
 use crate::{
     checkpoint::patch::{Content, FileDiff},
     error::Result,
-    session::{
-        Flavor, Ix, Session,
-        calls::ToolKind,
-        json::Fields,
-        message::{Message, ToolCall},
-    },
+    session::{Flavor, Ix, Session, calls::ToolKind, json::Fields},
 };
 
 /// Stands between two pieces of one file.
@@ -42,12 +37,6 @@ fn joined(pieces: Vec<String>) -> Content {
     Content::plain(pieces.into_iter().map(with_line_end).collect::<Vec<_>>().join(GAP))
 }
 
-fn stored_call(session: &Session, result: Ix) -> Result<Option<ToolCall>> {
-    let Some(indexed) = session.call_of(result) else { return Ok(None) };
-    let Message::Assistant(reply) = session.message(indexed.caller)? else { return Ok(None) };
-    Ok(reply.calls().find(|call| call.id == indexed.id).cloned())
-}
-
 fn pieces(session: &Session, entries: &[Ix], only: Option<&str>) -> Result<BTreeMap<String, Pieces>> {
     let succeeded = |entry: &Ix| session[*entry].flavor == Flavor::Plain;
     let mut files = BTreeMap::<String, Pieces>::new();
@@ -56,20 +45,17 @@ fn pieces(session: &Session, entries: &[Ix], only: Option<&str>) -> Result<BTree
         let Some(path) = indexed.path.as_ref().filter(|path| only.is_none_or(|only| only == path.as_str())) else {
             continue;
         };
-        let Some(ToolCall { arguments, .. }) = stored_call(session, entry)? else { continue };
+        let call = session.stored_call(indexed)?;
         let file = files.entry(path.as_str().to_owned()).or_insert_with(|| {
             let mut earlier =
                 session.ancestry(session[entry].parent).filter(succeeded).filter_map(|it| session.call_of(it));
             Pieces { before: earlier.any(|call| call.path.as_ref() == Some(path)).then(Vec::new), after: Vec::new() }
         });
         if indexed.kind == ToolKind::Write {
-            file.after = vec![arguments.text("content").to_owned()];
+            file.after = vec![call.arguments.text("content").to_owned()];
             continue;
         }
-        // Older sessions have one replacement at the top level.
-        for edit in arguments["edits"].as_array().map_or(std::slice::from_ref(&arguments), Vec::as_slice) {
-            file.edit(edit.text("oldText"), edit.text("newText"));
-        }
+        call.replacements().for_each(|(old, new)| file.edit(old, new));
     }
     Ok(files)
 }

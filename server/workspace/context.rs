@@ -54,7 +54,7 @@ impl Request {
                 } else {
                     None
                 };
-                let text = replaced.map_or_else(|| node.preview.to_string(), |text| one_line(text.chars(), 160));
+                let text = replaced.map_or_else(|| session.preview(ix), |text| one_line(text.chars(), 160));
                 items.push(ContextItem {
                     entry_id: Some(node.id.clone()),
                     context: context_status,

@@ -24,7 +24,7 @@ impl OpenSession {
             let Some(ix) = session.lookup(&entry) else { continue };
             let (what, action) =
                 if place == DraftPlace::Label { ("label", "Label") } else { ("replacement", "Replace") };
-            let row = one_line(session[ix].preview.chars(), 40);
+            let row = one_line(session.preview(ix).chars(), 40);
             let message =
                 format!("The {what} that you were typing for \"{row}\" was kept. {action} that entry to go on.");
             self.runner.warn_once(&format!("{what} {entry}"), &message);

@@ -155,7 +155,7 @@ impl OpenSession {
 fn title(session: &Session, entry: &EntryId) -> Result<String> {
     let entry = session.find(entry)?;
     let prompt = session.prompt_of(entry).unwrap_or(entry);
-    Ok(one_line(session[prompt].preview.chars(), 40))
+    Ok(one_line(session.preview(prompt).chars(), 40))
 }
 
 fn changes(session: &Session, params: &ChangesParams, differences: &Differences) -> Result<Changes> {

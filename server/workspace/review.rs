@@ -161,7 +161,7 @@ impl Request {
             }
             let turn = |(Reverse(prompt), files): (Reverse<Ix>, _)| PendingTurn {
                 entry_id: session[prompt].id.clone(),
-                title: one_line(session[prompt].preview.chars(), 80),
+                title: one_line(session.preview(prompt).chars(), 80),
                 files,
             };
             Ok(Pending { turns: turns.into_iter().map(turn).collect(), ..pending })

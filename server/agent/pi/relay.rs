@@ -10,7 +10,7 @@ use super::rpc::{Command, EndedMessage, Moved, Record, Sent, ToolRequest, UiMeth
 use crate::{
     agent::{Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, recording::Recording},
     config::Config,
-    session::{calls::ToolKind, message::StopReason, scan::call_title},
+    session::{calls::ToolKind, message::StopReason, preview::CallTitle},
     text::printable,
 };
 
@@ -72,7 +72,7 @@ impl Relay<'_> {
             Record::MessageEnd { message: EndedMessage::User } => self.accepted = true,
             Record::AgentSettled => self.settled = true,
             Record::ToolExecutionStart { tool_call_id, tool_name, args } => {
-                let title = call_title(&tool_name, &args);
+                let title = CallTitle::new(&tool_name, &args, &self.config.cwd).whole();
                 self.titles.insert(tool_call_id, title.clone());
                 self.user.event(Event::ToolStart { title });
             }

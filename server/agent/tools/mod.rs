@@ -16,7 +16,7 @@ use crate::{
     session::{
         calls::ToolKind,
         message::{Block, ToolCall, ToolResult},
-        scan::call_title,
+        preview::CallTitle,
     },
 };
 
@@ -83,7 +83,7 @@ impl From<String> for Output {
 impl Toolbox {
     /// Every call gets a result, even one that does not run.
     pub async fn run(&mut self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
-        let title = call_title(&call.name, &call.arguments);
+        let title = CallTitle::new(&call.name, &call.arguments, &run.config.cwd).whole();
         run.user.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
             true => Err(refusal("Not run: the reply hit the output limit, so the arguments may be incomplete.")),
