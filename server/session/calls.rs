@@ -120,7 +120,7 @@ impl Session {
 
     pub fn stored_call(&self, call: &IndexedCall) -> Result<ToolCall> {
         let bytes = self.bodies.read(call.span).map_err(|cause| self.unreadable(call.caller, &cause))?;
-        Ok(ToolCall::read(&json::parse(&bytes).map_err(|cause| self.unreadable(call.caller, &cause))?))
+        Ok(ToolCall::read(&json::parse_entry(&bytes).map_err(|cause| self.unreadable(call.caller, &cause))?))
     }
 
     /// The files that `write` and `edit` calls among `entries` changed, from the index alone.

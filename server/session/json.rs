@@ -9,9 +9,51 @@ use serde_json::{Value, value::RawValue};
 /// Deeper values read as a note. serde_json stops at 128, and the protocol adds a few levels of its own.
 pub const MAX_DEPTH: usize = 100;
 pub const TOO_DEEP: &str = "[nested too deeply to show]";
+/// A value takes up to a hundred times its bytes in memory, so after this many in one entry, long lists are cut.
+const MAX_VALUES: usize = 200_000;
+const SHORT_LIST: usize = 64;
 
 pub fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(bytes).or_else(|_| serde_json::from_str(&mend(bytes)))
+}
+
+/// The same for a line of a session file, which may hold any number of values.
+pub fn parse_entry(bytes: &[u8]) -> serde_json::Result<Value> {
+    let may_have_too_many = memchr::memchr3_iter(b',', b'[', b'{', bytes).nth(MAX_VALUES).is_some();
+    if may_have_too_many { parse(&with_long_lists_cut(bytes)) } else { parse(bytes) }
+}
+
+fn with_long_lists_cut(bytes: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::new();
+    // How many members each open list or object has had, and the depth of the one whose rest is being dropped.
+    let (mut members, mut cut_depth) = (Vec::<usize>::new(), None);
+    let (mut values, mut in_string, mut escaped) = (0, false, false);
+    for &byte in bytes {
+        match (byte, members.last_mut()) {
+            _ if in_string => {}
+            (b'{' | b'[', _) => {
+                members.push(1);
+                values += usize::from(cut_depth.is_none());
+            }
+            (b'}' | b']', _) => {
+                cut_depth.take_if(|depth| *depth == members.len());
+                members.pop();
+            }
+            (b',', Some(count)) if cut_depth.is_none() => {
+                (*count, values) = (*count + 1, values + 1);
+                if values > MAX_VALUES * if *count > SHORT_LIST { 1 } else { 2 } {
+                    cut_depth = Some(members.len());
+                }
+            }
+            _ => {}
+        }
+        in_string ^= byte == b'"' && !escaped;
+        escaped = in_string && byte == b'\\' && !escaped;
+        if cut_depth.is_none() {
+            kept.push(byte);
+        }
+    }
+    kept
 }
 
 /// Invalid UTF-8 and lone surrogates become U+FFFD, and what is nested too deeply becomes a note.

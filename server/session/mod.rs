@@ -283,7 +283,7 @@ impl Session {
     /// The entry as format 3 has it.
     pub fn entry(&self, ix: Ix) -> Result<Value> {
         let bytes = if self.is_as_stored(ix) { self.bytes(ix)? } else { self.mended(ix)?.into_bytes() };
-        json::parse(&bytes).map_err(|cause| self.unreadable(ix, &cause))
+        json::parse_entry(&bytes).map_err(|cause| self.unreadable(ix, &cause))
     }
 
     fn unreadable(&self, ix: Ix, cause: &dyn fmt::Display) -> crate::error::Error {

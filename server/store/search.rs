@@ -24,6 +24,7 @@ pub struct Match {
 /// A file that went away meanwhile has no entries.
 fn candidates<S>(
     path: &Path,
+    query: &Query,
     state: &mut S,
     sieve: impl Fn(&S, &[u8]) -> bool,
     mut visit: impl FnMut(&mut S, Record, u64, &str) -> bool,
@@ -34,13 +35,13 @@ fn candidates<S>(
         if let Some(line) = text.filter(|line| sieve(state, line)) {
             pieces(line, |piece| {
                 if let Piece::Entry(range, record) = piece
-                    && let Ok(entry) = json::parse(&line[range.clone()])
+                    && let Ok(entry) = json::parse_entry(&line[range.clone()])
                 {
                     more = more && visit(state, record, offset + range.start as u64, &full_text(&entry));
                 }
             });
         }
-        more
+        more && !query.cancel.is_cancelled()
     });
 }
 
@@ -49,7 +50,7 @@ pub fn matches(path: &Path, query: &Query, limit: usize) -> Vec<Match> {
     let mut found: Vec<Match> = Vec::new();
     let mut index = None;
     let sieve = |_: &_, line: &[u8]| query.terms.iter().all(|term| term.may_match(line));
-    candidates(path, &mut found, sieve, |found, record, offset, text| {
+    candidates(path, query, &mut found, sieve, |found, record, offset, text| {
         if query.matches(text) {
             let entry = match (record.kind, record.link) {
                 (Kind::Label, Link::Entry(target)) => Some(target),
@@ -82,7 +83,7 @@ pub fn relevance(summary: &Summary, query: &Query, rank: bool) -> Option<u32> {
         let sieve = |scores: &Vec<u32>, line: &[u8]| {
             query.terms.iter().zip(scores).any(|(term, &score)| score < wanted && term.may_match(line))
         };
-        candidates(&summary.path, &mut scores, sieve, |scores, _, _, text| {
+        candidates(&summary.path, query, &mut scores, sieve, |scores, _, _, text| {
             query.terms.iter().zip(scores.iter_mut()).for_each(|(term, score)| *score += u32::from(term.matches(text)));
             scores.iter().any(|&score| score < wanted)
         });

@@ -23,7 +23,7 @@ impl Request {
     pub async fn list(self, params: ListParams) -> Result<Listing> {
         let cancel = self.cancel.clone();
         self.read(move |it| {
-            let query = Query::parse(params.query.as_deref())?;
+            let query = Query::parse(params.query.as_deref(), &cancel)?;
             let mut summaries =
                 it.config(&it.root(params.root.as_deref())?).storage().summaries(params.all == Some(true));
             summaries.retain(|summary| params.named_only != Some(true) || summary.name.is_some());
@@ -56,7 +56,7 @@ impl Request {
         let cancel = self.cancel.clone();
         self.read(move |it| {
             let (limit, mut hits) = (params.limit.unwrap_or(100), Vec::new());
-            let Some(query) = Query::parse(Some(&params.query))? else { return Ok(Hits { hits }) };
+            let Some(query) = Query::parse(Some(&params.query), &cancel)? else { return Ok(Hits { hits }) };
             let storage = it.config(&it.root(params.root.as_deref())?).storage();
             let all = params.all == Some(true);
             // Only files with a hit are summarised, so a search needs no listing first.

@@ -6,6 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::{Workspace, announce::Announcer};
 use crate::{
@@ -80,9 +81,9 @@ impl OpenSession {
         Ok(())
     }
 
-    pub fn matches(&self, query: Option<&str>) -> Result<(Arc<Session>, Option<Matches>)> {
+    pub fn matches(&self, query: Option<&str>, cancel: &CancellationToken) -> Result<(Arc<Session>, Option<Matches>)> {
         let (revision, session) = (self.file.revision(), self.file.session());
-        let (Some(text), Some(query)) = (query, Query::parse(query)?) else { return Ok((session, None)) };
+        let (Some(text), Some(query)) = (query, Query::parse(query, cancel)?) else { return Ok((session, None)) };
         let last = self.last_search.lock().clone();
         let matches = match last.filter(|last| last.query == text && last.revision == revision) {
             Some(last) => last.matches,
