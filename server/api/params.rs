@@ -45,6 +45,10 @@ pub struct PathParams {
     pub path: String,
     /// Show this entry rather than the end of the active branch.
     pub entry_id: Option<EntryId>,
+    /// Show the whole turn of that entry, with its changes.
+    pub turn: Option<bool>,
+    /// Show the part of that entry where this matches.
+    pub query: Option<String>,
 }
 
 #[apply(wire)]
@@ -118,6 +122,12 @@ pub struct TreeParams {
     /// Default: Pi's `treeFilterMode`.
     pub filter: Option<Filter>,
     pub query: Option<String>,
+    /// One row for each turn, summary and compaction.
+    pub turns: Option<bool>,
+    /// With `turns`: an entry of each turn whose steps are wanted too, or `""` for the position's.
+    pub unfolded: Option<Vec<EntryId>>,
+    /// An entry to show whatever the filter.
+    pub also: Option<EntryId>,
     /// Rows whose descendants are hidden.
     pub folded: Option<Vec<EntryId>>,
     pub offset: Option<usize>,
@@ -132,6 +142,10 @@ pub struct OutlineParams {
     pub session: String,
     pub filter: Option<Filter>,
     pub query: Option<String>,
+    /// One item for each turn, summary and compaction, with its steps inside.
+    pub turns: Option<bool>,
+    /// An entry to show whatever the filter.
+    pub also: Option<EntryId>,
     /// The key of the item whose children are wanted. Default: the top.
     pub parent: Option<String>,
     /// Also give the keys that lead to this entry, or to the position for `""`.
@@ -139,10 +153,15 @@ pub struct OutlineParams {
 }
 
 #[apply(wire)]
+#[derive(Default)]
 pub struct TranscriptParams {
     pub session: String,
     pub leaf_id: Option<EntryId>,
-    /// Negative counts from the end.
+    /// If `leafId` is a prompt, go on to the end of its turn, and list its changes under the prompt.
+    pub turn: Option<bool>,
+    /// For `match`.
+    pub query: Option<String>,
+    /// Negative counts back from the leaf.
     pub offset: Option<i64>,
     pub limit: Option<usize>,
     pub html: Option<bool>,

@@ -175,6 +175,8 @@ pub struct Hit {
 #[apply(wire)]
 pub struct Peek {
     pub markdown: String,
+    /// The first text that `query` matches in the Markdown, for a view to scroll to.
+    pub r#match: Option<String>,
 }
 
 #[apply(wire)]
@@ -221,6 +223,10 @@ pub struct Transcript {
     pub entries: Vec<Passage>,
     pub total: usize,
     pub offset: usize,
+    /// The last entry of the turn, if `turn` has led on to that.
+    pub end_id: Option<EntryId>,
+    /// The first text that `query` matches in the leaf's passage, for a view to scroll to.
+    pub r#match: Option<String>,
 }
 
 #[apply(wire)]

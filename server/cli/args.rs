@@ -88,6 +88,9 @@ pub enum Command {
     Tree {
         /// Only rows that hold all of these words
         query: Vec<String>,
+        /// One row for each turn, with what it changed
+        #[arg(long)]
+        turns: bool,
         #[arg(long)]
         filter: Option<Filter>,
         #[arg(long)]

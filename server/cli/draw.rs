@@ -4,7 +4,11 @@ use anstyle::{AnsiColor, Style};
 
 use crate::{
     api::*,
-    session::{Kind, context::ContextStatus, rows::Row},
+    session::{
+        Kind,
+        context::ContextStatus,
+        rows::{Row, Status},
+    },
     text::{counted, fit, one_line},
 };
 
@@ -53,13 +57,24 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
     };
     let files = entry.files.map(|_| "(files here) ").unwrap_or_default();
     let label = files.to_owned() + &entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
-    line([
-        (DIM, &*format!("{:8} {prefix}", entry.id)),
+    let turn = entry.turn.as_ref();
+    let day = turn.and_then(|turn| turn.day.as_deref()).map(|day| line([(BOLD, day)])).unwrap_or_default();
+    let clock = turn.map(|turn| spaced(&turn.clock)).unwrap_or_default();
+    let changes = turn.filter(|turn| turn.files > 0);
+    let changes = changes.map(|it| format!("{} +{} -{} ", counted(it.files, "file", "files"), it.added, it.removed));
+    let status = match entry.status {
+        Some(Status::Aborted) if turn.is_some() => "■ ",
+        Some(_) => "✗ ",
+        None => "",
+    };
+    day + &line([
+        (DIM, &*format!("{:8} {clock}{prefix}", entry.id)),
         (if entry.active { BLUE } else { DIM }, &spaced(marker)),
         (YELLOW, &label),
         (role, &spaced(&entry.role)),
         (YELLOW, context_status(entry.context)),
-        (text, if entry.status.is_some() { "✗ " } else { "" }),
+        (AnsiColor::Green.on_default(), &changes.unwrap_or_default()),
+        (text, status),
         (text, &entry.text),
     ])
 }

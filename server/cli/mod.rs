@@ -141,7 +141,7 @@ impl Shell {
             .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None, draft_id: None })
             .await?;
         let last =
-            TranscriptParams { session, leaf_id: answered.leaf_id.clone(), offset: Some(-1), limit: None, html: None };
+            TranscriptParams { session, leaf_id: answered.leaf_id.clone(), offset: Some(-1), ..Default::default() };
         let reader = Request { cancel: Default::default(), ..self.request() };
         let replies =
             reader.transcript(last).await?.entries.into_iter().filter(|it| it.kind == crate::session::Kind::Assistant);
@@ -176,11 +176,12 @@ impl Shell {
                 let params = SearchParams { query: query.join(" "), root: None, all: Some(all), limit };
                 self.show(&self.request().search(params).await?, draw::hits)
             }
-            Command::Tree { query, filter, offset, limit } => {
+            Command::Tree { query, turns, filter, offset, limit } => {
                 let info = self.session().await?;
                 let params = TreeParams {
                     session: info.session.clone(),
                     filter,
+                    turns: Some(turns),
                     query: words(query),
                     offset,
                     limit,

@@ -22,6 +22,7 @@ pub mod system;
 mod tests;
 pub mod time;
 pub mod transcript;
+pub mod turns;
 mod walker;
 
 use std::{borrow::Borrow, fmt, io, sync::Arc};
@@ -225,32 +226,6 @@ impl Session {
         let mut own: Vec<Ix> = self.ancestry(leaf).take_while(|&ix| Some(ix) != shared).collect();
         own.reverse();
         own
-    }
-
-    /// The turn that `entry` is in, from its prompt on. Below `entry` it follows the active branch, or else the
-    /// newest.
-    pub fn turn(&self, entry: Ix) -> Vec<Ix> {
-        let mut inside = foldhash::HashSet::from_iter([entry]);
-        let mut end = entry;
-        for ix in self.all().skip(entry.at() + 1) {
-            if self[ix].kind != Kind::User && self[ix].parent.is_some_and(|parent| inside.contains(&parent)) {
-                inside.insert(ix);
-                end = if matches!(self[ix].kind, Kind::Assistant | Kind::ToolResult) { ix } else { end };
-            }
-        }
-        // The active branch counts if it goes on past a fork, and not if the position is merely inside the turn.
-        let active = self.ancestry(self.position).find(|ix| inside.contains(ix) && self[*ix].kind.is_conversation());
-        let is_own_way = |&active: &Ix| {
-            matches!(self[active].kind, Kind::Assistant | Kind::ToolResult)
-                && self.common_ancestor(Some(active), Some(end)) != Some(active)
-        };
-        let end = active.filter(is_own_way).unwrap_or(end);
-        self.only_on(Some(end), self.prompt_of(entry).and_then(|prompt| self[prompt].parent))
-    }
-
-    /// The prompt of the turn that `entry` is in.
-    pub fn prompt_of(&self, entry: Ix) -> Option<Ix> {
-        self.ancestry(Some(entry)).find(|&ix| self[ix].kind == Kind::User)
     }
 
     pub fn model_of(&self, ix: Ix) -> Option<&ModelRef> {

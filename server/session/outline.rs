@@ -1,5 +1,5 @@
 //! The tree for a widget that nests and cannot page: the active branch flat, other branches inside their first
-//! entry, and the old part of a long branch in groups.
+//! entry, and the old part of a long branch in groups. By turns, a turn's steps are inside it too.
 
 use macro_rules_attribute::apply;
 
@@ -8,6 +8,7 @@ use super::{
     rows::{TreeEntry, View},
     shape::Shape,
     time,
+    turns::{Turns, set_days_apart},
 };
 
 const GROUP: usize = 200;
@@ -27,7 +28,13 @@ pub struct OutlineItem {
     pub size: u32,
 }
 
-pub struct Outline<'a>(Shape<'a>);
+pub struct Outline<'a> {
+    top: Shape<'a>,
+    /// With the tree of each one's steps.
+    turns: Option<(Turns<'a>, Shape<'a>)>,
+    /// Its turns are shown unfolded.
+    is_narrow: bool,
+}
 
 #[derive(Clone, Copy)]
 struct Member {
@@ -37,39 +44,50 @@ struct Member {
 
 impl<'a> Outline<'a> {
     pub fn new(session: &'a Session, view: &View) -> Self {
-        Self(Shape::new(session, view))
+        Self { top: Shape::new(session, view), turns: None, is_narrow: view.is_narrow() }
+    }
+
+    pub fn by_turns(session: &'a Session, view: &View) -> Self {
+        let turns = Turns::new(session, view);
+        let top = Shape::of(session, |ix| turns.is_at_top(view, ix), false);
+        let steps = Shape::of(session, |ix| turns.is_at_top(view, ix) || view.shows(session, ix), true);
+        Self { top, turns: Some((turns, steps)), is_narrow: view.is_narrow() }
     }
 
     /// The items under `key`, or at the top.
     pub fn children(&self, key: Option<&str>) -> Vec<OutlineItem> {
         let group = key.and_then(|key| key.strip_prefix("group:")?.split_once(':'));
         let owner = group.map_or(key, |(_, owner)| Some(owner).filter(|id| !id.is_empty()));
-        let head = owner.and_then(|id| self.0.session.lookup(&EntryId::from(id)));
+        let head = owner.and_then(|id| self.top.session.lookup(&EntryId::from(id)));
         if owner.is_some() && head.is_none() {
             return Vec::new();
         }
         let members = self.members(head);
         let (old, recent) = members.split_at(grouped(members.len()));
         let entries = |members: &[Member]| members.iter().map(|member| self.entry(*member)).collect::<Vec<_>>();
-        match group {
+        let mut items: Vec<OutlineItem> = match group {
             Some((number, _)) => {
                 number.parse().ok().and_then(|n| old.chunks(GROUP).nth(n)).map(entries).unwrap_or_default()
             }
             None => {
                 old.chunks(GROUP).enumerate().map(|(n, it)| self.group(head, n, it)).chain(entries(recent)).collect()
             }
-        }
+        };
+        let above = head.map(|head| self.top.session[head].time);
+        set_days_apart(items.iter_mut().filter_map(|item| item.entry.as_mut()), above);
+        items
     }
 
     /// The keys from the top down to `ix`, or to its nearest ancestor that is shown.
     pub fn path(&self, ix: Option<Ix>) -> Vec<String> {
         let mut keys = Vec::new();
-        let mut next = ix.and_then(|ix| self.0.nearest(ix));
+        let mut next = self.items_for(ix)[1];
         while let Some(ix) = next {
-            let mut ancestors = std::iter::successors(self.0.parent(ix), |&ix| self.0.parent(ix));
-            next = ancestors.find(|&ancestor| self.next(self.0.parent(ancestor)) != Some(ancestor));
+            let shape = self.shape_of(ix);
+            let mut ancestors = std::iter::successors(shape.parent(ix), |&ix| shape.parent(ix));
+            next = ancestors.find(|&it| self.is_step(it) != self.is_step(ix) || shape.starts_branch(it));
             let members = self.members(next);
-            keys.push(self.0.session[ix].id.to_string());
+            keys.push(shape.session[ix].id.to_string());
             let at = members.iter().position(|member| member.ix == ix).filter(|&at| at < grouped(members.len()));
             keys.extend(at.map(|at| self.group_key(next, at / GROUP)));
         }
@@ -77,29 +95,40 @@ impl<'a> Outline<'a> {
         keys
     }
 
-    fn next(&self, ix: Option<Ix>) -> Option<Ix> {
-        self.0.children(ix).find(|child| self.0.active[child.at()]).or(self.0.trunk(ix))
+    /// The items that stand for `ix` while its turn is folded, and while it is not.
+    pub fn items_for(&self, ix: Option<Ix>) -> [Option<Ix>; 2] {
+        let steps = self.turns.as_ref().map_or(&self.top, |(_, steps)| steps);
+        [&self.top, steps].map(|shape| shape.nearest(ix?))
+    }
+
+    fn is_step(&self, ix: Ix) -> bool {
+        self.turns.is_some() && self.top.nearest(ix) != Some(ix)
+    }
+
+    fn shape_of(&self, ix: Ix) -> &Shape<'a> {
+        self.turns.as_ref().filter(|_| self.is_step(ix)).map_or(&self.top, |(_, steps)| steps)
     }
 
     fn members(&self, head: Option<Ix>) -> Vec<Member> {
-        let (mut members, mut at) = (Vec::new(), head);
-        while let Some(next) = self.next(at) {
-            members.extend(self.0.children(at).filter(|&ix| ix != next).map(|ix| Member { ix, branch: true }));
-            members.push(Member { ix: next, branch: false });
-            at = Some(next);
+        let (Some((turns, steps)), Some(ix)) = (&self.turns, head) else { return self.top.members(head) };
+        let mut members = if turns.head(ix).is_some() { steps.members(head) } else { Vec::new() };
+        if !self.is_step(ix) && self.top.starts_branch(ix) {
+            members.extend(self.top.members(head));
         }
         members
     }
 
     fn entry(&self, Member { ix, branch }: Member) -> OutlineItem {
-        let current = self.0.session.position.and_then(|position| self.0.nearest(position)) == Some(ix);
-        let entry = self.0.tree_entry(ix, current);
-        let size = if branch { self.0.descendants(ix) } else { 0 };
+        let shape = self.shape_of(ix);
+        let [folded, unfolded] = self.items_for(shape.session.position);
+        let current = unfolded == Some(ix) || (folded == Some(ix) && !self.is_narrow);
+        let entry = shape.tree_entry(ix, current, self.turns.as_ref().map(|(turns, _)| (turns, self.is_narrow)));
+        let size = if branch { shape.descendants(ix) } else { 0 } + entry.turn.as_ref().map_or(0, |turn| turn.steps);
         OutlineItem { key: entry.id.to_string(), entry: Some(entry), title: None, detail: None, branch, size }
     }
 
     fn group(&self, head: Option<Ix>, number: usize, members: &[Member]) -> OutlineItem {
-        let session = self.0.session;
+        let session = self.top.session;
         let start = members.first().map(|first| time::local(session[first.ix].time));
         let prompt = members.iter().find(|it| session[it.ix].kind == Kind::User).map(|it| session.preview(it.ix));
         OutlineItem {
@@ -113,7 +142,27 @@ impl<'a> Outline<'a> {
     }
 
     fn group_key(&self, head: Option<Ix>, number: usize) -> String {
-        format!("group:{number}:{}", self.0.session.id(head).map(|id| id.to_string()).unwrap_or_default())
+        format!("group:{number}:{}", self.top.session.id(head).map(|id| id.to_string()).unwrap_or_default())
+    }
+}
+
+impl Shape<'_> {
+    fn next(&self, ix: Option<Ix>) -> Option<Ix> {
+        self.children(ix).find(|child| self.active[child.at()]).or(self.trunk(ix))
+    }
+
+    fn starts_branch(&self, ix: Ix) -> bool {
+        self.next(self.parent(ix)) != Some(ix)
+    }
+
+    fn members(&self, head: Option<Ix>) -> Vec<Member> {
+        let (mut members, mut at) = (Vec::new(), head);
+        while let Some(next) = self.next(at) {
+            members.extend(self.children(at).filter(|&ix| ix != next).map(|ix| Member { ix, branch: true }));
+            members.push(Member { ix: next, branch: false });
+            at = Some(next);
+        }
+        members
     }
 }
 

@@ -41,7 +41,10 @@ impl Query {
                     true => vec![part],
                     false => part.split_whitespace().collect(),
                 });
-                parts.filter(|part| !part.trim().is_empty()).map(|part| Term::literal(part, cancel)).collect::<Result<_>>()?
+                parts
+                    .filter(|part| !part.trim().is_empty())
+                    .map(|part| Term::literal(part, cancel))
+                    .collect::<Result<_>>()?
             }
         };
         Ok((!terms.is_empty()).then_some(Self { terms, cancel: cancel.clone() }))
@@ -53,6 +56,12 @@ impl Query {
 
     pub fn first_match(&self, text: &str) -> Option<Range<usize>> {
         self.terms.iter().filter_map(|term| term.find(text)).min_by_key(|found| found.start)
+    }
+
+    /// What a view can look for in `text` to show the match: its first line, as it is written there.
+    pub fn matched_text(&self, text: &str) -> Option<String> {
+        let first_line = text[self.first_match(text)?].trim_start().lines().next()?;
+        Some(head(first_line, 200).to_owned())
     }
 
     /// One line around the first match.

@@ -5,7 +5,13 @@ use std::ops::Range;
 use foldhash::HashSet;
 use macro_rules_attribute::apply;
 
-use super::{EntryId, Flavor, Ix, Kind, Session, context::ContextStatus, shape::Shape, time};
+use super::{
+    EntryId, Flavor, Ix, Kind, Node, Session,
+    context::ContextStatus,
+    shape::Shape,
+    time,
+    turns::{TurnSummary, Turns, set_days_apart},
+};
 use crate::text::one_line;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize, ts_rs::TS, clap::ValueEnum)]
@@ -24,6 +30,34 @@ pub struct View<'a> {
     pub filter: Filter,
     /// From [`Session::matching`].
     pub matches: Option<&'a [bool]>,
+    /// It is shown whatever the filter.
+    pub also: Option<Ix>,
+}
+
+impl View<'_> {
+    pub fn shows(&self, session: &Session, ix: Ix) -> bool {
+        let node = &session[ix];
+        let passes = match self.filter {
+            Filter::Default => node.is_said(),
+            Filter::NoTools => node.is_said() && node.kind != Kind::ToolResult,
+            Filter::UserOnly => node.kind == Kind::User,
+            Filter::LabeledOnly => session.labels.contains_key(&ix),
+            Filter::All => true,
+        };
+        (passes || self.also == Some(ix)) && self.matches.is_none_or(|matches| matches.get(ix.at()) == Some(&true))
+    }
+
+    /// It picks out a few entries, which no folded turn may hide.
+    pub fn is_narrow(&self) -> bool {
+        self.matches.is_some() || self.filter == Filter::LabeledOnly
+    }
+}
+
+impl Node {
+    /// Whether the default filter shows it.
+    fn is_said(&self) -> bool {
+        self.kind.is_conversation() && self.flavor != Flavor::OnlyCalls
+    }
 }
 
 /// What any tree shows of an entry.
@@ -40,6 +74,8 @@ pub struct TreeEntry {
     pub active: bool,
     /// The position, or its nearest ancestor that is shown.
     pub current: bool,
+    /// With `current`: this is not the position, which is hidden below it.
+    pub position_below: Option<bool>,
     /// The files are here, or at a hidden entry below, and not at the position.
     pub files: Option<bool>,
     pub label: Option<String>,
@@ -50,6 +86,8 @@ pub struct TreeEntry {
     pub model: Option<String>,
     pub cost: Option<f64>,
     pub context: Option<ContextStatus>,
+    /// With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's.
+    pub turn: Option<TurnSummary>,
 }
 
 #[apply(wire_enum)]
@@ -67,7 +105,7 @@ pub struct Row {
     pub depth: u32,
     /// The connectors that go before the marker.
     pub prefix: String,
-    /// `◆` the position, `●` the active path, `○` elsewhere.
+    /// `◆` the position, `◇` above a position that is hidden, `●` the active path, `○` elsewhere.
     pub marker: String,
     /// How many rows this one hides, when it is folded.
     pub folded: Option<u32>,
@@ -87,6 +125,8 @@ pub struct Segment {
 /// The order of all rows. Only the rows that are asked for are made.
 pub struct Layout<'a> {
     shape: Shape<'a>,
+    /// With the heads of those that are unfolded.
+    turns: Option<(Turns<'a>, HashSet<Ix>)>,
     folded: HashSet<Ix>,
     slots: Vec<Slot>,
 }
@@ -101,8 +141,23 @@ struct Slot {
 
 impl<'a> Layout<'a> {
     pub fn new(session: &'a Session, view: &View, folded: &[EntryId]) -> Self {
-        let shape = Shape::new(session, view);
-        let folded: HashSet<Ix> = folded.iter().filter_map(|id| session.lookup(id)).collect();
+        Self::of(Shape::new(session, view), folded)
+    }
+
+    /// `unfolded` has any entry of each turn whose steps are wanted.
+    pub fn by_turns(session: &'a Session, view: &View, folded: &[EntryId], unfolded: impl Iterator<Item = Ix>) -> Self {
+        let turns = Turns::new(session, view);
+        let open: HashSet<Ix> = match view.is_narrow() {
+            true => session.all().filter(|&ix| session[ix].kind.is_head()).collect(),
+            false => unfolded.filter_map(|ix| turns.head(ix)).collect(),
+        };
+        let is_open_step = |ix| turns.head(ix).is_some_and(|head| open.contains(&head)) && view.shows(session, ix);
+        let shape = Shape::of(session, |ix| turns.is_at_top(view, ix) || is_open_step(ix), false);
+        Self { turns: Some((turns, open)), ..Self::of(shape, folded) }
+    }
+
+    fn of(shape: Shape<'a>, folded: &[EntryId]) -> Self {
+        let folded: HashSet<Ix> = folded.iter().filter_map(|id| shape.session.lookup(id)).collect();
         let (mut slots, mut pending) = (Vec::new(), Vec::new());
         let queue_children = |pending: &mut Vec<Slot>, parent: Option<Ix>, depth: u8| {
             let Some(trunk) = shape.trunk(parent) else { return };
@@ -120,7 +175,7 @@ impl<'a> Layout<'a> {
                 queue_children(&mut pending, Some(slot.ix), slot.depth);
             }
         }
-        Self { shape, folded, slots }
+        Self { shape, turns: None, folded, slots }
     }
 
     pub fn len(&self) -> usize {
@@ -148,9 +203,11 @@ impl<'a> Layout<'a> {
                 segment = start..at + 1 + length;
             }
             let Slot { ix, depth, leaves_trunk, .. } = self.slots[at];
-            let entry = self.shape.tree_entry(ix, current == Some(at));
+            let turn = self.turns.as_ref().map(|(turns, open)| (turns, open.contains(&ix)));
+            let entry = self.shape.tree_entry(ix, current == Some(at), turn);
             let rails = "│ ".repeat(usize::from(depth) - usize::from(leaves_trunk));
             let marker = match (entry.current, entry.active) {
+                _ if entry.position_below.is_some() => "◇",
                 (true, _) => "◆",
                 (_, true) => "●",
                 _ => "○",
@@ -169,15 +226,29 @@ impl<'a> Layout<'a> {
                 },
             }
         };
-        (range.start..range.end.min(self.len())).map(row).collect()
+        let mut rows: Vec<Row> = (range.start..range.end.min(self.len())).map(row).collect();
+        let above = self.slots.iter().take(range.start).map(|slot| &session[slot.ix]).rfind(|it| it.kind.is_head());
+        set_days_apart(rows.iter_mut().map(|row| &mut row.entry), above.map(|node| node.time));
+        rows
     }
 }
 
 impl Shape<'_> {
-    pub fn tree_entry(&self, ix: Ix, current: bool) -> TreeEntry {
+    /// In the turn view it is given the turns, and whether the steps of this one follow it.
+    pub fn tree_entry(&self, ix: Ix, current: bool, turns: Option<(&Turns, bool)>) -> TreeEntry {
         let (node, label) = (&self.session[ix], self.session.labels.get(&ix));
         let active = self.active[ix.at()];
-        TreeEntry {
+        let turns = turns.filter(|_| node.kind.is_head());
+        let hides_position = || {
+            let mut hidden = self.session.ancestry(self.session.position).take_while(|&below| below != ix);
+            let said = hidden.find(|&below| self.session[below].is_said());
+            match turns {
+                // The row of a turn stands for all of it.
+                Some((turns, false)) => !turns.ends_with(ix, said.unwrap_or(ix)),
+                _ => said.is_some(),
+            }
+        };
+        let mut entry = TreeEntry {
             id: node.id.clone(),
             kind: node.kind,
             role: role(node.kind).into(),
@@ -185,6 +256,7 @@ impl Shape<'_> {
             status: status(node.flavor),
             active,
             current,
+            position_below: (current && hides_position()).then_some(true),
             files: None,
             label: label.map(|label| one_line(label.text.chars(), 200)),
             label_time: label.map(|label| time::iso(label.time)),
@@ -193,7 +265,12 @@ impl Shape<'_> {
             model: self.session.model_of(ix).map(|model| one_line(model.to_string().chars(), 200)),
             cost: Some(node.cost).filter(|&cost| cost > 0.0),
             context: if active { self.context.status(ix) } else { None },
+            turn: None,
+        };
+        if let Some((turns, open)) = turns {
+            turns.summarize(ix, open, &mut entry);
         }
+        entry
     }
 }
 

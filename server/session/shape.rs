@@ -4,11 +4,7 @@
 //! number), and among equals the newest. So depth grows with the logarithm of the number of branches, retries read
 //! in the order in which they happened, and nothing depends on the position.
 
-use super::{
-    Flavor, Ix, Kind, Session,
-    context::Context,
-    rows::{Filter, View},
-};
+use super::{Ix, Kind, Session, context::Context, rows::View};
 
 pub struct Shape<'a> {
     pub session: &'a Session,
@@ -18,6 +14,8 @@ pub struct Shape<'a> {
     /// One more than the entries: the last is above the roots.
     joints: Vec<Joint>,
     pub active: Vec<bool>,
+    /// Each turn is a tree of its own.
+    is_cut_at_heads: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,17 +30,20 @@ struct Joint {
 
 impl<'a> Shape<'a> {
     pub fn new(session: &'a Session, view: &View) -> Self {
+        Self::of(session, |ix| view.shows(session, ix), false)
+    }
+
+    pub fn of(session: &'a Session, shows: impl Fn(Ix) -> bool, is_cut_at_heads: bool) -> Self {
         let count = session.nodes.len();
         let mut nearest: Vec<Option<Ix>> = Vec::with_capacity(count);
         for ix in session.all() {
-            let matched = view.matches.is_none_or(|matches| matches.get(ix.at()) == Some(&true));
-            let shown = matched && shows(session, view.filter, ix);
-            nearest.push(if shown { Some(ix) } else { session[ix].parent.and_then(|parent| nearest[parent.at()]) });
+            nearest.push(if shows(ix) { Some(ix) } else { session[ix].parent.and_then(|parent| nearest[parent.at()]) });
         }
         let mut active = vec![false; count];
         session.ancestry(session.position).for_each(|ix| active[ix.at()] = true);
         let joints = vec![Joint::default(); count + 1];
-        let mut shape = Self { session, context: session.context(session.position), nearest, joints, active };
+        let mut shape =
+            Self { session, context: session.context(session.position), nearest, joints, active, is_cut_at_heads };
         for ix in session.all().rev() {
             if shape.nearest(ix) == Some(ix) {
                 shape.attach(ix);
@@ -77,7 +78,8 @@ impl<'a> Shape<'a> {
     }
 
     pub fn parent(&self, ix: Ix) -> Option<Ix> {
-        self.nearest(self.session[ix].parent?)
+        let node = &self.session[ix];
+        self.nearest(node.parent.filter(|_| !(self.is_cut_at_heads && node.kind.is_head()))?)
     }
 
     /// Oldest first. `None` gives the roots.
@@ -91,17 +93,5 @@ impl<'a> Shape<'a> {
 
     pub fn descendants(&self, ix: Ix) -> u32 {
         self.joints[ix.at()].descendants
-    }
-}
-
-fn shows(session: &Session, filter: Filter, ix: Ix) -> bool {
-    let node = &session[ix];
-    let said = node.kind.is_conversation() && node.flavor != Flavor::OnlyCalls;
-    match filter {
-        Filter::Default => said,
-        Filter::NoTools => said && node.kind != Kind::ToolResult,
-        Filter::UserOnly => node.kind == Kind::User,
-        Filter::LabeledOnly => session.labels.contains_key(&ix),
-        Filter::All => true,
     }
 }

@@ -45,7 +45,7 @@ fn tree(parents: &[Option<usize>]) -> String {
 }
 
 fn rows(session: &Session, filter: Filter, folded: &[EntryId]) -> Vec<rows::Row> {
-    Layout::new(session, &View { filter, matches: None }, folded).rows(0..usize::MAX)
+    Layout::new(session, &View { filter, ..View::default() }, folded).rows(0..usize::MAX)
 }
 
 fn drawn(filter: Filter, folded: &[EntryId]) -> String {
@@ -100,17 +100,17 @@ fn structure_is_worked_out_over_the_visible_rows() {
     insta::assert_snapshot!(drawn(Filter::LabeledOnly, &[]), @"
     ● [options] pi Nothing limits requests today. Two ways…
     ├─○ [dead end] pi The boundary test fails: ten requests p…
-    ◆ [works] pi The bucket is in, and both tests pass.
+    ◇ [works] pi The bucket is in, and both tests pass.
     ");
 }
 
 #[test]
-fn a_fold_hides_descendants_and_takes_over_the_position_mark() {
+fn a_fold_hides_descendants_and_says_that_the_position_is_below() {
     let prompts = rows(&example(), Filter::UserOnly, &[]);
     insta::assert_snapshot!(drawn(Filter::UserOnly, &[prompts[2].entry.id.clone()]), @"
     ● you Clients are flooding the API. What are …
     ├─○ you Try the fixed window
-    ◆ you Use a token bucket instead +3
+    ◇ you Use a token bucket instead +3
     ");
 }
 

@@ -14,10 +14,24 @@ pub fn iso(milliseconds: i64) -> String {
     format!("{:.3}", Timestamp::from_millisecond(milliseconds).unwrap_or_default())
 }
 
-/// `Dec 25 14:03`, in the user's time zone.
-pub fn local(milliseconds: i64) -> String {
+fn formatted(milliseconds: i64, format: &str) -> String {
     let time = Timestamp::from_millisecond(milliseconds).unwrap_or_default().to_zoned_datetime(TimeZone::system());
-    time.strftime("%b %-d %H:%M").to_string()
+    time.strftime(format).to_string()
+}
+
+/// `Dec 25 14:03`. Like the next two, it is in the user's time zone.
+pub fn local(milliseconds: i64) -> String {
+    formatted(milliseconds, "%b %-d %H:%M")
+}
+
+/// `14:03`.
+pub fn clock(milliseconds: i64) -> String {
+    formatted(milliseconds, "%H:%M")
+}
+
+/// `Thu 20 Nov 2025`.
+pub fn day(milliseconds: i64) -> String {
+    formatted(milliseconds, "%a %-d %b %Y")
 }
 
 /// `now`, `5m`, `3h`, `12d`, `4mo`, `2y`.

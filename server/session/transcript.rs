@@ -69,7 +69,7 @@ impl Session {
     pub fn passage(&self, ix: Ix, setting: Setting) -> Result<Passage> {
         let node = &self[ix];
         let parts = self.parts(ix, setting)?;
-        let answering = |ix: Ix| matches!(self[ix].kind, Kind::Assistant | Kind::ToolResult);
+        let answering = |ix: Ix| self[ix].kind.is_answer();
         let goes_on = answering(ix) && matches!(setting, Setting::Among { previous: Some(it), .. } if answering(it));
         let heading = match node.kind {
             _ if goes_on => None,
@@ -78,10 +78,7 @@ impl Session {
             Kind::CustomMessage => Some("Note"),
             _ => None,
         };
-        let titled = parts.iter().flat_map(|part| {
-            part.title.iter().map(|title| format!("**{}**", inline_code(title))).chain([part.markdown.clone()])
-        });
-        let pieces: Vec<String> = heading.map(|heading| format!("## {heading}")).into_iter().chain(titled).collect();
+        let pieces = heading.map(|heading| format!("## {heading}")).into_iter().chain(parts.iter().map(Part::titled));
         Ok(Passage {
             id: node.id.clone(),
             kind: node.kind,
@@ -91,7 +88,7 @@ impl Session {
             status: status(node.flavor),
             context: None,
             html: None,
-            markdown: pieces.join("\n\n"),
+            markdown: pieces.collect::<Vec<_>>().join("\n\n"),
             parts,
         })
     }
@@ -200,13 +197,24 @@ impl Session {
     }
 }
 
+impl Passage {
+    pub fn add(&mut self, part: Part) {
+        self.markdown += &format!("\n\n{}", part.titled());
+        self.parts.push(part);
+    }
+}
+
 impl Part {
+    fn titled(&self) -> String {
+        self.title.as_ref().map(|title| format!("**{}**\n\n", inline_code(title))).unwrap_or_default() + &self.markdown
+    }
+
     fn plain(kind: PartKind, markdown: &str) -> Self {
         let markdown = close_fence(printable(markdown).trim_matches('\n'));
         Self { kind, title: None, markdown, folded: false, path: None, line: None, image: None }
     }
 
-    fn folded(kind: PartKind, title: &str, markdown: &str) -> Self {
+    pub fn folded(kind: PartKind, title: &str, markdown: &str) -> Self {
         Self { title: Some(one_line(title.chars(), 200)), folded: true, ..Self::plain(kind, markdown) }
     }
 }
@@ -292,7 +300,7 @@ pub fn inline_code(text: &str) -> String {
 }
 
 /// A reply that was stopped inside a code block must not swallow the entries after it.
-fn close_fence(markdown: &str) -> String {
+pub fn close_fence(markdown: &str) -> String {
     let open = markdown.lines().fold(0, |open, line| {
         let rest = line.trim_start_matches('`');
         match (open, line.len() - rest.len()) {

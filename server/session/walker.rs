@@ -192,9 +192,9 @@ fn plain_length(bytes: &[u8]) -> usize {
     let befores = bytes.as_chunks::<LANES>().0;
     let blocks = bytes[1..].as_chunks::<LANES>().0;
     for (number, (before, block)) in befores.iter().zip(blocks).enumerate() {
-        let block = u8x32::new(*block);
+        let block = u8x32::from_array(*block);
         let is = |byte: u8| block.simd_eq(u8x32::splat(byte));
-        let escaped = u8x32::new(*before).simd_eq(u8x32::splat(b'\\'));
+        let escaped = u8x32::from_array(*before).simd_eq(u8x32::splat(b'\\'));
         let control = block.min(u8x32::splat(0x1f)).simd_eq(block);
         let odd = (control | (is(b'"') ^ (escaped & !(is(b'n') | is(b't'))))).to_bitmask();
         if odd != 0 {

@@ -72,15 +72,14 @@ impl<'a> Timeline<'a> {
         self.database().content(path, self.files_at(Some(entry))?.version(path)?)
     }
 
-    /// What the turn of `entry` changed. Hand edits between its steps are left out where they can be.
-    pub fn turn_differences(&self, entry: Ix, only: Option<&str>) -> Result<Differences> {
-        let turn = self.session.turn(entry);
+    /// What a turn changed. Hand edits between its steps are left out where they can be.
+    pub fn turn_differences(&self, turn: &[Ix], only: Option<&str>) -> Result<Differences> {
         let steps: Vec<Ix> = turn.iter().copied().filter(|&entry| self.session[entry].kind != Kind::User).collect();
         let mut overlapped = false;
         for &entry in turn.iter().filter(|&&entry| self.session[entry].kind == Kind::User || self.is_step(entry)) {
             match self.checkpoint(entry)? {
                 Some(checkpoint) if checkpoint.tree.is_some() => overlapped |= checkpoint.overlapped,
-                _ => return recorded_edits::of_turn(self.session, &turn, only),
+                _ => return recorded_edits::of_turn(self.session, turn, only),
             }
         }
         let mut by_path = BTreeMap::<String, Vec<Change>>::new();
@@ -88,7 +87,7 @@ impl<'a> Timeline<'a> {
             by_path.entry(change.path.clone()).or_default().push(change);
         }
         if overlapped {
-            let edited = self.session.changed_files(&turn);
+            let edited = self.session.changed_files(turn);
             by_path.retain(|path, _| edited.contains(path));
         }
         let mut changes = Vec::new();

@@ -10,7 +10,7 @@ use crate::{
     api::*,
     checkpoint::{
         Buffers, Checkpoint, NoBuffers, Progress, Project, Pruned,
-        patch::{Content, FileDiff},
+        patch::{Content, FileChange, FileDiff},
     },
     error::{ErrorKind, Result},
     session::{EntryId, Ix, Session, calls::without_dots},
@@ -83,7 +83,7 @@ impl Workspace {
             Some(Ok(project)) => {
                 let timeline = Timeline::new(&project, &session, None);
                 base.map_or_else(
-                    || timeline.turn_differences(entry, only),
+                    || timeline.turn_differences(&session.turn(entry), only),
                     |base| timeline.differences(base, entry, only),
                 )
             }
@@ -91,6 +91,22 @@ impl Workspace {
                 Some(base) => timeline::recorded_edits::between(&session, base, entry, only),
                 None => timeline::recorded_edits::of_turn(&session, &session.turn(entry), only),
             },
+        }
+    }
+
+    /// The project, if it may have checkpoints.
+    pub(super) fn project_with_store(&self, folder: &Path) -> Option<Project> {
+        self.checkpoints.exists().then(|| self.project(folder).ok())?
+    }
+
+    /// Gives the files that a turn changed, to show beside it. Where checkpoints fail, the recorded edits will do.
+    pub(super) fn turn_changes(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> Vec<FileChange> {
+        let project = self.project_with_store(folder);
+        move |turn| {
+            let exact =
+                project.as_ref().and_then(|it| Timeline::new(it, session, None).turn_differences(turn, None).ok());
+            let differences = exact.or_else(|| timeline::recorded_edits::of_turn(session, turn, None).ok());
+            differences.iter().flat_map(|it| &it.files).map(FileDiff::summary).collect()
         }
     }
 

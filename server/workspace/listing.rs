@@ -5,13 +5,19 @@ use std::{path::Path, sync::Arc};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{OpenSession, Request, remedy};
+use super::{OpenSession, Request, remedy, view::add_changes};
 use crate::{
     agent::Work,
     api::*,
     data::DraftFiles,
     error::{Error, Result},
-    session::{new_entry::NewEntry, query::Query, rows::role, time},
+    session::{
+        new_entry::NewEntry,
+        query::Query,
+        rows::role,
+        time,
+        transcript::{Part, close_fence, inline_code},
+    },
     store::{self, catalog::Summary, folder::header_of, search},
     text::{head, one_line},
 };
@@ -87,21 +93,36 @@ impl Request {
         .await
     }
 
-    /// The end of a branch, for a picker's preview.
+    /// A little of a session that need not be open: the end of its branch, one entry, or one turn.
     pub async fn peek(self, params: PathParams) -> Result<Peek> {
+        let cancel = self.cancel.clone();
         self.read(move |it| {
             let session = it.file_at(Path::new(&params.path))?.session();
-            let entries = session.conversation(session.leaf(params.entry_id.as_ref())?);
-            let shown = if params.entry_id.is_some() { 1 } else { 12 };
-            let passages = session.passages(&entries, entries.len().saturating_sub(shown)..entries.len())?;
-            let brief = passages.iter().flat_map(|passage| {
-                let parts = passage.parts.iter().map(|part| match part.title.as_ref().filter(|_| shown > 1) {
-                    Some(title) => format!("▸ {title}"),
-                    None => head(&part.markdown, 20_000).to_owned(),
-                });
-                passage.heading.iter().map(|heading| format!("## {heading}")).chain(parts)
+            let leaf = session.leaf(params.entry_id.as_ref())?;
+            let turn = leaf.filter(|_| params.turn == Some(true)).map(|entry| session.turn(entry));
+            let entries = session.conversation(turn.as_ref().map_or(leaf, |turn| turn.last().copied()));
+            let is_alone = turn.is_none() && params.entry_id.is_some();
+            let start = match &turn {
+                Some(turn) => entries.partition_point(|entry| Some(entry) < turn.first()),
+                None => entries.len().saturating_sub(if is_alone { 1 } else { 12 }),
+            };
+            let mut passages = session.passages(&entries, start..entries.len())?;
+            if let Some((turn, prompt)) = turn.zip(passages.first_mut()) {
+                add_changes(prompt, &it.turn_changes(&session.header.cwd, &session)(&turn));
+            }
+            let query = Query::parse(params.query.as_deref(), &cancel)?;
+            let brief = |part: &Part| match &part.title {
+                Some(title) if part.folded && !is_alone => format!("▸ {}", inline_code(title)),
+                title => {
+                    let title = title.as_ref().map(|title| format!("▾ {}\n\n", inline_code(title)));
+                    title.unwrap_or_default() + &excerpt(&part.markdown, query.as_ref())
+                }
+            };
+            let pieces = passages.iter().flat_map(|passage| {
+                passage.heading.iter().map(|heading| format!("## {heading}")).chain(passage.parts.iter().map(brief))
             });
-            Ok(Peek { markdown: brief.collect::<Vec<_>>().join("\n\n") })
+            let markdown = pieces.collect::<Vec<_>>().join("\n\n");
+            Ok(Peek { r#match: query.and_then(|query| query.matched_text(&markdown)), markdown })
         })
         .await
     }
@@ -142,6 +163,18 @@ impl Request {
             closed.await;
         }
         Ok(Deleted { trashed: !permanent })
+    }
+}
+
+/// The start of a long text, and the part around a match that lies beyond it.
+fn excerpt(text: &str, query: Option<&Query>) -> String {
+    const BYTES: usize = 20_000;
+    match query.and_then(|query| query.first_match(text)).filter(|found| found.end > BYTES) {
+        Some(found) => {
+            let start = head(text, found.start.saturating_sub(BYTES / 10)).len();
+            close_fence(&format!("{}\n⋯\n{}", head(text, BYTES / 10), head(&text[start..], BYTES)))
+        }
+        None => close_fence(head(text, BYTES)),
     }
 }
 

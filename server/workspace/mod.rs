@@ -16,6 +16,7 @@ mod publish;
 mod remedy;
 mod review;
 mod run;
+mod tree;
 mod view;
 
 use std::{

@@ -5,17 +5,18 @@ use std::{
     sync::Arc,
 };
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Workspace, announce::Announcer};
+use super::{Workspace, announce::Announcer, tree::ChangeCounts};
 use crate::{
     agent::{Runner, pi::Pi},
     api::RunState,
     config::Config,
     data::{DraftFiles, SessionDrafts},
     error::{Result, blocking},
-    session::{Session, new_entry::NewEntry, query::Query},
+    session::{EntryId, Session, new_entry::NewEntry, query::Query},
     store::SessionFile,
 };
 
@@ -33,6 +34,8 @@ pub struct OpenSession {
     pub pi: Pi,
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
+    /// By the last entry of a turn. Paging must not compare files again.
+    pub change_counts: Mutex<HashMap<EntryId, ChangeCounts>>,
 }
 
 #[derive(Clone)]
@@ -65,6 +68,7 @@ impl OpenSession {
             opened_from: root.to_owned(),
             pi: Pi::default(),
             last_search: Mutex::default(),
+            change_counts: Mutex::default(),
         }
     }
 

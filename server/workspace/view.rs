@@ -3,66 +3,38 @@
 use super::Request;
 use crate::{
     api::*,
+    checkpoint::patch::FileChange,
     data::DraftPlace,
     error::{ErrorKind, Result},
     export::html::Renderer,
     session::{
-        self, EntryId, Ix, Session,
+        Kind,
         context::{ContextStatus, message_text},
-        rows::{Layout, View},
-        transcript::Setting,
+        query::Query,
+        transcript::{Part, PartKind, Passage, Setting, inline_code},
     },
+    text::{counted, one_line},
 };
 
 /// Bytes of code that one answer highlights, newest first.
 const HIGHLIGHTED: usize = 48 << 10;
 
-/// An entry that has gone, as after a rewrite of the file, falls back to the position like `""`.
-fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
-    session.lookup(id).or(session.position)
+/// Of a turn's changed files, a preview names this many.
+const LISTED_FILES: usize = 30;
+
+pub(super) fn add_changes(prompt: &mut Passage, files: &[FileChange]) {
+    if files.is_empty() {
+        return;
+    }
+    let line =
+        |it: &FileChange| format!("- {} +{} -{}", inline_code(&one_line(it.path.chars(), 500)), it.added, it.removed);
+    let mut lines: Vec<String> = files.iter().take(LISTED_FILES).map(line).collect();
+    lines.extend((files.len() > LISTED_FILES).then(|| format!("- and {} more", files.len() - LISTED_FILES)));
+    let title = format!("Changed {}", counted(files.len(), "file", "files"));
+    prompt.add(Part { folded: false, ..Part::folded(PartKind::Summary, &title, &lines.join("\n")) });
 }
 
 impl Request {
-    pub async fn tree(self, params: TreeParams) -> Result<Tree> {
-        self.read(move |it| {
-            let open = it.open(&params.session)?;
-            let (session, matches) = open.matches(params.query.as_deref())?;
-            let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
-            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice) };
-            let layout = Layout::new(&session, &view, &params.folded.unwrap_or_default());
-            let (total, limit) = (layout.len(), params.limit.unwrap_or(usize::MAX));
-            let index = params.around.as_ref().and_then(|id| layout.index_of(anchor(&session, id)));
-            let centred = index.map(|index| index.saturating_sub(limit / 2).min(total.saturating_sub(limit)));
-            let offset = centred.or(params.offset).unwrap_or(0).min(total);
-            let mut rows = layout.rows(offset..offset.saturating_add(limit));
-            let files_row = layout.index_of(it.files_elsewhere(&open, &session));
-            if let Some(row) = files_row.and_then(|index| rows.get_mut(index.checked_sub(offset)?)) {
-                row.entry.files = Some(true);
-            }
-            Ok(Tree { rows, total, offset, filter, index })
-        })
-        .await
-    }
-
-    pub async fn outline(self, params: OutlineParams) -> Result<Outline> {
-        self.read(move |it| {
-            let open = it.open(&params.session)?;
-            let (session, matches) = open.matches(params.query.as_deref())?;
-            let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
-            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice) };
-            let outline = session::outline::Outline::new(&session, &view);
-            let path = params.reveal.map(|id| outline.path(anchor(&session, &id))).unwrap_or_default();
-            let mut items = outline.children(params.parent.as_deref());
-            let files_key = outline.path(it.files_elsewhere(&open, &session)).pop();
-            let files_item = items.iter_mut().find(|item| Some(&item.key) == files_key.as_ref());
-            if let Some(entry) = files_item.and_then(|item| item.entry.as_mut()) {
-                entry.files = Some(true);
-            }
-            Ok(Outline { items, filter, path })
-        })
-        .await
-    }
-
     pub async fn entry(self, params: EntryParams) -> Result<Entry> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
@@ -101,22 +73,37 @@ impl Request {
     }
 
     pub async fn transcript(self, params: TranscriptParams) -> Result<Transcript> {
+        let cancel = self.cancel.clone();
         self.read(move |it| {
-            let session = it.open(&params.session)?.file.session();
+            let open = it.open(&params.session)?;
+            let session = open.file.session();
             let leaf = session.leaf(params.leaf_id.as_ref())?;
-            let (said, context) = (session.conversation(leaf), session.context(leaf));
+            let prompt = leaf.filter(|&leaf| params.turn == Some(true) && session[leaf].kind == Kind::User);
+            let turn = prompt.map(|prompt| session.turn(prompt));
+            let end = turn.as_ref().map_or(leaf, |turn| turn.last().copied());
+            let (said, context) = (session.conversation(end), session.context(end));
+            let up_to_leaf = said.partition_point(|&ix| Some(ix) <= leaf);
             let offset = match params.offset.unwrap_or(0) {
-                from_end @ ..0 => said.len().saturating_sub(from_end.unsigned_abs() as usize),
+                from_leaf @ ..0 => up_to_leaf.saturating_sub(from_leaf.unsigned_abs() as usize),
                 offset => said.len().min(offset as usize),
             };
             let mut entries =
                 session.passages(&said, offset..offset.saturating_add(params.limit.unwrap_or(usize::MAX)))?;
+            let mut found = None;
+            if let Some(passage) = up_to_leaf.checked_sub(offset + 1).and_then(|at| entries.get_mut(at)) {
+                found =
+                    Query::parse(params.query.as_deref(), &cancel)?.and_then(|it| it.matched_text(&passage.markdown));
+                if let Some(turn) = &turn {
+                    add_changes(passage, &it.turn_changes(&open.cwd, &session)(turn));
+                }
+            }
             let mut renderer = Renderer { budget: HIGHLIGHTED, file_buttons: true };
             for (passage, &ix) in entries.iter_mut().zip(&said[offset..]).rev() {
                 passage.context = context.status(ix);
                 passage.html = (params.html == Some(true)).then(|| renderer.passage(passage));
             }
-            Ok(Transcript { entries, total: said.len(), offset })
+            let end_id = session.id(end.filter(|_| turn.is_some()));
+            Ok(Transcript { entries, total: said.len(), offset, end_id, r#match: found })
         })
         .await
     }

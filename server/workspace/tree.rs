@@ -1,0 +1,105 @@
+//! The tree as rows or as an outline, with what the checkpoints add to it.
+
+use super::{OpenSession, Request, Workspace};
+use crate::{
+    api::*,
+    checkpoint::patch::FileChange,
+    error::Result,
+    session::{
+        self, EntryId, Ix, Kind, Session,
+        rows::{Layout, TreeEntry, View},
+        time,
+    },
+};
+
+/// Milliseconds after a turn's last entry in which its checkpoint may still arrive, or a save may change it.
+const SETTLING: i64 = 10_000;
+
+/// Files, added lines and removed lines.
+pub(super) type ChangeCounts = (usize, usize, usize);
+
+/// An entry that has gone, as after a rewrite of the file, falls back to the position like `""`.
+fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
+    session.lookup(id).or(session.position)
+}
+
+impl Workspace {
+    fn count_changes<'a>(&self, open: &OpenSession, session: &Session, rows: impl Iterator<Item = &'a mut TreeEntry>) {
+        let turns = rows.filter(|row| row.kind == Kind::User).filter_map(|row| row.turn.as_mut());
+        let changes = self.turn_changes(&open.cwd, session);
+        for turn in turns {
+            let Some(end) = session.lookup(&turn.end_id) else { continue };
+            let known = open.change_counts.lock().get(&turn.end_id).copied();
+            let counts = known.unwrap_or_else(|| {
+                let files: Vec<FileChange> = changes(&session.turn_up_to(end));
+                (files.len(), files.iter().map(|it| it.added).sum(), files.iter().map(|it| it.removed).sum())
+            });
+            if time::now() - session[end].time > SETTLING {
+                open.change_counts.lock().insert(turn.end_id.clone(), counts);
+            }
+            (turn.files, turn.added, turn.removed) = counts;
+        }
+    }
+}
+
+impl Request {
+    pub async fn tree(self, params: TreeParams) -> Result<Tree> {
+        let cancel = self.cancel.clone();
+        self.read(move |it| {
+            let open = it.open(&params.session)?;
+            let (session, matches) = open.matches(params.query.as_deref(), &cancel)?;
+            let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
+            let also = params.also.and_then(|id| session.lookup(&id));
+            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice), also };
+            let (folded, by_turns) = (params.folded.unwrap_or_default(), params.turns == Some(true));
+            let layout = match by_turns {
+                true => {
+                    let unfolded = params.unfolded.iter().flatten().filter_map(|id| anchor(&session, id));
+                    Layout::by_turns(&session, &view, &folded, unfolded)
+                }
+                false => Layout::new(&session, &view, &folded),
+            };
+            let (total, limit) = (layout.len(), params.limit.unwrap_or(usize::MAX));
+            let index = params.around.as_ref().and_then(|id| layout.index_of(anchor(&session, id)));
+            let centred = index.map(|index| index.saturating_sub(limit / 2).min(total.saturating_sub(limit)));
+            let offset = centred.or(params.offset).unwrap_or(0).min(total);
+            let mut rows = layout.rows(offset..offset.saturating_add(limit));
+            let files_row = layout.index_of(it.files_elsewhere(&open, &session));
+            if let Some(row) = files_row.and_then(|index| rows.get_mut(index.checked_sub(offset)?)) {
+                row.entry.files = Some(true);
+            }
+            if by_turns {
+                it.count_changes(&open, &session, rows.iter_mut().map(|row| &mut row.entry));
+            }
+            Ok(Tree { rows, total, offset, filter, index })
+        })
+        .await
+    }
+
+    pub async fn outline(self, params: OutlineParams) -> Result<Outline> {
+        let cancel = self.cancel.clone();
+        self.read(move |it| {
+            let open = it.open(&params.session)?;
+            let (session, matches) = open.matches(params.query.as_deref(), &cancel)?;
+            let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
+            let also = params.also.and_then(|id| session.lookup(&id));
+            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice), also };
+            let by_turns = params.turns == Some(true);
+            let outline = match by_turns {
+                true => session::outline::Outline::by_turns(&session, &view),
+                false => session::outline::Outline::new(&session, &view),
+            };
+            let path = params.reveal.map(|id| outline.path(anchor(&session, &id))).unwrap_or_default();
+            let mut items = outline.children(params.parent.as_deref());
+            let with_files = outline.items_for(it.files_elsewhere(&open, &session));
+            for entry in items.iter_mut().filter_map(|item| item.entry.as_mut()) {
+                entry.files = with_files.contains(&session.lookup(&entry.id)).then_some(true);
+            }
+            if by_turns {
+                it.count_changes(&open, &session, items.iter_mut().filter_map(|item| item.entry.as_mut()));
+            }
+            Ok(Outline { items, filter, path })
+        })
+        .await
+    }
+}
