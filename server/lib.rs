@@ -8,6 +8,7 @@ mod lenient;
 
 mod agent;
 mod api;
+mod blame;
 mod checkpoint;
 mod cli;
 mod config;

@@ -13,6 +13,7 @@ pub use review::*;
 
 pub use crate::{
     agent::EventParams,
+    blame::BlameRange,
     checkpoint::Conflicts,
     data::Drafts,
     timeline::{Restored, Reviewed},
@@ -61,6 +62,7 @@ macro_rules! requests {
             "pi/fileAt" file_at(FileAtParams) -> FileAt, "";
             "pi/restore" restore(RestoreParams) -> Restored, "Restoring files";
             "pi/undoRestore" undo_restore(UndoRestoreParams) -> Restored, "Restoring files";
+            "pi/blame" blame(BlameParams) -> Blame, "Reading the sessions";
             "pi/label" label(LabelParams) -> Info, "";
             "pi/name" name(NameParams) -> Info, "";
             "pi/editContext" edit_context(EditContextParams) -> Info, "";

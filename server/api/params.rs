@@ -233,6 +233,13 @@ pub struct UndoRestoreParams {
 }
 
 #[apply(wire)]
+pub struct BlameParams {
+    pub uri: String,
+    /// Default: the file on disk.
+    pub text: Option<String>,
+}
+
+#[apply(wire)]
 pub struct SummaryParams {
     pub instructions: Option<String>,
 }

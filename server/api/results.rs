@@ -230,6 +230,12 @@ pub struct Transcript {
 }
 
 #[apply(wire)]
+pub struct Blame {
+    /// In order. A line in none of them is unknown.
+    pub ranges: Vec<super::BlameRange>,
+}
+
+#[apply(wire)]
 pub struct Rendered {
     pub html: String,
 }

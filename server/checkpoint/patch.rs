@@ -81,7 +81,7 @@ fn lines(content: Option<&Content>) -> Vec<&[u8]> {
     content.map_or(&[][..], |content| &content.bytes).split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-pub(super) fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
+pub fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, before, after, Some(std::time::Instant::now() + PATIENCE))
 }
 

@@ -17,6 +17,7 @@ Examples:
   pitree search '\"rate limit\"'     Find a phrase on any branch of any session
   pitree -c -p 'Now add a test'    Run one more turn in the latest session
   pitree restore 1574bddb          Bring the files back to that entry
+  pitree blame app.py -L 10,20     See which prompts wrote those lines
   pitree export -r notes.md        Pick a session and export its active branch
   pitree --stdio                   Serve an editor";
 
@@ -149,6 +150,13 @@ pub enum Command {
         /// [default: the position]
         entry: Option<String>,
         to: Option<String>,
+    },
+    /// Show which prompt wrote each line of a file
+    Blame {
+        file: String,
+        /// Only lines A to B, counted from 1
+        #[arg(short = 'L', value_name = "A,B", value_parser = super::blame::parse_lines)]
+        lines: Option<std::ops::RangeInclusive<usize>>,
     },
     /// Bring the project's files to an entry, and keep your own edits
     Restore(RestoreArguments),

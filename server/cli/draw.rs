@@ -85,6 +85,36 @@ pub fn tree(info: &Info, tree: &Tree) -> String {
         + if rows.is_empty() { "No rows.\n" } else { &rows }
 }
 
+/// Each run of lines under its prompt, and then the sessions of those prompts.
+pub fn blame<'a>(blame: &Blame, lines: impl Iterator<Item = (usize, &'a str)>) -> String {
+    let (mut text, mut heading, mut sessions) = (String::new(), String::new(), indexmap::IndexMap::new());
+    for (number, code) in lines {
+        let next = blame.ranges.get(blame.ranges.partition_point(|range| range.end <= number));
+        let own = match next.filter(|range| range.start <= number) {
+            Some(range) => {
+                let session = sessions.insert_full(&range.path, &range.session_title).0 + 1;
+                let lead = format!("[{session}] {} {} ", range.prompt_id, range.time_text);
+                line([(YELLOW, &*lead), (BOLD, &range.prompt)])
+            }
+            None if code.trim().is_empty() && !heading.is_empty() => heading.clone(),
+            None => line([(DIM, "unknown")]),
+        };
+        if own != heading {
+            text += &own;
+            heading = own;
+        }
+        text += &line([(DIM, &*format!("{:>6}  ", number + 1)), (PLAIN, &code.replace('\t', "    "))]);
+    }
+    for (number, (path, title)) in (1..).zip(sessions) {
+        text += &format!(
+            "\n{}{DIM}{}{DIM:#}\n",
+            line([(YELLOW, &*format!("[{number}] ")), (PLAIN, title)]),
+            one_line(path.chars(), 4096)
+        );
+    }
+    text
+}
+
 pub fn facts(info: &Info) -> String {
     info.facts.iter().map(|(name, text)| format!("{DIM}{name:10}{DIM:#} {text}\n")).collect()
 }

@@ -1,6 +1,7 @@
 //! The command line: thin commands over the workspace, for a person or, with `--json`, a script.
 
 mod args;
+mod blame;
 mod draw;
 mod files;
 mod pi_extension;
@@ -199,6 +200,7 @@ impl Shell {
                 self.show(&self.request().compare(params).await?, draw::comparison)
             }
             Command::Diff { entry, to } => return self.diff(entry, to).await,
+            Command::Blame { file, lines } => self.blame(file, lines).await?,
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,

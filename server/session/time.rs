@@ -19,9 +19,14 @@ fn formatted(milliseconds: i64, format: &str) -> String {
     time.strftime(format).to_string()
 }
 
-/// `Dec 25 14:03`. Like the next two, it is in the user's time zone.
+/// `Dec 25 14:03`. Like the next three, it is in the user's time zone.
 pub fn local(milliseconds: i64) -> String {
     formatted(milliseconds, "%b %-d %H:%M")
+}
+
+/// `2025-11-20 14:03`.
+pub fn dated(milliseconds: i64) -> String {
+    formatted(milliseconds, "%Y-%m-%d %H:%M")
 }
 
 /// `14:03`.

@@ -105,6 +105,13 @@ impl<'a> Timeline<'a> {
         Ok(differences)
     }
 
+    /// What the checkpoint of one step shows that it changed, and no other session.
+    pub fn step_differences(&self, entry: Ix) -> Result<Vec<FileDiff>> {
+        let checkpoint = if self.is_step(entry) { self.checkpoint(entry)? } else { None };
+        let changes = checkpoint.filter(|it| !it.overlapped).map(|it| it.changes.clone());
+        Ok(self.differences_of(changes.unwrap_or_default())?.files)
+    }
+
     /// From the files at `base` to those at `entry`, whoever changed them.
     pub fn differences(&self, base: Ix, entry: Ix, only: Option<&str>) -> Result<Differences> {
         let (Some(before), Some(after)) = (self.tree_at(Some(base))?, self.tree_at(Some(entry))?) else {

@@ -35,6 +35,8 @@ use crate::{
 
 /// The `customType` of the message that tells the model which files are not as it left them.
 pub const NOTE_TYPE: &str = "pitree.files";
+/// Milliseconds after an entry in which its checkpoint may still arrive, or a save may change it.
+pub const SETTLING: i64 = 10_000;
 
 pub struct Timeline<'a> {
     pub project: &'a Project,

@@ -3,6 +3,7 @@
 mod announce;
 mod arrange;
 mod attachments;
+mod blame;
 mod context;
 mod drafts;
 mod files;
@@ -28,6 +29,7 @@ use std::{
     },
 };
 
+pub use blame::read_for_blame;
 use dashmap::DashMap;
 use open_session::OpenSession;
 pub use opening::{Selection, Start};

@@ -10,10 +10,8 @@ use crate::{
         rows::{Layout, TreeEntry, View},
         time,
     },
+    timeline::SETTLING,
 };
-
-/// Milliseconds after a turn's last entry in which its checkpoint may still arrive, or a save may change it.
-const SETTLING: i64 = 10_000;
 
 /// Files, added lines and removed lines.
 pub(super) type ChangeCounts = (usize, usize, usize);
