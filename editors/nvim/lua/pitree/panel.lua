@@ -12,6 +12,7 @@ local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
+local tree_keys = require("pitree.tree_keys")
 local ui = require("pitree.ui")
 local workspace = require("pitree.workspace")
 
@@ -178,18 +179,22 @@ local function lay_out()
   end
   resize()
 
-  tree.attach(layout.tree, {
-    write = write,
-    edit = function()
-      M.focus("prompt")
-    end,
-    read = function()
-      M.focus("conversation")
-    end,
-    answer = answer,
-    stop = stop,
-    close = M.close,
-  })
+  tree.attach(layout.tree)
+  layout.tree:bind(
+    "tree",
+    tree_keys.handlers({
+      write = write,
+      edit = function()
+        M.focus("prompt")
+      end,
+      read = function()
+        M.focus("conversation")
+      end,
+      answer = answer,
+      stop = stop,
+      close = M.close,
+    })
+  )
   conversation.attach(layout.conversation, {
     write = write,
     answer = answer,

@@ -1,15 +1,8 @@
 --- The tree window. It has a line for every row, but only those near the screen are fetched and drawn.
 local actions = require("pitree.actions")
 local conversation = require("pitree.conversation")
-local diff_tab = require("pitree.diff_tab")
-local entry_edits = require("pitree.entry_edits")
-local operations = require("pitree.operations")
 local panes = require("pitree.pane")
-local restore = require("pitree.restore")
-local review = require("pitree.review")
-local review_list = require("pitree.review_list")
 local rows = require("pitree.rows")
-local server = require("pitree.server")
 local sessions = require("pitree.session")
 local status = require("pitree.status")
 local task = require("pitree.task")
@@ -138,7 +131,7 @@ update = task.coalesced(function()
 end)
 
 ---@param target string?
-local function refresh(target)
+function M.refresh(target)
   view.stale, view.target = true, target or view.target
   update()
 end
@@ -154,7 +147,7 @@ end
 
 --- The row under the cursor, once it has arrived.
 ---@return pitree.Row
-local function row_at_cursor()
+function M.row_at_cursor()
   while
     pane:is_open()
     and view.total > 0
@@ -170,165 +163,33 @@ end
 --- The entry under the cursor, if the user is in the tree.
 ---@return string?
 function M.entry()
-  return pane:has_focus() and view.total > 0 and row_at_cursor().id or nil
+  return pane:has_focus() and view.total > 0 and M.row_at_cursor().id or nil
 end
 
 ---@param id string
 function M.reveal(id)
   view.query, view.folded, view.widen = nil, {}, true
-  refresh(id)
+  M.refresh(id)
 end
 
 ---@param to integer
-local function jump(to)
+function M.jump(to)
   vim.api.nvim_win_set_cursor(pane.window, { math.max(1, math.min(to, view.total)), 0 })
 end
 
----@param id string
----@param folded boolean
-local function fold(id, folded)
-  view.folded[id] = folded or nil
-  refresh(id)
-end
-
-local function search()
-  local before = view.query
-  local function apply(query)
-    view.query = query ~= "" and query or nil
-    refresh()
-  end
-  local typing = vim.api.nvim_create_autocmd("CmdlineChanged", {
-    callback = function()
-      apply(vim.fn.getcmdline())
-    end,
-  })
-  local ok, query = pcall(vim.fn.input, { prompt = "/", cancelreturn = before or "" })
-  vim.api.nvim_del_autocmd(typing)
-  apply(ok and query or before)
-end
-
----@param panel table<string, function>
----@return table<string, function>
-local function handlers(panel)
-  ---@param act fun(session: pitree.Session, id: string): boolean
-  local function leaving_for(act)
-    return function()
-      local edit = act(view.session, row_at_cursor().id)
-      refresh("")
-      if edit then
-        panel.edit()
-      end
-    end
-  end
-  local function paging(direction)
-    return function()
-      jump(cursor_line() + direction * (vim.api.nvim_win_get_height(0) - 2))
-    end
-  end
-  local edits = entry_edits.context_handlers(function()
-    return view.session, row_at_cursor().id
-  end)
-  return vim.tbl_extend("error", panel, edits, {
-    select = leaving_for(operations.select),
-    fork = leaving_for(operations.fork),
-    page_up = paging(-1),
-    page_down = paging(1),
-    search = search,
-    position = function()
-      refresh("")
-    end,
-    fold_or_up = function()
-      local row, below, above = row_at_cursor(), view.rows[cursor_line() + 1], view.rows[cursor_line() - 1]
-      if row.segment.id ~= row.id then
-        jump(row.segment.start + 1)
-      elseif below and below.parentId == row.id then
-        fold(row.id, true)
-      elseif above then
-        jump(above.segment.start + 1)
-      end
-    end,
-    unfold_or_down = function()
-      local row = row_at_cursor()
-      if row.folded then
-        return fold(row.id, false)
-      end
-      jump(row.segment["end"] + 1)
-    end,
-    fold = function()
-      local id = row_at_cursor().segment.id
-      fold(id, not view.folded[id])
-    end,
-    unfold_all = function()
-      view.folded = {}
-      refresh()
-    end,
-    label = function()
-      entry_edits.label(view.session, row_at_cursor())
-    end,
-    label_times = function()
-      view.label_times = not view.label_times
-      refresh()
-    end,
-    filter = function()
-      local filters = server.lists.filters
-      view.filter, view.folded = filters[(vim.fn.index(filters, view.filter) + 1) % #filters + 1], {}
-      refresh()
-    end,
-    compare = function()
-      local first, id = view.marked, row_at_cursor().id
-      view.marked = not first and id or nil
-      refresh()
-      if first then
-        diff_tab.compare(view.session, first, first ~= id and id or nil)
-      else
-        ui.notify("Marked. Do the same on a second entry, or here for the position.")
-      end
-    end,
-    diff = function()
-      diff_tab.changes(view.session, row_at_cursor().id)
-    end,
-    restore_files = function()
-      restore.files_after_asking(view.session, row_at_cursor().id)
-    end,
-    undo_restore = function()
-      restore.undo(view.session)
-    end,
-    review = function()
-      review_list.open(view.session)
-    end,
-    keep_turn = function()
-      review.decide(view.session, false, { entryId = row_at_cursor().id })
-    end,
-    undo_turn = function()
-      review.decide(view.session, true, { entryId = row_at_cursor().id })
-    end,
-    redo = function()
-      review.redo(view.session)
-    end,
-    yank = function()
-      operations.yank(view.session:request("entry", { entryId = row_at_cursor().id }).text)
-      ui.notify("Yanked.")
-    end,
-    back = function()
-      if not view.query and not view.marked then
-        return panel.close()
-      end
-      view.query, view.marked = nil, nil
-      refresh()
-    end,
-  })
+---@return pitree.TreeView
+function M.view()
+  return view
 end
 
 ---@param into pitree.Pane
----@param panel table<string, function> The actions that concern the other windows.
-function M.attach(into, panel)
+function M.attach(into)
   pane = into
   ui.set_options(
     pane.window,
     { wrap = false, cursorline = true, winfixheight = true, scrolloff = 2, sidescrolloff = 0 }
   )
   ui.set_options(pane.window, { list = true, listchars = "extends:…,precedes:…" })
-  pane:bind("tree", handlers(panel))
   pane:on({ "CursorMoved", "WinEnter" }, on_scroll)
   pane:on("WinScrolled", on_scroll, "*")
 end
@@ -344,14 +205,14 @@ function M.show(session)
     ui.set_lines(pane.buffer, 0, -1, {})
     view.first, view.last, view.target = 0, 0, ""
   end
-  refresh()
+  M.refresh()
 end
 
 sessions.listen(function(session, event)
   if not pane:is_open() or not view then
     return
   elseif session == view.session and event.type == "changed" then
-    refresh()
+    M.refresh()
   elseif event.type == "changed" or event.type == "disconnected" or event.type == "pending" then
     draw_bar()
   end
