@@ -120,9 +120,9 @@ impl<'a> Outline<'a> {
 
     fn entry(&self, Member { ix, branch }: Member) -> OutlineItem {
         let shape = self.shape_of(ix);
-        let [folded, unfolded] = self.items_for(shape.session.position);
-        let current = unfolded == Some(ix) || (folded == Some(ix) && !self.is_narrow);
-        let entry = shape.tree_entry(ix, current, self.turns.as_ref().map(|(turns, _)| (turns, self.is_narrow)));
+        let current = self.items_for(shape.session.position).contains(&Some(ix));
+        let entry =
+            shape.tree_entry(ix, current, self.turns.as_ref().map(|(turns, _)| (turns, current || self.is_narrow)));
         let size = if branch { shape.descendants(ix) } else { 0 } + entry.turn.as_ref().map_or(0, |turn| turn.steps);
         OutlineItem { key: entry.id.to_string(), entry: Some(entry), title: None, detail: None, branch, size }
     }

@@ -88,6 +88,8 @@ pub struct TreeEntry {
     pub context: Option<ContextStatus>,
     /// With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's.
     pub turn: Option<TurnSummary>,
+    /// With `turns`, for a step: the row that it folds into.
+    pub turn_id: Option<EntryId>,
 }
 
 #[apply(wire_enum)]
@@ -238,6 +240,7 @@ impl Shape<'_> {
     pub fn tree_entry(&self, ix: Ix, current: bool, turns: Option<(&Turns, bool)>) -> TreeEntry {
         let (node, label) = (&self.session[ix], self.session.labels.get(&ix));
         let active = self.active[ix.at()];
+        let head = turns.and_then(|(turns, _)| turns.head(ix));
         let turns = turns.filter(|_| node.kind.is_head());
         let hides_position = || {
             let mut hidden = self.session.ancestry(self.session.position).take_while(|&below| below != ix);
@@ -266,6 +269,7 @@ impl Shape<'_> {
             cost: Some(node.cost).filter(|&cost| cost > 0.0),
             context: if active { self.context.status(ix) } else { None },
             turn: None,
+            turn_id: self.session.id(head.filter(|&head| head != ix)),
         };
         if let Some((turns, open)) = turns {
             turns.summarize(ix, open, &mut entry);

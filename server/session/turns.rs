@@ -20,7 +20,7 @@ pub struct TurnSummary {
     pub end_id: EntryId,
     /// How many rows it unfolds to.
     pub steps: u32,
-    /// Those rows follow it.
+    /// In `pi/tree` those rows follow it. In `pi/outline` it is best shown unfolded.
     pub open: bool,
     /// The position is in it.
     pub has_position: bool,
