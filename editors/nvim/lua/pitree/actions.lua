@@ -12,6 +12,7 @@ local M = {}
 M.views = {
   tree = {
     { "select", "<CR>", "Go here; a prompt comes back for editing" },
+    { "continue", "e", "Go to the end of this turn" },
     { "write", "i a", "Write a prompt" },
     { "read", "p <Tab>", "Go to the preview" },
     { "position", "gp", "Jump to the position" },
@@ -19,8 +20,9 @@ M.views = {
     { "page_down", "<Right>", "Page down" },
     { "fold_or_up", "<C-Left> <M-Left> h", "Fold, or jump to the segment's start" },
     { "unfold_or_down", "<C-Right> <M-Right> l", "Unfold, or jump to the next segment" },
-    { "fold", "za", "Fold or unfold this segment" },
+    { "fold", "za", "Fold or unfold this turn or segment" },
     { "unfold_all", "zR", "Unfold everything" },
+    { "turns", "t", "Show turns, or every entry" },
     { "label", "L", "Set or clear the label" },
     { "label_times", "T", "Show or hide label times" },
     { "filter", "<C-o>", "Next filter" },

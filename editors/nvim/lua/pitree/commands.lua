@@ -1,5 +1,6 @@
 --- The subcommands of :PiTree, which are also the Lua API.
 local background = require("pitree.background")
+local blame = require("pitree.blame")
 local context = require("pitree.context")
 local diff_tab = require("pitree.diff_tab")
 local inline = require("pitree.inline")
@@ -102,6 +103,11 @@ function commands.continue(text, options)
   inline_prompt.send(text, options.first, options.last)
 end
 
+function commands.blame(_, options)
+  blame.show(options.first, options.last)
+end
+
+commands.annotate = blame.toggle_annotations
 commands.read = inline.read
 commands.dismiss = inline.dismiss
 

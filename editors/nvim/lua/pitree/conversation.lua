@@ -10,9 +10,7 @@ local M = {}
 
 local PAGE, PREVIEW_PAGE = 60, 12
 
----@class pitree.Line
----@field [integer] pitree.Chunk
----@field fill string?
+---@class pitree.Line: pitree.DrawnLine
 ---@field heading boolean?
 ---@field id string? The entry that it belongs to.
 ---@field part pitree.Part?
@@ -21,9 +19,10 @@ local PAGE, PREVIEW_PAGE = 60, 12
 local pane = panes.none()
 ---@type pitree.Session
 local session
----@type string?
-local previewed
----@type { entries: pitree.Passage[], offset: integer, previewed: string? }
+--- With the search that has led to it.
+---@type string?, string?
+local previewed, query
+---@type { entries: pitree.Passage[], offset: integer, previewed: string?, match: string? }
 local page
 --- What is on screen, and how much of it is recorded.
 ---@type pitree.Line[], integer
@@ -156,9 +155,13 @@ local function scroll_to_end()
     end
     for at, line in ipairs(page.previewed and drawn or {}) do
       if line.id == page.previewed and line[1] then
-        return at < vim.fn.line("w0") and vim.fn.winrestview({ lnum = at, col = 0, topline = at, skipcol = 0 })
+        if at < vim.fn.line("w0") then
+          vim.fn.winrestview({ lnum = at, col = 0, topline = at, skipcol = 0 })
+        end
+        return ui.show_match(pane.window, page.match, at)
       end
     end
+    ui.show_match(pane.window, nil, 1)
   end)
 end
 
@@ -208,18 +211,26 @@ local refresh = task.coalesced(function()
   local follow = leaf ~= page.previewed or at_end()
   local offset = leaf == page.previewed and (first_entry or not follow and page.offset)
     or -(leaf and PREVIEW_PAGE or PAGE)
-  local fresh = asked:request("transcript", { leafId = leaf, offset = offset })
+  local function fetch(from)
+    return asked:request("transcript", { leafId = leaf, turn = leaf ~= nil, query = query, offset = from })
+  end
+  local fresh = fetch(offset)
   if offset > 0 and #fresh.entries == 0 then
-    fresh, first_entry = asked:request("transcript", { leafId = leaf, offset = -PAGE }), nil
-  elseif leaf and (fresh.entries[#fresh.entries] or {}).id ~= leaf then
-    local part = { kind = "text", markdown = asked:request("entry", { entryId = leaf }).markdown }
-    table.insert(fresh.entries, { id = leaf, parts = { part } })
+    fresh, first_entry = fetch(-PAGE), nil
+  end
+  local own = leaf and vim.iter(fresh.entries):find(function(passage)
+    return passage.id == leaf
+  end)
+  if leaf and not own then
+    own = { id = leaf, parts = { { kind = "text", markdown = asked:request("entry", { entryId = leaf }).markdown } } }
+    table.insert(fresh.entries, own)
   end
   if pane:is_open() and asked == session and leaf == previewed then
     local grown, count = leaf == page.previewed and fresh.offset < page.offset, #drawn
-    for _, part in ipairs(leaf and fresh.entries[#fresh.entries].parts or {}) do
-      part.folded = part.kind == "thinking"
+    for _, part in ipairs(own and own.parts or {}) do
+      part.folded = part.kind == "thinking" and not (fresh.match and part.markdown:find(fresh.match, 1, true))
     end
+    follow = follow or fresh.match ~= page.match
     page, fresh.previewed = fresh, leaf
     draw()
     if grown and first_entry then
@@ -230,11 +241,13 @@ local refresh = task.coalesced(function()
   end
 end)
 
---- Shows the branch that ends at `id`, or with nil the active one.
+--- Shows the branch that ends at `id`, or for a prompt at the end of its turn, or with nil the active one.
 ---@param id string?
-function M.preview(id)
-  if id ~= previewed then
-    previewed, first_entry = id, nil
+---@param search string?
+function M.preview(id, search)
+  search = id and search
+  if id ~= previewed or search ~= query then
+    previewed, query, first_entry = id, search, nil
     refresh()
   end
 end
@@ -263,6 +276,28 @@ function M.file()
   return path, tonumber(vim.api.nvim_get_current_line():match(vim.pesc(name) .. ":(%d+)")) or 1
 end
 
+--- Draws after a change of folds. The cursor stays with its text, or goes to the fold that now hides that.
+local function refold()
+  local function start_of(line)
+    for at, other in ipairs(drawn) do
+      if other.id == line.id and (other.part == line.part or not line.part) and (other[1] or not line.part) then
+        return at
+      end
+    end
+    return 1
+  end
+  local line, cursor, above = line_at_cursor(), vim.fn.line("."), vim.fn.line(".") - vim.fn.line("w0")
+  local was_at_end, inside = cursor >= #drawn and not line.key, math.max(0, cursor - start_of(line))
+  draw()
+  local to = start_of(line)
+  to = (drawn[to + inside] or {}).part == line.part and to + inside or to
+  if was_at_end then
+    vim.cmd("normal! G$zb")
+  else
+    vim.fn.winrestview({ lnum = to, topline = math.max(1, to - above), skipcol = 0 })
+  end
+end
+
 local function toggle()
   local line = line_at_cursor()
   if page.offset > 0 and vim.fn.line(".") == 1 then
@@ -270,12 +305,7 @@ local function toggle()
     refresh()
   elseif line.key then
     folds[line.key] = not vim.F.if_nil(folds[line.key], folds["*"], line.part.folded)
-    draw()
-    for at, found in ipairs(drawn) do
-      if found.key == line.key and found[2] then
-        return vim.fn.cursor(at, 1)
-      end
-    end
+    refold()
   end
 end
 
@@ -289,7 +319,7 @@ function M.attach(into, panel)
   local function fold_all(folded)
     return function()
       folds = { ["*"] = folded }
-      draw()
+      refold()
     end
   end
   local own = { toggle = toggle, fold_all = fold_all(true), unfold_all = fold_all(false) }
@@ -298,7 +328,7 @@ end
 
 ---@param shown pitree.Session
 function M.show(shown)
-  session, previewed, first_entry, folds, page = shown, nil, nil, {}, { entries = {}, offset = 0 }
+  session, previewed, query, first_entry, folds, page = shown, nil, nil, nil, {}, { entries = {}, offset = 0 }
   draw()
   -- A running session has lines already, and only a reader who is at the end is kept there.
   scroll_to_end()

@@ -1,6 +1,7 @@
 --- A list that narrows as the user types, with a preview.
 local actions = require("pitree.actions")
 local panes = require("pitree.pane")
+local rows = require("pitree.rows")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -9,10 +10,10 @@ local M = {}
 ---@class pitree.PickerSpec
 ---@field title fun(): string
 ---@field query string?
----@field fetch fun(query: string): any[]
+---@field fetch fun(query: string, on_sent: fun(cancel: function)): any[]
 ---@field line fun(item: any, width: integer): pitree.Chunk[]
 ---@field key (fun(item: any): string)? Lets the selection stay with its item when the order changes.
----@field preview (fun(item: any): string)?
+---@field preview (fun(item: any, query: string): { markdown: string, match: string? })?
 ---@field on_open fun(fetch: function)? Gets the function that fetches the list again.
 ---@field actions table<string, fun(item: any)>? The list is fetched again after each.
 
@@ -72,12 +73,14 @@ function M.pick(spec)
     return table.concat(vim.api.nvim_buf_get_lines(buffers.input, 0, -1, false), " ")
   end
   local preview = task.coalesced(function()
-    local ok, text = true, ""
+    local ok, shown = true, { markdown = "" }
     if items[at] then
-      ok, text = pcall(spec.preview, items[at])
+      ok, shown = pcall(spec.preview, items[at], query())
     end
     if is_open() then
-      ui.set_lines(buffers.preview, 0, -1, vim.split(ok and text or task.message(text), "\n"))
+      ui.set_lines(buffers.preview, 0, -1, vim.split(ok and shown.markdown or task.message(shown), "\n"))
+      vim.api.nvim_win_set_cursor(windows.preview, { 1, 0 })
+      ui.show_match(windows.preview, ok and shown.match or nil, 1)
     end
   end)
   local function move(to)
@@ -90,13 +93,24 @@ function M.pick(spec)
       preview()
     end
   end
+  ---@type function?
+  local cancel
+  --- A pattern can be slow, and nobody waits for its result any more.
+  local function cancel_fetch()
+    if cancel then
+      cancel()
+    end
+  end
   local fetch = task.coalesced(function()
     if not is_open() then
       return
     end
     local asked = query()
-    local ok, found = pcall(spec.fetch, asked)
-    if not is_open() then
+    local ok, found = pcall(spec.fetch, asked, function(given)
+      cancel = given
+    end)
+    cancel = nil
+    if not is_open() or (not ok and task.kind(found) == "cancelled") then
       return
     end
     local lines, width = {}, vim.api.nvim_win_get_width(windows.list)
@@ -156,7 +170,13 @@ function M.pick(spec)
       end
     end
     actions.bind(buffers.input, "picker", handlers)
-    vim.api.nvim_create_autocmd({ "TextChangedI", "TextChanged" }, { buffer = buffers.input, callback = fetch })
+    vim.api.nvim_create_autocmd({ "TextChangedI", "TextChanged" }, {
+      buffer = buffers.input,
+      callback = function()
+        cancel_fetch()
+        fetch()
+      end,
+    })
     vim.api.nvim_create_autocmd("WinLeave", {
       buffer = buffers.input,
       callback = function()
@@ -171,6 +191,7 @@ function M.pick(spec)
       spec.on_open(fetch)
     end
   end)
+  cancel_fetch()
   vim.cmd.stopinsert()
   if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then
     vim.api.nvim_set_current_win(from)
@@ -188,14 +209,7 @@ end
 ---@return pitree.Chunk[]
 function M.two_columns(left, right, width)
   right = ui.truncate(right, math.floor(width * 0.6))
-  local room, chunks = width - vim.fn.strdisplaywidth(right) - 3, { { " " } }
-  for _, chunk in ipairs(left) do
-    local text = room > 0 and ui.truncate(chunk[1], room) or ""
-    room = room - vim.fn.strdisplaywidth(text)
-    table.insert(chunks, { text, chunk[2] })
-  end
-  table.insert(chunks, { (" "):rep(room + 1) .. right, "PiTreeDim" })
-  return chunks
+  return rows.spread({ { " " }, unpack(left) }, { { " " .. right, "PiTreeDim" } }, width - 1)
 end
 
 --- Picks from items that are all known, each with a `text` and perhaps a `detail`.

@@ -1,4 +1,6 @@
 --- How an entry or a changed file looks in a line.
+local ui = require("pitree.ui")
+
 local M = {}
 
 local roles = { user = "PiTreeUser", assistant = "PiTreeAssistant" }
@@ -21,19 +23,77 @@ function M.speaker_and_text(entry, label)
   }
 end
 
+--- Whether it is the position itself, and does not only stand in for one that is hidden.
+---@param row pitree.Row
+---@return boolean
+function M.is_position(row)
+  return row.current and not row.positionBelow
+end
+
+--- What a turn changed and, where there is room, its time and cost.
+---@param row pitree.Row
+---@param turn pitree.TurnSummary
+---@param width integer
+---@return pitree.Chunk[]
+local function turn_facts(row, turn, width)
+  local files = width < 56 and "f" or turn.files == 1 and " file" or " files"
+  local facts = turn.files == 0 and {}
+    or {
+      { (" %d%s"):format(turn.files, files), "PiTreeDim" },
+      { (" +%d"):format(turn.added), "PiTreePlus" },
+      { (" -%d"):format(turn.removed), "PiTreeMinus" },
+    }
+  facts[#facts + 1] = width >= 72 and { ("%7s"):format(row.cost and ("$%.2f"):format(row.cost) or ""), "PiTreeDim" }
+    or nil
+  facts[#facts + 1] = width >= 64 and { " " .. turn.clock, "PiTreeDim" } or nil
+  return facts
+end
+
+--- `left`, cut to fit, with `right` at the far edge.
+---@param left pitree.Chunk[]
+---@param right pitree.Chunk[]
+---@param width integer
+---@return pitree.Chunk[]
+function M.spread(left, right, width)
+  local room, chunks = width, {}
+  for _, chunk in ipairs(right) do
+    room = room - vim.fn.strdisplaywidth(chunk[1])
+  end
+  for at, chunk in ipairs(left) do
+    chunks[at] = { room > 0 and ui.truncate(chunk[1], room) or "", chunk[2] }
+    room = room - vim.fn.strdisplaywidth(chunks[at][1])
+  end
+  table.insert(chunks, { #right > 0 and (" "):rep(room) or "" })
+  return vim.list_extend(chunks, right)
+end
+
 ---@param row pitree.Row
 ---@param times boolean
 ---@param marked boolean
----@return pitree.Chunk[]
-function M.tree(row, times, marked)
-  local label = row.label and ("[%s%s] "):format(row.label, times and " · " .. row.labelTimeText or "")
-  return vim.list_extend({
+---@param width integer
+---@return pitree.DrawnLine
+function M.tree(row, times, marked, width)
+  local turn = row.turn
+  local label = row.label and ("[%s%s] "):format(row.label, times and " · " .. row.labelTimeText or "") or ""
+  for _, inner in ipairs(turn and not turn.open and turn.labels or {}) do
+    label = ("%s[%s] "):format(label, inner)
+  end
+  local twisty = turn and (turn.steps == 0 and "  " or turn.open and "▾ " or "▸ ") or row.turnId and "  " or ""
+  local line = vim.list_extend({
     { " " .. row.prefix, "PiTreeConnector" },
     { row.marker .. " ", row.current and "PiTreePosition" or row.active and "PiTreeActive" or "PiTreeConnector" },
-    { row.folded and ("▸%d "):format(row.folded) or "", "PiTreeKey" },
+    { row.folded and ("▸%d "):format(row.folded) or twisty, "PiTreeKey" },
+    { turn and not turn.open and turn.branches > 0 and ("├%d "):format(turn.branches) or "", "PiTreeKey" },
     { row.files and "▣ files " or "", "PiTreeFiles" },
     { marked and "A⇄ " or "", "PiTreePosition" },
-  }, M.speaker_and_text(row, label))
+  }, M.speaker_and_text(turn and row.kind == "user" and vim.tbl_extend("force", row, { role = "" }) or row, label))
+  if not turn then
+    return line
+  end
+  ---@type pitree.DrawnLine
+  local fitted = M.spread(line, turn_facts(row, turn, width), width - 1)
+  fitted.above = turn.day and { " " .. turn.day, "PiTreeTitle" }
+  return fitted
 end
 
 local file_marks =

@@ -18,9 +18,10 @@ local STATES = { running = { "running ", "PiTreePosition" }, waiting = { "waitin
 local fetch_again = function() end
 
 ---@param item { path: string, entryId: string? }
----@return string
-local function peek(item)
-  return server.request("pi/peek", { path = item.path, entryId = item.entryId }).markdown
+---@param query string
+---@return { markdown: string, match: string? }
+local function peek(item, query)
+  return server.request("pi/peek", { path = item.path, entryId = item.entryId, query = query })
 end
 
 ---@param item { path: string, title: string }
@@ -52,8 +53,8 @@ function M.pick_session(root)
       local scope = params.all and "all projects" or "this project"
       return ("Resume · %s · %s%s · %d"):format(scope, params.sort, params.namedOnly and " · named" or "", total)
     end,
-    fetch = function(query)
-      local listing = server.request("pi/list", vim.tbl_extend("force", params, { query = query }))
+    fetch = function(query, on_sent)
+      local listing = server.request("pi/list", vim.tbl_extend("force", params, { query = query }), on_sent)
       total = listing.total
       return listing.sessions
     end,
@@ -112,8 +113,8 @@ function M.pick_entry(root, query)
     title = function()
       return "Search · " .. (all and "all projects" or "this project")
     end,
-    fetch = function(typed)
-      return server.request("pi/search", { root = uri, all = all, query = typed }).hits
+    fetch = function(typed, on_sent)
+      return server.request("pi/search", { root = uri, all = all, query = typed }, on_sent).hits
     end,
     line = function(hit, width)
       local words = { { hit.role == "" and "" or hit.role .. " ", "PiTreeOther" }, { hit.snippet } }

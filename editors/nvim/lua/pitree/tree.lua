@@ -1,5 +1,6 @@
 --- The tree window. It has a line for every row, but only those near the screen are fetched and drawn.
 local actions = require("pitree.actions")
+local config = require("pitree.config")
 local conversation = require("pitree.conversation")
 local panes = require("pitree.pane")
 local rows = require("pitree.rows")
@@ -16,7 +17,10 @@ local MARGIN = 100
 ---@field session pitree.Session
 ---@field filter string?
 ---@field query string?
----@field folded table<string, boolean>
+---@field turns boolean One row for each turn.
+---@field unfolded table<string, boolean> The turns whose steps are shown, each by an entry; "" is the position's.
+---@field shut string? The position's turn, if the user has folded it.
+---@field folded table<string, boolean> The rows whose branches are hidden.
 ---@field label_times boolean?
 ---@field marked string? The first entry of a comparison.
 ---@field rows table<integer, pitree.Row> By line.
@@ -25,7 +29,10 @@ local MARGIN = 100
 ---@field total integer
 ---@field stale boolean The rows may have moved.
 ---@field target string? The entry that the cursor is to go to; "" is the position.
----@field widen boolean? Widen the view if it hides the target.
+---@field place { id: string, line: integer }? The entry that the cursor stands for, hidden or not, until it moves.
+---@field also string? An entry that is shown whatever the filter.
+---@field width integer? What the rows were fitted to.
+---@field cancel function? Ends the request that is under way.
 
 local pane = panes.none()
 ---@type pitree.TreeView
@@ -53,8 +60,17 @@ end
 local function follow_cursor()
   local row = view.rows[cursor_line()]
   if row and pane:has_focus() then
-    conversation.preview(not row.current and row.id or nil)
+    conversation.preview(not rows.is_position(row) and row.id or nil, view.query)
   end
+  if view.place and view.place.line ~= cursor_line() then
+    view.place = nil
+  end
+  vim.api.nvim_win_call(pane.window, function()
+    -- Neovim shows no virtual line above the first unless it is told to.
+    if vim.fn.line("w0") == 1 and vim.fn.winline() < vim.fn.winheight(0) and vim.tbl_get(view.rows, 1, "turn") then
+      vim.fn.winrestview({ topfill = 1 })
+    end
+  end)
   draw_bar()
 end
 
@@ -68,9 +84,10 @@ local function draw(page)
   ui.set_lines(pane.buffer, view.first, view.last, blank(view.last - view.first))
   ui.set_lines(pane.buffer, math.min(count, page.total), count, blank(math.max(0, page.total - count)))
   view.rows, view.total, view.filter = {}, page.total, page.filter
+  view.width = vim.api.nvim_win_get_width(pane.window)
   for at, row in ipairs(page.rows) do
     view.rows[page.offset + at] = row
-    lines[at] = rows.tree(row, view.label_times == true, view.marked == row.id)
+    lines[at] = rows.tree(row, view.label_times == true, view.marked == row.id, view.width)
   end
   if page.total == 0 then
     local empty = view.session.info.stats.totalMessages > 0 and " No rows match." or " Nothing here yet."
@@ -91,16 +108,27 @@ update = task.coalesced(function()
   end
   local drawn_in = pane
   local asked, from, height = view, cursor_line(), vim.api.nvim_win_get_height(pane.window)
-  local params =
-    { filter = asked.filter, query = asked.query, folded = vim.tbl_keys(asked.folded), limit = 2 * (height + MARGIN) }
-  local row, target, widen = asked.rows[from], asked.target, asked.widen
+  local params = {
+    filter = asked.filter,
+    query = asked.query,
+    also = asked.also,
+    turns = asked.turns,
+    unfolded = vim.tbl_keys(asked.unfolded),
+    folded = vim.tbl_keys(asked.folded),
+    limit = 2 * (height + MARGIN),
+  }
+  local row, target = asked.rows[from], asked.target
   if target or (asked.stale and row) then
-    params.around = target or row.current and "" or row.id
+    local place = asked.place and asked.place.line == from and asked.place.id or row and row.id
+    params.around = target or (place == row.id and rows.is_position(row) and "" or place)
   else
     params.offset = math.max(0, from - height - MARGIN)
   end
-  asked.stale, asked.target, asked.widen = false, nil, nil
-  local ok, page = pcall(asked.session.request, asked.session, "tree", params)
+  asked.stale, asked.target = false, nil
+  local ok, page = pcall(asked.session.request, asked.session, "tree", params, function(cancel)
+    asked.cancel = cancel
+  end)
+  asked.cancel = nil
   if not drawn_in:is_open() or view ~= asked then
     return
   elseif not ok then
@@ -119,9 +147,12 @@ update = task.coalesced(function()
     vim.api.nvim_win_call(pane.window, function()
       vim.fn.winrestview({ lnum = to, topline = not (visible and (target or params.around == "")) and top or nil })
     end)
-    if widen and (asked.rows[to] or {}).id ~= target and asked.filter ~= "all" then
-      asked.filter, asked.target, asked.widen = asked.filter == "default" and "all" or "default", target, true
-      update()
+    asked.place = (target or moved == 0) and not asked.query and { id = params.around, line = to } or nil
+  end
+  for _, drawn in ipairs(asked.shut and page.rows or {}) do
+    if drawn.turn and drawn.turn.hasPosition and drawn.id ~= asked.shut then
+      asked.shut, asked.unfolded[""] = nil, true
+      M.refresh()
     end
   end
   follow_cursor()
@@ -139,7 +170,7 @@ end
 local function on_scroll()
   local near = math.max(0, vim.fn.line("w0", pane.window) - MARGIN / 2) < view.first
     or math.min(view.total, vim.fn.line("w$", pane.window) + MARGIN / 2) > view.last
-  if near then
+  if near or view.width ~= vim.api.nvim_win_get_width(pane.window) then
     update()
   end
   follow_cursor()
@@ -166,9 +197,12 @@ function M.entry()
   return pane:has_focus() and view.total > 0 and M.row_at_cursor().id or nil
 end
 
----@param id string
+---@param id string "" is the position.
 function M.reveal(id)
-  view.query, view.folded, view.widen = nil, {}, true
+  if view.also then
+    view.unfolded[view.also] = nil
+  end
+  view.query, view.folded, view.also, view.unfolded[id] = nil, {}, id ~= "" and id or nil, true
   M.refresh(id)
 end
 
@@ -198,7 +232,18 @@ end
 ---@param session pitree.Session
 function M.show(session)
   if not (view and (view.session == session or session.info.path and view.session.info.path == session.info.path)) then
-    view = { session = session, folded = {}, rows = {}, first = 0, last = 0, total = 0, stale = true }
+    local turns = not view and config.get().view == "turns" or view and view.turns
+    view = {
+      session = session,
+      turns = turns,
+      unfolded = { [""] = true },
+      folded = {},
+      rows = {},
+      first = 0,
+      last = 0,
+      total = 0,
+      stale = true,
+    }
   end
   view.session = session
   if vim.api.nvim_buf_line_count(pane.buffer) ~= view.total or view.total <= 1 then

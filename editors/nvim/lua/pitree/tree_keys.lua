@@ -20,9 +20,44 @@ local function fold(id, folded)
   tree.refresh(id)
 end
 
+---@param row pitree.Row A turn, or one of its steps.
+---@param open boolean
+local function open_turn(row, open)
+  if row.turnId then
+    tree.refresh(row.turnId)
+    row = tree.row_at_cursor()
+  end
+  local unfolded = view().unfolded
+  if row.turn and row.turn.hasPosition then
+    unfolded[""], view().shut = open or nil, not open and row.id or nil
+  end
+  -- What was revealed stands for its turn among the unfolded.
+  local also = view().also
+  for _, step in pairs(view().rows) do
+    if also and step.id == also and step.turnId == row.id then
+      unfolded[also], view().also = nil, nil
+    end
+  end
+  unfolded[row.id] = open or nil
+  tree.refresh(row.id)
+end
+
+--- Changes which rows there are. The cursor keeps its entry, so that must have arrived first.
+---@param change fun(view: pitree.TreeView, row: pitree.Row?)
+---@return function
+local function rearranging(change)
+  return function()
+    change(view(), view().total > 0 and tree.row_at_cursor() or nil)
+    tree.refresh()
+  end
+end
+
 local function search()
   local before = view().query
   local function apply(query)
+    if view().cancel and view().query then
+      view().cancel()
+    end
     view().query = query ~= "" and query or nil
     tree.refresh()
   end
@@ -40,9 +75,11 @@ end
 ---@return table<string, function>
 function M.handlers(panel)
   ---@param act fun(session: pitree.Session, id: string): boolean
-  local function leaving_for(act)
+  ---@param at_end boolean? Of the turn.
+  local function leaving_for(act, at_end)
     return function()
-      local edit = act(view().session, tree.row_at_cursor().id)
+      local session, id = view().session, tree.row_at_cursor().id
+      local edit = act(session, at_end and session:request("turn", { entryId = id }).leafId or id)
       tree.refresh("")
       if edit then
         panel.edit()
@@ -59,6 +96,7 @@ function M.handlers(panel)
   end)
   return vim.tbl_extend("error", panel, edits, {
     select = leaving_for(operations.select),
+    continue = leaving_for(operations.select, true),
     fork = leaving_for(operations.fork),
     page_up = paging(-1),
     page_down = paging(1),
@@ -69,7 +107,11 @@ function M.handlers(panel)
     fold_or_up = function()
       local row, below, above =
         tree.row_at_cursor(), view().rows[vim.fn.line(".") + 1], view().rows[vim.fn.line(".") - 1]
-      if row.segment.id ~= row.id then
+      if row.turnId then
+        tree.refresh(row.turnId)
+      elseif row.turn and row.turn.open and row.turn.steps > 0 then
+        open_turn(row, false)
+      elseif row.segment.id ~= row.id then
         tree.jump(row.segment.start + 1)
       elseif below and below.parentId == row.id then
         fold(row.id, true)
@@ -81,17 +123,24 @@ function M.handlers(panel)
       local row = tree.row_at_cursor()
       if row.folded then
         return fold(row.id, false)
+      elseif row.turn and not row.turn.open and row.turn.steps > 0 then
+        return open_turn(row, true)
       end
       tree.jump(row.segment["end"] + 1)
     end,
     fold = function()
-      local id = tree.row_at_cursor().segment.id
-      fold(id, not view().folded[id])
+      local row = tree.row_at_cursor()
+      if (row.turn or row.turnId) and not row.folded then
+        return open_turn(row, row.turn ~= nil and not row.turn.open)
+      end
+      fold(row.segment.id, not view().folded[row.segment.id])
     end,
-    unfold_all = function()
-      view().folded = {}
-      tree.refresh()
-    end,
+    unfold_all = rearranging(function(shown)
+      shown.folded, shown.turns = {}, false
+    end),
+    turns = rearranging(function(shown)
+      shown.turns, shown.folded = not shown.turns, {}
+    end),
     label = function()
       entry_edits.label(view().session, tree.row_at_cursor())
     end,
@@ -99,11 +148,11 @@ function M.handlers(panel)
       view().label_times = not view().label_times
       tree.refresh()
     end,
-    filter = function()
+    filter = rearranging(function(shown)
       local filters = server.lists.filters
-      view().filter, view().folded = filters[(vim.fn.index(filters, view().filter) + 1) % #filters + 1], {}
-      tree.refresh()
-    end,
+      shown.filter, shown.folded, shown.also =
+        filters[(vim.fn.index(filters, shown.filter) + 1) % #filters + 1], {}, nil
+    end),
     compare = function()
       local first, id = view().marked, tree.row_at_cursor().id
       view().marked = not first and id or nil
@@ -142,6 +191,13 @@ function M.handlers(panel)
     back = function()
       if not view().query and not view().marked then
         return panel.close()
+      end
+      local turn = (view().rows[vim.fn.line(".")] or {}).turnId
+      if turn and view().query then
+        view().unfolded[turn] = true
+      end
+      if view().cancel then
+        view().cancel()
       end
       view().query, view().marked = nil, nil
       tree.refresh()

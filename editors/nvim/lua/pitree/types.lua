@@ -55,6 +55,10 @@
 ---@field marker string
 ---@field active boolean
 ---@field current boolean
+---@field positionBelow boolean?
+---@field cost number?
+---@field turn pitree.TurnSummary?
+---@field turnId string?
 ---@field files boolean? The files are here, and not at the position.
 ---@field status string?
 ---@field label string?
@@ -62,6 +66,28 @@
 ---@field context string?
 ---@field folded integer?
 ---@field segment { id: string, start: integer, ["end"]: integer }
+
+---@class pitree.TurnSummary
+---@field steps integer
+---@field open boolean
+---@field hasPosition boolean
+---@field branches integer
+---@field labels string[]
+---@field files integer
+---@field added integer
+---@field removed integer
+---@field clock string
+---@field day string?
+
+---@class pitree.BlameRange
+---@field start integer
+---@field end integer
+---@field path string
+---@field sessionTitle string
+---@field entryId string
+---@field promptId string
+---@field prompt string
+---@field timeText string
 
 ---@class pitree.Part
 ---@field kind string

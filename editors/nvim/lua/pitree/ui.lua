@@ -5,6 +5,11 @@ local M = {}
 
 ---@alias pitree.Chunk [string, string|string[]|nil] A text and its highlight groups.
 
+---@class pitree.DrawnLine
+---@field [integer] pitree.Chunk
+---@field fill string? A group for its whole width.
+---@field above pitree.Chunk? A virtual line.
+
 M.namespace = vim.api.nvim_create_namespace("pitree")
 M.group = vim.api.nvim_create_augroup("pitree", {})
 
@@ -30,6 +35,7 @@ local links = {
   Files = "DiagnosticOk",
   Plus = "Added",
   Minus = "Removed",
+  Match = "Search",
 }
 
 local function colour()
@@ -261,11 +267,11 @@ function M.set_lines(buffer, first, last, lines)
   vim.bo[buffer].modifiable = false
 end
 
---- Replaces lines `first` up to `last`, from 0. A line's `fill` is a group for its whole width.
+--- Replaces lines `first` up to `last`, from 0.
 ---@param buffer integer
 ---@param first integer
 ---@param last integer
----@param lines { [integer]: pitree.Chunk, fill: string? }[]
+---@param lines pitree.DrawnLine[]
 function M.draw(buffer, first, last, lines)
   local texts = {}
   for at, chunks in ipairs(lines) do
@@ -286,6 +292,32 @@ function M.draw(buffer, first, last, lines)
     end
     if chunks.fill then
       vim.api.nvim_buf_set_extmark(buffer, M.namespace, row, 0, { line_hl_group = chunks.fill })
+    end
+    if chunks.above then
+      local mark = { virt_lines = { { chunks.above } }, virt_lines_above = true }
+      vim.api.nvim_buf_set_extmark(buffer, M.namespace, row, 0, mark)
+    end
+  end
+end
+
+local matches = vim.api.nvim_create_namespace("pitree.match")
+
+--- Marks the first place from line `from` on that has `text`, and scrolls there.
+---@param window integer
+---@param text string?
+---@param from integer
+function M.show_match(window, text, from)
+  local buffer = vim.api.nvim_win_get_buf(window)
+  vim.api.nvim_buf_clear_namespace(buffer, matches, 0, -1)
+  for at, line in ipairs(text and vim.api.nvim_buf_get_lines(buffer, from - 1, -1, false) or {}) do
+    local first, last = line:find(text --[[@as string]], 1, true)
+    if first then
+      local mark = { end_col = last, hl_group = "PiTreeMatch", priority = 5000 }
+      vim.api.nvim_buf_set_extmark(buffer, matches, from + at - 2, first - 1, mark)
+      vim.api.nvim_win_set_cursor(window, { from + at - 1, first - 1 })
+      return vim.api.nvim_win_call(window, function()
+        vim.cmd("normal! zz")
+      end)
     end
   end
 end
@@ -345,6 +377,25 @@ function M.fit_height(window)
   vim.api.nvim_win_set_config(window, shape)
 end
 
+--- Shows a buffer in a float until the user leaves.
+---@param buffer integer
+---@param title string
+---@param width integer
+---@return integer window
+function M.show_sheet(buffer, title, width)
+  title = (" %s "):format(M.truncate(title, math.min(width, vim.o.columns - 4) - 2))
+  local window = M.float(buffer, { width = width, height = 1, title = title }, true)
+  M.fit_height(window)
+  local function close()
+    M.close(window)
+  end
+  for _, key in ipairs({ "q", "<Esc>", "g?" }) do
+    vim.keymap.set("n", key, close, { buffer = buffer, nowait = true })
+  end
+  vim.api.nvim_create_autocmd("WinLeave", { buffer = buffer, callback = vim.schedule_wrap(close) })
+  return window
+end
+
 --- Shows pairs of a heading and a text until the user leaves.
 ---@param title string
 ---@param pairs [string, string][]
@@ -359,17 +410,9 @@ function M.show_table(title, pairs)
   end
   local buffer = M.scratch("pitree-sheet")
   M.draw(buffer, 0, -1, lines)
-  local window =
-    M.float(buffer, { width = math.min(indent + widest, 100), height = 1, title = " " .. title .. " " }, true)
+  local window = M.show_sheet(buffer, title, math.min(indent + widest, 100))
   M.set_options(window, { breakindent = true, breakindentopt = "column:" .. indent })
   M.fit_height(window)
-  local function close()
-    M.close(window)
-  end
-  for _, key in ipairs({ "q", "<Esc>", "g?" }) do
-    vim.keymap.set("n", key, close, { buffer = buffer, nowait = true })
-  end
-  vim.api.nvim_create_autocmd("WinLeave", { buffer = buffer, callback = vim.schedule_wrap(close) })
 end
 
 --- Asks for a line through `vim.ui.input`. Gives nil if the user dismisses it.

@@ -179,6 +179,19 @@ function M.open(root, method, params)
   end)
 end
 
+--- Runs `work` on the session at `path`, which is opened for the moment and not shown.
+---@param root string
+---@param path string
+---@param work fun(session: pitree.Session)
+function M.borrow(root, path, work)
+  local session = sessions.of(in_turn(function()
+    return server.request("pi/resume", { root = server.start_for(root), target = path })
+  end))
+  session:keep_open(function()
+    work(session)
+  end)
+end
+
 --- Shows a session that is open already.
 ---@param info pitree.Info
 ---@return pitree.Session
