@@ -1,5 +1,6 @@
 // Every command, by its name after "pitree.". An argument is a row of a view, or the words after a slash command.
 import * as vscode from "vscode";
+import type { Blame, BlameLink } from "./blame";
 import type { ConversationView } from "./conversationView";
 import type { Diffs } from "./diffs";
 import type { Inline } from "./inline";
@@ -23,6 +24,7 @@ export interface Parts {
   tree: TreeView;
   conversation: ConversationView;
   diffs: Diffs;
+  blame: Blame;
   review: Review;
   inline: Inline;
   labels: Labels;
@@ -34,7 +36,7 @@ const row = (given: unknown) => (typeof given === "object" && given ? (given as 
 const isThread = (given: unknown) => typeof given === "object" && given !== null && "comments" in given;
 
 export function commands(parts: Parts): Record<string, (given: unknown) => unknown> {
-  const { sessions, operations, tree, conversation, diffs, review, inline, labels, replacements } = parts;
+  const { sessions, operations, tree, conversation, diffs, blame, review, inline, labels, replacements } = parts;
   const { server } = sessions;
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
@@ -60,6 +62,11 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     const edit = await operations.select(await active(), (await tree.target(given)).entryId);
     tree.reveal("");
     if (edit) await conversation.focus();
+  };
+  const continueAfter = async (session: Session, entryId: string) => {
+    await operations.select(session, (await session.request("pi/turn", { entryId })).leafId);
+    tree.reveal("");
+    await conversation.focus();
   };
   const create = async (given: unknown, ephemeral?: boolean) => {
     await sessions.create(row(given).root ?? sessions.root, { name: words(given), ephemeral });
@@ -148,6 +155,7 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
       await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
     },
 
+    turns: () => tree.toggleTurns(),
     filter: () => tree.chooseFilter(),
     find: () => tree.find(),
     clearFind: () => tree.setQuery(""),
@@ -156,6 +164,7 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     preview: (given) => tree.clicked(given as TreeNode),
     select,
     resend: select,
+    continueAfter: async (given) => continueAfter(await active(), (await entry(given)).entryId),
     async label(given) {
       const { entryId, label } = await tree.target(given);
       await labels.edit(await active(), entryId, label);
@@ -180,6 +189,14 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     revealFiles: async () => tree.reveal((await active()).info.filesAt ?? ""),
     takeFile: () => diffs.take(),
     takeThisFile: (given) => diffs.take(given),
+
+    async blame(given) {
+      const { root, range, action } = "action" in row(given) ? (given as BlameLink) : await blame.choose();
+      if (action === "read") return blame.read(range);
+      if (action === "diff") return blame.showDiff(root, range);
+      return continueAfter(await sessions.resume(root, range.path), range.entryId);
+    },
+    annotate: () => blame.toggleAnnotations(),
 
     continue: () => inline.open(),
     // VS Code empties the box when the command returns, so it does not wait for the run.

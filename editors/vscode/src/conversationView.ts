@@ -14,6 +14,10 @@ const PAGE = 50;
 export class ConversationView implements vscode.WebviewViewProvider {
   private view?: vscode.WebviewView;
   previewed?: string;
+  /** The search that has led to it. */
+  private query?: string;
+  /** Where the preview ends, if that is not the entry itself. */
+  private previewEnd?: string;
   /** The first entry that is shown. It stays while the branch grows, so that nothing moves under the reader. */
   private from?: number;
   private wantsFocus = false;
@@ -55,10 +59,10 @@ export class ConversationView implements vscode.WebviewViewProvider {
       <link rel="stylesheet" href="${asset("style.css")}"><body><script nonce="${nonce}" src="${asset("main.js")}"></script></body></html>`;
   }
 
-  /** Shows the branch that ends at an entry, or else the active one. */
-  preview(entryId?: string): void {
-    if (entryId === this.previewed) return;
-    [this.previewed, this.from] = [entryId, undefined];
+  /** Shows the branch that ends at an entry, or for a prompt at the end of its turn, or else the active one. */
+  preview(entryId?: string, query?: string): void {
+    if (entryId === this.previewed && query === this.query) return;
+    [this.previewed, this.query, this.from, this.previewEnd] = [entryId, query];
     this.postPassages();
   }
 
@@ -113,11 +117,12 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private readonly postPassages = coalesced(async () => {
     const [session, leafId, from] = [this.sessions.shown, this.previewed, this.from];
     if (!session || !this.view) return;
-    const ask = (offset: number) => session.request("pi/transcript", { leafId, offset, html: true });
+    const previewing = leafId ? { turn: true, query: this.query } : {};
+    const ask = (offset: number) => session.request("pi/transcript", { leafId, offset, html: true, ...previewing });
     let page = await ask(from ?? -PAGE);
     if (from && page.entries.length < Math.min(PAGE, page.total)) page = await ask(-PAGE);
     const passages = page.entries.map(({ id, html = "" }) => ({ id, html }));
-    if (leafId && passages.at(-1)?.id !== leafId) {
+    if (leafId && !passages.some(({ id }) => id === leafId)) {
       const { html } = await this.sessions.server.request(
         "pi/render",
         await session.request("pi/entry", { entryId: leafId }),
@@ -125,13 +130,14 @@ export class ConversationView implements vscode.WebviewViewProvider {
       passages.push({ id: leafId, html: `<article>${html}</article>` });
     }
     if (session !== this.sessions.shown || leafId !== this.previewed || from !== this.from) return;
-    this.from = page.offset;
+    [this.from, this.previewEnd] = [page.offset, page.endId];
     this.post({
       type: "passages",
-      key: `${session.info.id} ${leafId}`,
+      key: `${session.info.id} ${leafId} ${page.match}`,
       passages,
       earlier: page.offset,
       previewed: leafId,
+      match: page.match,
     });
     this.postStream();
   });
@@ -158,7 +164,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       case "endPreview":
         return this.preview();
       case "selectPreviewed":
-        return run("select", { entryId: this.previewed });
+        return run("select", { entryId: this.previewEnd ?? this.previewed });
       case "run":
         return BUTTONS.includes(message.command) && run(message.command);
       case "stop":

@@ -1,6 +1,6 @@
 // How an entry looks in a native tree.
 import * as vscode from "vscode";
-import { literal } from "./ui";
+import { counted, literal } from "./ui";
 import type { TreeEntry, Kind, ContextStatus } from "./wire";
 
 const ICONS: Partial<Record<Kind, string>> = {
@@ -25,11 +25,18 @@ export function icon(kind: Kind, colour?: string): vscode.ThemeIcon {
   return new vscode.ThemeIcon(ICONS[kind] ?? "gear", colour ? new vscode.ThemeColor(colour) : undefined);
 }
 
-function iconOf({ kind, current, active, status, files }: TreeEntry): vscode.ThemeIcon {
-  if (current) return new vscode.ThemeIcon("debug-stackframe-active", new vscode.ThemeColor("charts.yellow"));
+/** Whether it is the position itself, and does not only stand in for one that is hidden. */
+export function isPosition(entry?: TreeEntry): boolean {
+  return entry?.current === true && !entry.positionBelow;
+}
+
+function iconOf({ kind, current, positionBelow, active, status, files }: TreeEntry): vscode.ThemeIcon {
+  if (current && !positionBelow)
+    return new vscode.ThemeIcon("debug-stackframe-active", new vscode.ThemeColor("charts.yellow"));
   if (files) return new vscode.ThemeIcon("files", new vscode.ThemeColor("charts.orange"));
   if (status)
     return new vscode.ThemeIcon(status === "failed" ? "error" : "debug-stop", new vscode.ThemeColor("errorForeground"));
+  if (current) return new vscode.ThemeIcon("arrow-circle-down", new vscode.ThemeColor("charts.yellow"));
   return icon(kind, !active ? "disabledForeground" : kind === "assistant" ? "charts.green" : "charts.blue");
 }
 
@@ -41,15 +48,16 @@ export function contextMark(status?: ContextStatus): string {
 const DECORATION_SCHEME = "pitree-look";
 
 /** A row's text can be dimmed, or get a badge, only as a file's can: through a URI and its decoration. */
-export function decorationUri(dim: boolean, summarized: boolean): vscode.Uri {
-  return vscode.Uri.from({ scheme: DECORATION_SCHEME, path: `/${dim ? "dim" : ""}-${summarized ? "summarized" : ""}` });
+export function decorationUri(dim: boolean, summarized: boolean, files = 0): vscode.Uri {
+  const badge = files > 99 ? "99" : files ? String(files) : summarized ? "≈" : "";
+  return vscode.Uri.from({ scheme: DECORATION_SCHEME, path: dim ? "/dim" : "/", query: badge });
 }
 
 export function provideDecorations(): void {
   vscode.window.registerFileDecorationProvider({
-    provideFileDecoration: ({ scheme, path }) => {
+    provideFileDecoration: ({ scheme, path, query }) => {
       const color = path.includes("dim") ? new vscode.ThemeColor("list.deemphasizedForeground") : undefined;
-      const badge = path.includes("summarized") ? "≈" : undefined;
+      const badge = query || undefined;
       return scheme === DECORATION_SCHEME && (color || badge) ? { color, badge } : undefined;
     },
   });
@@ -59,10 +67,17 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
   const label = entry.label === undefined ? "" : ` ${entry.label}${labelTimes ? ` · ${entry.labelTimeText}` : ""} `;
   const role = entry.kind === "user" || entry.kind === "assistant" || !entry.role ? "" : `${entry.role}: `;
   const files = entry.files ? "(files here) " : "";
-  const text = `${label}${label && " "}${files}${contextMark(entry.context)}${role}${entry.text}`;
-  const place = entry.current ? "position" : entry.active ? "active path" : "other branch";
+  const { turn } = entry;
+  const inner = turn && !turn.open ? turn.labels.map((it) => `[${it}] `).join("") : "";
+  const lines = turn?.files ? `+${turn.added} −${turn.removed}  ` : "";
+  const text = `${label}${label && " "}${inner}${files}${contextMark(entry.context)}${lines}${role}${entry.text}`;
+  const elsewhere = entry.current ? "above the position" : entry.active ? "active path" : "other branch";
+  const place = isPosition(entry) ? "position" : elsewhere;
+  const changed = turn?.files ? `changed ${counted(turn.files, "file")}` : undefined;
+  const branches = turn?.branches ? `${turn.branches + 1} ways` : undefined;
   const facts = [
     new Date(entry.time).toLocaleString(),
+    changed,
     entry.model,
     entry.cost && `$${entry.cost.toFixed(4)}`,
     entry.status,
@@ -77,13 +92,15 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     (isPrompt || entry.kind === "assistant" || entry.kind === "toolResult");
   return {
     label: { label: literal(text), highlights: label ? [[0, label.length]] : [] },
+    description: turn && [branches, turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`].filter(Boolean).join(" · "),
     iconPath: iconOf(entry),
     resourceUri: decorationUri(
       entry.kind !== "user" && entry.kind !== "assistant" && !entry.current,
       entry.context === "summarized",
+      turn?.files,
     ),
     tooltip: `${entry.text}\n\n${facts.filter(Boolean).join(" · ")}`,
-    accessibilityInformation: { label: `${entry.role || "tool"}: ${text}, ${place}` },
+    accessibilityInformation: { label: `${entry.role || "tool"}: ${[text, changed, turn && entry.status, place].filter(Boolean).join(", ")}` },
     contextValue: ["entry", isPrompt && "prompt", editable && "editable", entry.context].filter(Boolean).join(" "),
   };
 }

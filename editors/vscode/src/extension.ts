@@ -2,6 +2,7 @@
 import * as vscode from "vscode";
 import { Announcements } from "./announcements";
 import { affectsServer } from "./binary";
+import { Blame } from "./blame";
 import { commands } from "./commands";
 import { ContextView } from "./contextView";
 import { ConversationView } from "./conversationView";
@@ -42,6 +43,7 @@ export function activate(context: vscode.ExtensionContext): void {
     sessions,
     conversation,
     diffs,
+    blame: new Blame(sessions, diffs),
     operations: new Operations(sessions, drafts, diffs),
     tree: new TreeView(sessions, conversation),
     review: new Review(sessions, pending, new Hunks(pending), new PendingDiffs(sessions, pending)),

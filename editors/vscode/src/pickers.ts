@@ -11,7 +11,7 @@ import type { Hit, Sort } from "./wire";
 interface PickerSpec<T> {
   title(): string;
   query?: string;
-  fetch(query: string): Promise<(vscode.QuickPickItem & { value: T })[]>;
+  fetch(query: string, token: vscode.CancellationToken): Promise<(vscode.QuickPickItem & { value: T })[]>;
   buttons: [icon: string, tooltip: string, press: () => unknown][];
 }
 
@@ -20,15 +20,21 @@ async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
   // Not in the stable typings. Without it, titles that happen to match would go before the server's order.
   Object.assign(picker, { sortByLabel: false, value: spec.query ?? "", placeholder: 'Words, "phrases" or re:PATTERN' });
   picker.buttons = spec.buttons.map(([icon, tooltip]) => ({ iconPath: new vscode.ThemeIcon(icon), tooltip }));
+  let fetching = new vscode.CancellationTokenSource();
   const fetch = coalesced(async () => {
-    picker.busy = true;
+    [picker.busy, fetching] = [true, new vscode.CancellationTokenSource()];
     const items = await spec
-      .fetch(picker.value)
+      .fetch(picker.value, fetching.token)
       .catch((error) => [{ label: `$(warning) ${literal(messageOf(error))}` }]);
+    if (fetching.token.isCancellationRequested) return;
     picker.items = items.map((item) => ({ ...item, alwaysShow: true }));
     [picker.title, picker.busy] = [spec.title(), false];
   });
-  picker.onDidChangeValue(fetch);
+  picker.onDidChangeValue(() => {
+    // A pattern can be slow.
+    fetching.cancel();
+    fetch();
+  });
   picker.onDidTriggerButton((button) => {
     spec.buttons.find(([, tooltip]) => tooltip === button.tooltip)?.[2]();
     fetch();
@@ -39,6 +45,7 @@ async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
     picker.onDidAccept(() => picker.selectedItems[0]?.value && resolve(picker.selectedItems[0].value));
     picker.onDidHide(() => resolve(undefined));
   });
+  fetching.cancel();
   picker.dispose();
   return picked ?? cancel();
 }
@@ -53,8 +60,8 @@ export function pickSession(sessions: Sessions, root: string): Promise<SessionRo
   let [paths, total] = [false, 0];
   return livePick<SessionRow>({
     title: () => `Resume · ${scope(params.all)} · ${params.sort}${params.namedOnly ? " · named" : ""} · ${total}`,
-    async fetch(query) {
-      const listing = await sessions.server.request("pi/list", { ...params, query });
+    async fetch(query, token) {
+      const listing = await sessions.server.request("pi/list", { ...params, query }, token);
       total = listing.total;
       const withoutFile = (query ? [] : sessionsWithoutFile(sessions, root)).map((session) => ({
         value: { root, key: session.key },
@@ -83,8 +90,8 @@ export function pickHit(server: Server, root: string, query?: string): Promise<H
   return livePick({
     query,
     title: () => `Search · ${scope(all)}`,
-    async fetch(query) {
-      const { hits } = await server.request("pi/search", { root, all, query });
+    async fetch(query, token) {
+      const { hits } = await server.request("pi/search", { root, all, query }, token);
       return hits.map((value) => ({
         value,
         label: literal(value.snippet),

@@ -54,6 +54,9 @@ class Client extends LanguageClient {
   }
 }
 
+/** The title of a progress notice that the user can cancel, or a token that cancels without one. */
+export type Progress = string | vscode.CancellationToken;
+
 export class Server {
   readonly log = vscode.window.createOutputChannel("pitree", { log: true });
   private readonly emitter = new vscode.EventEmitter<ServerNotification>();
@@ -65,22 +68,22 @@ export class Server {
 
   constructor(private readonly context: vscode.ExtensionContext) {}
 
-  /** With a title, the request shows progress that the user can cancel. */
-  async request<M extends Method>(method: M, params: Params<M>, title?: string): Promise<Result<M>> {
+  async request<M extends Method>(method: M, params: Params<M>, progress?: Progress): Promise<Result<M>> {
     const generation = this.generation;
     const client = await this.connect();
     const send = () =>
-      title
-        ? withProgress(title, (token) =>
+      typeof progress === "string"
+        ? withProgress(progress, (token) =>
             client.sendRequest<Result<M>>(method, { ...params, workDoneToken: method }, token),
           )
-        : client.sendRequest<Result<M>>(method, params);
+        : client.sendRequest<Result<M>>(method, params, progress);
     try {
       const result: Result<M> = await (RESTORING.includes(method)
         ? client.openFiles.withholdSavedDuring(method === "pi/undoRestore", send)
         : send());
       return generation === this.generation ? result : cancel();
     } catch (error) {
+      if (typeof progress === "object" && progress.isCancellationRequested) cancel();
       // That the server ended is said once, not by each request.
       if (generation !== this.generation || (!kindOf(error) && !client.isRunning())) cancel();
       this.log.debug(`${method}: ${messageOf(error)}`);

@@ -1,6 +1,6 @@
 // One open session: the server's last word on it, and what its run has sent since.
 import * as vscode from "vscode";
-import type { Method, Params, Result, Server } from "./server";
+import type { Method, Params, Progress, Result, Server } from "./server";
 import { cancel, coalesced } from "./ui";
 import type { Drafts, EventParams, Info } from "./wire";
 
@@ -77,7 +77,7 @@ export class Session {
   async request<M extends Method>(
     method: M,
     params: Omit<Params<M>, "session">,
-    progress?: string,
+    progress?: Progress,
   ): Promise<Result<M>> {
     if (!this.isOpen) cancel();
     return this.server.request(method, { ...params, session: this.info.session } as Params<M>, progress);

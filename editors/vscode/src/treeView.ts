@@ -1,11 +1,11 @@
 // The tree: the server's outline in a native view, loaded level by level.
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
-import { entryItem } from "./entryItems";
+import { decorationUri, entryItem, isPosition } from "./entryItems";
 import type { Session, SessionEvent } from "./session";
 import type { Sessions } from "./sessions";
 import { cancel, coalesced, Failure, kindOf, literal, messageOf, pick, showError, setContext } from "./ui";
-import type { Filter, Info, OutlineItem } from "./wire";
+import type { Filter, Info, Outline, OutlineItem } from "./wire";
 
 export interface TreeNode {
   /** With the parent's key in it, so that an entry that moves while levels load is never there twice. */
@@ -23,13 +23,21 @@ const FILTER_DETAILS: Partial<Record<Filter, string>> = {
   all: "Every entry in the file",
 };
 
+/** A day is a row of its own. */
 function nodesOf(session: Session, items: OutlineItem[], parent?: TreeNode): TreeNode[] {
-  return items.map((item) => ({
-    id: `${session.info.id}/${parent?.item.key}/${item.key}`,
-    parent,
-    item,
-    entryId: item.entry?.id,
-  }));
+  return items.flatMap((item) => {
+    const turn = item.entry?.turn;
+    // VS Code keeps the fold of an id, so a turn gets another while it should be open.
+    const id = `${session.info.id}/${parent?.item.key}/${item.key}${turn?.open ? "/open" : ""}`;
+    const node = { id, parent, item, entryId: item.entry?.id };
+    const day = { key: `day:${item.key}`, title: turn?.day, branch: false, size: 0 };
+    return turn?.day ? [{ id: `${id}/day`, parent, item: day }, node] : [node];
+  });
+}
+
+/** It differs once VS Code takes the node for another. */
+function addressOf(node?: TreeNode): string {
+  return node ? `${addressOf(node.parent)} ${node.id}` : "";
 }
 
 /** Which text the manifest shows in a tree that has no rows. */
@@ -44,6 +52,12 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   private readonly view = vscode.window.createTreeView("pitree.tree", { treeDataProvider: this });
   private filter?: Filter;
   private query?: string;
+  private turns = vscode.workspace.getConfiguration("pitree").get("view") !== "entries";
+  /** An entry that is shown whatever the filter. */
+  private also?: string;
+  private selected?: TreeNode;
+  /** Ends the searches for a query that is no longer wanted. */
+  private searching = new vscode.CancellationTokenSource();
   private labelTimes = false;
   /** The leaf that was last scrolled to. */
   private followed?: string;
@@ -65,15 +79,16 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
       if (node?.entryId && node.id !== selected && node.id !== this.revealedPosition) this.clicked(node);
       if (node && node.id !== this.revealedPosition) this.revealedPosition = undefined;
       selected = node?.id;
+      this.selected = node ?? this.selected;
     });
   }
 
   clicked({ entryId, item }: TreeNode): void {
-    this.conversation.preview(item.entry?.current ? undefined : entryId);
+    this.conversation.preview(isPosition(item.entry) ? undefined : entryId, this.query);
   }
 
   private handle(session: Session, { type }: SessionEvent): void {
-    if (type === "switched") [this.followed, this.query] = [undefined, undefined];
+    if (type === "switched") [this.followed, this.query, this.also, this.selected] = [];
     if (type === "switched" || type === "changed") {
       setContext("state", welcomeState(session.info));
       setContext("filesElsewhere", session.info.filesAt !== undefined);
@@ -97,22 +112,32 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const reading = this.followed !== undefined && this.conversation.previewed !== undefined;
     const moved = this.followed !== (session.info.leafId ?? "");
     [this.followed, this.wanted] = [session.info.leafId ?? "", undefined];
-    if (wanted || (moved && !reading)) await this.scrollTo(session, wanted?.entryId ?? "", wanted?.select ?? false);
+    if (wanted) return this.show(await this.nodeOf(session, wanted.entryId), wanted.entryId, wanted.select);
+    const { previewed } = this.conversation;
+    const selected = previewed ? await this.nodeOf(session, previewed) : undefined;
+    // VS Code forgets the selection of a row that has moved into a group or a branch.
+    if (previewed && selected?.entryId === previewed && addressOf(selected) !== addressOf(this.selected))
+      await this.show(selected, previewed, true);
+    else if (moved && !reading) await this.show(await this.nodeOf(session, ""), "", false);
   }, 100);
 
-  private async scrollTo(session: Session, entryId: string, select: boolean): Promise<void> {
-    const { items, path } = await session
-      .request("pi/outline", { filter: this.filter, query: this.query, reveal: entryId })
-      .catch(cancel);
-    if (entryId && path.at(-1) !== entryId && this.filter !== "all") {
-      this.filter = this.filter === "default" ? "all" : "default";
-      return this.reveal(entryId);
-    }
+  private outline(session: Session, params: { parent?: string; reveal?: string }): Promise<Outline> {
+    const { filter, query, turns, also } = this;
+    return session.request("pi/outline", { filter, query, turns, also, ...params }, this.searching.token);
+  }
+
+  /** That of the entry, or of the nearest one above it that is shown. */
+  private async nodeOf(session: Session, entryId: string): Promise<TreeNode | undefined> {
+    const { items, path } = await this.outline(session, { reveal: entryId }).catch(cancel);
     let node: TreeNode | undefined;
     for (const key of path) {
       const level = node ? await this.getChildren(node) : nodesOf(session, items);
       node = level.find((child) => child.item.key === key) ?? cancel();
     }
+    return node;
+  }
+
+  private async show(node: TreeNode | undefined, entryId: string, select: boolean): Promise<void> {
     if (select) this.revealedPosition = entryId ? undefined : node?.id;
     // It fails if the tree has changed again, and then another refresh follows.
     if (node) await this.view.reveal(node, { select }).then(undefined, () => {});
@@ -120,7 +145,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
 
   /** Selects an entry, or the position for "". */
   reveal(entryId: string): void {
-    if (entryId) this.query = undefined;
+    if (entryId) [this.query, this.also] = [undefined, entryId];
     else this.conversation.preview();
     this.wanted = { entryId, select: true };
     this.refresh();
@@ -130,11 +155,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const session = this.sessions.shown;
     if (!session) return [];
     try {
-      const { items, filter } = await session.request("pi/outline", {
-        filter: this.filter,
-        query: this.query,
-        parent: parent?.item.key,
-      });
+      const { items, filter } = await this.outline(session, { parent: parent?.item.key });
       if (!parent) {
         const notes = [
           session.isWaiting && "waiting for you",
@@ -161,7 +182,9 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   getTreeItem(node: TreeNode): vscode.TreeItem {
     const { entry, title, detail, size, branch } = node.item;
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
-    const collapsibleState = !size ? None : this.query && size < 50 ? Expanded : Collapsed;
+    const isOpen = entry?.turn?.open || (this.query && size < 50);
+    const collapsibleState = !size ? None : isOpen ? Expanded : Collapsed;
+    if (!entry && !size) return { id: node.id, label: title, resourceUri: decorationUri(true, false), tooltip: title, iconPath: new vscode.ThemeIcon("calendar") };
     if (!entry)
       return {
         id: node.id,
@@ -170,12 +193,13 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
         iconPath: new vscode.ThemeIcon("history"),
         collapsibleState,
       };
+    const more = size - (entry.turn?.steps ?? 0);
     return {
       ...entryItem(entry, this.labelTimes),
-      ...(branch && { iconPath: new vscode.ThemeIcon("git-branch"), description: size ? `+${size}` : undefined }),
+      ...(branch && { iconPath: new vscode.ThemeIcon("git-branch"), description: more ? `+${more}` : undefined }),
       id: node.id,
       collapsibleState,
-      command: size ? undefined : { command: "pitree.preview", title: "Preview", arguments: [node] },
+      command: size && !entry.turn ? undefined : { command: "pitree.preview", title: "Preview", arguments: [node] },
     };
   }
 
@@ -196,7 +220,12 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const filters = await this.sessions.server.filters();
     const choices = filters.map((text) => ({ text, detail: FILTER_DETAILS[text], current: text === now }));
     this.filter = (await pick("Show", choices)).text;
-    this.followed = undefined;
+    [this.followed, this.also] = [];
+    this.refresh();
+  }
+
+  toggleTurns(): void {
+    [this.turns, this.followed] = [!this.turns, undefined];
     this.refresh();
   }
 
@@ -209,6 +238,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   }
 
   setQuery(query: string): void {
+    this.searching.cancel();
+    this.searching = new vscode.CancellationTokenSource();
     [this.query, this.followed] = [query || undefined, undefined];
     this.refresh();
   }

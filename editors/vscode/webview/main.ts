@@ -13,7 +13,25 @@ main.addEventListener("scroll", () => (following = main.scrollHeight - main.scro
 const follow = () => following && main.scrollTo(0, main.scrollHeight);
 new ResizeObserver(follow).observe(main);
 
-function showPassages({ key, passages, earlier, previewed }: ToPage & { type: "passages" }): void {
+/** Highlighted code has a text node for each token, so a match may lie in several. */
+function showMatch(passage: Element | null, match?: string): void {
+  CSS.highlights.delete("match");
+  const start = match ? (passage?.textContent.indexOf(match) ?? -1) : -1;
+  if (!passage || !match || start < 0) return;
+  const [range, texts] = [new Range(), document.createTreeWalker(passage, NodeFilter.SHOW_TEXT)];
+  const end = start + match.length;
+  for (let passed = 0; passed < end && texts.nextNode(); ) {
+    const text = texts.currentNode as Text;
+    if (passed <= start) range.setStart(text, Math.min(start - passed, text.length));
+    range.setEnd(text, Math.min(end - passed, text.length));
+    passed += text.length;
+  }
+  CSS.highlights.set("match", new Highlight(range));
+  range.startContainer.parentElement?.closest("details")?.setAttribute("open", "");
+  main.scrollBy(0, range.getBoundingClientRect().top - main.getBoundingClientRect().top - main.clientHeight / 2);
+}
+
+function showPassages({ key, passages, earlier, previewed, match }: ToPage & { type: "passages" }): void {
   const [list, elements, fromEnd] = [part("passages"), new Map<string, Element>(), main.scrollHeight - main.scrollTop];
   // What has not changed keeps its element, and so its folds and selected text.
   for (const { id, html } of passages) {
@@ -33,6 +51,7 @@ function showPassages({ key, passages, earlier, previewed }: ToPage & { type: "p
       .forEach((fold) => (fold.open = true));
     following = !previewed;
     list.querySelector(".previewed")?.scrollIntoView();
+    showMatch(list.querySelector(".previewed"), match);
   } else if (earlier < shown.earlier) main.scrollTop = main.scrollHeight - fromEnd;
   shown = { key, elements, earlier };
 }
