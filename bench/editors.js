@@ -26,7 +26,7 @@ async function neovim(box, append) {
   await press("gp", /◆/);
   row(
     "Neovim: an outside append",
-    await spread(20, (at) => until(() => append(`nvim ${at}.`), new RegExp(`◆ you nvim ${at}\\.`))),
+    await spread(20, (at) => until(() => append(`nvim ${at}.`), new RegExp(`◆ +nvim ${at}\\.`))),
   );
   nvim.child.kill();
 }

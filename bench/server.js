@@ -1,7 +1,8 @@
 // The server, through its protocol.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { line, Story, user, writeLarge } from "../tests/support/stories.js";
+import { pathToFileURL } from "node:url";
+import { line, messagesOf, Story, user, writeLarge } from "../tests/support/stories.js";
 import { mb, medians, ms, peakMegabytes, row, spread, table, timed } from "./measure.js";
 
 const RUNS = 7;
@@ -53,6 +54,22 @@ async function opening(box, entries, withPi) {
   return large;
 }
 
+/** A tenth of all edits are to this file, which is made of some of them. */
+async function blaming(box, forget) {
+  const calls = [5, 7, 11].flatMap((at) => messagesOf(`${box.folder}/${at}.jsonl`, "assistant")).flatMap((it) => it.content);
+  const text = calls.flatMap((it) => it.arguments?.edits ?? []).map((it) => it.newText).join("");
+  const uri = pathToFileURL(box.write("src/parser.rs", text)).href;
+  const blame = async (client) => assert((await client.request("pi/blame", { uri })).ranges.length > 10);
+  table(`Blame of ${count(text.split("\n").length)} lines, over those sessions`, "pitree");
+  await race(box, undefined, {
+    "First time": (client) => forget().then(() => blame(client)),
+    "After a restart": blame,
+  });
+  const client = await box.serve();
+  row("Repeated, median and slowest of 100", await spread(100, () => blame(client)));
+  await client.end();
+}
+
 async function finding(box, sessions, withPi) {
   let size = 0;
   for (let at = 0; at < sessions; at++) {
@@ -70,6 +87,7 @@ async function finding(box, sessions, withPi) {
     [`List ${count(sessions)} sessions (${mb(size / 1e6)}), first time`]: (client) => forget().then(() => list(client)),
     "List them after a restart": list,
   });
+  if (withPi) await blaming(box, forget);
   fs.rmSync(box.folder, { recursive: true });
 }
 
@@ -77,9 +95,11 @@ async function browsing(box, { file, leaf }) {
   const session = await box.open(file);
   const { total } = await session.tree({ limit: 0 });
   const starts = (await session.rows({ filter: "user-only" })).filter((it) => it.prefix.includes("├"));
+  const turns = (await session.tree({ turns: true, limit: 0 })).total;
   const filters = ["no-tools", "user-only", "labeled-only", "all", "default"];
   table("On the open 45,000 entries", "Median and slowest of 100");
   row("A page of 200 rows", await spread(100, (at) => session.tree({ offset: (at * 7919) % total, limit: 200 })));
+  row("A page of 200 turns", await spread(100, (at) => session.tree({ turns: true, offset: (at * 7919) % turns, limit: 200 })));
   row("A filter change", await spread(100, (at) => session.tree({ filter: filters[at % 5], around: "", limit: 200 })));
   row(
     "A fold",
