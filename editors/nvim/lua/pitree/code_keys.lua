@@ -8,6 +8,7 @@ local M = {}
 
 ---@class pitree.CodeKeys
 ---@field handlers table<"review"|"answer", table<string, function>>
+---@field has_pending boolean? Without that or an answer, every map of the user's is back.
 ---@field keys table<string, string> The first key that each action got.
 ---@field replaced table<string, table> By key: the map that was there, as `maparg()` gives it.
 
@@ -79,7 +80,7 @@ local function bind(buffer, bound)
       local keys, are_own = actions.keys_of(view, action)
       for _, key in ipairs(handlers[name] and keys or {}) do
         key = key:gsub("^i:", "")
-        if are_own or not is_taken(buffer, key) then
+        if (are_own and (bound.has_pending or bound.handlers.answer)) or not is_taken(buffer, key) then
           bound.replaced[key] = bound.replaced[key] or map_of(buffer, key)
           bound.keys[name] = bound.keys[name] or spell(key)
           vim.keymap.set("n", key, function()
@@ -96,9 +97,13 @@ end
 ---@param buffer integer
 ---@param owner "review"|"answer"
 ---@param handlers table<string, function>?
-function M.set(buffer, owner, handlers)
+---@param has_pending boolean? For the review.
+function M.set(buffer, owner, handlers, has_pending)
   local bound = by_buffer[buffer] or { handlers = {}, keys = {}, replaced = {} }
   bound.handlers[owner] = handlers
+  if owner == "review" then
+    bound.has_pending = has_pending
+  end
   by_buffer[buffer] = next(bound.handlers) and bound or nil
   if vim.api.nvim_buf_is_valid(buffer) then
     unbind(buffer, bound)

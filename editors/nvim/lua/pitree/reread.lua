@@ -31,17 +31,23 @@ local function with_options(options, work)
   end
 end
 
---- Tells Neovim that the file is gone, which it would otherwise report as an error at its next look.
+--- Has Neovim look at the file, and not ask. It reads a changed one as `:edit` does, or with "" only takes note.
 ---@param buffer integer
-local function acknowledge_deletion(buffer)
-  local quiet = vim.api.nvim_create_autocmd("FileChangedShell", {
+---@param choice "edit"|""
+local function look_at_file(buffer, choice)
+  local answer = vim.api.nvim_create_autocmd("FileChangedShell", {
     buffer = buffer,
     callback = function()
-      vim.v.fcs_choice = ""
+      vim.v.fcs_choice = vim.list_contains({ "changed", "mode" }, vim.v.fcs_reason) and choice or ""
     end,
   })
+  local own = vim.bo[buffer].autoread
+  vim.bo[buffer].autoread = false
   vim.cmd("silent! checktime " .. buffer)
-  vim.api.nvim_del_autocmd(quiet)
+  vim.api.nvim_buf_call(buffer, function()
+    vim.cmd(own == nil and "set autoread<" or own and "setlocal autoread" or "")
+  end)
+  vim.api.nvim_del_autocmd(answer)
 end
 
 --- Unlike 'autoread', `:edit` detects the line ends and the encoding anew, and takes a file that is new to the buffer.
@@ -66,7 +72,8 @@ local function follow(buffer, undo_to)
   local exists = file ~= nil and file.type == "file"
   local unsaved = vim.bo.modified and vim.api.nvim_buf_get_lines(buffer, 0, -1, false)
   if not exists then
-    acknowledge_deletion(buffer)
+    -- Or Neovim would report that as an error at its next look.
+    look_at_file(buffer, "")
   end
   -- Text that the restore has not seen stays, and so does Neovim's warning before it is written over the file.
   if unsaved and not (undo_to and exists) then
@@ -103,7 +110,7 @@ function M.buffer(buffer, undo_to)
     and buffer_text.get(buffer) ~= ""
     and buffer_text.is_on_disk(buffer)
   then
-    vim.cmd("silent! checktime " .. buffer)
+    look_at_file(buffer, "edit")
     return
   end
   local views = {}
@@ -128,7 +135,7 @@ function M.if_changed(buffer)
   if not file or file.type ~= "file" then
     return
   elseif not is_empty then
-    vim.cmd("silent! checktime " .. buffer)
+    look_at_file(buffer, "edit")
   elseif file.size > 0 and not buffer_text.is_on_disk(buffer) then
     -- The file may be newer than its buffer, and Neovim would then ask.
     M.buffer(buffer)

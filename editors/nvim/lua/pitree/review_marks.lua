@@ -106,9 +106,9 @@ end
 ---@param buffer integer
 ---@param hunks pitree.Hunk[]
 local function draw(buffer, hunks)
-  if #hunks > 0 and not has_keys[buffer] then
+  if (drawn[buffer] ~= nil) ~= (#hunks > 0) then
     has_keys[buffer] = true
-    code_keys.set(buffer, "review", handlers)
+    code_keys.set(buffer, "review", handlers, #hunks > 0)
   end
   drawn[buffer] = nil
   if not vim.api.nvim_buf_is_valid(buffer) then
@@ -174,9 +174,9 @@ vim.api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
   group = ui.group,
   callback = function(event)
     if has_keys[event.buf] then
+      draw(event.buf, {})
       has_keys[event.buf] = nil
       code_keys.set(event.buf, "review", nil)
-      draw(event.buf, {})
     end
   end,
 })
