@@ -8,7 +8,7 @@ import { VSCode } from "../tests/support/vscode.js";
 import { ms, row, spread, table, timed } from "./measure.js";
 
 async function neovim(box, append) {
-  const nvim = await Neovim.start(box);
+  const nvim = await Neovim.start(box, { options: { view: "turns" } });
   const until = (act, wanted) =>
     new Promise((resolve) => {
       nvim.onFlush = () => wanted.test(nvim.screen()) && resolve();
@@ -44,7 +44,7 @@ async function exported(box) {
 
 async function vscode(box, file, append) {
   box.example();
-  const code = await VSCode.start(box);
+  const code = await VSCode.start(box, { settings: { "pitree.view": "turns" } });
   // Playwright's own waits poll too slowly for this.
   const shows = (text) =>
     code.page.waitForFunction(

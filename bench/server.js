@@ -56,8 +56,13 @@ async function opening(box, entries, withPi) {
 
 /** A tenth of all edits are to this file, which is made of some of them. */
 async function blaming(box, forget) {
-  const calls = [5, 7, 11].flatMap((at) => messagesOf(`${box.folder}/${at}.jsonl`, "assistant")).flatMap((it) => it.content);
-  const text = calls.flatMap((it) => it.arguments?.edits ?? []).map((it) => it.newText).join("");
+  const calls = [5, 7, 11]
+    .flatMap((at) => messagesOf(`${box.folder}/${at}.jsonl`, "assistant"))
+    .flatMap((it) => it.content);
+  const text = calls
+    .flatMap((it) => it.arguments?.edits ?? [])
+    .map((it) => it.newText)
+    .join("");
   const uri = pathToFileURL(box.write("src/parser.rs", text)).href;
   const blame = async (client) => assert((await client.request("pi/blame", { uri })).ranges.length > 10);
   table(`Blame of ${count(text.split("\n").length)} lines, over those sessions`, "pitree");
@@ -99,7 +104,10 @@ async function browsing(box, { file, leaf }) {
   const filters = ["no-tools", "user-only", "labeled-only", "all", "default"];
   table("On the open 45,000 entries", "Median and slowest of 100");
   row("A page of 200 rows", await spread(100, (at) => session.tree({ offset: (at * 7919) % total, limit: 200 })));
-  row("A page of 200 turns", await spread(100, (at) => session.tree({ turns: true, offset: (at * 7919) % turns, limit: 200 })));
+  row(
+    "A page of 200 turns",
+    await spread(100, (at) => session.tree({ turns: true, offset: (at * 7919) % turns, limit: 200 })),
+  );
   row("A filter change", await spread(100, (at) => session.tree({ filter: filters[at % 5], around: "", limit: 200 })));
   row(
     "A fold",

@@ -12,8 +12,12 @@ const ticks = (client) => statusOf(client, "stat").split(" ").slice(13, 15).join
 
 test("a reply with thousands of calls is not read again for each of them", async (t) => {
   const box = new Sandbox(t);
-  const calls = Array.from({ length: 3000 }, (_, at) => call(`c${at}`, "edit", { path: `${at}.ts`, oldText: "a", newText: "b" }));
-  const story = new Story(box.project).talk("Go").message(assistant(calls), ...calls.map(({ id }) => result(id, "edit", "Done.")));
+  const calls = Array.from({ length: 3000 }, (_, at) =>
+    call(`c${at}`, "edit", { path: `${at}.ts`, oldText: "a", newText: "b" }),
+  );
+  const story = new Story(box.project)
+    .talk("Go")
+    .message(assistant(calls), ...calls.map(({ id }) => result(id, "edit", "Done.")));
   const session = await box.open(box.save(story));
   assert.equal((await session.transcript()).entries.length, 3002);
   assert.equal((await session.rows({ query: "2999.ts" })).length, 1);
@@ -38,7 +42,7 @@ test("a cancelled search stops working, within one long text too", async (t) => 
   for (const start of [() => session.tree({ query }), () => session.client.request("pi/search", { query })]) {
     const search = start();
     await sleep(500);
-    session.client.notify("$/cancelRequest", { id: search.id });
+    search.cancel();
     await assert.rejects(search, (error) => error.data.kind === "cancelled");
     const isIdle = async () => ticks(session.client) === (await sleep(300), ticks(session.client));
     await until(isIdle, () => "the server is still at work", 10);

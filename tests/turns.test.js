@@ -18,7 +18,10 @@ function work(box) {
   story.at("e9").message(assistant("Starting", { stopReason: "aborted" }));
   story.add("compaction", { summary: "So far.", firstKeptEntryId: "e9", tokensBefore: 5000 });
   story.time += DAY;
-  return story.talk("Run it").tool("bash", { command: `cd ${box.project} && make` }, "ok").message(assistant("It runs."));
+  return story
+    .talk("Run it")
+    .tool("bash", { command: `cd ${box.project} && make` }, "ok")
+    .message(assistant("It runs."));
 }
 
 async function setUp(t) {
@@ -32,7 +35,14 @@ test("a turn is one row, with its changes, its ending, its cost and its day", as
   const { box, session } = await setUp(t);
   const rows = await session.rows({ turns: true });
   assert.deepEqual(drawn(rows), ["● Add the limit", "● Test it", "● 5.0k tokens", "◆ Run it"]);
-  const facts = rows.map(({ turn, status }) => [turn.files, turn.added, turn.removed, turn.steps, turn.branches, status]);
+  const facts = rows.map(({ turn, status }) => [
+    turn.files,
+    turn.added,
+    turn.removed,
+    turn.steps,
+    turn.branches,
+    status,
+  ]);
   assert.deepEqual(facts, [
     [2, 3, 1, 4, 0, undefined],
     [0, 0, 0, 2, 1, "aborted"],
@@ -43,8 +53,14 @@ test("a turn is one row, with its changes, its ending, its cost and its day", as
   assert.deepEqual(days(rows), [true, false, false, true]);
   assert.deepEqual(days(await session.rows({ turns: true, offset: 1 })), [false, false, true]);
   const steps = await session.rows({ filter: "all", limit: 8 });
-  assert.equal(rows[0].cost, steps.reduce((sum, row) => sum + (row.cost ?? 0), 0));
-  assert.match((await box.run("tree", "--turns")).stdout, /\d{4}\ne1 +\d\d:\d\d ● you 2 files \+3 -1 Add the limit\n.*■ Test it/);
+  assert.equal(
+    rows[0].cost,
+    steps.reduce((sum, row) => sum + (row.cost ?? 0), 0),
+  );
+  assert.match(
+    (await box.run("tree", "--turns")).stdout,
+    /\d{4}\ne1 +\d\d:\d\d ● you 2 files \+3 -1 Add the limit\n.*■ Test it/,
+  );
 });
 
 test("a turn unfolds to its steps and the branches among them, in rows and in the outline", async (t) => {
@@ -60,7 +76,12 @@ test("a turn unfolds to its steps and the branches among them, in rows and in th
     "◆ It runs.",
   ]);
   const inside = async (parent) => (await session.outline({ turns: true, parent })).items.map((it) => it.entry.text);
-  assert.deepEqual(await inside("e1"), ["edit …/src/limits/bucket.ts", "write new.ts", "edit other.ts", "The limit is in."]);
+  assert.deepEqual(await inside("e1"), [
+    "edit …/src/limits/bucket.ts",
+    "write new.ts",
+    "edit other.ts",
+    "The limit is in.",
+  ]);
   assert.deepEqual(await inside("e9"), ["Overloaded", "Starting"]);
   assert.deepEqual((await session.outline({ turns: true, reveal: "e10" })).path, ["e9", "e10"]);
   assert.deepEqual(drawn(await session.rows({ turns: true, query: "new.ts" })), ["● Add the limit", "◇ write new.ts"]);
@@ -71,7 +92,7 @@ test("counts come from checkpoints where there are any, so a command's changes a
   const model = await box.model();
   model.reply({ calls: [["bash", { command: "seq 5 > numbers.txt" }]] }, "Done.");
   const session = await (await box.serve({ options: { approvals: false } })).start();
-  await session.prompt({ text: "Count" });
+  await session.say("Count");
   const [{ turn }] = await session.rows({ turns: true });
   assert.deepEqual([turn.files, turn.added, turn.removed], [1, 5, 0]);
 });
@@ -87,7 +108,10 @@ test("a row above a hidden position is marked apart, and an entry can be shown w
   assert.deepEqual(await mark({ filter: "labeled-only" }), ["e8", "◇", true]);
   assert.deepEqual(await mark({ query: "make" }), ["e15", "◇", true]);
   assert.deepEqual((await session.rows({ turns: true }))[0].turn.labels, ["works"]);
-  assert.deepEqual((await session.rows({ filter: "user-only", also: "e3" })).map((row) => row.id), ["e1", "e3", "e9", "e13"]);
+  assert.deepEqual(
+    (await session.rows({ filter: "user-only", also: "e3" })).map((row) => row.id),
+    ["e1", "e3", "e9", "e13"],
+  );
   await session.navigate({ entryId: "e3" });
   assert.deepEqual(await mark({ turns: true }), ["e1", "◇", true]);
 });
@@ -100,7 +124,9 @@ test("the preview of a prompt has its changes and its answer, and that of a hit 
   assert.equal((await session.transcript({ leafId: "e1" })).entries.length, 1);
   assert.equal((await session.transcript({ leafId: "e8", query: "LIMIT" })).match, "limit");
 
-  const path = box.save(new Story(box.project).talk("Look").tool("bash", { command: "cat" }, `${"hay\n".repeat(30_000)}a Needle`));
+  const path = box.save(
+    new Story(box.project).talk("Look").tool("bash", { command: "cat" }, `${"hay\n".repeat(30_000)}a Needle`),
+  );
   const peek = await session.client.request("pi/peek", { path, entryId: "e3", query: "needle" });
   assert.equal(peek.match, "Needle");
   assert(peek.markdown.includes("a Needle") && peek.markdown.length < 30_000);

@@ -8,7 +8,13 @@ const byTurns = { options: { view: undefined } };
 
 test("the tree starts by turns, folds and unfolds them, and previews a turn whole", async (t) => {
   const { nvim, model } = await setUp(t, { ...byTurns, columns: 95 });
-  await nvim.do(":PiTree<CR>", /▸ .*Try the fixed… .*1f \+\d+ -0/, /▾ Tell clients when/, "edit app.py", /\w{3} \d+ \w{3} 20\d\d/);
+  await nvim.do(
+    ":PiTree<CR>",
+    /▸ .*Try the fixed… .*1f \+\d+ -0/,
+    /▾ Tell clients when/,
+    "edit app.py",
+    /\w{3} \d+ \w{3} 20\d\d/,
+  );
   await nvim.at("◆   pi A 429");
   await nvim.picture("nvim-turns");
   await nvim.go("Use a token");
@@ -44,7 +50,8 @@ test("a row above a hidden position previews, and the cursor keeps its entry thr
 
 test("a search shows the match, far down in an output too, and landing on it keeps the filter", async (t) => {
   const output = `${"hay\n".repeat(400)}the Needle is here\n${"hay\n".repeat(400)}`;
-  const story = (box) => new Story(box.project).talk("Look").tool("bash", { command: "cat" }, output).talk("Next", "Done");
+  const story = (box) =>
+    new Story(box.project).talk("Look").tool("bash", { command: "cat" }, output).talk("Next", "Done");
   const prepare = (box) => (box.save(story(box)), box.settings({ treeFilterMode: "no-tools" }));
   const { nvim } = await setUp(t, { ...byTurns, example: false, prepare });
   await nvim.do(":PiTree search needle<CR>", /│the Needle is here/);

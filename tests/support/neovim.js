@@ -13,7 +13,9 @@ export class Neovim {
 
   static async start(box, { columns = 130, lines = 40, args = [], options, plugin = `${repo}editors/nvim` } = {}) {
     const setUp = [`set rtp^=${plugin}`, "set termguicolors noswapfile shortmess+=I"];
-    if (options) setUp.push(`lua vim.g.pitree = vim.json.decode([[${JSON.stringify(options)} ]])`);
+    // Most tests look for the rows of single entries.
+    options = { view: "entries", ...options };
+    setUp.push(`lua vim.g.pitree = vim.json.decode([[${JSON.stringify(options)} ]])`);
     const nvim = new Neovim();
     nvim.box = box;
     nvim.child = box.spawn(which("nvim"), ["--embed", "--clean", ...setUp.flatMap((it) => ["--cmd", it]), ...args]);

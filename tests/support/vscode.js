@@ -40,7 +40,8 @@ export class VSCode {
     const vsix = `${repo}editors/vscode/pitree-${process.platform}-${process.arch}.vsix`;
     const installed = await box.exec(`${home}/bin/node`, [...common, "--install-extension", vsix], { env });
     assert.match(installed.stdout, /successfully installed/, installed.stderr);
-    const own = Object.entries(settings ?? {});
+    // Most tests look for the rows of single entries.
+    const own = Object.entries({ "pitree.view": "entries", ...settings });
     box.write(`${data}/User/settings.json`, {
       ...QUIET,
       ...Object.fromEntries(own.filter(([name]) => !name.startsWith("pitree."))),

@@ -7,7 +7,8 @@ import { line, Story, user } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
 const settings = { "pitree.view": undefined };
-const selected = (code, text) => code.pane("Tree").locator("[role=treeitem][aria-selected=true]", { hasText: text }).waitFor();
+const selected = (code, text) =>
+  code.pane("Tree").locator("[role=treeitem][aria-selected=true]", { hasText: text }).waitFor();
 
 test("the tree starts by turns, and blame leads from a line to its turn", async (t) => {
   const { code, page } = await setUp(t, { settings });
@@ -26,7 +27,9 @@ test("the tree starts by turns, and blame leads from a line to its turn", async 
   await code.edit("limiter.py");
   await code.command("Pi: Show or Hide the Prompt of Each Line");
   const annotations = () =>
-    page.locator(".view-line span span").evaluateAll((all) => all.map((it) => globalThis.getComputedStyle(it, "::before").content).join());
+    page
+      .locator(".view-line span span")
+      .evaluateAll((all) => all.map((it) => globalThis.getComputedStyle(it, "::before").content).join());
   await until(async () => /20\d\d-\d\d-\d\d Use a token/.test(await annotations()));
   await page.keyboard.type("import something_of_mine\n");
   await until(async () => (await annotations()).includes("unknown"));
@@ -50,7 +53,9 @@ test("the tree starts by turns, and blame leads from a line to its turn", async 
 test("the selection holds when a group forms or the branch changes, and a hit leaves the filter alone", async (t) => {
   let file;
   const prepare = (box) => {
-    const story = new Story(box.project).talk("Look").tool("bash", { command: "cat" }, `${"hay\n".repeat(200)}a Needle`);
+    const story = new Story(box.project)
+      .talk("Look")
+      .tool("bash", { command: "cat" }, `${"hay\n".repeat(200)}a Needle`);
     for (let at = 1; at < 299; at++) story.talk(`Prompt ${at}.`);
     file = box.save(story);
     box.settings({ treeFilterMode: "no-tools" });
@@ -64,7 +69,10 @@ test("the selection holds when a group forms or the branch changes, and a hit le
   await code.row("1–200").waitFor();
   await selected(code, "Prompt 2.");
   fs.appendFileSync(file, line("aside", "e3", { message: user("Another way") }));
-  await code.pane("Tree").getByRole("treeitem", { name: /Prompt 2\., other branch/ }).waitFor();
+  await code
+    .pane("Tree")
+    .getByRole("treeitem", { name: /Prompt 2\., other branch/ })
+    .waitFor();
   await selected(code, "Prompt 2.");
 
   await code.command("Pi: Search All Sessions");
@@ -74,6 +82,11 @@ test("the selection holds when a group forms or the branch changes, and a hit le
   await code.pane("Tree").locator(".description", { hasText: "no-tools" }).waitFor();
   await code.command("Pi: Search the Tree");
   await code.input.fill("needle");
-  await code.pane("Tree").getByRole("treeitem", { name: /bash cat, above the position/ }).click();
-  await until(() => code.prompt.evaluate(() => [...globalThis.CSS.highlights.get("match")].join() === "Needle").catch(() => false));
+  await code
+    .pane("Tree")
+    .getByRole("treeitem", { name: /bash cat, above the position/ })
+    .click();
+  await until(() =>
+    code.prompt.evaluate(() => [...globalThis.CSS.highlights.get("match")].join() === "Needle").catch(() => false),
+  );
 });

@@ -120,7 +120,8 @@ export class Blame {
         throw error;
       };
       const ranges = this.annotated.has(document) && (await this.rangesOf(document).catch(failed));
-      if (version === document.version) editor.setDecorations(this.decoration, ranges ? this.marks(document, ranges) : []);
+      if (version === document.version)
+        editor.setDecorations(this.decoration, ranges ? this.marks(document, ranges) : []);
     }
   }, 300);
 

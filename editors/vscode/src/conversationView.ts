@@ -62,7 +62,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   /** Shows the branch that ends at an entry, or for a prompt at the end of its turn, or else the active one. */
   preview(entryId?: string, query?: string): void {
     if (entryId === this.previewed && query === this.query) return;
-    [this.previewed, this.query, this.from, this.previewEnd] = [entryId, query];
+    [this.previewed, this.query, this.from, this.previewEnd] = [entryId, query, undefined, undefined];
     this.postPassages();
   }
 

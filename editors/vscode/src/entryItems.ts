@@ -100,7 +100,9 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
       turn?.files,
     ),
     tooltip: `${entry.text}\n\n${facts.filter(Boolean).join(" · ")}`,
-    accessibilityInformation: { label: `${entry.role || "tool"}: ${[text, changed, turn && entry.status, place].filter(Boolean).join(", ")}` },
+    accessibilityInformation: {
+      label: `${entry.role || "tool"}: ${[text, changed, turn && entry.status, place].filter(Boolean).join(", ")}`,
+    },
     contextValue: ["entry", isPrompt && "prompt", editable && "editable", entry.context].filter(Boolean).join(" "),
   };
 }

@@ -15,7 +15,14 @@ export interface Box extends Draft {
 export const NO_SESSION = 0;
 
 export type ToPage =
-  | { type: "passages"; key: string; passages: { id: string; html: string }[]; earlier: number; previewed?: string; match?: string }
+  | {
+      type: "passages";
+      key: string;
+      passages: { id: string; html: string }[];
+      earlier: number;
+      previewed?: string;
+      match?: string;
+    }
   | { type: "stream"; html: string; thinking: string }
   | {
       type: "state";

@@ -88,7 +88,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   }
 
   private handle(session: Session, { type }: SessionEvent): void {
-    if (type === "switched") [this.followed, this.query, this.also, this.selected] = [];
+    if (type === "switched") this.followed = this.query = this.also = this.selected = undefined;
     if (type === "switched" || type === "changed") {
       setContext("state", welcomeState(session.info));
       setContext("filesElsewhere", session.info.filesAt !== undefined);
@@ -184,7 +184,14 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const isOpen = entry?.turn?.open || (this.query && size < 50);
     const collapsibleState = !size ? None : isOpen ? Expanded : Collapsed;
-    if (!entry && !size) return { id: node.id, label: title, resourceUri: decorationUri(true, false), tooltip: title, iconPath: new vscode.ThemeIcon("calendar") };
+    if (!entry && !size)
+      return {
+        id: node.id,
+        label: title,
+        resourceUri: decorationUri(true, false),
+        tooltip: title,
+        iconPath: new vscode.ThemeIcon("calendar"),
+      };
     if (!entry)
       return {
         id: node.id,
@@ -220,7 +227,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const filters = await this.sessions.server.filters();
     const choices = filters.map((text) => ({ text, detail: FILTER_DETAILS[text], current: text === now }));
     this.filter = (await pick("Show", choices)).text;
-    [this.followed, this.also] = [];
+    this.followed = this.also = undefined;
     this.refresh();
   }
 

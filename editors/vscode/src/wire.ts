@@ -31,6 +31,7 @@ export interface Requests {
   "pi/fileAt": { params: FileAtParams, result: FileAt };
   "pi/restore": { params: RestoreParams, result: Restored };
   "pi/undoRestore": { params: UndoRestoreParams, result: Restored };
+  "pi/blame": { params: BlameParams, result: Blame };
   "pi/label": { params: LabelParams, result: Info };
   "pi/name": { params: NameParams, result: Info };
   "pi/editContext": { params: EditContextParams, result: Info };
@@ -75,6 +76,27 @@ export type Attachment = {
   range?: Range,
   /** LSP diagnostics of the file. Those outside the attached lines are left out. */
   diagnostics?: Array<Diagnostic> };
+
+export type Blame = {
+  /** In order. A line in none of them is unknown. */
+  ranges: Array<BlameRange> };
+
+export type BlameParams = { uri: string,
+  /** Default: the file on disk. */
+  text?: string };
+
+/** Lines from 0 that one step wrote. `end` is exclusive. */
+export type BlameRange = { start: number, end: number,
+  /** The session's file. */
+  path: string, sessionTitle: string,
+  /** The result of the call that wrote them. */
+  entryId: EntryId, promptId: EntryId,
+  /** Its start, in one line. */
+  prompt: string,
+  /** Of the prompt. */
+  time: string,
+  /** `time` as `2025-11-20 14:03`, in local time. */
+  timeText: string };
 
 /** The end of a branch, named for what was said since it last parted from another. */
 export type Branch = { entryId: EntryId, text: string, detail: string,
@@ -481,6 +503,10 @@ export type OutlineItem = {
   size: number };
 
 export type OutlineParams = { session: string, filter?: Filter, query?: string,
+  /** One item for each turn, summary and compaction, with its steps inside. */
+  turns?: boolean,
+  /** An entry to show whatever the filter. */
+  also?: EntryId,
   /** The key of the item whose children are wanted. Default: the top. */
   parent?: string,
   /** Also give the keys that lead to this entry, or to the position for `""`. */
@@ -504,9 +530,15 @@ export type Passage = { id: EntryId, kind: Kind,
 
 export type PathParams = { path: string,
   /** Show this entry rather than the end of the active branch. */
-  entryId?: EntryId };
+  entryId?: EntryId,
+  /** Show the whole turn of that entry, with its changes. */
+  turn?: boolean,
+  /** Show the part of that entry where this matches. */
+  query?: string };
 
-export type Peek = { markdown: string };
+export type Peek = { markdown: string,
+  /** The first text that `query` matches in the Markdown, for a view to scroll to. */
+  match?: string };
 
 export type Pending = {
   /** With the sum of all turns. */
@@ -681,7 +713,7 @@ export type Row = {
   parentId?: EntryId, depth: number,
   /** The connectors that go before the marker. */
   prefix: string,
-  /** `◆` the position, `●` the active path, `○` elsewhere. */
+  /** `◆` the position, `◇` above a position that is hidden, `●` the active path, `○` elsewhere. */
   marker: string,
   /** How many rows this one hides, when it is folded. */
   folded?: number, segment: Segment, id: EntryId, kind: Kind,
@@ -693,10 +725,16 @@ export type Row = {
   active: boolean,
   /** The position, or its nearest ancestor that is shown. */
   current: boolean,
+  /** With `current`: this is not the position, which is hidden below it. */
+  positionBelow?: boolean,
   /** The files are here, or at a hidden entry below, and not at the position. */
   files?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
-  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
+  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus,
+  /** With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's. */
+  turn?: TurnSummary,
+  /** With `turns`, for a step: the row that it folds into. */
+  turnId?: EntryId };
 
 /** No two runs of a server share one. */
 export type RunId = number;
@@ -758,10 +796,18 @@ export type SummaryParams = { instructions?: string };
 
 export type Tokens = { input: number, output: number, cacheRead: number, cacheWrite: number, total: number };
 
-export type Transcript = { entries: Array<Passage>, total: number, offset: number };
+export type Transcript = { entries: Array<Passage>, total: number, offset: number,
+  /** The last entry of the turn, if `turn` has led on to that. */
+  endId?: EntryId,
+  /** The first text that `query` matches in the leaf's passage, for a view to scroll to. */
+  match?: string };
 
 export type TranscriptParams = { session: string, leafId?: EntryId,
-  /** Negative counts from the end. */
+  /** If `leafId` is a prompt, go on to the end of its turn, and list its changes under the prompt. */
+  turn?: boolean,
+  /** For `match`. */
+  query?: string,
+  /** Negative counts back from the leaf. */
   offset?: number, limit?: number, html?: boolean };
 
 export type Tree = { rows: Array<Row>, total: number,
@@ -780,14 +826,26 @@ export type TreeEntry = { id: EntryId, kind: Kind,
   active: boolean,
   /** The position, or its nearest ancestor that is shown. */
   current: boolean,
+  /** With `current`: this is not the position, which is hidden below it. */
+  positionBelow?: boolean,
   /** The files are here, or at a hidden entry below, and not at the position. */
   files?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
-  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus };
+  labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus,
+  /** With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's. */
+  turn?: TurnSummary,
+  /** With `turns`, for a step: the row that it folds into. */
+  turnId?: EntryId };
 
 export type TreeParams = { session: string,
   /** Default: Pi's `treeFilterMode`. */
   filter?: Filter, query?: string,
+  /** One row for each turn, summary and compaction. */
+  turns?: boolean,
+  /** With `turns`: an entry of each turn whose steps are wanted too, or `""` for the position's. */
+  unfolded?: Array<EntryId>,
+  /** An entry to show whatever the filter. */
+  also?: EntryId,
   /** Rows whose descendants are hidden. */
   folded?: Array<EntryId>, offset?: number,
   /** Default: all rows. */
@@ -800,5 +858,26 @@ export type Turn = { promptId: EntryId, prompt: string,
   answer: string,
   /** Its last entry. */
   leafId: EntryId };
+
+/** What a row of the turn view says of its whole turn. */
+export type TurnSummary = {
+  /** Where to continue after it. */
+  endId: EntryId,
+  /** How many rows it unfolds to. */
+  steps: number,
+  /** In `pi/tree` those rows follow it. In `pi/outline` it is best shown unfolded. */
+  open: boolean,
+  /** The position is in it. */
+  hasPosition: boolean,
+  /** How many branches without a prompt begin among its steps. */
+  branches: number,
+  /** The first few of its steps' labels. */
+  labels: Array<string>,
+  /** How many files it changed, and their lines, as `pi/changes` has them. */
+  files: number, added: number, removed: number,
+  /** `14:03`, in local time. */
+  clock: string,
+  /** `Thu 20 Nov 2025`, unless the turn before it in the list has the same. */
+  day?: string };
 
 export type UndoRestoreParams = { session: string, dryRun?: boolean, conflicts?: Conflicts };

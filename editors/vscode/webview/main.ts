@@ -20,7 +20,7 @@ function showMatch(passage: Element | null, match?: string): void {
   if (!passage || !match || start < 0) return;
   const [range, texts] = [new Range(), document.createTreeWalker(passage, NodeFilter.SHOW_TEXT)];
   const end = start + match.length;
-  for (let passed = 0; passed < end && texts.nextNode(); ) {
+  for (let passed = 0; passed < end && texts.nextNode();) {
     const text = texts.currentNode as Text;
     if (passed <= start) range.setStart(text, Math.min(start - passed, text.length));
     range.setEnd(text, Math.min(end - passed, text.length));
