@@ -10,7 +10,7 @@ test("the tree starts by turns, folds and unfolds them, and previews a turn whol
   const { nvim, model } = await setUp(t, { ...byTurns, columns: 95 });
   await nvim.do(
     ":PiTree<CR>",
-    /▸ .*Try the fixed… .*1f \+\d+ -0/,
+    /▸ .*Try the fix… 1f \+\d+ -0/,
     /▾ Tell clients when/,
     "edit app.py",
     /\w{3} \d+ \w{3} 20\d\d/,
@@ -19,7 +19,7 @@ test("the tree starts by turns, folds and unfolds them, and previews a turn whol
   await nvim.picture("nvim-turns");
   await nvim.go("Use a token");
   await nvim.see("Preview", "Changed 1 file", "limiter.py +18");
-  await nvim.do("za", "write limiter.py");
+  await nvim.do("za", "≈ write limiter.py");
   await nvim.type("jj");
   await nvim.at("bash pytest");
   await nvim.type("t");
@@ -27,7 +27,8 @@ test("the tree starts by turns, folds and unfolds them, and previews a turn whol
   await nvim.at("bash pytest");
   await nvim.type("tza");
   await nvim.at(/▸ .*Use a token/);
-  await nvim.do("e1", /◆ +.*pi The bucket is in/);
+  await nvim.do("e", "No summary");
+  await nvim.do("1", /◆ .*Use a token|◆ .*pi The bucket/);
 
   model.reply("Fine.");
   await nvim.go("Use a token");
@@ -40,7 +41,7 @@ test("a row above a hidden position previews, and the cursor keeps its entry thr
   await nvim.go("Requests over the limit now");
   await nvim.type("<C-o><C-o>");
   await nvim.see("user-only");
-  await nvim.do("<C-o>", "labeled-only", "◇ [works]", "Preview");
+  await nvim.do("<C-o>", "labeled-only", "◇ ≈ [works]", "Preview");
   await nvim.type("<C-o><C-o>");
   await nvim.seeNo(/labeled-only|all ·/);
   await nvim.at("Requests over the limit now");

@@ -28,6 +28,7 @@ local MARGIN = 100
 ---@field last integer
 ---@field total integer
 ---@field stale boolean The rows may have moved.
+---@field settling boolean? The row at the cursor is about to change, so keys wait.
 ---@field target string? The entry that the cursor is to go to; "" is the position.
 ---@field place { id: string, line: integer }? The entry that the cursor stands for, hidden or not, until it moves.
 ---@field also string? An entry that is shown whatever the filter.
@@ -83,7 +84,7 @@ local function draw(page)
   local saved = vim.api.nvim_win_call(pane.window, vim.fn.winsaveview)
   ui.set_lines(pane.buffer, view.first, view.last, blank(view.last - view.first))
   ui.set_lines(pane.buffer, math.min(count, page.total), count, blank(math.max(0, page.total - count)))
-  view.rows, view.total, view.filter = {}, page.total, page.filter
+  view.rows, view.total, view.filter = {}, page.total, view.filter or page.filter
   view.width = vim.api.nvim_win_get_width(pane.window)
   for at, row in ipairs(page.rows) do
     view.rows[page.offset + at] = row
@@ -128,7 +129,7 @@ update = task.coalesced(function()
   local ok, page = pcall(asked.session.request, asked.session, "tree", params, function(cancel)
     asked.cancel = cancel
   end)
-  asked.cancel = nil
+  asked.cancel, asked.settling = nil, asked.settling and asked.stale
   if not drawn_in:is_open() or view ~= asked then
     return
   elseif not ok then
@@ -139,7 +140,9 @@ update = task.coalesced(function()
   local moved, above = cursor_line() - from, from - vim.fn.line("w0", pane.window)
   draw(page)
   if params.around then
-    local to = math.max(1, math.min(page.total, (page.index or 0) + 1 + (target and 0 or moved)))
+    -- Steps that were taken while the rows were on their way count, unless the cursor was sent elsewhere.
+    moved = target and not (row and row.id == target) and 0 or moved
+    local to = math.max(1, math.min(page.total, (page.index or 0) + 1 + moved))
     local top = math.max(1, math.min(to - (target and math.floor(height / 2) or above), page.total - height + 2))
     local visible = to >= vim.fn.line("w0", pane.window)
       and to <= vim.fn.line("w$", pane.window)
@@ -147,7 +150,7 @@ update = task.coalesced(function()
     vim.api.nvim_win_call(pane.window, function()
       vim.fn.winrestview({ lnum = to, topline = not (visible and (target or params.around == "")) and top or nil })
     end)
-    asked.place = (target or moved == 0) and not asked.query and { id = params.around, line = to } or nil
+    asked.place = moved == 0 and not asked.query and { id = params.around, line = to } or nil
   end
   for _, drawn in ipairs(asked.shut and page.rows or {}) do
     if drawn.turn and drawn.turn.hasPosition and drawn.id ~= asked.shut then
@@ -163,7 +166,7 @@ end)
 
 ---@param target string?
 function M.refresh(target)
-  view.stale, view.target = true, target or view.target
+  view.stale, view.target, view.settling = true, target or view.target, view.settling or target ~= nil
   update()
 end
 
@@ -183,7 +186,7 @@ function M.row_at_cursor()
     pane:is_open()
     and view.total > 0
     and not view.session.disconnected
-    and (view.target or not view.rows[cursor_line()])
+    and (view.settling or not view.rows[cursor_line()])
   do
     update()
     task.sleep(5)
@@ -248,7 +251,7 @@ function M.show(session)
   view.session = session
   if vim.api.nvim_buf_line_count(pane.buffer) ~= view.total or view.total <= 1 then
     ui.set_lines(pane.buffer, 0, -1, {})
-    view.first, view.last, view.target = 0, 0, ""
+    view.first, view.last, view.target, view.settling = 0, 0, "", true
   end
   M.refresh()
 end

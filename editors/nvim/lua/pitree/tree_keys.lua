@@ -48,6 +48,7 @@ end
 local function rearranging(change)
   return function()
     change(view(), view().total > 0 and tree.row_at_cursor() or nil)
+    view().settling = true
     tree.refresh()
   end
 end
