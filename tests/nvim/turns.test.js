@@ -74,8 +74,7 @@ test("blame leads from a line to its turn; only continuing changes the session i
   await nvim.do("q:PiTree blame<CR>", "Read the turn");
   await nvim.do("2", "After", "limiter.py  +18");
   assert.equal((await nvim.info()).title, "Another matter");
-  await nvim.type("q");
-  await nvim.do(":PiTree annotate<CR>:PiTree blame<CR>", "Read the turn");
+  await nvim.do("q:PiTree annotate<CR>:PiTree blame<CR>", "Read the turn");
   await nvim.seeNo("┐\n");
   await nvim.do("3", "You are leaving a branch");
   await nvim.do("1", /◆ .*The bucket is in/);

@@ -223,14 +223,18 @@ function M.open(diff)
   end
   task.run(tab.session.keep_open, tab.session, function()
     task.await(function(done)
-      lay_out(tab, done)
+      -- At once, so that the keys that follow reach the tab that the user came from.
+      local function close()
+        for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
+          pane:close()
+        end
+        done()
+      end
+      lay_out(tab, close)
       draw_list(tab)
       vim.api.nvim_win_set_cursor(tab.list.window, { start_line, 0 })
-      bind(tab, done)
+      bind(tab, close)
     end)
-    for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
-      pane:close()
-    end
   end)
 end
 
