@@ -15,6 +15,7 @@ use crate::{
 
 /// A longer line is reported and skipped without being loaded.
 const MAX_LINE: u64 = 256 << 20;
+pub const READ_SIZE: u64 = 64 << 10;
 
 pub enum Bytes {
     File(File),
@@ -42,7 +43,7 @@ impl Bytes {
     ) -> io::Result<()> {
         let mut offset = starts.start - u64::from(resync);
         let size = limit.saturating_sub(offset);
-        let mut input = BufReader::with_capacity(size.min(64 << 10) as usize, At(self, offset).take(size));
+        let mut input = BufReader::with_capacity(size.min(READ_SIZE) as usize, At(self, offset).take(size));
         if resync {
             offset += input.by_ref().take(starts.end - offset).skip_until(b'\n')? as u64;
         }

@@ -4,7 +4,7 @@ use std::{fs::File, io, path::Path, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::lines::{Bytes, Line};
+use super::lines::{Bytes, Line, READ_SIZE};
 use crate::{
     error::{Detail, Error, ErrorKind, Result},
     session::{
@@ -13,7 +13,8 @@ use crate::{
     },
 };
 
-const CHUNK: u64 = 1 << 20;
+/// A little under a whole number of reads, so that the last read mostly holds the end of the chunk's last line.
+const CHUNK: u64 = 4 * READ_SIZE - (8 << 10);
 /// Chunks read before their entries join the index. This bounds memory.
 const BATCH: u64 = 16;
 /// How far into a file its header may lie, as in Pi.
