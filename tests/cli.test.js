@@ -109,6 +109,7 @@ test("each module of the server uses only those before it", () => {
     "config",
     "checkpoint",
     "timeline",
+    "blame",
     "provider",
     "agent",
     "export",
@@ -124,7 +125,7 @@ test("each module of the server uses only those before it", () => {
       assert.doesNotMatch(source, forbidden, file);
       if (module !== "config") assert.doesNotMatch(source, /std::env\b/, file);
       if (module !== "lsp") assert.doesNotMatch(source, /tower_lsp|lsp_types/, file);
-      if (module === "session") assert.doesNotMatch(source, /\bfs\b|tokio/, file);
+      if (module === "session") assert.doesNotMatch(source, /\b(fs|tokio)\b/, file);
       assert.doesNotMatch(source, /cfg!?\((unix|windows|target_os)/, file);
     }
   }

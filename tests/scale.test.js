@@ -53,7 +53,7 @@ const LINES = {
   "a long text": () => assistant("let a = 1;\n".repeat(4_200_000)),
   "empty lines": () => assistant("\n".repeat(25_000_000)),
   "small blocks": () => assistant(Array(16_000_000).fill({})),
-  "a long list": () => assistant([call("c", "tool", { list: Array(25_000_000).fill(0) })]),
+  "a long list": () => assistant([{ type: "text", text: "See" }, call("c", "tool", { list: Array(25e6).fill(0) })]),
 };
 
 for (const [name, message] of Object.entries(LINES)) {
@@ -64,7 +64,8 @@ for (const [name, message] of Object.entries(LINES)) {
     assert.equal((await session.rows({ query: "go" })).length, 1);
     assert.equal((await session.rows()).length, 2);
     await session.contextView();
-    assert.equal((await session.transcript({ html: true })).entries.length, 2);
+    const { entries } = await session.transcript({ html: true });
+    assert.deepEqual([entries.length, entries[1].markdown.length < 5e6], [2, true]);
     t.diagnostic(`${peakMegabytes(session.client)} MB`);
     assert(peakMegabytes(session.client) < 400);
   });

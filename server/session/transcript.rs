@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    text::{one_line, printable, short_count},
+    text::{head, one_line, printable, short_count},
 };
 
 #[apply(wire)]
@@ -78,7 +78,6 @@ impl Session {
             Kind::CustomMessage => Some("Note"),
             _ => None,
         };
-        let pieces = heading.map(|heading| format!("## {heading}")).into_iter().chain(parts.iter().map(Part::titled));
         Ok(Passage {
             id: node.id.clone(),
             kind: node.kind,
@@ -88,7 +87,7 @@ impl Session {
             status: status(node.flavor),
             context: None,
             html: None,
-            markdown: pieces.collect::<Vec<_>>().join("\n\n"),
+            markdown: joined(heading, &parts),
             parts,
         })
     }
@@ -202,6 +201,23 @@ impl Passage {
         self.markdown += &format!("\n\n{}", part.titled());
         self.parts.push(part);
     }
+
+    /// Cuts each part to `limit` bytes, and says so there.
+    pub fn shorten(&mut self, limit: usize) {
+        if self.markdown.len() <= limit {
+            return;
+        }
+        for part in self.parts.iter_mut().filter(|part| part.markdown.len() > limit) {
+            let (start, rest) = (close_fence(head(&part.markdown, limit)), (part.markdown.len() - limit) as u64);
+            part.markdown = format!("{start}\n\n[{}B more. Copy the entry to get all of it.]", short_count(rest));
+        }
+        self.markdown = joined(self.heading.as_deref(), &self.parts);
+    }
+}
+
+fn joined(heading: Option<&str>, parts: &[Part]) -> String {
+    let pieces = heading.map(|heading| format!("## {heading}")).into_iter().chain(parts.iter().map(Part::titled));
+    pieces.collect::<Vec<_>>().join("\n\n")
 }
 
 impl Part {

@@ -19,6 +19,9 @@ use crate::{
 /// Bytes of code that one answer highlights, newest first.
 const HIGHLIGHTED: usize = 48 << 10;
 
+/// Of one text in a transcript. An editor hangs on much more.
+const SHOWN_BYTES: usize = 4 << 20;
+
 /// Of a turn's changed files, a preview names this many.
 const LISTED_FILES: usize = 30;
 
@@ -99,6 +102,7 @@ impl Request {
             }
             let mut renderer = Renderer { budget: HIGHLIGHTED, file_buttons: true };
             for (passage, &ix) in entries.iter_mut().zip(&said[offset..]).rev() {
+                passage.shorten(SHOWN_BYTES);
                 passage.context = context.status(ix);
                 passage.html = (params.html == Some(true)).then(|| renderer.passage(passage));
             }

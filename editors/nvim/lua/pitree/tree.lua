@@ -12,6 +12,8 @@ local ui = require("pitree.ui")
 local M = {}
 
 local MARGIN = 100
+--- How long a key may hold Neovim while its row is on the way.
+local HOLD_MS = 1000
 
 ---@class pitree.TreeView
 ---@field session pitree.Session
@@ -138,10 +140,14 @@ update = task.coalesced(function()
       or task.report(page)
   end
   local moved, above = cursor_line() - from, from - vim.fn.line("w0", pane.window)
+  if moved ~= 0 and target and row and row.id ~= target then
+    -- The user has gone elsewhere meanwhile, and stays there.
+    asked.settling = true
+    return M.refresh()
+  end
   draw(page)
   if params.around then
-    -- Steps that were taken while the rows were on their way count, unless the cursor was sent elsewhere.
-    moved = target and not (row and row.id == target) and 0 or moved
+    moved = target and not row and 0 or moved
     local to = math.max(1, math.min(page.total, (page.index or 0) + 1 + moved))
     local top = math.max(1, math.min(to - (target and math.floor(height / 2) or above), page.total - height + 2))
     local visible = to >= vim.fn.line("w0", pane.window)
@@ -182,12 +188,18 @@ end
 --- The row under the cursor, once it has arrived.
 ---@return pitree.Row
 function M.row_at_cursor()
-  while
-    pane:is_open()
-    and view.total > 0
-    and not view.session.disconnected
-    and (view.settling or not view.rows[cursor_line()])
-  do
+  local function has_arrived()
+    return not pane:is_open()
+      or view.total == 0
+      or view.session.disconnected == true
+      or (not view.settling and view.rows[cursor_line()] ~= nil)
+  end
+  if not has_arrived() then
+    update()
+    -- Holds the keys that follow, which may be meant for what this one opens.
+    vim.wait(HOLD_MS, has_arrived, 1)
+  end
+  while not has_arrived() do
     update()
     task.sleep(5)
   end
