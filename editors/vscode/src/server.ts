@@ -6,6 +6,7 @@ import {
   CloseAction,
   ErrorAction,
   type InitializeParams,
+  CancellationToken,
   LanguageClient,
   RevealOutputChannelOn,
   ShowMessageRequest,
@@ -76,7 +77,7 @@ export class Server {
         ? withProgress(progress, (token) =>
             client.sendRequest<Result<M>>(method, { ...params, workDoneToken: method }, token),
           )
-        : client.sendRequest<Result<M>>(method, params, progress);
+        : client.sendRequest<Result<M>>(method, params, progress ?? CancellationToken.None);
     try {
       const result: Result<M> = await (RESTORING.includes(method)
         ? client.openFiles.withholdSavedDuring(method === "pi/undoRestore", send)
