@@ -171,7 +171,7 @@ export class VSCode {
     await this.page.keyboard.press("Control+p");
     await this.input.fill(file);
     await this.pick(path.basename(file));
-    await this.page.locator(".tab.active", { hasText: path.basename(file) }).waitFor();
+    await this.page.locator(".editor-group-container.active .tab.active", { hasText: path.basename(file) }).waitFor();
     await this.page.locator(".editor-instance .monaco-editor.focused").waitFor();
   }
 

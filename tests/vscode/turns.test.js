@@ -77,7 +77,7 @@ test("the selection holds when a group forms or the branch changes, and a hit le
 
   await code.command("Pi: Search All Sessions");
   await code.input.fill("needle");
-  await code.pick("a Needle");
+  await code.pick("Needle");
   await selected(code, "bash cat");
   await code.pane("Tree").locator(".description", { hasText: "no-tools" }).waitFor();
   await code.command("Pi: Search the Tree");

@@ -201,9 +201,11 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
         collapsibleState,
       };
     const more = size - (entry.turn?.steps ?? 0);
+    const colour = entry.status && new vscode.ThemeColor("errorForeground");
+    const description = [entry.status, more && `+${more}`].filter(Boolean).join(" · ");
     return {
       ...entryItem(entry, this.labelTimes),
-      ...(branch && { iconPath: new vscode.ThemeIcon("git-branch"), description: more ? `+${more}` : undefined }),
+      ...(branch && { iconPath: new vscode.ThemeIcon("git-branch", colour), description }),
       id: node.id,
       collapsibleState,
       command: size && !entry.turn ? undefined : { command: "pitree.preview", title: "Preview", arguments: [node] },
