@@ -94,10 +94,20 @@ export class VSCode {
       .waitFor();
   }
 
-  /** Presses one of a row's buttons. */
+  /** Presses one of a row's buttons, once the row has stopped moving under the mouse. */
   async act(text, action, pane) {
-    await this.row(text, pane).hover();
-    await this.row(text, pane).getByRole("button", { name: action }).click();
+    const row = this.row(text, pane);
+    const button = row.getByRole("button", { name: action });
+    await until(
+      async () => {
+        await row.hover();
+        const drawn = await button.elementHandle({ timeout: 500 }).catch(() => undefined);
+        await sleep(250);
+        return drawn?.isVisible();
+      },
+      () => `no button ${action} on ${text}`,
+    );
+    await button.click();
   }
 
   async menu(text, action, pane) {
@@ -156,8 +166,10 @@ export class VSCode {
     );
   }
 
-  async reload() {
-    await this.page.reload();
+  /** A sudden one gives VS Code no time to store its tabs. */
+  async reload({ sudden = true } = {}) {
+    if (sudden) await this.page.reload();
+    else await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
     await this.prompt.waitFor({ timeout: 60_000 });
   }
 

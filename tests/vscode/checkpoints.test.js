@@ -52,7 +52,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.button("Undo");
     await has(wayA);
 
-    if (engine === "builtin") await code.reload();
+    if (engine === "builtin") await code.reload({ sudden: false });
     await diffOf("app.py").getByText("'B'").click({ button: "right" });
     await code.choose("Take This Version of the File");
     await has({ ...wayA, "app.py": wayB["app.py"] });

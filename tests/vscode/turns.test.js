@@ -36,6 +36,7 @@ test("the tree starts by turns, and blame leads from a line to its turn", async 
   await code.picture("vscode-blame");
   const blame = async (action) => {
     await code.edit("limiter.py");
+    for (const key of ["Control+Home", "ArrowDown"]) await page.keyboard.press(key);
     await code.command("Pi: Which Prompt Wrote This?");
     await code.option("Use a token bucket instead").waitFor();
     await code.pick(action);
