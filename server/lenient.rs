@@ -1,9 +1,16 @@
 //! Types for JSON that other programs own. A field that is missing or of another type reads as its default, so that
 //! one odd value does not cost the rest.
 
+use std::cell::RefCell;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Map, Value};
+
+thread_local! {
+    /// The fields that were passed over, while [`read_with_misfits`] is at work. Serde has no way to carry them.
+    static MISFITS: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
 
 /// Declares such a struct, with camelCase keys.
 macro_rules! lenient {
@@ -11,14 +18,16 @@ macro_rules! lenient {
         $($(#[$field_meta:meta])* $field_visibility:vis $field:ident: $kind:ty,)*
     }) => {
         $(#[$meta])*
-        #[derive(Clone, Default, serde::Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
+        #[derive(Clone, Default)]
         $visibility struct $name {
-            $(
-                $(#[$field_meta])*
-                #[serde(deserialize_with = "crate::lenient::or_default")]
-                $field_visibility $field: $kind,
-            )*
+            $($(#[$field_meta])* $field_visibility $field: $kind,)*
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Self, D::Error> {
+                let fields = serde_json::Map::deserialize(input)?;
+                Ok(Self { $($field: $crate::lenient::field(&fields, stringify!($field)),)* })
+            }
         }
     };
 }
@@ -36,6 +45,36 @@ macro_rules! layered {
             }
         }
     };
+}
+
+pub fn field<T: DeserializeOwned + Default>(fields: &Map<String, Value>, name: &str) -> T {
+    let mut words = name.trim_start_matches("r#").split('_');
+    let first = words.next().unwrap_or_default().to_owned();
+    let key = words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..]);
+    fields.get(&key).and_then(|value| or_misfit(&key, value)).unwrap_or_default()
+}
+
+fn or_misfit<T: DeserializeOwned>(key: &str, value: &Value) -> Option<T> {
+    let read = unquoted(value).ok();
+    if read.is_none() && !value.is_null() {
+        MISFITS.with_borrow_mut(|misfits| misfits.iter_mut().for_each(|keys| keys.push(key.to_owned())));
+    }
+    read
+}
+
+/// People and models put quotes around numbers, and around whole lists.
+pub fn unquoted<T: DeserializeOwned>(value: &Value) -> serde_json::Result<T> {
+    T::deserialize(value).or_else(|cause| value.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(cause))
+}
+
+pub fn or_quoted<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {
+    unquoted(&Value::deserialize(input)?).map_err(serde::de::Error::custom)
+}
+
+/// Also gives the keys of the values that were of no use.
+pub fn read_with_misfits<T: DeserializeOwned + Default>(value: Value) -> (T, Vec<String>) {
+    MISFITS.set(Some(Vec::new()));
+    (T::deserialize(value).unwrap_or_default(), MISFITS.take().unwrap_or_default())
 }
 
 pub fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(input: D) -> Result<T, D::Error> {
@@ -122,7 +161,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for List<T> {
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Table<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let fields = IndexMap::<String, Value>::deserialize(input)?;
-        Ok(Self(fields.into_iter().filter_map(|(key, value)| Some((key, T::deserialize(value).ok()?))).collect()))
+        Ok(Self(fields.into_iter().filter_map(|(key, value)| Some((key.clone(), or_misfit(&key, &value)?))).collect()))
     }
 }
 
@@ -158,7 +197,9 @@ mod tests {
     #[test]
     fn an_odd_value_costs_only_itself_and_layers_merge() {
         let read = |value| Sample::deserialize(value).unwrap();
-        let mut base = read(json!({ "firstCount": 1, "names": ["a", 2], "flags": { "x": true, "y": true, "z": 3 } }));
+        let (_, misfits) = read_with_misfits::<Sample>(json!({ "firstCount": "many", "flags": { "x": 3, "y": null } }));
+        assert_eq!(misfits, ["firstCount", "x"]);
+        let mut base = read(json!({ "firstCount": "1", "names": ["a", 2], "flags": { "x": true, "y": true, "z": 3 } }));
         base.overlay(&read(json!({ "firstCount": "many", "names": ["b"], "flags": { "y": false }, "new": {} })));
         assert_eq!((base.first_count, base.names.0), (Some(1), vec!["b".to_owned(), "a".to_owned()]));
         assert_eq!(json!(base.flags.0), json!({ "x": true, "y": false }));

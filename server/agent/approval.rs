@@ -1,6 +1,10 @@
 //! Which tool calls ask first, and what the user has allowed for the rest of the session.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -32,13 +36,14 @@ enum Risk {
 
 /// The arguments that say what a call works on.
 pub struct Subject {
-    pub path: String,
+    /// Absolute, with its links not yet followed.
+    pub path: PathBuf,
     pub command: String,
 }
 
 impl Subject {
-    pub fn of(arguments: &Value) -> Self {
-        Self { path: arguments.text("path").into(), command: arguments.text("command").into() }
+    pub fn of(arguments: &Value, locate: impl FnOnce(&str) -> PathBuf) -> Self {
+        Self { path: locate(arguments.text("path")), command: arguments.text("command").into() }
     }
 }
 
@@ -49,8 +54,8 @@ impl UserChannel {
             _ if config.env.options.approvals == Some(false) => true,
             ToolKind::Command => self.agrees(&[Risk::Command], &subject.command).await,
             ToolKind::Edit | ToolKind::Write => {
-                let (config, given) = (config.clone(), subject.path.clone());
-                match blocking(move || Ok(risks_of_writing(&config, &given))).await {
+                let (config, spelled) = (config.clone(), subject.path.clone());
+                match blocking(move || Ok(risks_of_writing(&config, &spelled))).await {
                     Ok((path, risks)) => self.agrees(&risks, &path.to_string_lossy()).await,
                     Err(_) => false,
                 }
@@ -78,16 +83,15 @@ impl UserChannel {
 }
 
 /// The file that would be written, and what is at stake, the gravest first.
-fn risks_of_writing(config: &Config, given: &str) -> (PathBuf, Vec<Risk>) {
-    let spelled = config.spelled_path(given);
-    let mut path = real(&spelled);
+fn risks_of_writing(config: &Config, spelled: &Path) -> (PathBuf, Vec<Risk>) {
+    let mut path = real(spelled);
     // A link that is left after resolving leads to a file that the write would create.
     for _ in 0..MAX_LINKS {
         let Ok(target) = path.read_link() else { break };
         path = real(&path.parent().unwrap_or(&path).join(target));
     }
     let mut risks = Vec::new();
-    if is_executed(config, &spelled) || is_executed(config, &path) {
+    if is_executed(config, spelled) || is_executed(config, &path) {
         risks.push(Risk::WriteExecuted);
     }
     if !path.starts_with(real(&config.cwd)) || path.components().any(|part| part.as_os_str() == "..") {

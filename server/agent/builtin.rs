@@ -7,7 +7,10 @@ use super::{Engine, Event, Outcome, Run, prompt, tools};
 use crate::{
     config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
-    provider::{Delta, Recovery, Request, history},
+    provider::{
+        Delta, Recovery, Request,
+        history::{self, Turn},
+    },
     session::{
         EntryId, Ix, ModelRef, Session,
         message::{Block, Message, Reply, StopReason},
@@ -21,7 +24,7 @@ pub struct Builtin;
 /// The model that the next request at `leaf` is for, whether or not we can reach it.
 pub fn next_model(config: &Config, session: &Session, leaf: Option<Ix>) -> Option<ModelRef> {
     let recorded = session.model_at(leaf).filter(|model| !model.model_id.is_empty()).cloned();
-    recorded.or_else(|| config.chosen_model().ok().flatten()).or_else(|| Some(config.default_model()?.reference))
+    recorded.or_else(|| config.model_for_new_sessions())
 }
 
 /// A model that we cannot reach is an error, never a silent switch.
@@ -72,17 +75,17 @@ impl Run {
         self.cursor.read(read).await
     }
 
-    async fn next_reply(&self) -> Result<(Reply, Recovery)> {
+    /// The thinking of the first `unsigned` turns is left out. If the provider refuses some, that grows to them all.
+    async fn next_reply(&self, unsigned: &mut usize) -> Result<(Reply, Recovery)> {
         let (model, thinking) = self.model().await?;
         let (for_model, images) = (model.clone(), !self.config.blocks_images());
         let read = move |session: &Session, leaf| {
             let context = session.context(leaf);
-            let turns = history::mend(context.messages()?.iter().map(Message::read).collect(), &for_model, images);
+            let turns = history::mend(&context, &for_model, images)?;
             Ok((context.system()?.text(), turns, context.tokens()?, session.header.id.clone()))
         };
-        let (system, turns, used, id) = self.cursor.read(read).await?;
-        // Some servers refuse a request whose input and output limit together pass the window.
-        let room = model.known_window().map_or(u64::MAX, |window| window.saturating_sub(used + used / 8).max(1024));
+        let (system, mut turns, used, id) = self.cursor.read(read).await?;
+        turns.iter_mut().take(*unsigned).for_each(Turn::forget_thinking);
         let request = Request {
             model: &model,
             system: &system,
@@ -90,14 +93,23 @@ impl Run {
             tools: &tools::declarations(&self.config),
             thinking,
             thinking_budget: self.config.thinking_budget(thinking),
-            max_tokens: model.max_tokens().min(room),
+            max_tokens: model.room_after(used),
             cache_key: Some(&id),
         };
         let watch = |delta: Delta| match delta {
             Delta::Text(delta) => self.user.event(Event::Text { delta: delta.into() }),
             Delta::Thinking(delta) => self.user.event(Event::Thinking { delta: delta.into() }),
         };
-        Ok(self.ask(&request, &watch).await)
+        let (reply, recovery) = self.ask(&request, &watch).await;
+        // Some servers cut an input that overflows, and then have no room left to answer.
+        let was_cramped = request.max_tokens < model.max_tokens()
+            || model.known_window().is_some_and(|window| reply.usage.total_tokens >= window / 100 * 99);
+        let recovery = match recovery {
+            Recovery::ForgetThinking if std::mem::replace(unsigned, turns.len()) >= turns.len() => Recovery::None,
+            _ if reply.stop_reason == StopReason::Length && was_cramped => Recovery::Shorten,
+            other => other,
+        };
+        Ok((reply, recovery))
     }
 
     /// Compacts if the context is past Pi's threshold, or has `overflowed`. A failure is told to the user and leaves
@@ -127,17 +139,21 @@ impl Run {
     }
 
     async fn converse(&mut self, mut room: Room) -> Result<Outcome> {
-        let mut toolbox = tools::Toolbox::default();
-        let mut recovered = false;
-        loop {
-            let (mut reply, recovery) = self.next_reply().await?;
+        let toolbox = tools::Toolbox::default();
+        let (mut recovered, mut unsigned) = (false, 0);
+        let limit = self.config.max_requests_per_turn();
+        for _ in 0..limit {
+            let (mut reply, recovery) = self.next_reply(&mut unsigned).await?;
+            if recovery == Recovery::ForgetThinking {
+                continue;
+            }
             if recovery == Recovery::Shorten {
                 if !std::mem::replace(&mut recovered, true) && self.make_room(true).await? == Room::Made {
                     self.user.event(Event::Settled);
                     continue;
                 }
                 let way_out = " The context is too large: compact, omit a large entry, or pick a larger model.";
-                reply.error_message.get_or_insert_default().push_str(way_out);
+                reply.error_message.iter_mut().for_each(|message| message.push_str(way_out));
             }
             recovered = false;
             self.record(vec![NewEntry::message(&Message::Assistant(reply.clone()))]).await?;
@@ -159,6 +175,9 @@ impl Run {
                 room = self.make_room(false).await?;
             }
         }
+        Err(ErrorKind::Model.because(format!(
+            "The turn was ended after {limit} requests to the model (pitree.maxRequestsPerTurn). Send a prompt to go on."
+        )))
     }
 }
 

@@ -9,8 +9,9 @@ use std::{
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
-    session::calls::{as_pi_reads, without_dots},
+    session::calls::{ToolKind, as_pi_reads, without_dots},
     store::folder::real,
+    text::plain_form,
 };
 
 const MAX_FILE: u64 = 64 << 20;
@@ -44,6 +45,13 @@ pub fn write(path: &Path, text: &str) -> io::Result<()> {
     file.set_len(text.len() as u64)
 }
 
+fn only_lookalike(path: &Path) -> Option<PathBuf> {
+    let plain = |path: &Path| path.to_string_lossy().chars().map(plain_form).collect::<String>();
+    let (wanted, beside) = (plain(path), fs::read_dir(path.parent()?).ok()?);
+    let mut alike = beside.flatten().map(|entry| entry.path()).filter(|other| plain(other) == wanted);
+    alike.next().filter(|_| alike.next().is_none())
+}
+
 impl Config {
     /// A path as a model gives it, made absolute and free of symlinks. It must name the file that Pi's tools would
     /// open, since the question whether they may is asked about it.
@@ -54,6 +62,18 @@ impl Config {
     /// The same before its symlinks are followed.
     pub fn spelled_path(&self, given: &str) -> PathBuf {
         without_dots(&self.env.path(&as_pi_reads(given).to_string_lossy(), &real(&self.cwd)))
+    }
+
+    /// The same for our own tools, which also find a file whose name really has an odd space or a curly quote in it.
+    pub fn meant_path(&self, given: &str, kind: ToolKind) -> PathBuf {
+        let (literal, spelled) = (without_dots(&self.env.path(given, &real(&self.cwd))), self.spelled_path(given));
+        // A new file may go into a folder with such a name.
+        let is_other_folder = literal.parent() != spelled.parent() && !spelled.parent().is_some_and(Path::exists);
+        match () {
+            () if literal.exists() || (is_other_folder && literal.parent().is_some_and(Path::exists)) => literal,
+            () if spelled.exists() || kind == ToolKind::Write => spelled,
+            () => only_lookalike(&spelled).unwrap_or(spelled),
+        }
     }
 
     /// Relative to the project, if it is inside.

@@ -14,7 +14,8 @@ impl Run {
         let mut attempt = 0;
         loop {
             let mut stream = Stream::new(request, watch);
-            let sending = async { stream.run(request, &self.config.access(request.model).await?).await };
+            let sending =
+                async { stream.run(request, &self.config.access(request.model).await?, &self.config.network()).await };
             let mut failure = match self.cancel.run_until_cancelled(sending).await {
                 Some(Ok(())) => return (stream.finish(request.model, None), Recovery::None),
                 None => return (stream.finish(request.model, stopped()), Recovery::None),

@@ -17,6 +17,7 @@ use crate::{
     config::Config,
     error::{ErrorKind, Result, blocking},
     session::{EntryId, calls::ToolKind},
+    store::folder::real,
     timeline::{self, Call, Recorder, StepChanges},
 };
 
@@ -58,15 +59,8 @@ impl Recording {
         note
     }
 
-    pub(super) async fn before_call(
-        &self,
-        config: &Arc<Config>,
-        kind: ToolKind,
-        subject: &Subject,
-        id: &str,
-        step_has_begun: bool,
-    ) {
-        let file = kind.writes_its_file().then(|| config.tool_path(&subject.path));
+    pub(super) async fn before_call(&self, kind: ToolKind, subject: &Subject, id: &str, step_has_begun: bool) {
+        let file = kind.writes_its_file().then(|| real(&subject.path));
         let call = Call { id: id.to_owned(), file, step_has_begun };
         self.work(|recorder, progress| recorder.before_call(call, progress)).await;
     }

@@ -381,6 +381,7 @@ pub struct Answered {
     /// The prompt of the turn that the run ended in.
     pub prompt_id: Option<EntryId>,
     pub stop_reason: StopReason,
+    /// With `error`, and with `length` if nothing was said.
     pub error_message: Option<String>,
 }
 

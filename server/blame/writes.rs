@@ -87,7 +87,7 @@ fn of_call(session: &Session, result: Ix, indexed: &IndexedCall, first_call: Ix)
             pieces.add(&side('-').join("\n"), &side('+').join("\n"), Edges::default());
         }
     } else {
-        call.replacements().for_each(|(old, new)| pieces.add(old, new, Edges::of_fragment(new)));
+        call.replacements().for_each(|(old, new)| pieces.add(&old, &new, Edges::of_fragment(&new)));
     }
     Ok(pieces)
 }
@@ -102,7 +102,7 @@ fn known_text(session: &Session, result: Ix, write: &IndexedCall, first_call: Ix
         match indexed.kind {
             ToolKind::Read => texts.push(session.text(entry)?),
             ToolKind::Write => texts.push(call.arguments.text("content").to_owned()),
-            ToolKind::Edit => texts.extend(call.replacements().map(|(_, new)| new.to_owned())),
+            ToolKind::Edit => texts.extend(call.replacements().map(|(_, new)| new)),
             _ => continue,
         }
         if indexed.kind != ToolKind::Edit && call.arguments["offset"].is_null() && call.arguments["limit"].is_null() {

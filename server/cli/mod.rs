@@ -153,7 +153,7 @@ impl Shell {
         let failure = match answered.stop_reason {
             StopReason::Error => Some(answered.error_message.unwrap_or_else(|| "The turn failed.".into())),
             StopReason::Aborted => Some("The turn was stopped.".into()),
-            _ => None,
+            _ => answered.error_message,
         };
         Ok(Done { failure, ..Done::text(self.show(&result, |_| text)) })
     }

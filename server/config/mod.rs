@@ -1,9 +1,11 @@
 //! Pi's settings, models, credentials and trust. The only reader of the environment; it never writes.
 
+mod catalog;
 mod credentials;
 pub mod model_spec;
 pub mod models;
 pub mod resources;
+mod selection;
 mod settings;
 mod thinking;
 
@@ -15,18 +17,18 @@ use std::{
 };
 
 use credentials::Credential;
-pub use credentials::{Access, HIDDEN_KEY};
+pub use credentials::{Access, HIDDEN_KEY, KeyPlace};
 use macro_rules_attribute::apply;
 use model_spec::{ModelsFile, Provider};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-pub use settings::CheckpointLimits;
+pub use settings::{CheckpointLimits, Network};
 use settings::{Settings, stated};
 pub use thinking::ThinkingLevel;
 
 use crate::{
     error::{ErrorKind, Result},
-    lenient::{Layer, Table},
+    lenient::{Layer, Table, read_with_misfits},
     platform,
     store::folder::{Storage, real},
     text::without_bom,
@@ -49,7 +51,7 @@ pub struct Options {
     /// Projects in these folders are trusted.
     pub trusted_folders: Option<Vec<String>>,
     pub session_dir: Option<String>,
-    /// `provider/id`, or a part of an id, for new sessions.
+    /// `provider/id`, or a part of an id, for new sessions. `:level` after it sets the thinking level.
     pub model: Option<String>,
     /// Default: `pi` on PATH.
     pub pi_path: Option<String>,
@@ -137,7 +139,13 @@ pub struct Config {
     pub trusted: bool,
     /// Files that could not be read. Browsing goes on without them; running does not.
     pub faults: Vec<String>,
+    /// Values in them that are of no use, and are ignored.
+    pub warnings: Vec<String>,
+    /// A trusted project's over the user's.
     settings: Settings,
+    user_settings: Settings,
+    /// Empty unless the project is trusted.
+    project_settings: Settings,
     project_session_dir: Option<String>,
     providers: Table<Provider>,
     auth: Table<Credential>,
@@ -146,29 +154,28 @@ pub struct Config {
 impl Config {
     pub fn load(env: &Arc<Environment>, cwd: &Path) -> Self {
         let agent_dir = env.agent_dir();
-        let mut faults = Vec::new();
-        let mut settings: Settings = or_note(read_json(&agent_dir.join("settings.json")), &mut faults);
-        let auth = or_note(read_json(&agent_dir.join("auth.json")), &mut faults);
-        let trust = or_note(read_json(&agent_dir.join("trust.json")), &mut faults);
-        let ModelsFile { providers } = or_note(read_json(&agent_dir.join("models.json")), &mut faults);
-        let trusted = is_trusted(env, &real(cwd), &trust, &settings);
-        let project = read_json::<Settings>(&cwd.join(".pi/settings.json"));
-        let project_session_dir = project.as_ref().ok().and_then(|project| project.session_dir.clone());
-        if trusted {
-            let mut project = or_note(project, &mut faults);
-            // Resources are relative to the file that names them.
-            for skill in &mut project.skills.0 {
-                *skill = env.path(skill, &cwd.join(".pi")).to_string_lossy().into();
-            }
-            settings.overlay(&project);
-        }
+        let mut report = Report::default();
+        let user_settings: Settings = report.read(&agent_dir.join("settings.json"));
+        let auth = report.read(&agent_dir.join("auth.json"));
+        let trust = report.read(&agent_dir.join("trust.json"));
+        let ModelsFile { providers } = report.read(&agent_dir.join("models.json"));
+        let trusted = is_trusted(env, &real(cwd), &trust, &user_settings);
+        let mut unheeded = Report::default();
+        let project: Settings = if trusted { &mut report } else { &mut unheeded }.read(&cwd.join(".pi/settings.json"));
+        let project_session_dir = project.session_dir.clone();
+        let project_settings = if trusted { project } else { Settings::default() };
+        let mut settings = user_settings.clone();
+        settings.overlay(&project_settings);
         Self {
             env: env.clone(),
             cwd: cwd.to_owned(),
             agent_dir,
             trusted,
-            faults,
+            faults: report.faults,
+            warnings: report.warnings,
             settings,
+            user_settings,
+            project_settings,
             project_session_dir,
             providers,
             auth,
@@ -206,27 +213,39 @@ fn is_trusted(env: &Environment, cwd: &Path, saved: &Table<bool>, settings: &Set
     options.restricted != Some(true) && decision.unwrap_or(stated(&settings.default_project_trust) == Some("always"))
 }
 
-/// A missing or empty file is an empty object. The error never quotes the file, which may hold keys.
-fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T, String> {
-    let fault =
-        |cause: &dyn std::fmt::Display| format!("{} cannot be read: {cause}. Mend or remove it.", path.display());
-    let text = match fs::read_to_string(path) {
-        Ok(text) if !without_bom(&text).trim().is_empty() => text,
-        Err(cause) if !matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            return Err(fault(&cause));
+/// What was wrong with the files. It never quotes them, since they may hold keys.
+#[derive(Default)]
+struct Report {
+    faults: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Report {
+    fn read<T: DeserializeOwned + Default>(&mut self, path: &Path) -> T {
+        let shown = path.display();
+        match read_object(path).map(read_with_misfits) {
+            Ok((read, misfits)) => {
+                let warning = |key| format!("\"{key}\" in {shown} has a value that it cannot take, and is ignored.");
+                self.warnings.extend(misfits.into_iter().map(warning));
+                read
+            }
+            Err(cause) => {
+                self.faults.push(format!("{shown} cannot be read: {cause}. Mend or remove it."));
+                T::default()
+            }
         }
-        _ => return Ok(T::default()),
-    };
-    match serde_json::from_reader(json_comments::StripComments::new(without_bom(&text).as_bytes())) {
-        Ok(object @ Value::Object(_)) => Ok(T::deserialize(object).unwrap_or_default()),
-        Ok(_) => Err(fault(&"it is not a JSON object")),
-        Err(cause) => Err(fault(&cause)),
     }
 }
 
-fn or_note<T: Default>(read: Result<T, String>, faults: &mut Vec<String>) -> T {
-    read.unwrap_or_else(|fault| {
-        faults.push(fault);
-        T::default()
-    })
+/// Comments and trailing commas are allowed. A missing or empty file is `null`.
+fn read_object(path: &Path) -> Result<Value, String> {
+    let text = match fs::read_to_string(path) {
+        Ok(text) if !without_bom(&text).trim().is_empty() => text,
+        Err(cause) if !matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            return Err(cause.to_string());
+        }
+        _ => return Ok(Value::Null),
+    };
+    let value: Value = serde_json_lenient::from_str(without_bom(&text)).map_err(|cause| cause.to_string())?;
+    Some(value).filter(Value::is_object).ok_or_else(|| "it is not a JSON object".into())
 }

@@ -27,10 +27,6 @@ lenient! {
 }
 
 impl Provider {
-    pub fn model(&self, id: &str) -> Option<&ModelSpec> {
-        self.models.iter().find(|model| model.id.as_deref() == Some(id))
-    }
-
     /// What its models inherit.
     pub fn shared(&self) -> ModelSpec {
         ModelSpec {
@@ -89,7 +85,11 @@ layered! {
 layered! {
     /// How a server departs from its API's usual form.
     pub struct Compat {
+        pub allow_empty_signature: Option<bool>,
         pub cache_control_format: Option<CacheControlFormat>,
+        /// Values, or `{"$var": …}` for one that depends on the thinking level.
+        pub chat_template_args: Value,
+        pub chat_template_kwargs: Value,
         pub force_adaptive_thinking: Option<bool>,
         pub max_tokens_field: Option<String>,
         /// Sent as it is.
@@ -98,16 +98,25 @@ layered! {
         pub requires_assistant_after_tool_result: Option<bool>,
         pub requires_non_null_assistant_content: Option<bool>,
         pub requires_reasoning_content_on_assistant_messages: Option<bool>,
+        pub requires_thinking_as_text: Option<bool>,
         pub requires_tool_result_name: Option<bool>,
+        pub requires_tools_with_tool_history: Option<bool>,
+        pub send_session_affinity_headers: Option<bool>,
         pub supports_developer_role: Option<bool>,
+        pub supports_eager_tool_input_streaming: Option<bool>,
         pub supports_finish_reason: Option<bool>,
         pub supports_max_output_tokens: Option<bool>,
         pub supports_mid_convo_effort: Option<bool>,
         pub supports_reasoning_effort: Option<bool>,
         pub supports_store: Option<bool>,
+        pub supports_thinking_token_budget: Option<bool>,
         pub supports_usage_in_streaming: Option<bool>,
         pub thinking_format: Option<ThinkingFormat>,
         pub thinking_token_budget_field: Option<String>,
+        /// Sent as it is.
+        pub vercel_gateway_routing: Value,
+        pub vllm_priority: Option<i64>,
+        pub zai_tool_stream: Option<bool>,
     }
 }
 
@@ -130,12 +139,18 @@ pub enum CacheKeyMode {
 #[serde(rename_all = "lowercase")]
 pub enum ThinkingFormat {
     OpenRouter,
+    #[serde(alias = "ant-ling")]
     DeepSeek,
+    Baseten,
     Zai,
     Together,
     Qwen,
     #[serde(rename = "qwen-chat-template")]
     QwenChatTemplate,
+    #[serde(rename = "chat-template")]
+    ChatTemplate,
+    #[serde(rename = "string-thinking")]
+    StringThinking,
     #[serde(other)]
     OpenAi,
 }

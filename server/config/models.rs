@@ -1,23 +1,17 @@
 //! The models that exist: a built-in table, changed and added to by `models.json`.
 
-use std::sync::LazyLock;
-
 use indexmap::IndexSet;
 
 use super::{
     Config, ThinkingLevel,
-    model_spec::{Compat, LevelWord, ModelSpec, ModelsFile, Provider, Rates},
-    settings::stated,
+    catalog::{self, PROVIDERS},
+    model_spec::{Compat, LevelWord, ModelSpec, Provider, Rates},
 };
 use crate::{
-    error::{Error, ErrorKind, Result},
-    lenient::{Layer, Table},
+    error::{ErrorKind, Result},
+    lenient::Layer,
     session::{ModelRef, Usage, message::Cost},
 };
-
-/// `scripts/update-models` writes it.
-pub(super) static BUILT_IN: LazyLock<Table<Provider>> =
-    LazyLock::new(|| serde_json::from_str::<ModelsFile>(include_str!("catalog.json")).unwrap_or_default().providers);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Api {
@@ -61,6 +55,23 @@ impl Model {
 
     pub fn base_url(&self) -> &str {
         self.spec.base_url.as_deref().unwrap_or_default()
+    }
+
+    /// It stands for a choice that an extension of Pi's makes for each request.
+    pub fn is_virtual(&self) -> bool {
+        self.api_name() == "pi-virtual"
+    }
+
+    /// How many tokens a reply may have after a context of `used`. Servers refuse a request in which both together
+    /// pass the window, and count by their own tokenizers. A wide margin for that is kept while it leaves room enough.
+    pub fn room_after(&self, used: u64) -> u64 {
+        const ENOUGH: u64 = 32_768;
+        let Some(free) = self.known_window().map(|window| window.saturating_sub(used)) else {
+            return self.max_tokens();
+        };
+        let narrowly = free.saturating_sub(4096);
+        let widely = free.saturating_sub((used * 15).div_ceil(100));
+        widely.max(ENOUGH).min(narrowly).max(1024).min(self.max_tokens())
     }
 
     pub fn context_window(&self) -> u64 {
@@ -123,92 +134,63 @@ impl Model {
     }
 }
 
+fn listed<'a>(models: &'a [ModelSpec], id: &str) -> Option<&'a ModelSpec> {
+    models.iter().find(|model| model.id.as_deref() == Some(id))
+}
+
 impl Config {
-    fn provider_names(&self) -> IndexSet<&str> {
-        self.providers.keys().chain(BUILT_IN.keys()).map(String::as_str).collect()
+    pub(super) fn provider_names(&self) -> IndexSet<&str> {
+        self.providers.keys().map(String::as_str).chain(PROVIDERS.keys().copied()).collect()
     }
 
-    fn model_ids(&self, provider: &str) -> IndexSet<&str> {
-        let providers = self.providers.get(provider).into_iter().chain(BUILT_IN.get(provider));
-        providers.flat_map(|provider| provider.models.iter()).filter_map(|model| model.id.as_deref()).collect()
+    pub(super) fn models_of(&self, provider: &str) -> impl Iterator<Item = ModelRef> {
+        let own = self.providers.get(provider).into_iter().flat_map(|it| it.models.iter());
+        let shipped = PROVIDERS.get(provider).into_iter().flat_map(|it| it.models());
+        let ids: IndexSet<&str> = own.chain(shipped).filter_map(|model| model.id.as_deref()).collect();
+        ids.into_iter().map(move |id| ModelRef { provider: provider.into(), model_id: id.into() })
+    }
+
+    /// With a key or a sign-in, so that one of the engines may reach them.
+    pub(super) fn models_with_credentials(&self) -> Vec<ModelRef> {
+        let providers = self.provider_names().into_iter().filter(|provider| self.has_credentials(provider));
+        providers.flat_map(|provider| self.models_of(provider)).collect()
     }
 
     /// Whether or not there is a key for it. A model of a known provider that is not listed gets default limits.
     pub fn model(&self, wanted: &ModelRef) -> Option<Model> {
-        let built_in = BUILT_IN.get(&wanted.provider);
+        let known = PROVIDERS.get(wanted.provider.as_str());
         let custom = self.providers.get(&wanted.provider);
-        let own = custom.and_then(|provider| provider.model(&wanted.model_id));
-        if own.is_none() && built_in.is_none() {
+        let own = custom.and_then(|provider| listed(&provider.models, &wanted.model_id));
+        if own.is_none() && known.is_none() {
             return None;
         }
         // The user's own entry takes the place of ours, where an override only changes it.
-        let shipped = built_in.and_then(|provider| provider.model(&wanted.model_id)).filter(|_| own.is_none());
+        let shipped = known.filter(|_| own.is_none()).and_then(|provider| listed(provider.models(), &wanted.model_id));
         let overrides = custom.and_then(|provider| provider.model_overrides.get(&wanted.model_id));
-        let mut spec = built_in.map(Provider::shared).unwrap_or_default();
+        let mut spec = known.map(|provider| provider.shared.clone()).unwrap_or_default();
         for layer in [shipped, custom.map(Provider::shared).as_ref(), own, overrides].into_iter().flatten() {
             spec.overlay(layer);
+        }
+        if let Some(server) = spec.base_url.as_deref().filter(|_| known.is_none()).and_then(catalog::serving) {
+            let given = std::mem::replace(&mut spec.compat, server.shared.compat.clone());
+            spec.compat.overlay(&given);
         }
         Some(Model { reference: wanted.clone(), spec, listed: own.is_some() || shipped.is_some() })
     }
 
     /// The model, if the built-in engine can call it, or else why not.
     pub fn reach(&self, wanted: &ModelRef) -> Result<Model> {
-        let model = self.model(wanted).ok_or_else(|| ErrorKind::NoModel.because("it is not in models.json"))?;
+        let mut model = self.model(wanted).ok_or_else(|| ErrorKind::NoModel.because("it is not in models.json"))?;
         model.api()?;
         if model.base_url().is_empty() {
             return Err(ErrorKind::NoModel.because("models.json gives it no baseUrl"));
         }
         self.key_source(&wanted.provider)?;
+        model.spec.base_url = Some(self.fill_in_account(&wanted.provider, model.base_url())?);
         Ok(model)
     }
 
-    pub fn reachable_models(&self) -> Vec<Model> {
-        let providers = self.provider_names().into_iter().filter(|provider| self.key_source(provider).is_ok());
-        let references = providers.flat_map(|provider| {
-            self.model_ids(provider)
-                .into_iter()
-                .map(move |id| ModelRef { provider: provider.into(), model_id: id.into() })
-        });
-        references.filter_map(|reference| self.reach(&reference).ok()).collect()
-    }
-
-    /// The model that the user chose for new sessions, reachable or not.
-    pub fn chosen_model(&self) -> Result<Option<ModelRef>> {
-        if let Some(pattern) = &self.env.options.model {
-            return self.find_model(pattern).map(Some);
-        }
-        Ok(match (stated(&self.settings.default_provider), stated(&self.settings.default_model)) {
-            (Some(provider), Some(id)) => Some(ModelRef { provider: provider.into(), model_id: id.into() }),
-            (None, Some(pattern)) => self.find_model(pattern).ok(),
-            _ => None,
-        })
-    }
-
-    /// The chosen model if it is reachable, or else the first that is.
-    pub fn default_model(&self) -> Option<Model> {
-        let chosen = self.chosen_model().ok().flatten().and_then(|chosen| self.reach(&chosen).ok());
-        chosen.or_else(|| self.reachable_models().into_iter().next())
-    }
-
-    /// `provider/id`, an id, or a part of one.
-    pub fn find_model(&self, pattern: &str) -> Result<ModelRef> {
-        let known: Vec<ModelRef> = self.reachable_models().into_iter().map(|model| model.reference).collect();
-        if let Some(exact) = known.iter().find(|it| it.to_string() == pattern || it.model_id == pattern) {
-            return Ok(exact.clone());
-        }
-        let partial = known.iter().find(|it| it.to_string().to_lowercase().contains(&pattern.to_lowercase())).cloned();
-        let spelled =
-            pattern.split_once('/').map(|(provider, id)| ModelRef { provider: provider.into(), model_id: id.into() });
-        spelled.or(partial).ok_or_else(|| {
-            ErrorKind::NoModel.because(format!("No model matches \"{pattern}\". `pitree models` lists them."))
-        })
-    }
-
-    pub fn no_model(&self) -> Error {
-        ErrorKind::NoModel.because(format!(
-            "No model is set. Export ANTHROPIC_API_KEY or OPENAI_API_KEY, or add a provider to {}. \
-             For a subscription, install Pi and sign in there with /login.",
-            self.agent_dir.join("models.json").display()
-        ))
+    pub fn reachable_models(&self) -> impl Iterator<Item = Model> {
+        self.models_with_credentials().into_iter().filter_map(|reference| self.reach(&reference).ok())
     }
 }

@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use globset::GlobBuilder;
 use serde::Deserialize;
 
 use super::Config;
@@ -50,22 +51,47 @@ impl Config {
     }
 
     pub fn skills(&self) -> Vec<Skill> {
-        let mut places = Vec::new();
+        let mut files = Vec::new();
+        let own_shared = self.env.home().join(".agents");
         if self.trusted {
-            places.push(self.cwd.join(".pi/skills"));
             let repository = self.cwd.ancestors().position(|folder| folder.join(".git").exists());
-            places.extend(
-                self.cwd
-                    .ancestors()
-                    .take(repository.map_or(usize::MAX, |up| up + 1))
-                    .map(|it| it.join(".agents/skills")),
-            );
+            let folders = self.cwd.ancestors().take(repository.map_or(usize::MAX, |up| up + 1));
+            let shared = folders.map(|folder| folder.join(".agents")).filter(|folder| *folder != own_shared);
+            files = self.enabled_skills(&self.project_settings.skills, &self.cwd.join(".pi"), shared);
         }
-        places.extend(self.settings.skills.iter().map(|it| self.env.path(it, &self.agent_dir)));
-        places.extend([self.agent_dir.join("skills"), self.env.home().join(".agents/skills")]);
+        files.extend(self.enabled_skills(&self.user_settings.skills, &self.agent_dir, [own_shared]));
         let mut names = std::collections::HashSet::new();
-        let skills = places.iter().flat_map(|place| skill_files(place)).filter_map(read_skill);
-        skills.filter(|skill| names.insert(skill.name.clone())).collect()
+        files.into_iter().filter_map(read_skill).filter(|skill| names.insert(skill.name.clone())).collect()
+    }
+
+    /// `entries` are those of the settings in `base`: paths, `!glob` to leave some out, and `+path` and `-path` to
+    /// decide on one.
+    fn enabled_skills(
+        &self,
+        entries: &[String],
+        base: &Path,
+        other_bases: impl IntoIterator<Item = PathBuf>,
+    ) -> Vec<PathBuf> {
+        let marked = |mark: char| entries.iter().filter_map(move |entry| entry.strip_prefix(mark));
+        let is_enabled = |file: &Path, base: &Path| {
+            let names = [Some(file), file.parent().filter(|_| file.ends_with("SKILL.md"))];
+            let is_named = |path: &str| names.contains(&Some(&self.env.path(path, base)));
+            let matches = |pattern: &str| {
+                let glob = GlobBuilder::new(pattern).literal_separator(true).build().map(|it| it.compile_matcher());
+                let spellings = names.into_iter().flatten().flat_map(|path| {
+                    [Some(path), path.strip_prefix(base).ok(), path.file_name().map(Path::new)].into_iter().flatten()
+                });
+                glob.is_ok_and(|glob| spellings.into_iter().any(|path| glob.is_match(path)))
+            };
+            !marked('-').any(is_named) && (marked('+').any(is_named) || !marked('!').any(matches))
+        };
+        let listed = entries.iter().filter(|entry| !entry.starts_with(['!', '+', '-']));
+        let listed = listed.map(|path| (self.env.path(path, base), base.to_owned()));
+        let usual = [base.to_owned()].into_iter().chain(other_bases).map(|base| (base.join("skills"), base));
+        let enabled = |(place, base): (PathBuf, PathBuf)| {
+            skill_files(&place).into_iter().filter(|file| is_enabled(file, &base)).collect::<Vec<_>>()
+        };
+        listed.chain(usual).flat_map(enabled).collect()
     }
 
     /// Whether the project has settings or skills that go unused because it is not trusted.

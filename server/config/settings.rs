@@ -2,6 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Config, ThinkingLevel};
@@ -20,6 +21,9 @@ layered! {
         pub default_project_trust: Option<String>,
         pub session_dir: Option<String>,
         pub skills: List<String>,
+        pub enabled_models: Option<List<String>>,
+        http_proxy: Option<String>,
+        http_idle_timeout_ms: Option<IdleTimeout>,
         default_thinking_level: Option<ThinkingLevel>,
         model_thinking_levels: Table<Option<ThinkingLevel>>,
         thinking_budgets: Table<Option<u64>>,
@@ -39,6 +43,7 @@ layered! {
     /// They are among Pi's, so that both editors, the command line and terminal Pi go by the same.
     struct OwnSettings {
         checkpoints: CheckpointSettings,
+        max_requests_per_turn: Option<u64>,
     }
 }
 
@@ -80,6 +85,22 @@ layered! {
         base_delay_ms: Option<u64>,
         max_agent_delay_ms: Option<u64>,
     }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum IdleTimeout {
+    Disabled,
+    #[serde(untagged)]
+    Milliseconds(f64),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Network {
+    /// For `http` and for `https`. Without them, the environment's count.
+    pub proxies: Option<[String; 2]>,
+    /// How long a server may send nothing at all.
+    pub idle_timeout: Option<Duration>,
 }
 
 pub struct Compaction {
@@ -147,6 +168,27 @@ impl Config {
         }
     }
 
+    pub fn network(&self) -> Network {
+        let proxy = |variable: &str, setting: &str| {
+            self.env.variable(variable).or(self.env.variable(&variable.to_uppercase())).unwrap_or(setting).to_owned()
+        };
+        // As in Pi, a project cannot send requests through a proxy of its choice.
+        let setting = self.user_settings.http_proxy.as_deref().map(str::trim).filter(|it| !it.is_empty());
+        let idle_ms = match self.settings.http_idle_timeout_ms {
+            Some(IdleTimeout::Milliseconds(given)) => u64::from(given as u32),
+            Some(IdleTimeout::Disabled) => 0,
+            None => 300_000,
+        };
+        Network {
+            proxies: setting.map(|setting| ["http_proxy", "https_proxy"].map(|variable| proxy(variable, setting))),
+            idle_timeout: (idle_ms > 0).then(|| Duration::from_millis(idle_ms)),
+        }
+    }
+
+    pub fn max_requests_per_turn(&self) -> u64 {
+        self.settings.pitree.max_requests_per_turn.unwrap_or(500).max(1)
+    }
+
     pub fn takes_checkpoints(&self) -> bool {
         self.env.options.checkpoints != Some(false) && self.settings.pitree.checkpoints.enabled != Some(false)
     }
@@ -165,7 +207,8 @@ impl Config {
 
     pub fn default_thinking(&self, model: &ModelRef) -> ThinkingLevel {
         let own = self.settings.model_thinking_levels.get(&model.to_string()).copied().flatten();
-        own.or(self.settings.default_thinking_level).unwrap_or(ThinkingLevel::Medium)
+        let chosen = self.chosen_model().filter(|chosen| chosen.model == *model).and_then(|chosen| chosen.level);
+        chosen.or(own).or(self.settings.default_thinking_level).unwrap_or(ThinkingLevel::Medium)
     }
 
     pub fn thinking_budget(&self, level: ThinkingLevel) -> u64 {
@@ -178,14 +221,16 @@ impl Config {
         self.settings.thinking_budgets.get(level.name()).copied().flatten().unwrap_or(default)
     }
 
-    /// Plain names in `defaultTools` replace the default set; `+name` and `-name` change it.
+    /// Plain names in `defaultTools` replace the set so far; `+name` and `-name` change it.
     pub fn enables_tool(&self, name: &str) -> bool {
-        let Some(listed) = &self.settings.default_tools else { return true };
-        if let Some(change) = listed.iter().rfind(|it| it.strip_prefix(['+', '-']) == Some(name)) {
-            return change.starts_with('+');
-        }
-        let only_changes = !listed.is_empty() && listed.iter().all(|it| it.starts_with(['+', '-']));
-        only_changes || listed.iter().any(|it| it == name)
+        let lists = [&self.user_settings.default_tools, &self.project_settings.default_tools];
+        lists.into_iter().flatten().fold(true, |enabled, listed| {
+            if let Some(change) = listed.iter().rfind(|it| it.strip_prefix(['+', '-']) == Some(name)) {
+                return change.starts_with('+');
+            }
+            let only_changes = !listed.is_empty() && listed.iter().all(|it| it.starts_with(['+', '-']));
+            if only_changes { enabled } else { listed.iter().any(|it| it == name) }
+        })
     }
 
     pub fn shell(&self) -> Result<PathBuf> {

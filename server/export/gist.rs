@@ -30,7 +30,7 @@ pub async fn upload(config: &Config, token: &str, page: String) -> Result<(Strin
     let api = options.github_api_url.as_deref().or(config.env.variable("PITREE_GITHUB_API_URL"));
     let failed =
         |cause: reqwest::Error| ErrorKind::Share.because(format!("GitHub cannot be reached: {}", causes(&cause)));
-    let response = http()?
+    let response = http(&config.network())?
         .post(format!("{}/gists", api.unwrap_or("https://api.github.com").trim_end_matches('/')))
         .bearer_auth(token)
         .header("accept", "application/vnd.github+json")

@@ -119,6 +119,8 @@ impl Server {
             match (handled.await, id) {
                 (Ok(Ok(Some(response))), _) => outbox.send(json!(response)),
                 (Err(_), Some(id)) => outbox.fail(id, Error::bug().into()),
+                // tower-lsp passes over a `$/` method that it does not know, also when it is a request.
+                (Ok(Ok(None)), Some(id)) => outbox.fail(id, RpcError::method_not_found()),
                 _ => {}
             }
             running.remove(&key);

@@ -2,15 +2,33 @@
 
 use serde_json::{Value, json};
 
-use super::{Request, Stream, history::Turn, sign, signature};
+use super::{
+    Request, Stream,
+    history::{Exchange, Turn},
+    sign, signature,
+};
 use crate::session::{
     json::{Fields, set},
     message::Block,
 };
 
 const MIN_THINKING_BUDGET: u64 = 1024;
-/// The beta that `thinking.block_binding` belongs to.
-pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+
+pub fn headers(request: &Request, body: &Value) -> Vec<(&'static str, String)> {
+    let betas = [
+        (!request.tools.is_empty() && !streams_input_eagerly(request))
+            .then_some("fine-grained-tool-streaming-2025-05-14"),
+        (body["thinking"]["type"] == "enabled").then_some("interleaved-thinking-2025-05-14"),
+        body["thinking"]["block_binding"].is_object().then_some("thinking-binding-controls-2026-08-01"),
+    ];
+    let betas = betas.into_iter().flatten().map(str::to_owned).reduce(|all, next| all + "," + &next);
+    [("anthropic-version", "2023-06-01".into())].into_iter().chain(betas.map(|it| ("anthropic-beta", it))).collect()
+}
+
+/// Otherwise the API holds back a long argument until it is whole, and the connection looks idle.
+fn streams_input_eagerly(request: &Request) -> bool {
+    request.model.compat().supports_eager_tool_input_streaming != Some(false)
+}
 
 pub fn body(request: &Request) -> Value {
     let model = request.model;
@@ -26,11 +44,7 @@ pub fn body(request: &Request) -> Value {
             Turn::Model { said, exchanges } => {
                 let calls = exchanges.iter().map(|it| block(&Block::ToolCall(it.call.clone())));
                 add("assistant", said.iter().map(block).chain(calls).collect());
-                let results = exchanges.iter().map(|it| {
-                    let content: Vec<Value> = it.result.iter().map(block).collect();
-                    json!({ "type": "tool_result", "tool_use_id": it.call.id, "content": content, "is_error": it.failed })
-                });
-                add("user", results.collect());
+                add("user", results(exchanges));
             }
         }
     }
@@ -49,7 +63,11 @@ pub fn body(request: &Request) -> Value {
     });
     if !request.tools.is_empty() {
         let tool = |it: &Value| json!({ "name": it["name"], "description": it["description"], "input_schema": it["parameters"] });
-        body["tools"] = request.tools.iter().map(tool).collect();
+        let mut tools: Vec<Value> = request.tools.iter().map(tool).collect();
+        if streams_input_eagerly(request) {
+            tools.iter_mut().for_each(|tool| set(tool, "eager_input_streaming", true));
+        }
+        body["tools"] = tools.into();
     }
     let budget = request.thinking_budget.min(request.max_tokens.saturating_sub(1024));
     // Such a model ties thinking to all that came before it, and would refuse it after a compaction or a context edit.
@@ -64,11 +82,28 @@ pub fn body(request: &Request) -> Value {
             body["output_config"] = json!({ "effort": if effort == "minimal" { "low" } else { effort } });
         }
         Some(_) if budget >= MIN_THINKING_BUDGET => {
-            body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget })
+            body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget, "display": "summarized" })
         }
         _ => body["thinking"] = json!({ "type": "disabled" }),
     }
     body
+}
+
+/// A failed result may hold only text, so its images follow the results, which must come first.
+fn results(exchanges: &[Exchange]) -> Vec<Value> {
+    let (mut results, mut images) = (Vec::new(), Vec::new());
+    for Exchange { call, result, failed, .. } in exchanges {
+        let (mut content, moved): (Vec<_>, Vec<_>) =
+            result.iter().map(block).partition(|it| !failed || it["type"] == "text");
+        if !moved.is_empty() {
+            content.push(block(&Block::text("(Its image follows the results.)")));
+            images.push(block(&Block::text(format!("From the failed call {}:", call.id))));
+            images.extend(moved);
+        }
+        results.push(json!({ "type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": failed }));
+    }
+    results.extend(images);
+    results
 }
 
 fn block(block: &Block) -> Value {
@@ -108,7 +143,13 @@ pub fn read(stream: &mut Stream, event: &Value) {
             }
         }
         "tool_use" | "input_json_delta" => {
-            stream.call(&key, part.text("id"), part.text("name")).push_str(part.text("partial_json"));
+            stream.has_grown |= !part.text("partial_json").is_empty();
+            let (block, arguments) = stream.call(&key, part.text("id"), part.text("name"));
+            arguments.push_str(part.text("partial_json"));
+            // Some gateways give the input whole, and no deltas.
+            if let (Block::ToolCall(call), whole @ Value::Object(_)) = (block, &part["input"]) {
+                call.arguments = whole.clone();
+            }
         }
         _ => {}
     }
@@ -122,4 +163,5 @@ pub fn read(stream: &mut Stream, event: &Value) {
     usage.output = usage.output.max(reported.count("output_tokens"));
     usage.cache_read = usage.cache_read.max(reported.count("cache_read_input_tokens"));
     usage.cache_write = usage.cache_write.max(reported.count("cache_creation_input_tokens"));
+    stream.note_cost(reported);
 }

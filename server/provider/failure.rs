@@ -1,10 +1,11 @@
 //! Why a request failed, and what may help.
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
-use regex::Regex;
+use futures_util::StreamExt;
 use serde_json::Value;
 
+use super::wordings::{EXHAUSTED, OVERFLOW, PASSING, THINKING_REFUSED, THROTTLED};
 use crate::{
     error::Error,
     session::json::{self, Fields},
@@ -24,18 +25,12 @@ pub enum Recovery {
     Retry(Option<Duration>),
     /// The context is too large.
     Shorten,
+    /// The signature of earlier thinking is no longer taken.
+    ForgetThinking,
 }
 
-static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| {
-    json::pattern(concat!(
-        "(?i)prompt is too long|request_too_large|context_length_exceeded|exceed_context_size|",
-        "maximum (context|prompt) length|exceeds? (the )?(\\w+ ){0,2}context (window|size|length|limit)|",
-        "input token count.*exceeds|reduce the length of the messages",
-    ))
-});
-static PASSING: LazyLock<Regex> = LazyLock::new(|| {
-    json::pattern(r#"(?i)overloaded|rate.?limit|server_error|api_error|unavailable|"code":(429|5\d\d)"#)
-});
+/// Of the body of an error.
+const READ_BYTES: usize = 1 << 20;
 
 impl Failure {
     pub(super) fn permanent(message: String) -> Self {
@@ -50,37 +45,72 @@ impl Failure {
         Self::passing(format!("The stream cannot be read: {cause}"))
     }
 
+    pub(super) fn stalled(time: Duration) -> Self {
+        Self::permanent(format!(
+            "The provider kept the connection open for {} s without adding to the reply.",
+            time.as_secs()
+        ))
+    }
+
+    /// For an answer that is no stream, whatever its status.
     pub(super) async fn of_response(response: reqwest::Response) -> Self {
-        let status = response.status();
-        let wait = response.headers().get("retry-after").and_then(|value| wait_of(value.to_str().ok()?));
-        let body = response.text().await.unwrap_or_default();
-        let said =
-            json::parse(body.as_bytes()).ok().and_then(|it| it["error"].owned("message").or(it.owned("message")));
-        let recovery = match status.as_u16() {
-            429 if body.contains("insufficient_quota") => Recovery::None,
-            429 => Recovery::Retry(wait),
-            code if code == 413 || OVERFLOW.is_match(&body) => Recovery::Shorten,
-            408 | 409 | 500.. => Recovery::Retry(wait),
-            _ => Recovery::None,
+        let status = response.status().as_u16();
+        let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok());
+        let wait =
+            header("retry-after-ms").and_then(wait_of).map(|it| it / 1000).or(header("retry-after").and_then(wait_of));
+        let (mut chunks, mut bytes) = (response.bytes_stream(), Vec::new());
+        while bytes.len() < READ_BYTES
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            bytes.extend(chunk);
+        }
+        let body = String::from_utf8_lossy(&bytes);
+        let parsed = json::parse(&bytes).unwrap_or_default();
+        let said = [&parsed["error"], &parsed[0]["error"], &parsed].into_iter().find_map(said_in);
+        let hint = match status {
+            401 | 403 => " Check the provider's API key.",
+            200 if said.is_none() => " That is no stream of events. Check the model's baseUrl and api.",
+            _ => "",
         };
-        let hint = if matches!(status.as_u16(), 401 | 403) { " Check the provider's API key." } else { "" };
         Self {
-            message: format!("HTTP {}: {}{hint}", status.as_u16(), one_line(said.unwrap_or(body).chars(), 2000)),
-            recovery,
+            message: format!("HTTP {status}: {}{hint}", one_line(said.as_deref().unwrap_or(&body).chars(), 2000)),
+            recovery: recovery(Some(status).filter(|&it| it != 200 || said.is_none()), &body, wait),
         }
     }
 
     /// All three APIs can fail in the middle of a stream.
     pub(super) fn in_event(event: &Value) -> Option<Self> {
-        let nested = [&event["error"], &event["response"]["error"]].into_iter().find(|error| !error.is_null());
+        let places = [&event["error"], &event["response"]["error"], &event["choices"][0]["error"]];
+        let nested = places.into_iter().find(|error| !error.is_null());
         let error = nested.or(matches!(event.text("type"), "error" | "response.failed").then_some(event))?;
         let whole = error.to_string();
-        let recovery = match () {
-            () if OVERFLOW.is_match(&whole) => Recovery::Shorten,
-            () if PASSING.is_match(&whole) => Recovery::Retry(None),
-            () => Recovery::None,
-        };
-        Some(Self { message: one_line(error.owned("message").unwrap_or(whole).chars(), 2000), recovery })
+        let recovery = recovery(None, &whole, None);
+        Some(Self { message: one_line(said_in(error).unwrap_or(whole).chars(), 2000), recovery })
+    }
+}
+
+/// OpenRouter's own message says only that its provider failed, and that provider's is in `metadata.raw`.
+fn said_in(error: &Value) -> Option<String> {
+    let message = error.as_str().map(str::to_owned).or(error.owned("message"))?;
+    Some(match &error["metadata"]["raw"] {
+        Value::Null => message,
+        Value::String(raw) => format!("{message}: {raw}"),
+        raw => format!("{message}: {raw}"),
+    })
+}
+
+fn recovery(status: Option<u16>, said: &str, wait: Option<Duration>) -> Recovery {
+    let is_throttled = status == Some(429) || THROTTLED.is_match(said);
+    match status {
+        Some(200 | 401 | 402) => Recovery::None,
+        Some(413) => Recovery::Shorten,
+        _ if EXHAUSTED.is_match(said) => Recovery::None,
+        _ if is_throttled => Recovery::Retry(wait),
+        _ if OVERFLOW.is_match(said) => Recovery::Shorten,
+        _ if THINKING_REFUSED.is_match(said) => Recovery::ForgetThinking,
+        Some(408 | 409 | 500..) => Recovery::Retry(wait),
+        None if PASSING.is_match(said) => Recovery::Retry(None),
+        _ => Recovery::None,
     }
 }
 
@@ -103,6 +133,9 @@ impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         match error.is_builder() {
             true => Self::permanent(format!("The model's baseUrl, key or headers are not valid: {}", causes(&error))),
+            false if error.is_timeout() && !error.is_connect() => {
+                Self::passing("The provider sent nothing for too long, and timed out (httpIdleTimeoutMs).".into())
+            }
             false => Self::passing(format!("The connection failed: {}", causes(&error))),
         }
     }

@@ -7,7 +7,11 @@ use serde_json::json;
 use super::image;
 use crate::{
     config::models::Model,
-    session::message::{Block, Message, Reply, ToolCall, ToolResult},
+    error::Result,
+    session::{
+        context::Context,
+        message::{Block, Message, Reply, ToolCall, ToolResult},
+    },
     text::stable_hash,
 };
 
@@ -34,11 +38,27 @@ pub struct Exchange {
     answered: bool,
 }
 
-pub fn mend(messages: Vec<Message>, model: &Model, images_allowed: bool) -> Vec<Turn> {
+impl Turn {
+    /// What the user and the tools gave.
+    pub fn given(&self) -> Vec<&Block> {
+        match self {
+            Self::User(content) => content.iter().collect(),
+            Self::Model { exchanges, .. } => exchanges.iter().flat_map(|exchange| &exchange.result).collect(),
+        }
+    }
+
+    pub fn forget_thinking(&mut self) {
+        if let Self::Model { said, .. } = self {
+            said.retain(|block| !matches!(block, Block::Thinking { .. }));
+        }
+    }
+}
+
+pub fn mend(context: &Context, model: &Model, images_allowed: bool) -> Result<Vec<Turn>> {
     let mut turns = Vec::new();
     let (mut sent_ids, mut stored_ids) = (HashSet::new(), HashSet::new());
-    for message in messages {
-        match message {
+    for message in context.messages()? {
+        match Message::read(&message) {
             Message::Assistant(reply) => {
                 stored_ids.extend(reply.calls().map(|call| call.id.clone()));
                 turns.extend(model_turn(reply, model, &mut sent_ids));
@@ -50,8 +70,20 @@ pub fn mend(messages: Vec<Message>, model: &Model, images_allowed: bool) -> Vec<
     if !matches!(turns.first(), Some(Turn::User(_))) {
         turns.insert(0, Turn::User(vec![Block::text("(The start of this conversation is left out.)")]));
     }
+    explain_omitted(&mut turns, &context.omitted_calls().into_iter().collect());
     fit_images(&mut turns, images_allowed && model.sees_images());
-    turns
+    Ok(turns)
+}
+
+fn explain_omitted(turns: &mut [Turn], omitted: &HashSet<&str>) {
+    for turn in turns {
+        let Turn::Model { exchanges, .. } = turn else { continue };
+        for exchange in exchanges.iter_mut().filter(|it| !it.answered && omitted.contains(it.stored_id.as_str())) {
+            exchange.result =
+                vec![Block::text("(The call was made. The user has left its result out of the context.)")];
+            exchange.failed = false;
+        }
+    }
 }
 
 fn sendable(mut content: Vec<Block>) -> Vec<Block> {
@@ -69,15 +101,19 @@ fn model_turn(reply: Reply, model: &Model, sent_ids: &mut HashSet<String>) -> Op
     // Signatures hold only for the model that made them.
     let own = (&reply.provider, &reply.model) == (&model.reference.provider, &model.reference.model_id)
         && model.api_name() == reply.api;
+    let is_taken = |signature: &str| !signature.is_empty() || model.compat().allow_empty_signature == Some(true);
     let (mut said, mut exchanges) = (Vec::new(), Vec::new());
     for block in reply.content {
         match block {
             Block::ToolCall(call) => exchanges.push(exchange(call, own, sent_ids)),
-            Block::Thinking { thinking_signature: Some(_), .. } if own => said.push(block),
-            Block::Thinking { redacted: Some(true), .. } | Block::Image { .. } => {}
-            Block::Text { text, .. } | Block::Thinking { thinking: text, .. } if text.trim().is_empty() => {}
+            Block::Thinking { thinking_signature: Some(ref signature), .. } if own && is_taken(signature) => {
+                said.push(block)
+            }
+            // As text, thinking would pass for something that the model had said.
+            Block::Thinking { .. } | Block::Image { .. } => {}
+            Block::Text { text, .. } if text.trim().is_empty() => {}
             Block::Text { .. } if own => said.push(block),
-            Block::Text { text, .. } | Block::Thinking { thinking: text, .. } => said.push(Block::text(text)),
+            Block::Text { text, .. } => said.push(Block::text(text)),
         }
     }
     // Thinking must lead to something.
@@ -100,6 +136,7 @@ fn exchange(call: ToolCall, own: bool, sent_ids: &mut HashSet<String>) -> Exchan
             id,
             name: if name.is_empty() { "unknown".into() } else { name },
             arguments: if call.arguments.is_object() { call.arguments } else { json!({}) },
+            thought_signature: call.thought_signature.filter(|_| own),
         },
         result: vec![Block::text("This call has no recorded result; it may not have run.")],
         failed: true,

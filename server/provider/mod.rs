@@ -5,29 +5,42 @@ mod arguments;
 mod completions;
 mod failure;
 pub mod history;
+mod http;
 pub mod image;
 mod responses;
+mod wordings;
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    time::Duration,
+};
 
-pub use failure::{Failure, Recovery};
+pub use failure::{Failure, Recovery, causes};
+use foldhash::HashMap;
 use futures_util::StreamExt;
 use history::Turn;
+pub use http::http;
 use serde_json::Value;
 use sse_stream::SseByteStream;
+use tokio::time::{Instant, timeout_at};
 
 use crate::{
     config::{
-        Access, ThinkingLevel,
+        Access, Network, ThinkingLevel,
         models::{Api, Model},
     },
-    error::{ErrorKind, Result},
+    error::Result,
     lenient::merge,
     session::{
         json,
         message::{Block, Reply, StopReason, ToolCall},
     },
 };
+
+/// Of one response, with its framing.
+const MAX_BYTES: usize = 128 << 20;
+/// For how many idle timeouts a server may send only signs of life.
+const KEEP_ALIVE_TIMEOUTS: u32 = 6;
 
 pub struct Request<'a> {
     pub model: &'a Model,
@@ -50,29 +63,18 @@ pub enum Delta<'a> {
 /// A reply while it arrives. It stays usable when the stream is dropped halfway.
 pub struct Stream<'a> {
     reply: Reply,
-    /// For each block, the API's name for it and, for a call, its arguments so far.
-    slots: Vec<(String, String)>,
+    /// The blocks' places, by the API's names for them.
+    places: HashMap<String, usize>,
+    /// For each block that is a call, its arguments so far.
+    arguments: Vec<String>,
+    completion: completions::Progress,
+    /// In US dollars, where the provider says what it billed.
+    billed: Option<f64>,
+    has_grown: bool,
     /// The API said why the reply ended, so nothing is missing from it.
     complete: bool,
     watch: &'a (dyn Fn(Delta) + Sync),
 }
-
-/// One client, made at first need, since loading certificates takes longer than starting the server.
-pub fn http() -> Result<&'static reqwest::Client> {
-    static CLIENT: OnceLock<reqwest::Result<reqwest::Client>> = OnceLock::new();
-    let build = || {
-        reqwest::Client::builder()
-            .user_agent(concat!("pitree/", env!("CARGO_PKG_VERSION")))
-            // A redirect would carry a key header to another host.
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(30))
-            .read_timeout(Duration::from_secs(300))
-            .build()
-    };
-    CLIENT.get_or_init(build).as_ref().map_err(|cause| ErrorKind::Io.because(failure::causes(cause)))
-}
-
-pub use failure::causes;
 
 impl<'a> Stream<'a> {
     pub fn new(request: &Request, watch: &'a (dyn Fn(Delta) + Sync)) -> Self {
@@ -83,15 +85,24 @@ impl<'a> Stream<'a> {
             thinking_level: Some(request.thinking.to_string()),
             ..Reply::default()
         };
-        Self { reply, slots: Vec::new(), complete: false, watch }
+        Self {
+            reply,
+            places: HashMap::default(),
+            arguments: Vec::new(),
+            completion: Default::default(),
+            billed: None,
+            has_grown: false,
+            complete: false,
+            watch,
+        }
     }
 
-    pub async fn run(&mut self, request: &Request<'_>, access: &Access) -> Result<(), Failure> {
-        let result = self.exchange(request, access).await;
+    pub async fn run(&mut self, request: &Request<'_>, access: &Access, network: &Network) -> Result<(), Failure> {
+        let result = self.exchange(request, access, network).await;
         result.map_err(|failure| Failure { message: access.scrub(&failure.message), ..failure })
     }
 
-    async fn exchange(&mut self, request: &Request<'_>, access: &Access) -> Result<(), Failure> {
+    async fn exchange(&mut self, request: &Request<'_>, access: &Access, network: &Network) -> Result<(), Failure> {
         let (model, api) = (request.model, request.model.api()?);
         let (path, mut body, read): (_, _, fn(&mut Self, &Value)) = match api {
             Api::Anthropic => ("v1/messages", anthropic::body(request), anthropic::read),
@@ -105,27 +116,39 @@ impl<'a> Stream<'a> {
             }
         }
 
-        let base = model.base_url().trim_end_matches('/');
-        let mut post = http()?.post(format!("{base}/{path}")).json(&body);
-        if api == Api::Anthropic {
-            post = post.header("x-api-key", &access.key).header("anthropic-version", "2023-06-01");
-        }
-        if body["thinking"]["block_binding"].is_object() {
-            post = post.header("anthropic-beta", anthropic::BINDING_BETA);
-        }
-        let own_authorization = access.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
-        if (api != Api::Anthropic || access.bearer) && !own_authorization {
-            post = post.bearer_auth(&access.key);
-        }
-        let response = access.headers.iter().fold(post, |post, (name, value)| post.header(name, value)).send().await?;
-        if !response.status().is_success() {
+        let address = format!("{}/{path}", model.base_url().trim_end_matches('/'));
+        let post = http(network)?.post(address).json(&body).headers(http::headers(request, api, &body, access)?);
+        let response = post.send().await?;
+        let kind = response.headers().get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        if !response.status().is_success() || kind.starts_with("text/html") || kind.starts_with("application/json") {
             return Err(Failure::of_response(response).await);
         }
-
         tracing::debug!(?api, status = response.status().as_u16(), "the model answers");
+        self.receive(response, read, model, network).await
+    }
 
-        let mut events = SseByteStream::new(response.bytes_stream());
-        while let Some(event) = events.next().await {
+    async fn receive(
+        &mut self,
+        response: reqwest::Response,
+        read: fn(&mut Self, &Value),
+        model: &Model,
+        network: &Network,
+    ) -> Result<(), Failure> {
+        let received = AtomicUsize::new(0);
+        let chunks = response.bytes_stream().take_while(|chunk| {
+            let size = chunk.as_ref().map_or(0, |bytes| bytes.len());
+            std::future::ready(received.fetch_add(size, Ordering::Relaxed) <= MAX_BYTES)
+        });
+        let mut events = SseByteStream::new(chunks);
+        let patience =
+            network.idle_timeout.map_or(Duration::from_secs(u32::MAX.into()), |idle| idle * KEEP_ALIVE_TIMEOUTS);
+        let mut deadline = Instant::now() + patience;
+        loop {
+            let event = match timeout_at(deadline, events.next()).await {
+                Ok(Some(event)) => event,
+                Err(_) if !self.complete => return Err(Failure::stalled(patience)),
+                _ => break,
+            };
             let text = match event {
                 Ok(event) => event.data.unwrap_or_default(),
                 Err(_) if self.complete => break,
@@ -141,19 +164,28 @@ impl<'a> Stream<'a> {
             let data = json::parse(text.as_bytes()).map_err(|cause| Failure::garbled(&cause))?;
             Failure::in_event(&data).map_or(Ok(()), Err)?;
             read(self, &data);
+            if std::mem::take(&mut self.has_grown) {
+                deadline = Instant::now() + patience;
+            }
         }
         match self.reply.error_message.take() {
             Some(refusal) => Err(Failure::permanent(refusal)),
             None if self.complete => Ok(()),
+            None if received.load(Ordering::Relaxed) > MAX_BYTES => {
+                Err(Failure::permanent("The response is larger than the limit of 128 MiB.".into()))
+            }
             None => Err(Failure::passing("The stream ended before the reply was complete.".into())),
         }
     }
 
     /// The reply as it is to be recorded. `ending` says how it fell short, if it did.
     pub fn finish(mut self, model: &Model, ending: Option<(StopReason, String)>) -> Reply {
-        for (block, (_, arguments)) in self.reply.content.iter_mut().zip(&self.slots) {
+        completions::finish(&mut self);
+        for (block, arguments) in self.reply.content.iter_mut().zip(&self.arguments) {
             if let Block::ToolCall(call) = block {
-                call.arguments = arguments::read(arguments);
+                if !arguments.is_empty() || call.arguments.is_null() {
+                    call.arguments = arguments::read(arguments);
+                }
                 if call.id.is_empty() {
                     call.id = format!("call_{:016x}", fastrand::u64(..));
                 }
@@ -169,21 +201,23 @@ impl<'a> Stream<'a> {
         }
         reply.usage.total_tokens = reply.usage.sum();
         reply.usage.cost = model.price(&reply.usage);
+        reply.usage.cost.total = self.billed.unwrap_or(reply.usage.cost.total);
         reply
     }
 
     /// The block that the API calls `key`, begun as `empty` if it is new.
     fn block(&mut self, key: &str, empty: impl FnOnce() -> Block) -> (&mut Block, &mut String) {
-        let at = self.slots.iter().rposition(|(known, _)| known == key).unwrap_or_else(|| {
-            self.slots.push((key.to_owned(), String::new()));
+        let at = *self.places.entry(key.to_owned()).or_insert_with(|| {
             self.reply.content.push(empty());
-            self.slots.len() - 1
+            self.arguments.push(String::new());
+            self.arguments.len() - 1
         });
-        (&mut self.reply.content[at], &mut self.slots[at].1)
+        (&mut self.reply.content[at], &mut self.arguments[at])
     }
 
     fn text(&mut self, key: &str, delta: &str) -> &mut Block {
         if !delta.is_empty() {
+            self.has_grown = true;
             (self.watch)(Delta::Text(delta));
         }
         let (block, _) = self.block(&format!("text {key}"), || Block::text(""));
@@ -195,6 +229,7 @@ impl<'a> Stream<'a> {
 
     fn thinking(&mut self, key: &str, delta: &str) -> &mut Block {
         if !delta.is_empty() {
+            self.has_grown = true;
             (self.watch)(Delta::Thinking(delta));
         }
         let empty = || Block::Thinking { thinking: String::new(), thinking_signature: None, redacted: None };
@@ -205,17 +240,23 @@ impl<'a> Stream<'a> {
         block
     }
 
-    /// The arguments of a call, as text so far. An empty `id` or `name` leaves the known one.
-    fn call(&mut self, key: &str, id: &str, name: &str) -> &mut String {
-        let empty = || Block::ToolCall(ToolCall { id: String::new(), name: String::new(), arguments: Value::Null });
-        let (block, arguments) = self.block(&format!("call {key}"), empty);
+    /// A call, and its arguments so far. It keeps the first `id` and `name` that are not empty.
+    fn call(&mut self, key: &str, id: &str, name: &str) -> (&mut Block, &mut String) {
+        let (block, arguments) = self.block(&format!("call {key}"), || Block::ToolCall(ToolCall::default()));
         if let Block::ToolCall(call) = block {
-            for (field, value) in [(&mut call.id, id), (&mut call.name, name)].into_iter().filter(|it| !it.1.is_empty())
+            for (field, value) in [(&mut call.id, id), (&mut call.name, name)].into_iter().filter(|it| it.0.is_empty())
             {
                 value.clone_into(field);
             }
         }
-        arguments
+        (block, arguments)
+    }
+
+    /// With the user's own key behind OpenRouter, its `cost` is only its fee.
+    fn note_cost(&mut self, usage: &Value) {
+        let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+        let billed = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or_default());
+        self.billed = billed.filter(|cost| *cost >= 0.0).or(self.billed);
     }
 
     fn end(&mut self, reason: &str) {
@@ -226,7 +267,7 @@ impl<'a> Stream<'a> {
             }
             "" | "stop" | "end" | "eos" | "eos_token" | "end_turn" | "stop_sequence" | "pause_turn" => {}
             "tool_calls" | "function_call" | "tool_use" => {}
-            "network_error" => self.complete = false,
+            "error" | "network_error" | "insufficient_system_resource" => self.complete = false,
             _ => self.reply.error_message = Some(format!("The provider ended the reply: {reason}.")),
         }
     }
@@ -250,6 +291,10 @@ fn sign(block: &mut Block, text: String) {
 
 fn data_url(mime_type: &str, data: &str) -> String {
     format!("data:{mime_type};base64,{data}")
+}
+
+fn is_openrouter(model: &Model) -> bool {
+    model.reference.provider == "openrouter" || model.base_url().contains("openrouter.ai")
 }
 
 /// Only OpenAI itself is sure to accept its newer fields.

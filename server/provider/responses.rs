@@ -55,8 +55,7 @@ pub fn body(request: &Request) -> Value {
         for exchange in exchanges {
             let call = &exchange.call;
             let arguments = call.arguments.to_string();
-            let mut item =
-                json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments });
+            let mut item = json!({ "type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments, "status": "completed" });
             let id = exchange.item_id.clone().filter(|id| reasoned && id.starts_with("fc_") && unused(id));
             id.into_iter().for_each(|id| item["id"] = id.into());
             input.push(item);
@@ -83,7 +82,8 @@ pub fn body(request: &Request) -> Value {
         };
         body["tools"] = request.tools.iter().map(tool).collect();
     }
-    if model.reasons() {
+    // Copilot refuses an effort of "none".
+    if model.reasons() && (request.thinking.is_on() || model.reference.provider != "github-copilot") {
         body["reasoning"] = json!({ "effort": model.effort(request.thinking).unwrap_or("none") });
         if request.thinking.is_on() {
             body["reasoning"]["summary"] = "auto".into();
@@ -104,10 +104,11 @@ fn parts(content: &[Block]) -> Value {
     content.iter().filter_map(part).collect()
 }
 
-/// Blocks are keyed by item id. A call is taken whole when it is done, because llama.cpp's deltas name no item.
+/// Blocks are keyed by their index, since Copilot changes an item's id with every event, or else by id, since llama.cpp
+/// gives no index. A call is taken whole when it is done, because llama.cpp's deltas name no item.
 pub fn read(stream: &mut Stream, event: &Value) {
     let (item, response) = (&event["item"], &event["response"]);
-    let key = event.get("item_id").unwrap_or(&item["id"]).to_string();
+    let key = event.get("output_index").or(event.get("item_id")).unwrap_or(&item["id"]).to_string();
     match (event.text("type").trim_start_matches("response."), item.text("type")) {
         ("output_text.delta" | "refusal.delta", _) => {
             stream.text(&key, event.text("delta"));
@@ -122,12 +123,16 @@ pub fn read(stream: &mut Stream, event: &Value) {
         ("output_item.done", "message") => {
             let mut signature = json!({ "v": 1, "id": item["id"] });
             item.owned("phase").into_iter().for_each(|phase| signature["phase"] = phase.into());
-            sign(stream.text(&key, ""), signature.to_string());
+            let was_streamed = !matches!(stream.text(&key, ""), Block::Text { text, .. } if text.is_empty());
+            let parts = item.list("content").iter().filter(|_| !was_streamed);
+            let text: String = parts.flat_map(|part| [part.text("text"), part.text("refusal")]).collect();
+            sign(stream.text(&key, &text), signature.to_string());
         }
         ("output_item.done", "function_call") => {
             let id = [item.owned("call_id"), item.owned("id")].into_iter().flatten().collect::<Vec<_>>().join("|");
-            *stream.call(&id, &id, item.text("name")) = item.text("arguments").into();
+            *stream.call(&format!("{key} {id}"), &id, item.text("name")).1 = item.text("arguments").into();
         }
+        ("function_call_arguments.delta", _) => stream.has_grown = true,
         ("completed" | "incomplete", _) => {
             stream.reply.response_id = response.owned("id");
             let (reported, usage) = (&response["usage"], &mut stream.reply.usage);
@@ -135,6 +140,7 @@ pub fn read(stream: &mut Stream, event: &Value) {
             usage.cache_write = reported["input_tokens_details"].count("cache_write_tokens");
             usage.input = reported.count("input_tokens").saturating_sub(usage.cache_read + usage.cache_write);
             usage.output = reported.count("output_tokens");
+            stream.note_cost(reported);
             stream.end(response["incomplete_details"].text("reason"));
         }
         _ => {}

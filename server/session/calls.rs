@@ -8,7 +8,7 @@ use std::{
 use compact_str::CompactString;
 
 use super::{Flavor, Ix, Session, Span, json, message::ToolCall};
-use crate::error::Result;
+use crate::{error::Result, text::is_odd_space};
 
 #[derive(Debug, Clone)]
 pub struct IndexedCall {
@@ -93,8 +93,7 @@ impl ProjectPath {
 
 /// Pi's tools drop a leading `@`, even out odd spaces, and take `file:` URLs.
 pub fn as_pi_reads(given: &str) -> PathBuf {
-    let odd_space = |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');
-    let given = given.strip_prefix('@').unwrap_or(given).replace(odd_space, " ");
+    let given = given.strip_prefix('@').unwrap_or(given).replace(is_odd_space, " ");
     let from_url = || url::Url::parse(&given).ok()?.to_file_path().ok();
     given.starts_with("file://").then(from_url).flatten().unwrap_or_else(|| given.as_str().into())
 }

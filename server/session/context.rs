@@ -151,6 +151,12 @@ impl Context<'_> {
         Ok(messages)
     }
 
+    /// The ids of the calls whose results the user has omitted.
+    pub fn omitted_calls(&self) -> Vec<&str> {
+        let omitted = self.edits.keys().filter(|&&ix| self.status(ix) == Some(ContextStatus::Omitted));
+        omitted.filter_map(|&result| Some(self.session.call_of(result)?.id.as_str())).collect()
+    }
+
     pub fn system(&self) -> Result<System> {
         let mut system = System::default();
         for &ix in self.entries.iter().filter(|&&ix| matches!(self.session[ix].kind, Kind::System | Kind::Compaction)) {

@@ -44,11 +44,15 @@ pub enum Block {
     ToolCall(ToolCall),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub arguments: Value,
+    /// Gemini refuses its own call without it.
+    pub thought_signature: Option<String>,
 }
 
 #[skip_serializing_none]
@@ -200,13 +204,29 @@ impl Block {
 
 impl ToolCall {
     pub fn read(stored: &Value) -> Self {
-        Self { id: stored.text("id").into(), name: stored.text("name").into(), arguments: stored["arguments"].clone() }
+        Self {
+            id: stored.text("id").into(),
+            name: stored.text("name").into(),
+            arguments: stored["arguments"].clone(),
+            thought_signature: stored.owned("thoughtSignature"),
+        }
     }
 
-    /// The old and the new texts of an `edit`. Older sessions have one pair at the top level.
-    pub fn replacements(&self) -> impl Iterator<Item = (&str, &str)> {
-        let edits = self.arguments["edits"].as_array().map_or(std::slice::from_ref(&self.arguments), Vec::as_slice);
-        edits.iter().map(|edit| (edit.text("oldText"), edit.text("newText")))
+    /// The parts of an `edit`. Models also give the list as JSON text, or one part alone, and older sessions have one at
+    /// the top level.
+    pub fn edits(&self) -> Vec<Value> {
+        let given = &self.arguments["edits"];
+        let alone = || crate::lenient::unquoted(given).map(|part| vec![Value::Object(part)]);
+        let mut edits: Vec<Value> = crate::lenient::unquoted(given).or_else(|_| alone()).unwrap_or_default();
+        if edits.is_empty() || self.arguments["oldText"].is_string() {
+            edits.push(self.arguments.clone());
+        }
+        edits
+    }
+
+    /// The old and the new texts of an `edit`.
+    pub fn replacements(&self) -> impl Iterator<Item = (String, String)> {
+        self.edits().into_iter().map(|edit| (edit.text("oldText").into(), edit.text("newText").into()))
     }
 }
 

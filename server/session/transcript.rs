@@ -285,8 +285,8 @@ fn call_markdown(call: &ToolCall) -> String {
     }
 }
 
-fn replacement_diff((old, new): (&str, &str)) -> String {
-    let diff = line_diff(old, new);
+fn replacement_diff((old, new): (String, String)) -> String {
+    let diff = line_diff(&old, &new);
     diff.iter_all_changes()
         .map(|change| format!("{}{}\n", change.tag(), change.value().trim_end_matches('\n')))
         .collect()

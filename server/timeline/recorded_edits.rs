@@ -55,7 +55,7 @@ fn pieces(session: &Session, entries: &[Ix], only: Option<&str>) -> Result<BTree
             file.after = vec![call.arguments.text("content").to_owned()];
             continue;
         }
-        call.replacements().for_each(|(old, new)| file.edit(old, new));
+        call.replacements().for_each(|(old, new)| file.edit(&old, &new));
     }
     Ok(files)
 }

@@ -20,7 +20,7 @@ impl Request {
         let config = self.with(move |it| Ok(Arc::new(shared.config(it)))).await?;
         let own = match config.env.options.engine {
             Some(EngineChoice::Pi) => Vec::new(),
-            _ => config.reachable_models(),
+            _ => config.reachable_models().collect(),
         };
         let of_pi = self.models_of_pi(&open, &config).await?;
         // After Pi has described its models, which may tell the levels of this one.

@@ -75,13 +75,16 @@ impl Workspace {
         let (config, session) = (open.config(self), open.file.session());
         let mut entries = Vec::from_iter(selection.name.map(|name| NewEntry::name(&name)));
         if selection.switch_model
-            && let Some(chosen) = config.chosen_model()?
-            && session.model_at(session.position).is_some_and(|recorded| *recorded != chosen)
+            && let Some(given) = config.given_model()?
         {
-            entries.push(NewEntry::model(&chosen));
+            if session.model_at(session.position).is_some_and(|recorded| *recorded != given.model) {
+                entries.push(NewEntry::model(&given.model));
+            }
+            let is_new = |level: &&str| session.thinking_at(session.position).is_some_and(|it| it != *level);
+            entries.extend(given.level.map(|level| level.name()).filter(is_new).map(NewEntry::thinking));
         }
         open.note(entries)?;
-        for fault in &config.faults {
+        for fault in config.faults.iter().chain(&config.warnings) {
             open.runner.warn_once(fault, fault);
         }
         open.announcer.announce();

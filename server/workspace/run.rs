@@ -14,7 +14,7 @@ use crate::{
     session::{
         EntryId, Ix, Kind, Session,
         json::Fields,
-        message::{Block, StopReason},
+        message::{Block, Message, StopReason, text_of},
     },
     text::short_count,
 };
@@ -124,8 +124,14 @@ impl Request {
             run.set_stop_reason(outcome.stop_reason);
         }
         let Finished { value: Outcome { stop_reason, error }, leaf } = self.finish(&open, run, result).await?;
-        let error_message = error.filter(|_| stop_reason == StopReason::Error).map(|message| config.scrub(&message));
         let session = self.with(move |_| Ok(open.file.session())).await?;
+        let error_message = match stop_reason {
+            StopReason::Error => error.map(|message| config.scrub(&message)),
+            StopReason::Length if said_nothing(&session, leaf.as_ref()) => {
+                Some("The model reached its output limit before it said anything. Compact, lower the thinking level, or raise its maxTokens.".into())
+            }
+            _ => None,
+        };
         let prompt_id = session.id(leaf.as_ref().and_then(|leaf| session.prompt_of(session.lookup(leaf)?)));
         Ok(Answered { leaf_id: leaf, prompt_id, stop_reason, error_message })
     }
@@ -156,6 +162,12 @@ impl Request {
     pub async fn answer(self, params: AnswerParams) -> Result<()> {
         self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer)
     }
+}
+
+fn said_nothing(session: &Session, leaf: Option<&EntryId>) -> bool {
+    let mut ancestry = session.ancestry(leaf.and_then(|leaf| session.lookup(leaf)));
+    let reply = ancestry.find(|&ix| session[ix].kind == Kind::Assistant).map(|ix| session.message(ix));
+    matches!(reply, Some(Ok(Message::Assistant(reply))) if text_of(&reply.content).trim().is_empty())
 }
 
 fn check_compactable(config: &Config, session: &Session, leaf: Option<Ix>) -> Result<()> {

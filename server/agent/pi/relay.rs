@@ -185,11 +185,12 @@ impl Dialog {
     }
 
     async fn permits(&self, call: ToolRequest) -> bool {
-        let (kind, subject) = (ToolKind::of(&call.name), Subject::of(&call.arguments));
+        let (kind, subject) =
+            (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
         tracing::debug!(?kind, "tool call");
         let allowed = self.user.permits(&self.config, kind, &subject).await;
         if allowed && kind.may_write() {
-            self.checkpoints.before_call(&self.config, kind, &subject, &call.id, call.step_has_begun).await;
+            self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
             self.checkpoints.attach(call.leaf_id).await;
         }
         allowed && !self.user.cancel.is_cancelled()

@@ -3,9 +3,12 @@
 mod bash;
 mod edit;
 mod read;
+mod replace;
 
 use std::{collections::HashMap, path::PathBuf};
 
+pub use edit::not_saved;
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -18,6 +21,7 @@ use crate::{
         message::{Block, ToolCall, ToolResult},
         preview::CallTitle,
     },
+    store::folder::real,
 };
 
 pub const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
@@ -66,7 +70,7 @@ pub fn declarations(config: &Config) -> Vec<Value> {
 #[derive(Default)]
 pub struct Toolbox {
     /// Each file's text as the model last knew it.
-    seen: HashMap<PathBuf, String>,
+    seen: Mutex<HashMap<PathBuf, String>>,
 }
 
 struct Output {
@@ -82,7 +86,7 @@ impl From<String> for Output {
 
 impl Toolbox {
     /// Every call gets a result, even one that does not run.
-    pub async fn run(&mut self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
+    pub async fn run(&self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
         let title = CallTitle::new(&call.name, &call.arguments, &run.config.cwd).whole();
         run.user.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
@@ -100,28 +104,33 @@ impl Toolbox {
         ToolResult { tool_call_id: call.id.clone(), tool_name: call.name.clone(), content, details, is_error }
     }
 
-    async fn dispatch(&mut self, run: &Run, call: &ToolCall) -> Result<Output> {
+    pub fn note_seen(&self, file: PathBuf, text: String) {
+        self.seen.lock().insert(file, text);
+    }
+
+    async fn dispatch(&self, run: &Run, call: &ToolCall) -> Result<Output> {
         if !NAMES.contains(&call.name.as_str()) || !run.config.enables_tool(&call.name) {
             return Err(refusal(format!("There is no tool \"{}\" here.", call.name)));
         }
         let kind = ToolKind::of(&call.name);
         tracing::debug!(?kind, "tool call");
+        let subject = Subject::of(&call.arguments, |given| run.config.meant_path(given, kind));
+        let file = real(&subject.path);
         match kind {
-            ToolKind::Read => self.read(run, permitted(run, kind, call).await?).await,
-            ToolKind::Edit => self.edit(run, permitted(run, kind, call).await?).await,
-            ToolKind::Write => self.write(run, permitted(run, kind, call).await?).await,
-            _ => bash::run(run, permitted(run, ToolKind::Command, call).await?).await,
+            ToolKind::Read => self.read(run, file, permitted(run, kind, &subject, call).await?).await,
+            ToolKind::Edit => self.edit(run, &file, permitted(run, kind, &subject, call).await?, call).await,
+            ToolKind::Write => self.write(run, &file, permitted(run, kind, &subject, call).await?).await,
+            _ => bash::run(run, permitted(run, ToolKind::Command, &subject, call).await?).await,
         }
     }
 }
 
 /// The call's arguments, once the user has agreed where that is needed, and the files are captured.
-async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, call: &ToolCall) -> Result<T> {
-    let own_arguments = arguments(call)?;
-    let subject = Subject::of(&call.arguments);
-    let allowed = run.user.permits(&run.config, kind, &subject).await;
+async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, subject: &Subject, call: &ToolCall) -> Result<T> {
+    let own_arguments = arguments(&call.arguments)?;
+    let allowed = run.user.permits(&run.config, kind, subject).await;
     if allowed && kind.may_write() {
-        run.checkpoints.before_call(&run.config, kind, &subject, &call.id, false).await;
+        run.checkpoints.before_call(kind, subject, &call.id, false).await;
         run.checkpoints.attach(run.cursor.leaf.clone()).await;
     }
     match allowed {
@@ -131,8 +140,8 @@ async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, call: &ToolCa
     }
 }
 
-fn arguments<T: DeserializeOwned>(call: &ToolCall) -> Result<T> {
-    T::deserialize(&call.arguments).map_err(|cause| refusal(format!("The arguments are not valid: {cause}")))
+fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T> {
+    T::deserialize(given).map_err(|cause| refusal(format!("The arguments are not valid: {cause}")))
 }
 
 /// What goes back to the model as a failed result.

@@ -1,11 +1,14 @@
 //! The `read` tool. It sees unsaved buffers.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 use super::{MAX_BYTES, MAX_LINES, Output, Toolbox, refusal};
 use crate::{
     agent::{Run, files::read_bytes},
     error::{Result, blocking},
+    lenient::or_quoted,
     provider::image,
     session::message::Block,
     text::{head, without_bom},
@@ -14,13 +17,14 @@ use crate::{
 #[derive(Deserialize)]
 pub struct Arguments {
     path: String,
+    #[serde(default, deserialize_with = "or_quoted")]
     offset: Option<f64>,
+    #[serde(default, deserialize_with = "or_quoted")]
     limit: Option<f64>,
 }
 
 impl Toolbox {
-    pub(super) async fn read(&mut self, run: &Run, arguments: Arguments) -> Result<Output> {
-        let path = run.config.tool_path(&arguments.path);
+    pub(super) async fn read(&self, run: &Run, path: PathBuf, arguments: Arguments) -> Result<Output> {
         let text = match run.user.runner.host.buffer(&path) {
             Some(buffer) => buffer.text,
             None => {
@@ -36,7 +40,7 @@ impl Toolbox {
         };
         let page =
             page(without_bom(&text), arguments.offset.unwrap_or(1.0) as usize, arguments.limit.map(|it| it as usize));
-        self.seen.insert(path, text);
+        self.note_seen(path, text);
         page.map(Output::from)
     }
 }

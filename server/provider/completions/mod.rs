@@ -1,15 +1,19 @@
 //! Chat completions, as OpenAI, OpenRouter, Ollama, llama.cpp, vLLM and others speak them.
 
+mod reader;
+mod thinking;
+
+pub use reader::{Progress, finish, read};
 use serde_json::{Value, json};
 
 use super::{
-    Request, Stream, data_url,
+    Request, data_url,
     history::{Exchange, Turn},
-    is_openai, sign, signature,
+    is_openai, is_openrouter,
 };
 use crate::{
     config::{
-        model_spec::{CacheControlFormat, CacheKeyMode, ThinkingFormat},
+        model_spec::{CacheControlFormat, CacheKeyMode},
         models::Model,
     },
     session::{
@@ -38,9 +42,8 @@ pub fn body(request: &Request) -> Value {
             }
         }
     }
-    let openrouter = model.base_url().contains("openrouter.ai");
     let marks_cache = model.compat().cache_control_format == Some(CacheControlFormat::Anthropic)
-        || (openrouter && model.reference.model_id.starts_with("anthropic/"));
+        || (is_openrouter(model) && model.reference.model_id.starts_with("anthropic/"));
     if marks_cache && request.cache_key.is_some() {
         messages.first_mut().into_iter().for_each(mark_cache);
         messages.last_mut().into_iter().for_each(mark_cache);
@@ -60,39 +63,27 @@ pub fn body(request: &Request) -> Value {
     {
         body["prompt_cache_key"] = key.into();
     }
-    if !request.tools.is_empty() {
+    let has_calls =
+        || request.turns.iter().any(|it| matches!(it, Turn::Model { exchanges, .. } if !exchanges.is_empty()));
+    if !request.tools.is_empty() || (model.compat().requires_tools_with_tool_history == Some(true) && has_calls()) {
         body["tools"] = request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
+    }
+    if !request.tools.is_empty() && model.compat().zai_tool_stream == Some(true) {
+        body["tool_stream"] = true.into();
+    }
+    if let Some(priority) = model.compat().vllm_priority {
+        body["priority"] = priority.into();
+    }
+    if model.compat().vercel_gateway_routing.is_object() {
+        body["providerOptions"] = json!({ "gateway": model.compat().vercel_gateway_routing });
     }
     if model.compat().open_router_routing.is_object() {
         body["provider"] = model.compat().open_router_routing.clone();
     }
     if model.reasons() {
-        ask_thinking(&mut body, request, if openrouter { ThinkingFormat::OpenRouter } else { ThinkingFormat::OpenAi });
+        thinking::ask(&mut body, request);
     }
     body
-}
-
-fn ask_thinking(body: &mut Value, request: &Request, usual_format: ThinkingFormat) {
-    let (model, on) = (request.model, request.thinking.is_on());
-    let effort = model.effort(request.thinking);
-    match model.compat().thinking_format.unwrap_or(usual_format) {
-        ThinkingFormat::OpenRouter => body["reasoning"] = json!({ "effort": effort.unwrap_or("none") }),
-        ThinkingFormat::DeepSeek | ThinkingFormat::Zai => {
-            body["thinking"] = json!({ "type": if on { "enabled" } else { "disabled" } })
-        }
-        ThinkingFormat::Together => body["reasoning"] = json!({ "enabled": on }),
-        ThinkingFormat::Qwen => body["enable_thinking"] = on.into(),
-        ThinkingFormat::QwenChatTemplate => {
-            body["chat_template_kwargs"] = json!({ "enable_thinking": on, "preserve_thinking": true })
-        }
-        ThinkingFormat::OpenAi if effort.is_some() && model.compat().supports_reasoning_effort != Some(false) => {
-            body["reasoning_effort"] = json!(effort)
-        }
-        ThinkingFormat::OpenAi => {}
-    }
-    if let Some(field) = model.compat().thinking_token_budget_field.as_deref().filter(|_| on) {
-        body[field] = request.thinking_budget.min(request.max_tokens.saturating_sub(1024)).into();
-    }
 }
 
 fn push_user<'a>(messages: &mut Vec<Value>, content: impl Iterator<Item = &'a Block>, model: &Model) {
@@ -116,28 +107,47 @@ fn push_user<'a>(messages: &mut Vec<Value>, content: impl Iterator<Item = &'a Bl
 }
 
 fn assistant(said: &[Block], exchanges: &[Exchange], model: &Model) -> Value {
-    let text = Some(text_of(said))
-        .filter(|text| !text.is_empty() || model.compat().requires_non_null_assistant_content == Some(true));
+    let compat = model.compat();
+    let needs_text = compat.requires_non_null_assistant_content.or(compat.requires_assistant_after_tool_result);
+    let text = Some(text_of(said)).filter(|text| !text.is_empty() || needs_text == Some(true));
     let mut message = json!({ "role": "assistant", "content": text });
-    if model.compat().requires_reasoning_content_on_assistant_messages == Some(true) {
+    if compat.requires_reasoning_content_on_assistant_messages == Some(true) {
         message["reasoning_content"] = "".into();
     }
     for block in said {
-        let Block::Thinking { thinking, thinking_signature: Some(signature), .. } = block else { continue };
-        if THINKING_FIELDS.contains(&signature.as_str()) {
-            message[signature] = thinking.as_str().into();
-        } else if let Ok(details @ Value::Array(_)) = json::parse(signature.as_bytes()) {
-            message["reasoning_details"] = details;
+        if let Block::Thinking { thinking, thinking_signature: Some(signature), .. } = block {
+            add_thinking(&mut message, thinking, signature, model);
         }
     }
     if !exchanges.is_empty() {
         let call = |Exchange { call, .. }: &Exchange| {
             let function = json!({ "name": call.name, "arguments": call.arguments.to_string() });
-            json!({ "id": call.id, "type": "function", "function": function })
+            let mut sent = json!({ "id": call.id, "type": "function", "function": function });
+            // Older versions of Pi kept OpenRouter's reasoning there, as JSON.
+            if let Some(signed) = call.thought_signature.as_ref().filter(|it| !it.starts_with('{')) {
+                sent["extra_content"] = json!({ "google": { "thought_signature": signed } });
+            }
+            sent
         };
         message["tool_calls"] = exchanges.iter().map(call).collect();
     }
     message
+}
+
+fn add_thinking(message: &mut Value, thinking: &str, signature: &str, model: &Model) {
+    let stored = json::parse(signature.as_bytes()).unwrap_or_default();
+    let field = stored["field"].as_str().unwrap_or(signature);
+    if model.compat().requires_thinking_as_text == Some(true) {
+        message["content"] = format!("{thinking}\n\n{}", message.text("content")).trim().into();
+    } else if THINKING_FIELDS.contains(&field) {
+        let is_renamed = field == "reasoning" && model.reference.provider == "opencode-go";
+        message[if is_renamed { "reasoning_content" } else { field }] = thinking.into();
+    }
+    if let Some(opaque) = stored.owned("reasoning_opaque") {
+        message["reasoning_opaque"] = opaque.into();
+    } else if stored.is_array() {
+        message["reasoning_details"] = stored;
+    }
 }
 
 fn tool_result(exchange: &Exchange, model: &Model) -> Value {
@@ -158,55 +168,4 @@ fn mark_cache(message: &mut Value) {
     if let Some(last) = message["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
         json::set(last, "cache_control", json!({ "type": "ephemeral" }));
     }
-}
-
-pub fn read(stream: &mut Stream, event: &Value) {
-    stream.reply.response_id = stream.reply.response_id.take().or(event.owned("id"));
-    if let Some(reported) = [&event["usage"], &event["choices"][0]["usage"]].into_iter().find(|it| it.is_object()) {
-        let (details, usage) = (&reported["prompt_tokens_details"], &mut stream.reply.usage);
-        usage.cache_read = details.count("cached_tokens").max(reported.count("prompt_cache_hit_tokens"));
-        usage.cache_write = details.count("cache_write_tokens");
-        usage.input = reported.count("prompt_tokens").saturating_sub(usage.cache_read + usage.cache_write);
-        usage.output = reported.count("completion_tokens");
-    }
-    let (choice, delta) = (&event["choices"][0], &event["choices"][0]["delta"]);
-    if let Some(field) = THINKING_FIELDS.into_iter().find(|field| !delta.text(field).is_empty()) {
-        let so_far = signature(stream.thinking("", delta.text(field)));
-        so_far.into_iter().filter(|it| it.is_empty()).for_each(|it| it.push_str(field));
-    }
-    for detail in delta.list("reasoning_details") {
-        add_detail(stream.thinking("", ""), detail);
-    }
-    if let Some(text) = delta.owned("content").or(delta.owned("refusal")) {
-        stream.text("", &text);
-    }
-    for call in delta.list("tool_calls") {
-        // Some servers give no index, or the same one to every call; a new id always means a new call.
-        let index = format!("call {} ", call["index"]);
-        let latest = stream.slots.iter().rev().find_map(|(key, _)| key.strip_prefix(&index)).unwrap_or_default();
-        let key = format!("{} {}", call["index"], call.owned("id").as_deref().unwrap_or(latest));
-        let function = &call["function"];
-        stream.call(&key, call.text("id"), function.text("name")).push_str(function.text("arguments"));
-    }
-    if let Some(reason) = choice.owned("finish_reason") {
-        stream.end(&reason);
-    }
-}
-
-/// OpenRouter streams signed reasoning in pieces, and wants them back joined.
-fn add_detail(block: &mut Block, piece: &Value) {
-    let known = signature(block).and_then(|so_far| serde_json::from_str(so_far).ok());
-    let mut details: Vec<Value> = known.unwrap_or_default();
-    let continues = |last: &&mut Value| {
-        last["type"] == piece["type"] && last["index"] == piece["index"] && piece["type"] != "reasoning.encrypted"
-    };
-    match details.last_mut().filter(continues) {
-        Some(last) => {
-            for key in ["text", "summary", "signature"].into_iter().filter(|key| piece[key].is_string()) {
-                json::set(last, key, format!("{}{}", last.text(key), piece.text(key)));
-            }
-        }
-        None => details.push(piece.clone()),
-    }
-    sign(block, Value::Array(details).to_string());
 }
