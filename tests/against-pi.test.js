@@ -183,7 +183,7 @@ test("terminal Pi and pitree go on from each other's turns", async (t) => {
     "Pi again",
   );
   assert.equal((await box.exec("pi", ["-p", "first"])).stdout, "Pi read it\n");
-  assert.equal((await box.run("-c", "-p", "second")).stdout, "pitree ran it\n");
+  assert.equal((await box.run("--engine", "builtin", "-c", "-p", "second")).stdout, "pitree ran it\n");
   assert.doesNotMatch(model.sent(), /running inside pi/);
   assert.equal((await box.exec("pi", ["-c", "-p", "third"])).stdout, "Pi again\n");
   assert.match(model.sent(), /running inside pi.*first.*alpha.*second.*beta.*third/);

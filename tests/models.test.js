@@ -115,6 +115,8 @@ for (const api of APIS) {
       box.installPi();
       const model = await box.model(api, { reasoning: true });
       box.write("a.txt", "alpha\n");
+      const print = (program, file, prompt) =>
+        box.exec(program, [...(program === "pi" ? [] : ["--engine", "builtin"]), "--session", file, "-p", prompt]);
       for (const program of ["pi", "pitree"]) {
         const story = new Story(box.project).message(
           { ...user(""), content: [text("see"), image()] },
@@ -125,10 +127,10 @@ for (const api of APIS) {
           { thinking: "First.", text: "Reading.", calls: [["read", { path: "a.txt" }]] },
           { thinking: "Then.", text: "Read." },
         );
-        await box.exec(program, ["--session", file, "-p", "read it"]);
+        await print(program, file, "read it");
         const bodies = [];
         for (const sender of ["pi", "pitree"]) {
-          await box.exec(sender, ["--session", box.write("copy.jsonl", box.read(file)), "-p", "next"]);
+          await print(sender, box.write("copy.jsonl", box.read(file)), "next");
           bodies.push(model.requests.at(-1).body);
         }
         assert.equal(itemsOf(bodies[0]).length, 10);
@@ -281,10 +283,10 @@ test("a key in a model's header is hidden too, with or without its scheme", asyn
 test("a reply that ends for an unknown reason has failed, and a network error is retried", async (t) => {
   const box = new Sandbox(t);
   const model = await box.model();
-  model.reply({ text: "hal", stop: "network_error" }, { text: "hal", stop: "insufficient_system_resource" });
+  model.reply({ text: "hal", stop: "network_error" }, { text: "hal", stop: "out_of_ideas" });
   const { stderr, code } = await box.run("-p", "go");
   assert.deepEqual([code, model.requests.length], [1, 2]);
-  assert.match(stderr, /ended the reply: insufficient_system_resource/);
+  assert.match(stderr, /ended the reply: out_of_ideas/);
 });
 
 test("a broken settings file is named, and stops running but not reading", async (t) => {

@@ -31,7 +31,6 @@ pub use queue::{RunId, Ticket, Work};
 pub use recording::{EditorBuffers, with_progress};
 pub use run::Run;
 pub use runner::{Runner, UserChannel};
-pub use tools::NAMES as TOOL_NAMES;
 
 use crate::{
     checkpoint::Saves,

@@ -42,6 +42,8 @@ pub struct Info {
     /// Those of the model.
     pub thinking_levels: Vec<String>,
     pub engine: EngineName,
+    /// Why `auto` does not use the Pi that is installed.
+    pub engine_note: Option<String>,
     pub running: bool,
     pub run: Option<RunId>,
     /// What it is doing, in a line.

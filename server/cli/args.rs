@@ -115,7 +115,11 @@ pub enum Command {
         limit: Option<usize>,
     },
     /// Show a session's file, model, tokens and cost
-    Info,
+    Info {
+        /// Also start Pi, if it would run the session, to see whether it has the model
+        #[arg(long)]
+        check: bool,
+    },
     /// Show or change what the model sees
     Context {
         /// Leave this entry out

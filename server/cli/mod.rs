@@ -190,7 +190,15 @@ impl Shell {
                 };
                 self.show(&self.request().tree(params).await?, |tree| draw::tree(&info, tree))
             }
-            Command::Info => self.show(&self.session().await?, draw::facts),
+            Command::Info { check } => {
+                let mut info = self.session().await?;
+                if check {
+                    let session = || SessionParams { session: info.session.clone() };
+                    self.request().models(session()).await?;
+                    info = self.request().info(session()).await?;
+                }
+                self.show(&info, draw::facts)
+            }
             Command::Context { omit, replace, restore } => {
                 self.context(handle().await?.session, omit, replace, restore).await?
             }
@@ -253,9 +261,9 @@ impl Shell {
                 self.show(&self.request().repair(RepairParams { path, root: None }).await?, draw::repaired)
             }
             Command::Models => {
-                let info = self.session().await?;
-                let models = self.request().models(SessionParams { session: info.session }).await?;
-                match info.blocked.filter(|_| models.models.is_empty()) {
+                let session = handle().await?;
+                let models = self.request().models(session.clone()).await?;
+                match self.request().info(session).await?.blocked.filter(|_| models.models.is_empty()) {
                     Some(why) => return Err(ErrorKind::NoModel.because(why)),
                     None => self.show(&models, draw::models),
                 }

@@ -236,6 +236,11 @@ impl Session {
         self.ancestry(leaf).find_map(|ix| self.model_of(ix))
     }
 
+    /// The model that was last chosen. If it is a virtual one, replies name the models that it passed them on to.
+    pub fn model_selected_at(&self, leaf: Option<Ix>) -> Option<&ModelRef> {
+        self.model_of(self.ancestry(leaf).find(|&ix| self[ix].kind == Kind::ModelChange)?)
+    }
+
     pub fn thinking_at(&self, leaf: Option<Ix>) -> Option<&str> {
         let change = self.ancestry(leaf).find(|&ix| self[ix].kind == Kind::ThinkingChange)?;
         self.thinking_levels.get(&change).map(String::as_str)

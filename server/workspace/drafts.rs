@@ -79,6 +79,9 @@ impl Request {
             (true, _, None) => return Err(ErrorKind::InvalidParams.because("This draft needs an entryId.")),
             (false, None, _) => return Err(ErrorKind::InvalidParams.because("This draft needs an id.")),
         };
+        if id.is_some() && !params.text.trim().is_empty() {
+            self.start_pi_early(&open);
+        }
         open.runner.drafts.save(StoredDraft { entry_id, ..StoredDraft::new(id, params.text, place) });
         self.written(open, |_| Ok(())).await
     }

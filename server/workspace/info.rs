@@ -2,11 +2,11 @@
 
 use super::{OpenSession, Request, Workspace};
 use crate::{
-    agent::{TOOL_NAMES, next_model, thinking_level},
+    agent::{next_model, thinking_level},
     api::*,
-    config::{Config, EngineChoice, ThinkingLevel},
+    config::{Config, ThinkingLevel},
     error::{ErrorKind, Result},
-    session::{Ix, ModelRef, Session},
+    session::{ModelRef, Session},
     store::folder::real,
     text::{counted, dollars, one_line, short_count},
 };
@@ -31,23 +31,6 @@ impl Request {
 }
 
 impl OpenSession {
-    /// Under `auto`, Pi takes a session that the built-in engine would run worse or not at all.
-    pub fn engine(&self, config: &Config, session: &Session, leaf: Option<Ix>) -> EngineName {
-        let needs_pi = || {
-            let reachable = next_model(config, session, leaf).is_some_and(|model| config.reach(&model).is_ok());
-            let tools = session.context(leaf).system().unwrap_or_default().tools;
-            !reachable || tools.keys().any(|name| !TOOL_NAMES.contains(&name.as_str()))
-        };
-        let pi = match config.env.options.engine.unwrap_or_default() {
-            EngineChoice::Builtin => false,
-            EngineChoice::Pi => true,
-            // With no file to hand over, the engine that began it goes on.
-            EngineChoice::Auto if self.file.path.is_none() && session.has_conversation() => self.pi.was_used(),
-            EngineChoice::Auto => config.env.pi().is_some() && needs_pi(),
-        };
-        if pi { EngineName::Pi } else { EngineName::Builtin }
-    }
-
     pub fn fullness(&self, config: &Config, session: &Session) -> Fullness {
         // A file that is being rewritten must not keep its session from being shown.
         let tokens = session.context(session.position).tokens().unwrap_or_default();
@@ -75,19 +58,11 @@ impl Workspace {
             .because(format!("This session belongs to {cwd}, which {why}. Fork it here to go on.")))
     }
 
-    /// Fails if it is plain that no model can run on the session.
-    pub(super) fn check_model(&self, open: &OpenSession, config: &Config, session: &Session) -> Result<()> {
-        config.allow_running()?;
-        match open.engine(config, session, session.position) {
-            EngineName::Pi => self.check_folder(open),
-            EngineName::Builtin => crate::agent::reachable_model(config, session, session.position).map(drop),
-        }
-    }
-
     pub(super) fn info(&self, open: &OpenSession) -> Result<Info> {
         let (config, session) = (open.config(self), open.file.session());
         let (leaf, totals) = (session.position, &session.totals);
-        let model = next_model(&config, &session, leaf);
+        let model = open.next_model(&config, &session, leaf);
+        let engine = self.engine(open, &config, &session, leaf);
         let known_model = model.as_ref().and_then(|model| open.model(&config, model));
         let levels = known_model.as_ref().map_or(ThinkingLevel::ALL.to_vec(), |model| model.thinking_levels());
         let queue = open.runner.queue.status();
@@ -110,7 +85,8 @@ impl Workspace {
             can_undo_restore: self.ask_timeline(open, &session, |timeline| timeline.can_undo_restore()),
             model,
             thinking_level: level.into(),
-            engine: open.engine(&config, &session, leaf),
+            engine: engine.name,
+            engine_note: engine.note,
             thinking_levels: levels.iter().map(ToString::to_string).collect(),
             running: queue.run.is_some(),
             run: queue.run,
@@ -172,6 +148,7 @@ fn status(info: &Info) -> String {
         Some(context.percent.map_or_else(|| short_count(context.tokens), |percent| format!("{percent:.0}%"))),
         Some(dollars(info.stats.cost)),
         (info.engine == EngineName::Pi).then(|| "via Pi".into()),
+        info.engine_note.as_ref().map(|_| "without Pi".into()),
         info.files_at.as_ref().map(|_| "files elsewhere".into()),
         info.path.is_none().then(|| "ephemeral".into()),
     ];
@@ -191,6 +168,7 @@ fn facts(info: &Info) -> Vec<(String, String)> {
         ("Files", info.files_at.as_ref().map(|entry| format!("as at entry {entry}, not at the position"))),
         ("Model", info.model.as_ref().map(|model| format!("{model}, thinking {}", info.thinking_level))),
         ("Engine", Some(if info.engine == EngineName::Pi { "Pi" } else { "built-in" }.into())),
+        ("Without Pi", info.engine_note.clone()),
         (
             "Messages",
             Some(format!(

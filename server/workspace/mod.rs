@@ -6,6 +6,7 @@ mod attachments;
 mod blame;
 mod context;
 mod drafts;
+mod engine;
 mod files;
 mod follow;
 mod info;

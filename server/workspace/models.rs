@@ -1,13 +1,11 @@
-//! Listing the models of both engines, and choosing a session's model and thinking level.
+//! Listing the models of the engine that runs, and choosing a session's model and thinking level.
 
 use std::sync::Arc;
-
-use indexmap::IndexMap;
 
 use super::{OpenSession, Request};
 use crate::{
     api::*,
-    config::{Config, EngineChoice, ThinkingLevel, models::Model},
+    config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
     session::{ModelRef, new_entry::NewEntry},
     text::short_count,
@@ -16,49 +14,39 @@ use crate::{
 impl Request {
     pub async fn models(self, params: SessionParams) -> Result<Models> {
         let open = self.workspace.open(&params.session)?;
-        let shared = open.clone();
-        let config = self.with(move |it| Ok(Arc::new(shared.config(it)))).await?;
-        let own = match config.env.options.engine {
-            Some(EngineChoice::Pi) => Vec::new(),
-            _ => config.reachable_models().collect(),
+        let config = self.config_for_running(&open).await?;
+        let (engine, mut models) = match self.models_of_pi(&open, &config).await? {
+            Some(models) => (EngineName::Pi, models),
+            None => (EngineName::Builtin, config.reachable_models().collect()),
         };
-        let of_pi = self.models_of_pi(&open, &config).await?;
+        let enabled = config.enabled_models(|| models.iter().map(|model| model.reference.clone()).collect());
+        models.sort_by_cached_key(|model| {
+            enabled.iter().position(|it| it.model == model.reference).unwrap_or(usize::MAX)
+        });
         // After Pi has described its models, which may tell the levels of this one.
         let info = self.with(move |it| it.info(&open)).await?;
-        let mut choices = IndexMap::new();
-        for (engine, models) in [(EngineName::Builtin, own), (EngineName::Pi, of_pi)] {
-            for model in models {
-                choices.entry(model.reference.to_string()).or_insert_with(|| choice(model, engine, &info));
-            }
-        }
-        Ok(Models { models: choices.into_values().collect(), thinking_levels: info.thinking_levels })
+        let models = models.into_iter().map(|model| choice(model, engine, &info)).collect();
+        Ok(Models { models, thinking_levels: info.thinking_levels })
     }
 
-    /// None where Pi may not run. Under `auto`, a Pi that fails is only a warning.
-    async fn models_of_pi(&self, open: &OpenSession, config: &Arc<Config>) -> Result<Vec<Model>> {
-        let engine = config.env.options.engine.unwrap_or_default();
-        let is_wanted = engine == EngineChoice::Pi || (engine == EngineChoice::Auto && config.env.pi().is_some());
-        if !is_wanted || config.allow_running().is_err() || self.workspace.check_folder(open).is_err() {
-            return Ok(Vec::new());
+    /// `None` where Pi would not run the session.
+    async fn models_of_pi(&self, open: &Arc<OpenSession>, config: &Arc<Config>) -> Result<Option<Vec<Model>>> {
+        let (shared, settings) = (open.clone(), config.clone());
+        if !self.with(move |it| Ok(it.runs_on_pi(&shared, &settings))).await? {
+            return Ok(None);
         }
-        match open.pi.models(config, &open.runner.user(self.cancel.clone())).await {
-            Err(error) if engine == EngineChoice::Auto => {
-                open.warn_of(Err(error));
-                Ok(Vec::new())
-            }
-            result => result,
-        }
+        open.pi.models(config, &open.runner.user(self.cancel.clone())).await.map(Some)
     }
 
     pub async fn set_model(self, params: SetModelParams) -> Result<Info> {
         let open = self.workspace.open(&params.session)?;
         let model = ModelRef { provider: params.provider, model_id: params.model_id };
         let entries = async {
-            let config = Arc::new(open.config(&self.workspace));
-            if let Some(why) = config.reach(&model).err()
-                && !self.models_of_pi(&open, &config).await?.iter().any(|known| known.reference == model)
-            {
-                return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
+            if let Err(why) = open.config(&self.workspace).reach(&model) {
+                let of_pi = self.models_of_pi(&open, &self.config_for_running(&open).await?).await?;
+                if !of_pi.iter().flatten().any(|known| known.reference == model) {
+                    return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
+                }
             }
             Ok(vec![NewEntry::model(&model)])
         };
@@ -78,9 +66,6 @@ fn choice(model: Model, engine: EngineName, info: &Info) -> ModelChoice {
         && output > 0.0
     {
         detail += &format!(" · ${input} in, ${output} out");
-    }
-    if engine == EngineName::Pi {
-        detail += " · via Pi";
     }
     ModelChoice {
         current: info.model.as_ref() == Some(&model.reference),

@@ -25,27 +25,29 @@ pub(super) struct Finished<T> {
 }
 
 struct Plan {
-    config: Config,
     leaf: Option<EntryId>,
     engine: EngineName,
 }
 
 impl Workspace {
     /// Fails if a run cannot begin at `leaf`, which is the position by default.
-    fn plan(&self, open: &OpenSession, leaf: Option<&EntryId>) -> Result<Plan> {
-        let (config, session) = (open.config(self), open.file.session());
+    fn plan(&self, open: &OpenSession, config: &Config, leaf: Option<&EntryId>) -> Result<Plan> {
+        let session = open.file.session();
         config.allow_running()?;
         let leaf = session.leaf(leaf)?;
-        let engine = open.engine(&config, &session, leaf);
-        if engine == EngineName::Pi {
+        let engine = self.engine(open, config, &session, leaf);
+        if engine.name == EngineName::Pi {
             self.check_folder(open)?;
+        }
+        if let Some(note) = &engine.note {
+            open.runner.warn_once(note, note);
         }
         if config.ignores_project() {
             let message = "This project is not trusted, so its .pi settings and skills are ignored. \
                            Trust it with /trust in Pi, or in pitree's settings.";
             open.runner.warn_once("trust", message);
         }
-        Ok(Plan { config, leaf: session.id(leaf), engine })
+        Ok(Plan { leaf: session.id(leaf), engine: engine.name })
     }
 
     /// The prompt's text and attachments, as they are now.
@@ -72,10 +74,11 @@ impl Request {
         ticket: Ticket,
         leaf: Option<EntryId>,
     ) -> Result<(Run, &'a dyn Engine)> {
-        let shared = open.clone();
-        let plan = self.with(move |it| it.plan(&shared, leaf.as_ref())).await;
-        let Plan { config, leaf, engine } = plan.map_err(|error| self.workspace.with_remedy(open, error))?;
-        let run = Run::new(&open.runner, ticket, leaf, Arc::new(config));
+        let config = self.config_for_running(open).await?;
+        let (shared, settings) = (open.clone(), config.clone());
+        let plan = self.with(move |it| it.plan(&shared, &settings, leaf.as_ref())).await;
+        let Plan { leaf, engine } = plan.map_err(|error| self.workspace.with_remedy(open, error))?;
+        let run = Run::new(&open.runner, ticket, leaf, config);
         tracing::info!(parent: &run.span, ?engine, "began");
         Ok((run, if engine == EngineName::Pi { &open.pi } else { &Builtin }))
     }

@@ -4,6 +4,12 @@ import { apiOf, checkRequest } from "./requests.js";
 
 const halves = (text) => [text.slice(0, text.length >> 1), text.slice(text.length >> 1)].filter(Boolean);
 
+/** A stream of the Completions API, of these deltas. */
+export function deltas(list, finish_reason = "stop", usage = { prompt_tokens: 100, completion_tokens: 20 }) {
+  const chunk = (choice) => ({ id: "c1", choices: [{ index: 0, delta: {}, ...choice }] });
+  return { events: [...list.map((delta) => chunk({ delta })), { ...chunk({ finish_reason }), usage }, "[DONE]"] };
+}
+
 const streams = {
   *completions({ text, thinking, calls, stop, input }) {
     const chunk = (delta, finish_reason = null) => ({ id: "c1", choices: [{ index: 0, delta, finish_reason }] });
@@ -106,7 +112,10 @@ export class Model {
     return model;
   }
 
-  /** Each is a text, or `{text, thinking, calls: [[name, arguments]], stop, input, cut, hold, before, status, body, headers}`. */
+  /**
+   * Each is a text, or `{text, thinking, calls: [[name, arguments]], stop, input, cut, hold, before, status, body,
+   * headers}`. `events` gives the whole stream instead, and `raw` gets the response to write it by itself.
+   */
   reply(...replies) {
     this.#script.push(...replies);
   }
@@ -126,7 +135,7 @@ export class Model {
   async #serve(request, response) {
     const body = JSON.parse(Buffer.concat(await request.toArray()).toString());
     const api = apiOf(request.url);
-    const number = this.requests.push({ api, body, headers: request.headers, time: Date.now() });
+    const number = this.requests.push({ api, url: request.url, body, headers: request.headers, time: Date.now() });
     let reply = this.#script.shift() ?? this.otherwise(body);
     if (typeof reply === "string") reply = { text: reply };
     try {
@@ -140,13 +149,14 @@ export class Model {
         .writeHead(reply.status, reply.headers)
         .end(JSON.stringify(reply.body ?? { error: { message: "Scripted failure" } }));
     response.writeHead(200, { "content-type": "text/event-stream" });
+    if (reply.raw) return reply.raw(response);
     if (reply.before) response.write(reply.before);
     const calls = (reply.calls ?? []).map(([name, input], at) => ({
       id: `call_${number}_${at}`,
       name,
       json: typeof input === "string" ? input : JSON.stringify(input),
     }));
-    for (const event of streams[api]({ text: "", input: 100, ...reply, calls, number })) {
+    for (const event of reply.events ?? streams[api]({ text: "", input: 100, ...reply, calls, number })) {
       if (event === "pause" && reply.cut) break;
       if (event === "pause") await reply.hold;
       else

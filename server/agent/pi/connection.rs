@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     process::Process,
     relay::Relay,
-    rpc::{Command, Moved, Prompted, Record, Sent},
+    rpc::{Call, CallAnswer, Command, Prompted, Record, Sent, Switched},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -33,39 +33,45 @@ impl Connection {
         Ok(T::deserialize(data).unwrap_or_default())
     }
 
-    /// Returns when the turn has settled.
+    /// Returns when the turn has settled, and so has any that an extension starts in its place or after it.
     pub async fn prompt(&mut self, relay: &mut Relay<'_>, command: Command) -> Result<()> {
         let is_over = |relay: &Relay, data: &Value| {
             relay.settled || serde::Deserialize::deserialize(data).is_ok_and(|it: Prompted| it.disposition == "handled")
         };
-        self.exchange(relay, command, is_over).await.map(drop)
+        self.exchange(relay, command, is_over).await?;
+        self.call(relay, Call::Settle).await.map(drop)
     }
 
     /// Pi does not notice our appends; switching to the same file makes it read them.
     pub async fn read_again(&mut self, relay: &mut Relay<'_>, session: &Path) -> Result<()> {
         let command = Command::SwitchSession { session_path: session.to_string_lossy().into() };
-        match self.ask::<Moved>(relay, command).await?.cancelled {
+        match self.ask::<Switched>(relay, command).await?.cancelled {
             true => Err(ErrorKind::Engine.because("An extension of Pi's refused to open the session.")),
             false => Ok(()),
         }
     }
 
-    /// Selects an entry through our extension. `summary` is present to summarise, and holds any instructions.
+    /// Selects an entry. `summary` is present to summarise, and holds any instructions.
     pub async fn navigate(
         &mut self,
         relay: &mut Relay<'_>,
-        entry: &EntryId,
+        entry_id: &EntryId,
         summary: Option<Option<&str>>,
     ) -> Result<()> {
-        let arguments = json!({ "entryId": entry, "summarize": summary.is_some(), "instructions": summary.flatten() });
-        let command = Command::Prompt { message: format!("/pitree-navigate {arguments}"), images: Vec::new() };
-        self.exchange(relay, command, |relay, _| relay.navigated.is_some()).await?;
-        match relay.navigated.take().unwrap_or_default() {
-            Moved { cancelled: true, .. } => Err(Error::cancelled()),
-            Moved { error: Some(error), .. } => {
-                Err(ErrorKind::Model.because(format!("Pi: {} Nothing was written.", relay.config.scrub(&error))))
+        let call = Call::Navigate { entry_id, summarize: summary.is_some(), instructions: summary.flatten() };
+        self.call(relay, call).await.map(drop)
+    }
+
+    pub async fn call(&mut self, relay: &mut Relay<'_>, call: Call<'_>) -> Result<CallAnswer> {
+        let command = Command::Prompt { message: format!("/pitree-internal {}", json!(call)), images: Vec::new() };
+        // It is answered when the handler has ended, which may be in a session that an extension has replaced.
+        self.exchange(relay, command, |_, _| true).await?;
+        match relay.call_answer.take().unwrap_or_default() {
+            CallAnswer { cancelled: true, .. } => Err(Error::cancelled()),
+            CallAnswer { error: Some(error), .. } => {
+                Err(ErrorKind::Model.because(format!("Pi: {} Nothing was written.", relay.in_our_words(&error))))
             }
-            Moved { .. } => Ok(()),
+            answer => Ok(answer),
         }
     }
 
@@ -108,7 +114,7 @@ impl Connection {
                 Some(Record::Response { success: true, data, .. }) => answer = Some(data),
                 Some(Record::Response { .. }) if cancel.is_cancelled() => return Err(Error::cancelled()),
                 Some(Record::Response { error, .. }) => {
-                    let cause = relay.config.scrub(&error.unwrap_or_default());
+                    let cause = relay.in_our_words(&error.unwrap_or_default());
                     return Err(ErrorKind::Model.because(format!("Pi: {cause}")));
                 }
                 // An abort that came before the run began has stopped nothing.

@@ -1,17 +1,98 @@
-// Loaded into the user's Pi for what its RPC mode lacks. It talks to pitree through dialogs with a reserved title.
+// Loaded into the user's Pi for what its RPC mode lacks. pitree calls it through one command, and it asks pitree
+// through dialogs with a reserved title.
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  createEditToolDefinition,
+  createReadToolDefinition,
+  createWriteToolDefinition,
+} from "@earendil-works/pi-coding-agent";
+
+const FILE_TOOLS = { read: createReadToolDefinition, edit: createEditToolDefinition, write: createWriteToolDefinition };
+/** How often an edit is made anew because the user typed in between. */
+const ATTEMPTS = 3;
+/** How long another extension's message may take to become a turn. A third extension may swallow it. */
+const START_MILLISECONDS = 3000;
+
+class NotOpen extends Error {}
+class Outdated extends Error {}
+
+/** Operations on the editor's buffer, for one tool call. What the model must know of them is added to `notes`. */
+function bufferOperations(tool, context, notes) {
+  const ask = async (request) => {
+    const answer = await context.ui.input("pitree:buffer", JSON.stringify({ tool, ...request }));
+    const { outcome, text } = JSON.parse(answer ?? '{"outcome":"failed","text":"Not run: the turn has ended."}');
+    if (outcome === "notOpen") throw new NotOpen();
+    if (outcome === "outdated") throw new Outdated("The file keeps changing; the user may be typing there.");
+    if (outcome === "failed") throw new Error(text);
+    return text;
+  };
+  let before;
+  return {
+    access: async () => {},
+    mkdir: async () => {},
+    readFile: async (path) => Buffer.from((before = await ask({ path }))),
+    writeFile: async (path, after) => void notes.push(await ask({ path, before, after })),
+  };
+}
+
+/** Pi's own tool, which works in the buffer where there is one, and otherwise just as it always does. */
+function withBuffers(name, cwd, options) {
+  const onDisk = FILE_TOOLS[name](cwd, options);
+  const execute = async (id, input, signal, onUpdate, context) => {
+    for (let attempt = 1; ; attempt++) {
+      const notes = [];
+      const inBuffer = FILE_TOOLS[name](cwd, { operations: bufferOperations(name, context, notes) });
+      try {
+        const result = await inBuffer.execute(id, input, signal, onUpdate, context);
+        const added = notes.filter(Boolean).map((text) => ({ type: "text", text }));
+        return { ...result, content: [...result.content, ...added] };
+      } catch (error) {
+        if (error instanceof NotOpen) return onDisk.execute(id, input, signal, onUpdate, context);
+        if (!(error instanceof Outdated) || attempt === ATTEMPTS) throw error;
+      }
+    }
+  };
+  return { ...onDisk, execute };
+}
+
 export default function (pi) {
-  pi.registerCommand("pitree-navigate", {
+  const ours = new Set();
+  let turnIsDueBy = 0;
+  const calls = {
+    navigate: ({ entryId, summarize, instructions }, context) =>
+      context.navigateTree(entryId, { summarize, customInstructions: instructions }),
+
+    // Not in `session_start`, where ours would hide a tool that a later extension registers there.
+    useBuffers(_, context) {
+      const options = { autoResizeImages: pi.getSettings().images?.autoResize };
+      for (const { name, sourceInfo } of pi.getAllTools()) {
+        if (!Object.hasOwn(FILE_TOOLS, name) || sourceInfo.source !== "builtin") continue;
+        pi.registerTool(withBuffers(name, context.cwd, options));
+        ours.add(name);
+      }
+      return { overridden: pi.getActiveTools().filter((name) => Object.hasOwn(FILE_TOOLS, name) && !ours.has(name)) };
+    },
+
+    async settle(_, context) {
+      while (Date.now() < turnIsDueBy || !context.isIdle()) await sleep(10).then(() => context.waitForIdle());
+    },
+  };
+  pi.registerCommand("pitree-internal", {
     description: "Used by pitree",
     handler: async (json, context) => {
-      const { entryId, summarize, instructions } = JSON.parse(json);
-      const outcome = await context
-        .navigateTree(entryId, { summarize, customInstructions: instructions ?? undefined })
+      const { call, ...parameters } = JSON.parse(json);
+      const answer = await Promise.resolve()
+        .then(() => calls[call](parameters, context))
         .catch((error) => ({ error: String(error?.message ?? error) }));
-      context.ui.notify(`pitree:navigated ${JSON.stringify({ cancelled: outcome.cancelled, error: outcome.error })}`);
+      context.ui.notify(`pitree:answer ${JSON.stringify(answer ?? {})}`);
     },
   });
 
+  pi.on("input", ({ source }, context) => {
+    if (source === "extension" && context.isIdle()) turnIsDueBy = Date.now() + START_MILLISECONDS;
+  });
   pi.on("before_agent_start", async (_, context) => {
+    turnIsDueBy = 0;
     const content = await context.ui.input("pitree:note");
     return content ? { message: { customType: "pitree.files", content, display: true } } : undefined;
   });

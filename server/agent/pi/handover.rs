@@ -4,18 +4,16 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use serde::de::IgnoredAny;
-
 use super::{
     connection::Connection,
-    process::Process,
+    process::{Opened, Process},
     relay::Relay,
-    rpc::{Command, DescribedModel, Entries, State},
+    rpc::{Command, Entries},
 };
 use crate::{
-    agent::{Run, next_model},
+    agent::Run,
     error::{Detail, Error, ErrorKind, Result, blocking},
-    session::{EntryId, Ix, Kind, ModelRef, Session, json},
+    session::{EntryId, Ix, Kind, Session, json},
     store::SessionFile,
     text::counted,
 };
@@ -28,35 +26,34 @@ pub struct RunningPi {
     pub connection: Connection,
     pub last_used: Instant,
     trusted: bool,
-    /// Whether Pi was started on the session's file.
-    on_file: bool,
     /// An entry that Pi has, so that only those after it need be asked for.
     last_known: Option<EntryId>,
     /// The entries of an ephemeral session that Pi has.
-    copied: HashSet<EntryId>,
+    pub copied: HashSet<EntryId>,
 }
 
 impl RunningPi {
-    /// The Pi in `slot`, or a new one. If `on_file`, it has just read the session's file.
-    pub async fn ready<'a>(slot: &'a mut Option<Self>, relay: &mut Relay<'_>, on_file: bool) -> Result<&'a mut Self> {
-        let (config, file) = (relay.config.clone(), relay.user.runner.file.clone());
-        let path = file.path.as_deref().filter(|_| on_file);
-        slot.take_if(|pi| {
-            !pi.connection.process.is_running() || pi.trusted != config.trusted || (on_file && !pi.on_file)
-        });
+    /// The Pi in `slot`, or a new one. Unless the session is in memory, it has just read it, and the settings too.
+    pub async fn ready<'a>(
+        slot: &'a mut Option<Self>,
+        relay: &mut Relay<'_>,
+        session: Opened<'_>,
+    ) -> Result<&'a mut Self> {
+        let config = relay.config.clone();
+        slot.take_if(|pi| !pi.connection.process.is_running() || pi.trusted != config.trusted);
         if let Some(pi) = slot {
             pi.last_used = Instant::now();
-            if let Some(path) = path {
-                pi.connection.read_again(relay, path).await?;
+            match session {
+                Opened::File(path) => pi.connection.read_again(relay, path).await?,
+                Opened::Scratch => pi.connection.read_again(relay, &pi.connection.process.scratch_session()).await?,
+                Opened::InMemory => {}
             }
             return Ok(pi);
         }
-        let started = relay.cancel_token().run_until_cancelled_owned(Process::start(&config, path)).await;
         Ok(slot.insert(Self {
-            connection: Connection::new(started.ok_or_else(Error::cancelled)??),
+            connection: Connection::new(Process::start(&config, session)?),
             last_used: Instant::now(),
             trusted: config.trusted,
-            on_file,
             last_known: None,
             copied: HashSet::new(),
         }))
@@ -64,15 +61,15 @@ impl RunningPi {
 
     /// Puts a Pi that stands at the run's leaf into `slot`.
     pub async fn hand_over<'a>(slot: &'a mut Option<Self>, run: &Run, relay: &mut Relay<'_>) -> Result<&'a mut Self> {
-        if run.cursor.file.path.is_none() {
-            let pi = Self::ready(slot, relay, false).await?;
+        let Some(path) = run.cursor.file.path.as_deref() else {
+            let pi = Self::ready(slot, relay, Opened::InMemory).await?;
             pi.move_within_copy(run, relay).await?;
             return Ok(pi);
-        }
+        };
         for _ in 0..ATTEMPTS {
             let (file, leaf) = (run.cursor.file.clone(), run.cursor.leaf.clone());
             let last_entry = blocking(move || ready_file(&file, leaf.as_ref())).await?;
-            let pi = Self::ready(slot, relay, true).await?;
+            let pi = Self::ready(slot, relay, Opened::File(path)).await?;
             pi.last_known = last_entry;
             let pi_leaf = pi.entries(relay).await?.leaf_id;
             if run.cursor.read(|session, leaf| Ok(stands_at(session, pi_leaf, leaf))).await? {
@@ -109,8 +106,7 @@ impl RunningPi {
         let copied = self.copied.clone();
         let find = move |session: &Session, leaf| {
             let mut ancestry = session.ancestry(leaf).map(|ix| &session[ix]);
-            let mut lacking = ancestry.clone().filter(|node| !copied.contains(&node.id));
-            if lacking.any(|node| node.kind.is_conversation() || node.kind == Kind::ContextEdit) {
+            if lacks_entries(&copied, session, leaf) {
                 return Err(ErrorKind::Engine.because(
                     "This ephemeral session holds messages or context edits that Pi does not have, and has no file \
                      to hand over. Export it as JSONL and resume that.",
@@ -126,48 +122,12 @@ impl RunningPi {
             None => Ok(()),
         }
     }
-
-    /// Pi falls back to another model without a word when it lacks the session's. Asking for it makes that an error.
-    pub async fn take_settings(&mut self, run: &Run, relay: &mut Relay<'_>) -> Result<Option<DescribedModel>> {
-        let config = run.config.clone();
-        let wanted = move |session: &Session, leaf| {
-            let was_chosen = session.model_at(leaf).is_some() || config.env.options.model.is_some();
-            let model = next_model(&config, session, leaf).filter(|_| was_chosen);
-            Ok((model, session.thinking_at(leaf).map(str::to_owned)))
-        };
-        let (wanted_model, wanted_level) = run.cursor.read(wanted).await?;
-        let State { mut model, thinking_level } = self.connection.ask(relay, Command::GetState).await?;
-        let present = model.as_ref().map(DescribedModel::reference);
-        if let Some(wanted) = wanted_model.filter(|wanted| Some(wanted) != present.as_ref()) {
-            let command = Command::SetModel { provider: wanted.provider.clone(), model_id: wanted.model_id.clone() };
-            model = self
-                .connection
-                .ask(relay, command)
-                .await
-                .map_err(|error| unreachable_model(error, &wanted, present))?;
-        }
-        if let Some(level) = wanted_level.filter(|level| *level != thinking_level) {
-            self.connection.ask::<IgnoredAny>(relay, Command::SetThinkingLevel { level }).await?;
-        }
-        Ok(model)
-    }
 }
 
-impl DescribedModel {
-    pub fn reference(&self) -> ModelRef {
-        ModelRef { provider: self.provider.clone(), model_id: self.spec.id.clone().unwrap_or_default() }
-    }
-}
-
-fn unreachable_model(error: Error, wanted: &ModelRef, present: Option<ModelRef>) -> Error {
-    if error.kind != ErrorKind::Model {
-        return error;
-    }
-    let message = format!("This session uses {wanted}, which Pi cannot reach either. {error}. Choose another model.");
-    match present.filter(|model| model.model_id != "unknown") {
-        Some(fallback) => ErrorKind::NoModel.because(message).with(fallback.as_fallback()),
-        None => ErrorKind::NoModel.because(message),
-    }
+/// Whether the branch of an ephemeral session has more than what was `copied` from Pi, and notes that Pi can do without.
+pub fn lacks_entries(copied: &HashSet<EntryId>, session: &Session, leaf: Option<Ix>) -> bool {
+    let mut lacking = session.ancestry(leaf).map(|ix| &session[ix]).filter(|node| !copied.contains(&node.id));
+    lacking.any(|node| node.kind.is_conversation() || node.kind == Kind::ContextEdit)
 }
 
 /// Makes the file end at `leaf`. Returns its last entry.

@@ -1,24 +1,23 @@
 //! The engine that runs turns through the user's own Pi, with their sign-ins, extensions and providers.
 
+mod buffer_requests;
 mod connection;
+mod dialog;
 mod handover;
+mod installed;
+mod models;
 mod process;
 mod relay;
 mod rpc;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use dashmap::DashMap;
-use handover::{RunningPi, end_of_chain};
+use foldhash::HashMap;
+use handover::{RunningPi, end_of_chain, lacks_entries};
+use process::Opened;
 use relay::Relay;
-use rpc::{AvailableModels, Command, DescribedModel};
+use rpc::{Call, Command};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
@@ -27,19 +26,32 @@ use crate::{
     config::{Config, models::Model},
     error::{Error, ErrorKind, Result, blocking},
     session::{
-        EntryId, ModelRef,
+        EntryId, Ix, ModelRef, Session,
         message::{Block, StopReason, text_of},
     },
-    store::folder::real,
+    store::{SessionFile, folder::real},
 };
 
 /// Started at first need, and kept until it has long been idle.
 #[derive(Default)]
 pub struct Pi {
     running: Mutex<Option<RunningPi>>,
-    used: AtomicBool,
+    /// The program whose version was found good.
+    checked: Mutex<Option<PathBuf>>,
+    known: parking_lot::Mutex<Known>,
+}
+
+/// What can be told without waiting for Pi.
+#[derive(Default)]
+struct Known {
+    /// Why the program could not be used when it was last checked.
+    fault: Option<String>,
     /// The models that Pi has described, for the windows and thinking levels of those that we do not know.
-    models: DashMap<String, Model>,
+    models: HashMap<String, Model>,
+    /// Those that it could reach, if it was asked since the last run.
+    available: Option<Vec<ModelRef>>,
+    /// The entries of an ephemeral session that it had after the last run.
+    copied: HashSet<EntryId>,
 }
 
 enum Task<'a> {
@@ -56,18 +68,53 @@ struct Ended {
 }
 
 impl Pi {
-    pub fn was_used(&self) -> bool {
-        self.used.load(Ordering::Relaxed)
+    /// Why Pi cannot take the session at `leaf`, as far as is known without running it.
+    pub fn obstacle(&self, file: &SessionFile, session: &Session, leaf: Option<Ix>) -> Option<String> {
+        let is_damaged = !file.problems().is_empty();
+        let known = self.known.lock();
+        match () {
+            () if is_damaged => Some("the session's file is damaged, and Pi would read less of it; repair it".into()),
+            () if file.path.is_none() && lacks_entries(&known.copied, session, leaf) => {
+                Some("this ephemeral session has entries that Pi lacks, and no file to hand over".into())
+            }
+            () => known.fault.clone(),
+        }
+    }
+
+    /// Fails if the program is missing or too old.
+    pub async fn check(&self, config: &Config) -> Result<()> {
+        let program = installed::program(config)?;
+        let mut checked = self.checked.lock().await;
+        if checked.as_ref() == Some(&program) {
+            return Ok(());
+        }
+        let fault = installed::fault_of(&program).await;
+        self.known.lock().fault = fault.clone();
+        *checked = fault.is_none().then_some(program);
+        let refusal = |fault| ErrorKind::Engine.because(format!("{fault}. Update Pi, or choose the built-in engine."));
+        fault.map(refusal).map_or(Ok(()), Err)
     }
 
     pub fn described(&self, model: &ModelRef) -> Option<Model> {
-        self.models.get(&model.to_string()).map(|model| model.clone())
+        self.known.lock().models.get(&model.to_string()).cloned()
     }
 
-    fn remember(&self, described: DescribedModel) -> Model {
-        let model = Model::new(described.reference(), described.spec);
-        self.models.insert(model.reference.to_string(), model.clone());
-        model
+    pub fn available(&self) -> Option<Vec<ModelRef>> {
+        self.known.lock().available.clone()
+    }
+
+    /// Whether starting it now would spare a run the wait.
+    pub fn is_cold(&self) -> bool {
+        self.running.try_lock().is_ok_and(|slot| slot.is_none()) && self.known.lock().fault.is_none()
+    }
+
+    pub async fn start_early(&self, config: &Arc<Config>, user: &UserChannel) -> Result<()> {
+        self.check(config).await?;
+        let Ok(mut slot) = self.running.try_lock() else { return Ok(()) };
+        if slot.is_none() {
+            RunningPi::ready(&mut slot, &mut Relay::new(config, user), outside_runs(user)).await?;
+        }
+        Ok(())
     }
 
     pub async fn stop(&self) {
@@ -86,18 +133,21 @@ impl Pi {
     }
 
     pub async fn models(&self, config: &Arc<Config>, user: &UserChannel) -> Result<Vec<Model>> {
+        self.check(config).await?;
         // A second Pi answers while the session's own is busy.
         let mut own = self.running.try_lock();
         let mut spare = None;
         let mut relay = Relay::new(config, user);
-        let pi = RunningPi::ready(own.as_deref_mut().unwrap_or(&mut spare), &mut relay, false).await?;
-        let available: AvailableModels = pi.connection.ask(&mut relay, Command::GetAvailableModels).await?;
-        Ok(available.models.into_iter().map(|model| self.remember(model)).collect())
+        let pi = RunningPi::ready(own.as_deref_mut().unwrap_or(&mut spare), &mut relay, outside_runs(user)).await?;
+        let models = pi.connection.models(&mut relay).await?;
+        let mut known = self.known.lock();
+        known.available = Some(models.iter().map(|model| model.reference.clone()).collect());
+        known.models.extend(models.iter().map(|model| (model.reference.to_string(), model.clone())));
+        Ok(models)
     }
 
     /// Hands the session to Pi at the run's leaf, has it do `task`, and moves the run's leaf to where Pi ended.
     async fn perform(&self, run: &mut Run, task: Task<'_>) -> Result<Ended> {
-        run.config.env.pi().ok_or_else(|| process::missing(&run.config))?;
         let file = run.cursor.file.clone();
         let was_on_disk = file.is_on_disk();
         let entries_before = run.cursor.read(|session, _| Ok(session.nodes.len())).await?;
@@ -119,6 +169,7 @@ impl Pi {
         let ended = Ended { result, accepted: relay.accepted };
         drop(relay);
         slot.take_if(|pi| !pi.connection.process.is_running());
+        self.known.lock().copied = slot.as_ref().map(|pi| pi.copied.clone()).unwrap_or_default();
 
         let start = run.cursor.leaf.clone();
         let find_leaf = move || {
@@ -137,15 +188,18 @@ impl Pi {
     }
 
     async fn work(&self, pi: &mut RunningPi, run: &Run, relay: &mut Relay<'_>, task: Task<'_>) -> Result<()> {
-        if let Some(model) = pi.take_settings(run, relay).await? {
-            self.remember(model);
-        }
+        self.known.lock().available = None;
+        let model = pi.connection.take_settings(run, relay).await?;
+        self.known.lock().models.extend(model.iter().map(|model| (model.reference.to_string(), model.clone())));
         if run.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
-        self.used.store(true, Ordering::Relaxed);
-        match task {
+        let result = match task {
             Task::Prompt { mut content, note } => {
+                let overridden = pi.connection.call(relay, Call::UseBuffers).await?.overridden;
+                if !overridden.is_empty() {
+                    warn_of_unsaved(run, &overridden).await?;
+                }
                 relay.note = note;
                 let message = text_of(&content);
                 content.retain(|block| matches!(block, Block::Image { .. }));
@@ -156,14 +210,22 @@ impl Pi {
                 pi.connection.ask::<IgnoredAny>(relay, command).await.map(drop)
             }
             Task::Leave(entry, instructions) => pi.connection.navigate(relay, entry, Some(instructions)).await,
+        };
+        // An extension's command needs no model, so the lack of one is known only now.
+        match result {
+            Err(error) if error.kind == ErrorKind::Model && model.is_none() => Err(run.config.no_model()),
+            result => result,
         }
     }
+}
+
+fn outside_runs(user: &UserChannel) -> Opened<'static> {
+    if user.runner.file.path.is_some() { Opened::Scratch } else { Opened::InMemory }
 }
 
 #[async_trait]
 impl Engine for Pi {
     async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
-        warn_of_unsaved(run).await?;
         let Ended { result, accepted } = self.perform(run, Task::Prompt { content, note }).await?;
         match result {
             Err(error) if !accepted => Err(error),
@@ -184,8 +246,8 @@ impl Engine for Pi {
     }
 }
 
-/// Pi reads and edits files on disk, so it neither sees nor keeps what is only in a buffer.
-async fn warn_of_unsaved(run: &Run) -> Result<()> {
+/// An extension's own file tools neither see nor keep what is only in a buffer.
+async fn warn_of_unsaved(run: &Run, tools: &[String]) -> Result<()> {
     const SAVE: &str = "Save and run";
     const RUN: &str = "Run without saving";
     let (host, root) = (&run.user.runner.host, real(&run.config.cwd));
@@ -194,7 +256,10 @@ async fn warn_of_unsaved(run: &Run) -> Result<()> {
         return Ok(());
     }
     let names = unsaved.iter().map(|path| run.config.display_path(path)).collect::<Vec<_>>().join(", ");
-    let message = format!("Pi works on the files on disk, and these have unsaved changes: {names}");
+    let message = format!(
+        "An extension of Pi's provides {} and works on the files on disk. These have unsaved changes: {names}",
+        tools.join(", ")
+    );
     match run.user.ask(Question::new(QuestionKind::Choice, &message, &[SAVE, RUN, "Cancel"])).await.as_deref() {
         Some(SAVE) => {
             for path in &unsaved {

@@ -1,6 +1,10 @@
 //! One `pi --mode rpc` process: starting it, commands and their answers, events, and its end.
 
-use std::{io::Write, path::Path, process::Stdio, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use serde::Deserialize;
 use tokio::{
@@ -10,7 +14,10 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::rpc::{Record, Sent};
+use super::{
+    installed::program,
+    rpc::{Record, Sent},
+};
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
@@ -19,8 +26,17 @@ use crate::{
     text::one_line,
 };
 
-/// The oldest Pi that the engine was tested with.
-const OLDEST: [u64; 3] = [1, 10, 0];
+const SCRATCH_SESSION: &str = "scratch.jsonl";
+
+/// The session that a Pi has open.
+#[derive(Clone, Copy)]
+pub enum Opened<'a> {
+    File(&'a Path),
+    /// One that is thrown away. Pi and its extensions write to a session that they open, so the user's is given to
+    /// them only for a run.
+    Scratch,
+    InMemory,
+}
 
 pub struct Process {
     pub input: mpsc::UnboundedSender<Sent>,
@@ -31,31 +47,24 @@ pub struct Process {
     last_words: Option<JoinHandle<String>>,
     child: Child,
     _group: ProcessGroup,
-    _extension: tempfile::NamedTempFile,
-}
-
-pub fn missing(config: &Config) -> Error {
-    let name =
-        config.env.options.pi_path.as_deref().map_or("`pi` is not on PATH".into(), |it| format!("{it} was not found"));
-    ErrorKind::Engine.because(format!(
-        "The Pi engine cannot start: {name}. Install it (npm install -g @earendil-works/pi-coding-agent), \
-         or choose the built-in engine."
-    ))
+    /// It holds our extension.
+    scratch: tempfile::TempDir,
 }
 
 impl Process {
-    pub async fn start(config: &Arc<Config>, session: Option<&Path>) -> Result<Self> {
-        let program = config.env.pi().ok_or_else(|| missing(config))?;
+    pub fn start(config: &Config, session: Opened<'_>) -> Result<Self> {
+        let program = program(config)?;
         let failed = Error::io("start", &program);
-        check_version(&program).await?;
-        let mut extension = tempfile::Builder::new().prefix("pitree-").suffix(".js").tempfile().map_err(failed)?;
-        extension.write_all(include_bytes!("extension.js")).map_err(failed)?;
+        let scratch = tempfile::Builder::new().prefix("pitree-").tempdir().map_err(failed)?;
+        let extension = scratch.path().join("pitree.js");
+        std::fs::write(&extension, include_bytes!("extension.js")).map_err(failed)?;
 
         let mut command = Command::new(&program);
-        command.args(["--mode", "rpc", "-e"]).arg(extension.path()).current_dir(&config.cwd);
+        command.args(["--mode", "rpc", "-e"]).arg(extension).current_dir(&config.cwd);
         match session {
-            Some(path) => command.arg("--session").arg(path),
-            None => command.arg("--no-session"),
+            Opened::File(path) => command.arg("--session").arg(path),
+            Opened::Scratch => command.arg("--session").arg(scratch.path().join(SCRATCH_SESSION)),
+            Opened::InMemory => command.arg("--no-session"),
         };
         command.arg(if config.trusted { "--approve" } else { "--no-approve" });
         // By this, our extension for terminal Pi knows to do nothing.
@@ -92,16 +101,11 @@ impl Process {
             }
             one_line(Vec::from(last).join(" ").chars(), 600)
         });
-        Ok(Self {
-            input,
-            is_stuck: false,
-            output,
-            writer,
-            last_words: Some(last_words),
-            child,
-            _group: group,
-            _extension: extension,
-        })
+        Ok(Self { input, is_stuck: false, output, writer, last_words: Some(last_words), child, _group: group, scratch })
+    }
+
+    pub fn scratch_session(&self) -> PathBuf {
+        self.scratch.path().join(SCRATCH_SESSION)
     }
 
     pub fn is_running(&mut self) -> bool {
@@ -135,19 +139,4 @@ impl Process {
         self.writer.abort();
         let _ = tokio::time::timeout(Duration::from_secs(2), self.child.wait()).await;
     }
-}
-
-async fn check_version(program: &Path) -> Result<()> {
-    let output = Command::new(program).arg("--version").stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output = output.map_err(Error::io("start", program))?;
-    let said = one_line(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).chars(), 300);
-    let numbers: Vec<u64> = said.split(['.', '-', ' ']).take(3).map_while(|part| part.parse().ok()).collect();
-    if output.status.success() && numbers.len() == 3 && numbers[..] >= OLDEST[..] {
-        return Ok(());
-    }
-    let (program, oldest) = (program.display(), OLDEST.map(|it| it.to_string()).join("."));
-    Err(ErrorKind::Engine.because(format!(
-        "The Pi engine needs Pi {oldest} or newer, and `{program} --version` says: {said}. \
-         Update Pi, or choose the built-in engine."
-    )))
 }

@@ -1,16 +1,19 @@
 //! Passes what Pi says on to the user: its events as ours, and its extensions' dialogs as questions.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::{sync::mpsc::UnboundedSender, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::rpc::{Command, EndedMessage, Moved, Record, Sent, ToolRequest, UiMethod, UiRequest, Update};
+use super::{
+    dialog::Dialog,
+    rpc::{CallAnswer, EndedMessage, Record, Sent, UiMethod, UiRequest, Update},
+};
 use crate::{
-    agent::{Event, Level, Outcome, Question, QuestionKind, UserChannel, approval::Subject, recording::Recording},
+    agent::{Event, Level, Outcome, UserChannel, recording::Recording, tools::Toolbox},
     config::Config,
-    session::{calls::ToolKind, message::StopReason, preview::CallTitle},
+    session::{message::StopReason, preview::CallTitle},
     text::printable,
 };
 
@@ -25,10 +28,11 @@ pub struct Relay<'a> {
     pub settled: bool,
     /// Pi has taken the prompt into the session.
     pub accepted: bool,
-    /// How our navigation command ended.
-    pub navigated: Option<Moved>,
+    /// How the last call of our extension ended.
+    pub call_answer: Option<CallAnswer>,
     /// Called when Pi has written the prompt.
     pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
+    toolbox: Arc<Toolbox>,
     titles: HashMap<String, String>,
     dialogs: JoinSet<()>,
 }
@@ -43,8 +47,9 @@ impl Relay<'_> {
             note: None,
             settled: false,
             accepted: false,
-            navigated: None,
+            call_answer: None,
             on_recorded: None,
+            toolbox: Arc::default(),
             titles: HashMap::new(),
             dialogs: JoinSet::new(),
         }
@@ -52,6 +57,16 @@ impl Relay<'_> {
 
     pub fn cancel_token(&self) -> CancellationToken {
         self.user.cancel.clone()
+    }
+
+    /// An error of Pi's, without keys, and without advice to type a command that only its terminal has.
+    pub fn in_our_words(&self, error: &str) -> String {
+        let error = self.config.scrub(error);
+        let Some((before, _)) = error.split_once(" /login").or_else(|| error.split_once("'/login")) else {
+            return error;
+        };
+        let cause = before.rfind(['.', '\n']).map_or("", |end| before[..=end].trim_end());
+        format!("{cause} To sign in, run `pi` in a terminal.").trim_start().into()
     }
 
     pub fn take(&mut self, record: Record, answers: &UnboundedSender<Sent>) {
@@ -66,7 +81,7 @@ impl Relay<'_> {
                 Update::Other => {}
             },
             Record::MessageEnd { message: EndedMessage::Assistant { stop_reason, error_message } } => {
-                self.outcome = Outcome { stop_reason, error: error_message };
+                self.outcome = Outcome { stop_reason, error: error_message.map(|message| self.in_our_words(&message)) };
                 self.user.event(Event::Settled);
             }
             Record::MessageEnd { message: EndedMessage::User } => self.accepted = true,
@@ -103,8 +118,8 @@ impl Relay<'_> {
 
     fn interact(&mut self, request: UiRequest, answers: &UnboundedSender<Sent>) {
         match request.method {
-            UiMethod::Notify => match request.message.strip_prefix("pitree:navigated ") {
-                Some(outcome) => self.navigated = serde_json::from_str(outcome).ok(),
+            UiMethod::Notify => match request.message.strip_prefix("pitree:answer ") {
+                Some(answer) => self.call_answer = serde_json::from_str(answer).ok(),
                 None => {
                     let level = request.notify_type.unwrap_or(Level::Info);
                     self.user.event(Event::Notice { level, message: printable(&request.message) });
@@ -121,6 +136,7 @@ impl Relay<'_> {
                     answer: None,
                     note,
                     checkpoints: self.checkpoints.clone(),
+                    toolbox: self.toolbox.clone(),
                     answers: answers.clone(),
                     config: self.config.clone(),
                     user: self.user.clone(),
@@ -131,81 +147,5 @@ impl Relay<'_> {
             }
             UiMethod::Other => {}
         }
-    }
-}
-
-/// Pi waits for each dialog, so dropping this sends the answer, or else dismisses it.
-struct Dialog {
-    request: UiRequest,
-    answer: Option<Answer>,
-    note: Option<String>,
-    checkpoints: Recording,
-    answers: UnboundedSender<Sent>,
-    config: Arc<Config>,
-    user: UserChannel,
-}
-
-enum Answer {
-    Confirmed(bool),
-    Value(String),
-}
-
-impl Dialog {
-    async fn hold(mut self) {
-        let limit = self.request.timeout.filter(|&milliseconds| milliseconds > 0.0);
-        self.answer = match limit {
-            Some(limit) => tokio::time::timeout(Duration::from_millis(limit as u64), self.ask()).await.ok().flatten(),
-            None => self.ask().await,
-        };
-    }
-
-    async fn ask(&self) -> Option<Answer> {
-        let UiRequest { method, title, message, options, prefill, .. } = &self.request;
-        let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
-        Some(match method {
-            UiMethod::Confirm if title == "pitree:tool" => {
-                Answer::Confirmed(self.permits(serde_json::from_str(message).ok()?).await)
-            }
-            UiMethod::Confirm if title == "pitree:step" => {
-                self.checkpoints.end_step().await;
-                self.checkpoints.attach(Some(message.as_str().into())).await;
-                Answer::Confirmed(true)
-            }
-            UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
-            UiMethod::Confirm => {
-                let answer = self.user.ask(question(QuestionKind::Choice, &["Yes".into(), "No".into()])).await?;
-                Answer::Confirmed(answer == "Yes")
-            }
-            UiMethod::Select => Answer::Value(self.user.ask(question(QuestionKind::Choice, options)).await?),
-            _ => {
-                let question = Question { prefill: prefill.clone(), ..question(QuestionKind::Text, &[]) };
-                Answer::Value(self.user.ask(question).await?)
-            }
-        })
-    }
-
-    async fn permits(&self, call: ToolRequest) -> bool {
-        let (kind, subject) =
-            (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
-        tracing::debug!(?kind, "tool call");
-        let allowed = self.user.permits(&self.config, kind, &subject).await;
-        if allowed && kind.may_write() {
-            self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
-            self.checkpoints.attach(call.leaf_id).await;
-        }
-        allowed && !self.user.cancel.is_cancelled()
-    }
-}
-
-impl Drop for Dialog {
-    fn drop(&mut self) {
-        let cancelled = self.answer.is_none();
-        let (confirmed, value) = match self.answer.take() {
-            Some(Answer::Confirmed(confirmed)) => (Some(confirmed), None),
-            Some(Answer::Value(value)) => (None, Some(value)),
-            None => (None, None),
-        };
-        let command = Command::ExtensionUiResponse { confirmed, value, cancelled };
-        let _ = self.answers.send(Sent { id: self.request.id.clone(), command });
     }
 }

@@ -123,6 +123,7 @@ lenient! {
         pub text: String,
         pub options: Vec<String>,
         pub prefill: Option<String>,
+        pub placeholder: String,
         pub notify_type: Option<Level>,
         /// In milliseconds. Pi goes on without the answer then.
         pub timeout: Option<f64>,
@@ -171,10 +172,32 @@ lenient! {
 }
 
 lenient! {
-    /// How a switch of session, or our extension's navigation, ended.
-    pub struct Moved {
+    pub struct Switched {
+        pub cancelled: bool,
+    }
+}
+
+/// What our extension does for us.
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "call", rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Call<'a> {
+    Navigate {
+        entry_id: &'a EntryId,
+        summarize: bool,
+        instructions: Option<&'a str>,
+    },
+    UseBuffers,
+    /// Waits for the turns that other extensions have started.
+    Settle,
+}
+
+lenient! {
+    pub struct CallAnswer {
         pub cancelled: bool,
         pub error: Option<String>,
+        /// The file tools that an extension of the user's provides.
+        pub overridden: Vec<String>,
     }
 }
 

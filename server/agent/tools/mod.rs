@@ -24,7 +24,7 @@ use crate::{
     store::folder::real,
 };
 
-pub const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
+const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
 
 /// Pi's limits on what a tool gives back.
 const MAX_LINES: usize = 2000;

@@ -16,12 +16,15 @@ local function check_server()
     return vim.health.error("The server does not run: " .. version.stderr)
   end
   vim.health.ok(("%s at %s"):format(vim.trim(version.stdout), vim.fn.exepath(command[1])))
-  local info = run("info", "--no-session", "--json")
-  local blocked = info.code ~= 0 and info.stderr or vim.json.decode(info.stdout).blocked
-  if blocked then
-    return vim.health.warn("Sessions can be read, but a prompt cannot run", blocked)
+  local checked = run("info", "--check", "--no-session", "--json")
+  local info = checked.code == 0 and vim.json.decode(checked.stdout) or { blocked = checked.stderr }
+  if info.engineNote then
+    vim.health.warn(info.engineNote)
   end
-  vim.health.ok("Prompts can run: " .. vim.json.decode(info.stdout).status)
+  if info.blocked then
+    return vim.health.warn("Sessions can be read, but a prompt cannot run", info.blocked)
+  end
+  vim.health.ok("Prompts can run: " .. info.status)
 end
 
 --- Another plugin for Pi has a command of the same name. Whichever loads last has it.

@@ -1,0 +1,97 @@
+//! What Pi waits to be told: an extension's dialog is a question for the user, and our own extension's is for us.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::{
+    buffer_requests::BufferRequest,
+    rpc::{Command, Sent, ToolRequest, UiMethod, UiRequest},
+};
+use crate::{
+    agent::{Question, QuestionKind, UserChannel, approval::Subject, recording::Recording, tools::Toolbox},
+    config::Config,
+    session::{calls::ToolKind, json},
+};
+
+/// Pi waits for each dialog, so dropping this sends the answer, or else dismisses it.
+pub struct Dialog {
+    pub request: UiRequest,
+    pub answer: Option<Answer>,
+    pub note: Option<String>,
+    pub checkpoints: Recording,
+    pub toolbox: Arc<Toolbox>,
+    pub answers: UnboundedSender<Sent>,
+    pub config: Arc<Config>,
+    pub user: UserChannel,
+}
+
+pub enum Answer {
+    Confirmed(bool),
+    Value(String),
+}
+
+impl Dialog {
+    pub async fn hold(mut self) {
+        let limit = self.request.timeout.filter(|&milliseconds| milliseconds > 0.0);
+        self.answer = match limit {
+            Some(limit) => tokio::time::timeout(Duration::from_millis(limit as u64), self.ask()).await.ok().flatten(),
+            None => self.ask().await,
+        };
+    }
+
+    async fn ask(&self) -> Option<Answer> {
+        let UiRequest { method, title, message, options, prefill, placeholder, .. } = &self.request;
+        let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
+        Some(match method {
+            UiMethod::Confirm if title == "pitree:tool" => {
+                Answer::Confirmed(self.permits(serde_json::from_str(message).ok()?).await)
+            }
+            UiMethod::Confirm if title == "pitree:step" => {
+                self.checkpoints.end_step().await;
+                self.checkpoints.attach(Some(message.as_str().into())).await;
+                Answer::Confirmed(true)
+            }
+            UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
+            UiMethod::Input if title == "pitree:buffer" => {
+                let request: BufferRequest = serde_json::from_value(json::parse(placeholder.as_bytes()).ok()?).ok()?;
+                let answer = request.answer(&self.toolbox, &*self.user.runner.host, &self.config).await;
+                Answer::Value(serde_json::to_string(&answer).ok()?)
+            }
+            UiMethod::Confirm => {
+                let answer = self.user.ask(question(QuestionKind::Choice, &["Yes".into(), "No".into()])).await?;
+                Answer::Confirmed(answer == "Yes")
+            }
+            UiMethod::Select => Answer::Value(self.user.ask(question(QuestionKind::Choice, options)).await?),
+            _ => {
+                let question = Question { prefill: prefill.clone(), ..question(QuestionKind::Text, &[]) };
+                Answer::Value(self.user.ask(question).await?)
+            }
+        })
+    }
+
+    async fn permits(&self, call: ToolRequest) -> bool {
+        let (kind, subject) =
+            (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
+        tracing::debug!(?kind, "tool call");
+        let allowed = self.user.permits(&self.config, kind, &subject).await;
+        if allowed && kind.may_write() {
+            self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
+            self.checkpoints.attach(call.leaf_id).await;
+        }
+        allowed && !self.user.cancel.is_cancelled()
+    }
+}
+
+impl Drop for Dialog {
+    fn drop(&mut self) {
+        let cancelled = self.answer.is_none();
+        let (confirmed, value) = match self.answer.take() {
+            Some(Answer::Confirmed(confirmed)) => (Some(confirmed), None),
+            Some(Answer::Value(value)) => (None, Some(value)),
+            None => (None, None),
+        };
+        let command = Command::ExtensionUiResponse { confirmed, value, cancelled };
+        let _ = self.answers.send(Sent { id: self.request.id.clone(), command });
+    }
+}
