@@ -22,7 +22,7 @@ use crate::{
     config::{Config, Environment, Options},
     error::{Error, ErrorKind, Result, blocking},
     platform,
-    session::{message::StopReason, transcript::PartKind},
+    session::message::StopReason,
     text::printable,
     workspace::{Request, Workspace},
 };
@@ -141,13 +141,9 @@ impl Shell {
             .request()
             .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None, draft_id: None })
             .await?;
-        let last =
-            TranscriptParams { session, leaf_id: answered.leaf_id.clone(), offset: Some(-1), ..Default::default() };
         let reader = Request { cancel: Default::default(), ..self.request() };
-        let replies =
-            reader.transcript(last).await?.entries.into_iter().filter(|it| it.kind == crate::session::Kind::Assistant);
-        let parts = replies.flat_map(|it| it.parts).filter(|part| part.kind == PartKind::Text);
-        let text: String = parts.map(|part| part.markdown + "\n").collect();
+        let mut text = reader.last_reply(session, answered.leaf_id.clone()).await?;
+        text.extend((!text.is_empty()).then_some('\n'));
         let mut result = json!(answered);
         result["text"] = text.trim_end().into();
         let failure = match answered.stop_reason {

@@ -270,7 +270,9 @@ impl Recorder {
                 break;
             }
             let is_prompt = session[entry].kind == Kind::User;
-            self.prompts.extend(is_prompt.then(|| timeline.key(entry)));
+            // An extension of Pi's may start a run with no prompt, and its steps then go on with the turn before.
+            let begins_turn = is_prompt || (self.prompts.is_empty() && session[entry].kind == Kind::Assistant);
+            self.prompts.extend(begins_turn.then(|| session.prompt_of(entry)).flatten().map(|it| timeline.key(it)));
             if is_prompt || session.call_of(entry).is_some_and(|call| call.kind.may_write()) {
                 last = Some(entry);
             }

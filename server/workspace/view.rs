@@ -8,7 +8,7 @@ use crate::{
     error::{ErrorKind, Result},
     export::html::Renderer,
     session::{
-        Kind,
+        EntryId, Kind,
         context::{ContextStatus, message_text},
         query::Query,
         transcript::{Part, PartKind, Passage, Setting, inline_code},
@@ -71,6 +71,17 @@ impl Request {
                 answer: session.answer(&turn)?,
                 leaf_id: session[turn.last().copied().unwrap_or(prompt)].id.clone(),
             })
+        })
+        .await
+    }
+
+    /// The whole text of the reply that the branch ends with. It is empty if something else was said last.
+    pub async fn last_reply(self, handle: String, leaf: Option<EntryId>) -> Result<String> {
+        self.read(move |it| {
+            let session = it.open(&handle)?.file.session();
+            let mut ancestry = session.ancestry(leaf.and_then(|leaf| session.lookup(&leaf)));
+            let last = ancestry.find(|&ix| matches!(session[ix].kind, Kind::User | Kind::Assistant));
+            last.filter(|&ix| session[ix].kind == Kind::Assistant).map_or(Ok(String::new()), |ix| session.text(ix))
         })
         .await
     }

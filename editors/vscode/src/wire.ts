@@ -67,7 +67,9 @@ export type AnswerParams = { session: string,
 
 export type Answered = { leafId?: EntryId,
   /** The prompt of the turn that the run ended in. */
-  promptId?: EntryId, stopReason: StopReason, errorMessage?: string };
+  promptId?: EntryId, stopReason: StopReason,
+  /** With `error`, and with `length` if nothing was said. */
+  errorMessage?: string };
 
 export type Attachment = {
   /** A text file or an image. */
@@ -304,7 +306,9 @@ export type Forked = { editorText?: string,
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
-  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  thinkingLevels: Array<string>, engine: EngineName,
+  /** Why `auto` does not use the Pi that is installed. */
+  engineNote?: string, running: boolean, run?: RunId,
   /** What it is doing, in a line. */
   activity?: string,
   /** What it waits to be told, oldest first. */
@@ -371,7 +375,9 @@ export type Info = {
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
-  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  thinkingLevels: Array<string>, engine: EngineName,
+  /** Why `auto` does not use the Pi that is installed. */
+  engineNote?: string, running: boolean, run?: RunId,
   /** What it is doing, in a line. */
   activity?: string,
   /** What it waits to be told, oldest first. */
@@ -477,7 +483,7 @@ export type Options = {
   trustProject?: boolean,
   /** Projects in these folders are trusted. */
   trustedFolders?: Array<string>, sessionDir?: string,
-  /** `provider/id`, or a part of an id, for new sessions. */
+  /** `provider/id`, or a part of an id, for new sessions. `:level` after it sets the thinking level. */
   model?: string,
   /** Default: `pi` on PATH. */
   piPath?: string,
@@ -621,7 +627,9 @@ export type Reopened = {
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
-  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  thinkingLevels: Array<string>, engine: EngineName,
+  /** Why `auto` does not use the Pi that is installed. */
+  engineNote?: string, running: boolean, run?: RunId,
   /** What it is doing, in a line. */
   activity?: string,
   /** What it waits to be told, oldest first. */
@@ -657,7 +665,9 @@ export type Repaired = {
   /** The model of the next request. */
   model?: ModelRef, thinkingLevel: string,
   /** Those of the model. */
-  thinkingLevels: Array<string>, engine: EngineName, running: boolean, run?: RunId,
+  thinkingLevels: Array<string>, engine: EngineName,
+  /** Why `auto` does not use the Pi that is installed. */
+  engineNote?: string, running: boolean, run?: RunId,
   /** What it is doing, in a line. */
   activity?: string,
   /** What it waits to be told, oldest first. */

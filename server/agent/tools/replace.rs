@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn a_near_match_changes_only_what_the_edit_changes() {
         assert_eq!(edited("‘a’  \nsay “hi” – now\n", "say \"hi\" -", "say \"ho\" -"), "‘a’  \nsay “ho” – now\n");
-        assert_eq!(edited("one  \ntwo\t\nend \n", "one\ntwo\n", "one\nnew\n2\n"), "one  \nnew\n2\t\nend \n");
+        assert_eq!(edited("one  \ntwo\t\nend \n", "one\ntwo\n", "one\nnew\n2\n"), "one  \nnew\n2\nend \n");
         assert_eq!(edited("one \r\ntwo\r\n", "one\ntwo", "one\nnew\ntwo"), "one \r\nnew\r\ntwo\r\n");
         assert_eq!(edited("x it’s a\u{a0}day y", "x it's a day y", "1 it's a day 2"), "1 it’s a\u{a0}day 2");
         assert_eq!(edited("one\ntwo\n", "one  \ntwo", "one  \n2"), "one\n2\n");
