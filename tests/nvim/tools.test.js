@@ -98,25 +98,32 @@ for (const engine of ["builtin", "pi"]) {
   });
 }
 
-test("inline continue starts a session, sees unsaved text, and does not interrupt typing", async (t) => {
-  const { box, model, nvim } = await setUp(t, { example: false, args: ["new.py"] });
-  model.reply({ calls: [["read", { path: "new.py" }]] });
-  const release = model.hold({
-    calls: [
-      ["edit", { path: "new.py", oldText: "first", newText: "1st" }],
-      ["bash", { command: "true" }],
-    ],
+for (const engine of ["builtin", "pi"]) {
+  test(`inline continue through ${engine} starts a session, sees unsaved text, and does not interrupt typing`, async (t) => {
+    const { box, model, nvim } = await setUp(t, {
+      example: false,
+      args: ["new.py"],
+      options: { engine },
+      prepare: (box) => box.installPi(),
+    });
+    model.reply({ calls: [["read", { path: "new.py" }]] });
+    const release = model.hold({
+      calls: [
+        ["edit", { path: "new.py", oldText: "first", newText: "1st" }],
+        ["bash", { command: "true" }],
+      ],
+    });
+    await nvim.do("ifirst<Esc>:PiTree continue look<CR>osecond", "second");
+    await until(() => model.requests.length === 2);
+    release();
+    await nvim.see(/▎ Run this command\? *\n *▎ true *\n *▎ Waiting for you {2}:PiTree answer/);
+    await nvim.do(" line<Esc>", "second line");
+    await nvim.do(":PiTree answer<CR>", "3 No");
+    await nvim.type("3");
+    await nvim.see("Done.");
+    assert.deepEqual([await nvim.lines(), fs.existsSync(`${box.project}/new.py`)], [["1st", "second line"], false]);
   });
-  await nvim.do("ifirst<Esc>:PiTree continue look<CR>osecond", "second");
-  await until(() => model.requests.length === 2);
-  release();
-  await nvim.see(/▎ Run this command\? *\n *▎ true *\n *▎ Waiting for you {2}:PiTree answer/);
-  await nvim.do(" line<Esc>", "second line");
-  await nvim.do(":PiTree answer<CR>", "3 No");
-  await nvim.type("3");
-  await nvim.see("Done.");
-  assert.deepEqual([await nvim.lines(), fs.existsSync(`${box.project}/new.py`)], [["1st", "second line"], false]);
-});
+}
 
 test("writing to an empty buffer, and undoing it, leaves no blank line", async (t) => {
   const { box, model, nvim } = await setUp(t, { prepare: (box) => box.write("empty.py", ""), args: ["empty.py"] });
@@ -183,6 +190,9 @@ test("the health check finds the server, and another plugin's :PiTree", async (t
   box.write(`${box.dir}/rival/plugin/pi.lua`, 'vim.api.nvim_create_user_command("PiTree", "", {})');
   const both = await Neovim.start(box, { args: ["--cmd", `set rtp+=${box.dir}/rival`] });
   await both.do(":checkhealth pitree<CR>", "pi.lua also defines :PiTree");
+  box.installPi();
+  box.remove(`${box.agent}/models.json`);
+  await nvim.do(":checkhealth pitree<CR>", "a prompt cannot run", "No model is set");
 });
 
 test("vim.pack installs the plugin from the repository's root, with its help", async (t) => {

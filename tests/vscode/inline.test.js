@@ -56,3 +56,17 @@ test("a thread shows its own turns whole, and Ctrl+Alt+P always gives a box", as
   assert.equal(await page.locator(".review-widget:visible").count(), 1);
   assert.deepEqual(await errors(page), []);
 });
+
+test("Pi reads and edits unsaved text with no question, and leaves it unsaved", async (t) => {
+  const { model, code, page, turn, has, shows, unsaved } = await project(
+    t,
+    { "a.py": "one" },
+    { "pitree.engine": "pi" },
+  );
+  await code.edit("a.py");
+  await page.keyboard.type("typed ");
+  await unsaved("a.py");
+  await turn("change it", ["read", { path: "a.py" }], edit("a.py", ["one", "two"]));
+  await Promise.all([shows("typed two"), unsaved("a.py"), has({ "a.py": "one" })]);
+  assert.match(model.sent(), /but not saved/);
+});
