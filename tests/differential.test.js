@@ -204,6 +204,10 @@ describe("replies", () => {
       shows: (seen) => assert.deepEqual(seen.files, { a: "x", b: "x" }),
     });
   }
+  same("an emoji that is cut in half", {
+    replies: [deltas(["a\ud83d", "\ude00\ud83d", "\ude01 \\ud83d"].map((content) => ({ content })))],
+    shows: (seen) => assert.equal(seen.stdout, "a😀😁 \\ud83d"),
+  });
   same("content as a list of parts", {
     replies: [deltas([{ content: [text("Hel")] }, { content: "lo" }])],
     instead: whatPiLoses,

@@ -55,6 +55,18 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual(fs.globSync(`${box.agent}/**/*.jsonl`), []);
     });
 
+    test("an ephemeral session's changes can be undone", async (t) => {
+      const { box, model, client } = await setUp(t, engine, { story: null });
+      const session = await client.start({ ephemeral: true });
+      box.write("a.txt", "one");
+      for (const content of ["two", "three"]) {
+        model.reply({ calls: [["write", { path: "a.txt", content }]] });
+        await session.say("go");
+      }
+      await session.review({ undo: true });
+      assert.deepEqual([box.read("a.txt"), (await session.info()).problems], ["two", []]);
+    });
+
     test("cancelling keeps the partial answer as aborted", async (t) => {
       const { model, session, client } = await setUp(t, engine);
       model.hold({ text: "So far" });

@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 import { textOf } from "./support/client.js";
 import { results, setUp, streamed } from "./support/engine.js";
 import { isAlive, Sandbox, sleep, until } from "./support/sandbox.js";
-import { six, SIX, Story } from "./support/stories.js";
+import { entriesOf, six, SIX, Story } from "./support/stories.js";
 
 const EXTENSION = `
 import fs from "node:fs";
@@ -122,25 +122,36 @@ describe("choosing and keeping Pi", () => {
     assert.match(client.notices().at(-1), /extensions do not apply: this ephemeral session/);
   });
 
-  test("Pi starts when the user types and not before, leaves the file alone, and runs the prompt", async (t) => {
-    const { box, session, pid } = await withExtension(t, "auto");
+  for (const story of [six, null]) {
+    test(`Pi starts when the user types in ${story ? "an old" : "a new"} session, and runs the prompt`, async (t) => {
+      const { box, session, pid } = await withExtension(t, "auto", { story });
+      await Promise.all([session.drafts(), session.rows(), session.saveDraft({ id: "a", text: "" })]);
+      await sleep(2500);
+      assert.throws(pid);
+      await session.saveDraft({ id: "a", text: "g" });
+      const early = await until(() => fs.existsSync(`${box.home}/pi.pid`) && pid());
+      await session.models();
+      assert.deepEqual(fs.globSync(`${box.agent}/**/*.jsonl`), story ? [session.path] : []);
+      await session.say("go", { draftId: "a" });
+      assert.deepEqual([await session.texts(), pid()], [[...(story ? SIX : []), "go", "Done."], early]);
+      const [header, ...entries] = entriesOf(session.path);
+      assert.equal(header.id, session.opened.id);
+      if (!story)
+        assert(["model_change", "thinking_level_change"].every((type) => entries.some((it) => it.type === type)));
+    });
+  }
+
+  test("listing the models writes nothing", async (t) => {
+    const { box, session } = await setUp(t, "auto");
     const before = box.read(session.path);
-    await Promise.all([session.drafts(), session.rows(), session.saveDraft({ id: "a", text: "" })]);
-    await sleep(2500);
-    assert.throws(pid);
-    await session.saveDraft({ id: "a", text: "g" });
-    const early = await until(() => fs.existsSync(`${box.home}/pi.pid`) && pid());
-    await session.models();
-    assert.deepEqual([box.read(session.path), fs.globSync(`${box.agent}/**/*.jsonl`)], [before, [session.path]]);
-    await session.say("go", { draftId: "a" });
-    assert.deepEqual([await session.texts(), pid()], [[...SIX, "go", "Done."], early]);
+    assert.deepEqual([(await session.models()).models.length, box.read(session.path)], [2, before]);
   });
 
   test("with no model in Pi, the check and a prompt say so, and neither advises a command that we lack", async (t) => {
     const box = new Sandbox(t);
     box.installPi();
     const said = [
-      (await box.json("info", "--check", "--no-session")).blocked,
+      (await box.json("info", "--check")).blocked,
       (await box.run("models")).stderr,
       (await box.run("-p", "go")).stderr,
     ];

@@ -9,8 +9,8 @@ import { bash, edit, Project, write } from "./support/project.js";
 import { repo, until } from "./support/sandbox.js";
 import { entriesOf, PIXEL } from "./support/stories.js";
 
-const example = (name) =>
-  fs.readFileSync(`${repo}node_modules/@earendil-works/pi-coding-agent/examples/extensions/${name}`, "utf8");
+const EXAMPLES = `${repo}node_modules/@earendil-works/pi-coding-agent/examples/extensions`;
+const example = (name) => fs.readFileSync(`${EXAMPLES}/${name}`, "utf8");
 const extension = (body) => `export default function (pi) { ${body} }`;
 const read = (path) => ["read", { path }];
 
@@ -70,6 +70,69 @@ test("a virtual model stays chosen, on each branch and after a restart", async (
   );
   const changes = entriesOf(session.path).filter((it) => it.type === "model_change");
   assert.deepEqual([changes.at(-1).modelId, (await session.info()).model], ["auto", virtual]);
+});
+
+describe("an extension's life", () => {
+  const LOG = `import fs from "node:fs"; const log = (it) => fs.appendFileSync(process.env.HOME + "/log", it + " ");`;
+  const EVENTS = `for (const name of ["session_start", "session_shutdown", "session_tree"]) pi.on(name, () => log(name));`;
+
+  test("it keeps its state through prompts, notes, moves and another engine's turn", async (t) => {
+    const count = `let n = 0; pi.on("before_agent_start", (it) => ({ systemPrompt: it.systemPrompt + " Turn " + ++n }));`;
+    const { box, model, session } = await open(t, LOG + extension(EVENTS + count));
+    const { leafId, promptId } = await session.say("one");
+    await session.say("two");
+    assert.equal(box.read(`${box.home}/log`), "session_start ");
+    await session.label({ entryId: promptId, label: "mark" });
+    await session.say("beside two", { leafId });
+    await (await box.open(session.path, { options: { engine: "builtin" } })).say("built in");
+    await session.editContext({ entryId: promptId, replacement: "edited" });
+    await session.say("last");
+    assert.match(model.sent(), /Turn 4.*"edited".*beside two.*built in.*"last"/);
+    assert.doesNotMatch(model.sent(), /"two"/);
+    assert.equal(box.read(`${box.home}/log`), "session_start session_tree session_tree ");
+  });
+
+  test("Pi's plan mode gives the tools back when it is left", async (t) => {
+    const { box, model, session } = await open(t);
+    fs.cpSync(`${EXAMPLES}/plan-mode`, `${box.agent}/extensions/plan-mode`, { recursive: true });
+    for (const text of ["hi", "/plan", "plan", "/plan", "do"]) await session.say(text);
+    assert.deepEqual(
+      model.requests.map(({ body }) => body.tools.some((it) => it.function.name === "write")),
+      [true, false, true],
+    );
+  });
+
+  test("a changed one is loaded anew, and a broken one stops the prompt", async (t) => {
+    const version = (name) => extension(`pi.on("before_agent_start", () => ({ systemPrompt: "${name}" }));`);
+    const { box, model, session } = await open(t, version("first"));
+    await session.say("go");
+    box.write(`${box.agent}/extensions/mine.ts`, version("the second"));
+    await session.say("go");
+    assert.match(model.sent(), /the second/);
+    box.write(`${box.agent}/extensions/mine.ts`, "export default function (");
+    await assert.rejects(session.say("go"), { kind: "engine", message: /mine.ts/ });
+    assert.equal(model.requests.length, 2);
+  });
+
+  test("one that makes Pi quit is no failure", async (t) => {
+    const { session } = await open(t, example("shutdown-command.ts"));
+    for (const text of ["go", "/quit", "again"]) assert.equal((await session.say(text)).stopReason, "stop");
+    assert.deepEqual(await session.texts(), ["go", "Done.", "again", "Done."]);
+  });
+
+  test("it cannot work in another session, or while nothing runs", async (t) => {
+    const { box, model, session } = await open(
+      t,
+      LOG +
+        extension(`pi.registerCommand("fresh", { handler: (_, it) => it.newSession({ withSession: (it) => it.sendUserMessage("x") }) });
+        pi.registerCommand("later", { handler: async () => void setTimeout(() => pi.sendUserMessage("unasked"), 500) });
+        pi.on("agent_settled", () => log("settled"));`),
+    );
+    for (const text of ["go", "/fresh", "/later"]) await session.say(text);
+    await until(() => box.read(`${box.home}/log`) === "settled settled ");
+    assert.deepEqual([(await session.say("again")).stopReason, model.requests.length], ["stop", 2]);
+    assert.match(session.client.notices().join(), /cannot change the session.*while nothing ran/);
+  });
 });
 
 describe("a turn that an extension starts", () => {

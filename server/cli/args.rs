@@ -277,6 +277,7 @@ impl Arguments {
             _ if select.no_session || matches!(self.command, Some(Command::Models)) => Start::Ephemeral,
             _ if select.resume => Start::Pick,
             _ if select.continue_latest && self.command.is_none() => Start::LatestOrNew,
+            _ if matches!(self.command, Some(Command::Info { check: true })) => Start::LatestOrNew,
             _ if self.print.is_some() => Start::New,
             _ => Start::Latest,
         };

@@ -142,7 +142,7 @@ impl Shell {
             .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None, draft_id: None })
             .await?;
         let reader = Request { cancel: Default::default(), ..self.request() };
-        let mut text = reader.last_reply(session, answered.leaf_id.clone()).await?;
+        let mut text = printable(&reader.last_reply(session, answered.leaf_id.clone()).await?);
         text.extend((!text.is_empty()).then_some('\n'));
         let mut result = json!(answered);
         result["text"] = text.trim_end().into();

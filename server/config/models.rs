@@ -151,7 +151,7 @@ impl Config {
     }
 
     /// With a key or a sign-in, so that one of the engines may reach them.
-    pub(super) fn models_with_credentials(&self) -> Vec<ModelRef> {
+    pub fn models_with_credentials(&self) -> Vec<ModelRef> {
         let providers = self.provider_names().into_iter().filter(|provider| self.has_credentials(provider));
         providers.flat_map(|provider| self.models_of(provider)).collect()
     }

@@ -8,6 +8,7 @@ pub mod history;
 mod http;
 pub mod image;
 mod responses;
+mod split_characters;
 mod wordings;
 
 use std::{
@@ -139,7 +140,7 @@ impl<'a> Stream<'a> {
             let size = chunk.as_ref().map_or(0, |bytes| bytes.len());
             std::future::ready(received.fetch_add(size, Ordering::Relaxed) <= MAX_BYTES)
         });
-        let mut events = SseByteStream::new(chunks);
+        let (mut events, mut split) = (SseByteStream::new(chunks), split_characters::SplitCharacters::default());
         let patience =
             network.idle_timeout.map_or(Duration::from_secs(u32::MAX.into()), |idle| idle * KEEP_ALIVE_TIMEOUTS);
         let mut deadline = Instant::now() + patience;
@@ -150,7 +151,7 @@ impl<'a> Stream<'a> {
                 _ => break,
             };
             let text = match event {
-                Ok(event) => event.data.unwrap_or_default(),
+                Ok(event) => split.join(event.data.unwrap_or_default()),
                 Err(_) if self.complete => break,
                 Err(cause) => return Err(cause.into()),
             };

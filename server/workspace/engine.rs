@@ -109,7 +109,7 @@ impl Request {
         };
         tokio::spawn(async move {
             if let Ok(Some(config)) = tokio::task::spawn_blocking(config_if_wanted).await {
-                let _ = open.pi.start_early(&config, &open.runner.user(Default::default())).await;
+                let _ = open.pi.start_early(&config, &open.file).await;
             }
         });
     }

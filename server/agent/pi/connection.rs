@@ -1,6 +1,6 @@
 //! Talking to a running Pi: one command at a time, with its events relayed until it is answered.
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     process::Process,
     relay::Relay,
-    rpc::{Call, CallAnswer, Command, Prompted, Record, Sent, Switched},
+    rpc::{Call, CallAnswer, Command, Prompted, Record, Sent},
 };
 use crate::{
     error::{Error, ErrorKind, Result},
@@ -38,17 +38,13 @@ impl Connection {
         let is_over = |relay: &Relay, data: &Value| {
             relay.settled || serde::Deserialize::deserialize(data).is_ok_and(|it: Prompted| it.disposition == "handled")
         };
-        self.exchange(relay, command, is_over).await?;
-        self.call(relay, Call::Settle).await.map(drop)
-    }
-
-    /// Pi does not notice our appends; switching to the same file makes it read them.
-    pub async fn read_again(&mut self, relay: &mut Relay<'_>, session: &Path) -> Result<()> {
-        let command = Command::SwitchSession { session_path: session.to_string_lossy().into() };
-        match self.ask::<Switched>(relay, command).await?.cancelled {
-            true => Err(ErrorKind::Engine.because("An extension of Pi's refused to open the session.")),
-            false => Ok(()),
+        relay.is_prompting = true;
+        let mut result = self.exchange(relay, command, is_over).await.map(drop);
+        if self.process.is_running() {
+            result = result.and(self.call(relay, Call::Settle).await.map(drop));
         }
+        // An extension may ask Pi to quit.
+        if self.process.has_quit() { Ok(()) } else { result }
     }
 
     /// Selects an entry. `summary` is present to summarise, and holds any instructions.
@@ -64,7 +60,6 @@ impl Connection {
 
     pub async fn call(&mut self, relay: &mut Relay<'_>, call: Call<'_>) -> Result<CallAnswer> {
         let command = Command::Prompt { message: format!("/pitree-internal {}", json!(call)), images: Vec::new() };
-        // It is answered when the handler has ended, which may be in a session that an extension has replaced.
         self.exchange(relay, command, |_, _| true).await?;
         match relay.call_answer.take().unwrap_or_default() {
             CallAnswer { cancelled: true, .. } => Err(Error::cancelled()),

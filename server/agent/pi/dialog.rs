@@ -2,16 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
     buffer_requests::BufferRequest,
-    rpc::{Command, Sent, ToolRequest, UiMethod, UiRequest},
+    handover::copy_entries,
+    rpc::{Command, Entries, Sent, ToolRequest, UiMethod, UiRequest},
 };
 use crate::{
     agent::{Question, QuestionKind, UserChannel, approval::Subject, recording::Recording, tools::Toolbox},
     config::Config,
-    session::{calls::ToolKind, json},
+    session::{EntryId, calls::ToolKind, json},
 };
 
 /// Pi waits for each dialog, so dropping this sends the answer, or else dismisses it.
@@ -44,17 +46,16 @@ impl Dialog {
         let UiRequest { method, title, message, options, prefill, placeholder, .. } = &self.request;
         let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
         Some(match method {
-            UiMethod::Confirm if title == "pitree:tool" => {
-                Answer::Confirmed(self.permits(serde_json::from_str(message).ok()?).await)
-            }
+            UiMethod::Confirm if title == "pitree:tool" => Answer::Confirmed(self.permits(parsed(message)?).await?),
             UiMethod::Confirm if title == "pitree:step" => {
+                let leaf = self.catch_up(parsed(message)?)?;
                 self.checkpoints.end_step().await;
-                self.checkpoints.attach(Some(message.as_str().into())).await;
+                self.checkpoints.attach(leaf).await;
                 Answer::Confirmed(true)
             }
             UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
             UiMethod::Input if title == "pitree:buffer" => {
-                let request: BufferRequest = serde_json::from_value(json::parse(placeholder.as_bytes()).ok()?).ok()?;
+                let request: BufferRequest = parsed(placeholder)?;
                 let answer = request.answer(&self.toolbox, &*self.user.runner.host, &self.config).await;
                 Answer::Value(serde_json::to_string(&answer).ok()?)
             }
@@ -70,17 +71,27 @@ impl Dialog {
         })
     }
 
-    async fn permits(&self, call: ToolRequest) -> bool {
+    /// Returns Pi's leaf.
+    fn catch_up(&self, Entries { entries, leaf_id }: Entries) -> Option<Option<EntryId>> {
+        copy_entries(&self.user.runner.file, &entries).ok().map(|()| leaf_id)
+    }
+
+    async fn permits(&self, call: ToolRequest) -> Option<bool> {
+        let leaf = self.catch_up(call.progress)?;
         let (kind, subject) =
             (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
         tracing::debug!(?kind, "tool call");
         let allowed = self.user.permits(&self.config, kind, &subject).await;
         if allowed && kind.may_write() {
             self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
-            self.checkpoints.attach(call.leaf_id).await;
+            self.checkpoints.attach(leaf).await;
         }
-        allowed && !self.user.cancel.is_cancelled()
+        Some(allowed && !self.user.cancel.is_cancelled())
     }
+}
+
+fn parsed<T: DeserializeOwned>(text: &str) -> Option<T> {
+    T::deserialize(json::parse(text.as_bytes()).ok()?).ok()
 }
 
 impl Drop for Dialog {

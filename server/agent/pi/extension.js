@@ -13,6 +13,9 @@ const ATTEMPTS = 3;
 /** How long another extension's message may take to become a turn. A third extension may swallow it. */
 const START_MILLISECONDS = 3000;
 
+/** On `globalThis`, since Pi may reload its extensions in the middle of a run. */
+const IN_RUN = Symbol.for("pitree.inRun");
+
 class NotOpen extends Error {}
 class Outdated extends Error {}
 
@@ -55,15 +58,53 @@ function withBuffers(name, cwd, options) {
   return { ...onDisk, execute };
 }
 
+/**
+ * Takes in what others have appended to the file. A switch of session would do that too, but it shuts the extensions
+ * down and starts them anew. To them, this is a move in the tree.
+ */
+async function readAgain({ path, sessionId, entryCount, lastId = null }, context) {
+  await context.waitForIdle();
+  const manager = context.sessionManager;
+  const from = manager.getLeafId();
+  if (manager.getSessionId() === sessionId && manager.getEntries().length === entryCount && from === lastId) return;
+  manager.setSessionFile(path);
+  const to = manager.getLeafEntry();
+  if (!to || to.id === from) return;
+  if (manager.getEntry(from)) manager.branch(from);
+  else manager.resetLeaf();
+  const { cancelled } = await context.navigateTree(to.id);
+  if (cancelled) throw new Error("An extension refused the move to where you are.");
+  // A move to a prompt ends before it.
+  if (manager.getLeafId() === to.parentId) manager.branch(to.id);
+}
+
+/** Pi notes its model and thinking level only in the session that it was started on, which may have been a stand-in. */
+function noteSelection({ sessionManager: manager, model }, level) {
+  const branch = manager.getBranch();
+  if (model && model.id !== "unknown" && !branch.some((it) => it.type === "model_change" || it.message?.role === "assistant"))
+    manager.appendModelChange(model.provider, model.id);
+  if (!branch.some((it) => it.type === "thinking_level_change")) manager.appendThinkingLevelChange(level);
+}
+
 export default function (pi) {
   const ours = new Set();
   let turnIsDueBy = 0;
+  let entriesSent = 0;
+  /** Where Pi stands. With no file for pitree to read, that includes the new entries. */
+  const progress = ({ sessionManager: manager }) => {
+    const entries = manager.getSessionFile() ? [] : manager.getEntries().slice(entriesSent);
+    entriesSent += entries.length;
+    return { leafId: manager.getLeafId(), entries };
+  };
   const calls = {
+    readAgain,
     navigate: ({ entryId, summarize, instructions }, context) =>
       context.navigateTree(entryId, { summarize, customInstructions: instructions }),
 
-    // Not in `session_start`, where ours would hide a tool that a later extension registers there.
-    useBuffers(_, context) {
+    beginPrompt(_, context) {
+      globalThis[IN_RUN] = true;
+      noteSelection(context, pi.getThinkingLevel());
+      // Not in `session_start`, where ours would hide a tool that a later extension registers there.
       const options = { autoResizeImages: pi.getSettings().images?.autoResize };
       for (const { name, sourceInfo } of pi.getAllTools()) {
         if (!Object.hasOwn(FILE_TOOLS, name) || sourceInfo.source !== "builtin") continue;
@@ -75,6 +116,7 @@ export default function (pi) {
 
     async settle(_, context) {
       while (Date.now() < turnIsDueBy || !context.isIdle()) await sleep(10).then(() => context.waitForIdle());
+      globalThis[IN_RUN] = false;
     },
   };
   pi.registerCommand("pitree-internal", {
@@ -93,9 +135,26 @@ export default function (pi) {
   });
   pi.on("before_agent_start", async (_, context) => {
     turnIsDueBy = 0;
+    if (!globalThis[IN_RUN]) return;
     const content = await context.ui.input("pitree:note");
     return content ? { message: { customType: "pitree.files", content, display: true } } : undefined;
   });
+
+  // What Pi did outside a run, or in another session, would have no checkpoints and nobody to approve it.
+  pi.on("agent_start", (_, context) => {
+    if (globalThis[IN_RUN]) return;
+    context.ui.notify("An extension of Pi's began a turn while nothing ran. It was stopped.", "warning");
+    context.abort();
+  });
+  for (const event of ["session_before_switch", "session_before_fork"]) {
+    pi.on(event, (_, context) => {
+      context.ui.notify(
+        "Pi's extensions cannot change the session here. Start, resume or fork it yourself.",
+        "warning",
+      );
+      return { cancel: true };
+    });
+  }
 
   let stepHasBegun = false;
   pi.on("tool_call", async ({ toolName, input, toolCallId, parentToolCallId }, context) => {
@@ -103,7 +162,7 @@ export default function (pi) {
       id: toolCallId,
       name: toolName,
       arguments: { path: input?.path, command: input?.command },
-      leafId: context.sessionManager.getLeafId(),
+      progress: progress(context),
       stepHasBegun: stepHasBegun || Boolean(parentToolCallId),
     };
     const allowed = await context.ui.confirm("pitree:tool", JSON.stringify(call));
@@ -111,7 +170,7 @@ export default function (pi) {
   });
   pi.on("tool_result", () => void (stepHasBegun = true));
   pi.on("turn_end", async (_, context) => {
-    if (stepHasBegun) await context.ui.confirm("pitree:step", context.sessionManager.getLeafId());
+    if (stepHasBegun) await context.ui.confirm("pitree:step", JSON.stringify(progress(context)));
     stepHasBegun = false;
   });
 

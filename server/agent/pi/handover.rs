@@ -2,18 +2,25 @@
 //!
 //! While Pi works, it writes the file and we follow. An ephemeral session has no file, so its entries are copied over.
 
-use std::{collections::HashSet, time::Instant};
+use std::{collections::HashSet, sync::Arc, time::Instant};
+
+use serde_json::Value;
 
 use super::{
     connection::Connection,
     process::{Opened, Process},
     relay::Relay,
-    rpc::{Command, Entries},
+    rpc::{Call, Command, Entries},
+    setup::fingerprint,
 };
 use crate::{
     agent::Run,
+    config::Config,
     error::{Detail, Error, ErrorKind, Result, blocking},
-    session::{EntryId, Ix, Kind, Session, json},
+    session::{
+        EntryId, Ix, Kind, Session,
+        json::{self, Fields},
+    },
     store::SessionFile,
     text::counted,
 };
@@ -26,6 +33,8 @@ pub struct RunningPi {
     pub connection: Connection,
     pub last_used: Instant,
     trusted: bool,
+    /// The fingerprint of what it read at its start.
+    setup: u64,
     /// An entry that Pi has, so that only those after it need be asked for.
     last_known: Option<EntryId>,
     /// The entries of an ephemeral session that Pi has.
@@ -33,25 +42,21 @@ pub struct RunningPi {
 }
 
 impl RunningPi {
-    /// The Pi in `slot`, or a new one. Unless the session is in memory, it has just read it, and the settings too.
+    /// The Pi in `slot`, or a new one on `session` if that has ended or is out of date.
     pub async fn ready<'a>(
         slot: &'a mut Option<Self>,
-        relay: &mut Relay<'_>,
+        config: &Arc<Config>,
         session: Opened<'_>,
     ) -> Result<&'a mut Self> {
-        let config = relay.config.clone();
-        slot.take_if(|pi| !pi.connection.process.is_running() || pi.trusted != config.trusted);
-        if let Some(pi) = slot {
-            pi.last_used = Instant::now();
-            match session {
-                Opened::File(path) => pi.connection.read_again(relay, path).await?,
-                Opened::Scratch => pi.connection.read_again(relay, &pi.connection.process.scratch_session()).await?,
-                Opened::InMemory => {}
+        if let Some(mut pi) = slot.take() {
+            if pi.is_current(config).await? {
+                return Ok(slot.insert(Self { last_used: Instant::now(), ..pi }));
             }
-            return Ok(pi);
+            pi.connection.process.stop().await;
         }
         Ok(slot.insert(Self {
-            connection: Connection::new(Process::start(&config, session)?),
+            setup: setup_of(config).await?,
+            connection: Connection::new(Process::start(config, session)?),
             last_used: Instant::now(),
             trusted: config.trusted,
             last_known: None,
@@ -59,18 +64,31 @@ impl RunningPi {
         }))
     }
 
+    pub async fn is_current(&mut self, config: &Arc<Config>) -> Result<bool> {
+        // No other Pi could be given the entries of an ephemeral session.
+        let has_setup = !self.copied.is_empty() || self.setup == setup_of(config).await?;
+        Ok(has_setup && self.trusted == config.trusted && self.connection.process.is_running())
+    }
+
     /// Puts a Pi that stands at the run's leaf into `slot`.
     pub async fn hand_over<'a>(slot: &'a mut Option<Self>, run: &Run, relay: &mut Relay<'_>) -> Result<&'a mut Self> {
         let Some(path) = run.cursor.file.path.as_deref() else {
-            let pi = Self::ready(slot, relay, Opened::InMemory).await?;
+            let pi = Self::ready(slot, &run.config, Opened::InMemory).await?;
             pi.move_within_copy(run, relay).await?;
             return Ok(pi);
         };
         for _ in 0..ATTEMPTS {
             let (file, leaf) = (run.cursor.file.clone(), run.cursor.leaf.clone());
-            let last_entry = blocking(move || ready_file(&file, leaf.as_ref())).await?;
-            let pi = Self::ready(slot, relay, Opened::File(path)).await?;
-            pi.last_known = last_entry;
+            let session = blocking(move || ready_file(&file, leaf.as_ref())).await?;
+            let pi = Self::ready(slot, &run.config, Opened::File(path)).await?;
+            pi.last_known = session.id(session.all().next_back());
+            let (path, session_id, entry_count) =
+                (path.to_string_lossy(), session.header.id.clone(), session.nodes.len());
+            drop(session);
+            let last_id = pi.last_known.as_ref();
+            pi.connection
+                .call(relay, Call::ReadAgain { path: &path, session_id: &session_id, entry_count, last_id })
+                .await?;
             let pi_leaf = pi.entries(relay).await?.leaf_id;
             if run.cursor.read(|session, leaf| Ok(stands_at(session, pi_leaf, leaf))).await? {
                 return slot.as_mut().ok_or_else(Error::bug);
@@ -85,14 +103,10 @@ impl RunningPi {
         self.last_used = Instant::now();
         let Entries { entries, leaf_id } = self.entries(relay).await?;
         if file.path.is_none() {
-            let mut lines = String::new();
-            for entry in entries {
-                let id = EntryId::from(entry["id"].as_str().unwrap_or_default());
-                self.copied.insert(id.clone());
-                self.last_known = Some(id);
-                lines += &json::line(&entry.to_string());
-            }
-            file.append_lines(lines)?;
+            copy_entries(file, &entries)?;
+            let ids = entries.iter().map(|entry| EntryId::from(entry.text("id")));
+            self.last_known = ids.clone().next_back().or(self.last_known.take());
+            self.copied.extend(ids);
         }
         Ok(leaf_id)
     }
@@ -124,14 +138,31 @@ impl RunningPi {
     }
 }
 
+async fn setup_of(config: &Arc<Config>) -> Result<u64> {
+    let config = config.clone();
+    blocking(move || Ok(fingerprint(&config))).await
+}
+
+/// Adds those that an ephemeral session lacks.
+pub fn copy_entries(file: &SessionFile, entries: &[Value]) -> Result<()> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    let session = file.session();
+    let lacking = entries.iter().filter(|entry| session.lookup(&entry.text("id").into()).is_none());
+    let lines = lacking.map(|entry| json::line(&entry.to_string())).collect();
+    drop(session);
+    file.append_lines(lines)
+}
+
 /// Whether the branch of an ephemeral session has more than what was `copied` from Pi, and notes that Pi can do without.
 pub fn lacks_entries(copied: &HashSet<EntryId>, session: &Session, leaf: Option<Ix>) -> bool {
     let mut lacking = session.ancestry(leaf).map(|ix| &session[ix]).filter(|node| !copied.contains(&node.id));
     lacking.any(|node| node.kind.is_conversation() || node.kind == Kind::ContextEdit)
 }
 
-/// Makes the file end at `leaf`. Returns its last entry.
-fn ready_file(file: &SessionFile, leaf: Option<&EntryId>) -> Result<Option<EntryId>> {
+/// Makes the file end at `leaf`.
+fn ready_file(file: &SessionFile, leaf: Option<&EntryId>) -> Result<Arc<Session>> {
     let problems = file.problems().len();
     if problems > 0 {
         let message = format!(
@@ -142,8 +173,7 @@ fn ready_file(file: &SessionFile, leaf: Option<&EntryId>) -> Result<Option<Entry
         return Err(ErrorKind::Damaged.because(message).with(Detail::File(file.path.clone().unwrap_or_default())));
     }
     file.hand_over(leaf)?;
-    let session = file.session();
-    Ok(session.id(session.all().next_back()))
+    Ok(file.session())
 }
 
 /// Pi and its extensions may add notes of their own when they open a session.

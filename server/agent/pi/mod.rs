@@ -9,6 +9,7 @@ mod models;
 mod process;
 mod relay;
 mod rpc;
+mod setup;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
@@ -26,7 +27,7 @@ use crate::{
     config::{Config, models::Model},
     error::{Error, ErrorKind, Result, blocking},
     session::{
-        EntryId, Ix, ModelRef, Session,
+        EntryId, FORMAT, Ix, ModelRef, Session,
         message::{Block, StopReason, text_of},
     },
     store::{SessionFile, folder::real},
@@ -108,13 +109,18 @@ impl Pi {
         self.running.try_lock().is_ok_and(|slot| slot.is_none()) && self.known.lock().fault.is_none()
     }
 
-    pub async fn start_early(&self, config: &Arc<Config>, user: &UserChannel) -> Result<()> {
+    pub async fn start_early(&self, config: &Arc<Config>, file: &Arc<SessionFile>) -> Result<()> {
         self.check(config).await?;
         let Ok(mut slot) = self.running.try_lock() else { return Ok(()) };
-        if slot.is_none() {
-            RunningPi::ready(&mut slot, &mut Relay::new(config, user), outside_runs(user)).await?;
-        }
-        Ok(())
+        let shared = file.clone();
+        let header = blocking(move || Ok(shared.session().header.clone())).await?;
+        let session = match &file.path {
+            // Pi would upgrade an older format with no backup.
+            Some(path) if file.is_on_disk() && header.version == FORMAT => Opened::File(path),
+            Some(_) => Opened::Scratch(&header.id),
+            None => Opened::InMemory,
+        };
+        RunningPi::ready(&mut slot, config, session).await.map(drop)
     }
 
     pub async fn stop(&self) {
@@ -134,11 +140,19 @@ impl Pi {
 
     pub async fn models(&self, config: &Arc<Config>, user: &UserChannel) -> Result<Vec<Model>> {
         self.check(config).await?;
-        // A second Pi answers while the session's own is busy.
-        let mut own = self.running.try_lock();
-        let mut spare = None;
+        // A second Pi answers if the session's own is busy or not there, so that listing writes nothing to the file.
+        let (mut own, mut spare) = (self.running.try_lock(), None);
+        let mut pi = own.as_deref_mut().ok().and_then(Option::as_mut);
+        if let Some(running) = &mut pi
+            && !running.is_current(config).await?
+        {
+            pi = None;
+        }
+        let pi = match pi {
+            Some(pi) => pi,
+            None => RunningPi::ready(&mut spare, config, Opened::InMemory).await?,
+        };
         let mut relay = Relay::new(config, user);
-        let pi = RunningPi::ready(own.as_deref_mut().unwrap_or(&mut spare), &mut relay, outside_runs(user)).await?;
         let models = pi.connection.models(&mut relay).await?;
         let mut known = self.known.lock();
         known.available = Some(models.iter().map(|model| model.reference.clone()).collect());
@@ -196,9 +210,9 @@ impl Pi {
         }
         let result = match task {
             Task::Prompt { mut content, note } => {
-                let overridden = pi.connection.call(relay, Call::UseBuffers).await?.overridden;
-                if !overridden.is_empty() {
-                    warn_of_unsaved(run, &overridden).await?;
+                let overridden = pi.connection.call(relay, Call::BeginPrompt).await?.overridden;
+                if let Err(refused) = warn_of_unsaved(run, &overridden).await {
+                    return pi.connection.call(relay, Call::Settle).await.and(Err(refused));
                 }
                 relay.note = note;
                 let message = text_of(&content);
@@ -217,10 +231,6 @@ impl Pi {
             result => result,
         }
     }
-}
-
-fn outside_runs(user: &UserChannel) -> Opened<'static> {
-    if user.runner.file.path.is_some() { Opened::Scratch } else { Opened::InMemory }
 }
 
 #[async_trait]
@@ -252,7 +262,7 @@ async fn warn_of_unsaved(run: &Run, tools: &[String]) -> Result<()> {
     const RUN: &str = "Run without saving";
     let (host, root) = (&run.user.runner.host, real(&run.config.cwd));
     let unsaved: Vec<_> = host.unsaved().into_iter().filter(|path| path.starts_with(&root)).collect();
-    if unsaved.is_empty() {
+    if unsaved.is_empty() || tools.is_empty() {
         return Ok(());
     }
     let names = unsaved.iter().map(|path| run.config.display_path(path)).collect::<Vec<_>>().join(", ");

@@ -1,10 +1,6 @@
 //! One `pi --mode rpc` process: starting it, commands and their answers, events, and its end.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Stdio,
-    time::Duration,
-};
+use std::{path::Path, process::Stdio, time::Duration};
 
 use serde::Deserialize;
 use tokio::{
@@ -26,15 +22,12 @@ use crate::{
     text::one_line,
 };
 
-const SCRATCH_SESSION: &str = "scratch.jsonl";
-
-/// The session that a Pi has open.
+/// The session that a Pi is started on.
 #[derive(Clone, Copy)]
 pub enum Opened<'a> {
     File(&'a Path),
-    /// One that is thrown away. Pi and its extensions write to a session that they open, so the user's is given to
-    /// them only for a run.
-    Scratch,
+    /// An empty stand-in, with this id, for a session whose file is not ready for Pi.
+    Scratch(&'a str),
     InMemory,
 }
 
@@ -48,7 +41,7 @@ pub struct Process {
     child: Child,
     _group: ProcessGroup,
     /// It holds our extension.
-    scratch: tempfile::TempDir,
+    _scratch: tempfile::TempDir,
 }
 
 impl Process {
@@ -63,7 +56,7 @@ impl Process {
         command.args(["--mode", "rpc", "-e"]).arg(extension).current_dir(&config.cwd);
         match session {
             Opened::File(path) => command.arg("--session").arg(path),
-            Opened::Scratch => command.arg("--session").arg(scratch.path().join(SCRATCH_SESSION)),
+            Opened::Scratch(id) => command.args(["--session-id", id, "--session-dir"]).arg(scratch.path()),
             Opened::InMemory => command.arg("--no-session"),
         };
         command.arg(if config.trusted { "--approve" } else { "--no-approve" });
@@ -101,11 +94,20 @@ impl Process {
             }
             one_line(Vec::from(last).join(" ").chars(), 600)
         });
-        Ok(Self { input, is_stuck: false, output, writer, last_words: Some(last_words), child, _group: group, scratch })
+        Ok(Self {
+            input,
+            is_stuck: false,
+            output,
+            writer,
+            last_words: Some(last_words),
+            child,
+            _group: group,
+            _scratch: scratch,
+        })
     }
 
-    pub fn scratch_session(&self) -> PathBuf {
-        self.scratch.path().join(SCRATCH_SESSION)
+    pub fn has_quit(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(Some(status)) if status.success())
     }
 
     pub fn is_running(&mut self) -> bool {

@@ -25,6 +25,8 @@ pub struct Relay<'a> {
     pub checkpoints: Recording,
     /// What the model is to be told with the prompt.
     pub note: Option<String>,
+    /// The prompt has been sent. The ends of messages and turns before that are left from the time between runs.
+    pub is_prompting: bool,
     pub settled: bool,
     /// Pi has taken the prompt into the session.
     pub accepted: bool,
@@ -45,6 +47,7 @@ impl Relay<'_> {
             outcome: Outcome { stop_reason: StopReason::Stop, error: None },
             checkpoints: Recording::new(user),
             note: None,
+            is_prompting: false,
             settled: false,
             accepted: false,
             call_answer: None,
@@ -75,6 +78,7 @@ impl Relay<'_> {
             recorded();
         }
         match record {
+            Record::MessageEnd { .. } | Record::AgentSettled if !self.is_prompting => {}
             Record::MessageUpdate { assistant_message_event } => match assistant_message_event {
                 Update::TextDelta { delta } => self.user.event(Event::Text { delta }),
                 Update::ThinkingDelta { delta } => self.user.event(Event::Thinking { delta }),

@@ -19,7 +19,6 @@ pub enum Command {
     Prompt { message: String, images: Vec<Block> },
     Compact { custom_instructions: Option<String> },
     Abort,
-    SwitchSession { session_path: String },
     GetState,
     GetEntries { since: Option<EntryId> },
     GetAvailableModels,
@@ -171,12 +170,6 @@ lenient! {
     }
 }
 
-lenient! {
-    pub struct Switched {
-        pub cancelled: bool,
-    }
-}
-
 /// What our extension does for us.
 #[serde_with::skip_serializing_none]
 #[derive(Serialize)]
@@ -187,7 +180,14 @@ pub enum Call<'a> {
         summarize: bool,
         instructions: Option<&'a str>,
     },
-    UseBuffers,
+    /// The other fields are what Pi has if it has all of the file.
+    ReadAgain {
+        path: &'a str,
+        session_id: &'a str,
+        entry_count: usize,
+        last_id: Option<&'a EntryId>,
+    },
+    BeginPrompt,
     /// Waits for the turns that other extensions have started.
     Settle,
 }
@@ -214,7 +214,7 @@ lenient! {
         pub id: String,
         pub name: String,
         pub arguments: Value,
-        pub leaf_id: Option<EntryId>,
+        pub progress: Entries,
         pub step_has_begun: bool,
     }
 }
