@@ -37,7 +37,7 @@ pub struct Write {
 
 impl Toolbox {
     pub(super) async fn edit(&self, run: &Run, file: &Path, Edit { path }: Edit, call: &ToolCall) -> Result<Output> {
-        let edits = call.edits().iter().map(|edit| super::arguments(edit)).collect::<Result<Vec<Replacement>>>()?;
+        let edits = call.edits().iter().map(super::arguments).collect::<Result<Vec<Replacement>>>()?;
         let missing = || refusal(format!("{path} does not exist."));
         let make = |text: Option<&str>, _: Option<&Buffer>| replace(text.ok_or_else(missing)?, &edits);
         Ok(output(run, &path, self.change(&*run.user.runner.host, file, make).await?))
