@@ -341,3 +341,12 @@ test("the example's branches have checkpoints", async (t) => {
   assert.deepEqual(filesIn(box.project), { ...earlier("start"), ...earlier("fixed-window") });
   assert.match((await box.run("tree")).stdout, /\(files here\).*The boundary test fails/);
 });
+
+test("a comparison lists the files that commands changed too", async (t) => {
+  const project = await Project.open(t, "builtin", { a: "a\n" });
+  const one = await project.turn("way A", edit("a", "a", "A"), bash("echo A > notes"));
+  await project.session.navigate({ entryId: one.prompt, restoreFiles: true });
+  await project.turn("way B");
+  const { left, right } = await project.session.compare({ leftId: one.end });
+  assert.deepEqual([left.changedFiles, right.changedFiles], [["a", "notes"], []]);
+});

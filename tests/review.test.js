@@ -17,6 +17,25 @@ const git = (box, line) => box.exec("sh", ["-c", `git -c user.name=t -c user.ema
 
 for (const engine of ["builtin", "pi"]) {
   describe(engine, () => {
+    test("what is typed while an edit is made, or fails, stays the user's", async (t) => {
+      const project = await Project.open(t, engine, { a: numbered() });
+      const editor = project.editor({ a: numbered() });
+      const { handlers } = project.session.client;
+      const [apply, type] = [handlers["workspace/applyEdit"], () => editor.type("a", `typed\n${editor.texts.a}`)];
+      handlers["workspace/applyEdit"] = () => (type(), { applied: false });
+      await project.turn("fails", edit("a", "line 9", "nine"));
+      assert.deepEqual(await pendingPaths(project.session), []);
+
+      const typed = editor.texts.a.replace(numbered(), "");
+      handlers["workspace/applyEdit"] = (request) => [apply(request), type()][0];
+      const { prompt } = await project.turn("works", [edit("a", "line 5", "five"), edit("a", "line 9", "nine")]);
+      handlers["workspace/applyEdit"] = apply;
+      assert.deepEqual(listed(await project.session.pending()), ["modified a +2 -2"]);
+      assert.deepEqual(listed(await project.session.changes({ entryId: prompt })), ["modified a +2 -2"]);
+      await undo(project.session);
+      assert.equal(editor.texts.a, `typed\ntyped\n${typed}${numbered()}`);
+    });
+
     test("five files are reviewed hunk by hunk, across a killed server", async (t) => {
       const start = { "a.txt": numbered(), "b.txt": numbered(), "shell.txt": "old\n", "gone.txt": "gone\n" };
       const project = await Project.open(t, engine, start);
@@ -202,6 +221,8 @@ test("what was committed, restored away or done before there were checkpoints is
   await session.navigate({ entryId: second.prompt, restoreFiles: true });
   assert.deepEqual(await pendingPaths(session), ["b"]);
   await session.navigate({ entryId: second.end, restoreFiles: true });
+  assert.deepEqual(await pendingPaths(session), ["a", "b"]);
+  box.write("a", numbered({ 1: "one", 9: "nine, changed by hand" }));
   assert.deepEqual(await pendingPaths(session), ["a", "b"]);
 
   const old = await session.client.resume(box.save(six(box.project)));

@@ -16,12 +16,14 @@ pub struct Buffer {
     pub clean: bool,
 }
 
+#[derive(Clone)]
 pub struct Changed {
     /// `None` for a file that was created.
     pub before: Option<String>,
     pub after: String,
     /// False if the change is only in the buffer.
     pub on_disk: bool,
+    pub in_buffer: bool,
 }
 
 /// `None` if there is no such file.
@@ -44,12 +46,12 @@ pub async fn change(
             let before = files::read_text(path)?;
             let after = make(before.as_deref(), None)?;
             files::write(path, &after).map_err(Error::io("write", path))?;
-            return Ok(Changed { before, after, on_disk: true });
+            return Ok(Changed { before, after, on_disk: true, in_buffer: false });
         };
         let after = make(Some(&buffer.text), Some(&buffer))?;
         if host.edit(path, &buffer, &after).await {
             let on_disk = buffer.clean && host.save(path, Save::Usual).await;
-            return Ok(Changed { before: Some(buffer.text), after, on_disk });
+            return Ok(Changed { before: Some(buffer.text), after, on_disk, in_buffer: true });
         }
     }
     let message = format!("The editor refused the change to {}; the user may be typing there.", path.display());

@@ -139,7 +139,7 @@ impl Run {
     }
 
     async fn converse(&mut self, mut room: Room) -> Result<Outcome> {
-        let toolbox = tools::Toolbox::default();
+        let toolbox = tools::Toolbox::new(&self.checkpoints);
         let (mut recovered, mut unsigned) = (false, 0);
         let limit = self.config.max_requests_per_turn();
         for _ in 0..limit {

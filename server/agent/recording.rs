@@ -8,7 +8,7 @@ use std::{
 
 use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{Event, Host, UserChannel, approval::Subject, event::Change};
+use super::{Event, Host, UserChannel, approval::Subject, buffers::Changed, event::Change};
 use crate::{
     checkpoint::{
         Buffers, Progress, Saves,
@@ -63,6 +63,12 @@ impl Recording {
         let file = kind.writes_its_file().then(|| real(&subject.path));
         let call = Call { id: id.to_owned(), file, step_has_begun };
         self.work(|recorder, progress| recorder.before_call(call, progress)).await;
+    }
+
+    pub(super) async fn note_buffer_edit(&self, file: &Path, changed: &Changed) {
+        let (file, Changed { before, after, on_disk, .. }) = (file.to_owned(), changed.clone());
+        self.work(move |recorder, _| recorder.note_buffer_edit(&file, &before.unwrap_or_default(), &after, on_disk))
+            .await;
     }
 
     pub(super) async fn end_step(&self) {

@@ -63,24 +63,25 @@ impl Session {
         branches
     }
 
-    pub fn compare(&self, left: Ix, right: Ix) -> Result<Comparison> {
+    /// `files_of` gives the files that some entries changed.
+    pub fn compare(&self, left: Ix, right: Ix, files_of: &dyn Fn(&[Ix]) -> Vec<String>) -> Result<Comparison> {
         let ancestor = self.anchor(self.common_ancestor(Some(left), Some(right)));
         let shared = self.ancestry(ancestor).find(|&ix| self[ix].kind.is_conversation());
         let parting = &shared.map_or("The start of the conversation.".into(), |ix| self.preview(ix));
         Ok(Comparison {
             ancestor_id: self.id(ancestor),
-            left: self.side(left, right, parting)?,
-            right: self.side(right, left, parting)?,
+            left: self.side(left, right, parting, files_of)?,
+            right: self.side(right, left, parting, files_of)?,
         })
     }
 
-    fn side(&self, leaf: Ix, other: Ix, parting: &str) -> Result<Side> {
+    fn side(&self, leaf: Ix, other: Ix, parting: &str, files_of: &dyn Fn(&[Ix]) -> Vec<String>) -> Result<Side> {
         let own = self.only_on(Some(leaf), Some(other));
         let of_kind = |kind: Kind| own.iter().copied().filter(move |&ix| self[ix].kind == kind);
         let prompts = of_kind(Kind::User).map(|ix| self.text(ix)).collect::<Result<Vec<_>>>()?;
         let answer = of_kind(Kind::Assistant).rfind(|&ix| self[ix].flavor == Flavor::Plain);
         let last_answer = answer.map(|ix| self.text(ix)).transpose()?;
-        let changed_files = self.changed_files(&own);
+        let changed_files = files_of(&own);
         let tokens = own.iter().map(|&ix| u64::from(self[ix].tokens)).sum();
         let cost = own.iter().fold(0.0, |sum, &ix| sum + self[ix].cost);
         let label = own.iter().rev().find_map(|ix| self.labels.get(ix)).map(|label| label.text.as_str());

@@ -1,6 +1,6 @@
 //! An entry in one line. It is made from the stored bytes when it is asked for, since few rows are ever shown.
 
-use std::{path::Path, sync::LazyLock};
+use std::{borrow::Cow, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
@@ -80,7 +80,21 @@ fn said(message: Raw) -> String {
     let content = message.field("content");
     let texts = std::iter::once(content).chain(content.items().map(|block| block.field("text")));
     let image = || content.items().any(|block| block.field("type").is("\"image\"")).then(|| "(image)".to_owned());
-    texts.map(|text| short(&text.start())).find(|text| !text.is_empty()).or_else(image).unwrap_or_default()
+    texts
+        .map(|text| short(&without_image_paths(&text.start())))
+        .find(|text| !text.is_empty())
+        .or_else(image)
+        .unwrap_or_default()
+}
+
+/// A screenshot that is dropped on a terminal arrives as its path, which would push the words out of sight.
+fn without_image_paths(text: &str) -> Cow<'_, str> {
+    static LEADING: LazyLock<Regex> = LazyLock::new(|| {
+        json::pattern(
+            r"(?i)^(?:\s*(?:'/[^']+\.(?:png|jpe?g|gif|webp)'|/(?:\\+ |\S)+\.(?:png|jpe?g|gif|webp)\b))+\s+(\S)",
+        )
+    });
+    if text.starts_with(['/', '\'']) { LEADING.replace(text, "(image) $1") } else { text.into() }
 }
 
 fn reply(message: Raw, flavor: Flavor, project: &Path) -> String {
@@ -192,5 +206,14 @@ mod tests {
         }
         assert_eq!(bash("cd '/home/me/my app/web' && make".into()), "bash cd web && make");
         assert_eq!(bash("cd /home/me/other && make".into()), "bash cd /home/me/other && make");
+    }
+
+    #[test]
+    fn the_path_of_a_dropped_screenshot_makes_way_for_the_words() {
+        assert_eq!(without_image_paths("'/var/T/Screen shot 1.png' '/a/b.JPG' why red?"), "(image) why red?");
+        assert_eq!(without_image_paths("/tmp/a\\ b.png why?"), "(image) why?");
+        for kept in ["/tmp/a.png", "/usr/bin/env is missing", "see /tmp/a.png here"] {
+            assert_eq!(without_image_paths(kept), kept);
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::{
     },
     error::{ErrorKind, Result},
     session::{EntryId, Ix, Kind, Session},
-    text::some_of,
+    text::{bom_of, some_of, without_bom},
 };
 
 /// A call that comes this long after its siblings was held up by a question, and the user may have typed meanwhile.
@@ -68,8 +68,9 @@ struct OpenStep {
     calls: Vec<String>,
     before: Option<Capture>,
     captured: Instant,
-    /// The files that its calls name, as they were.
+    /// The files that its calls name, as they were on disk before it, or after the last of `buffer_edits`.
     named: BTreeMap<String, (Version, Folders)>,
+    buffer_edits: Vec<(Change, Folders)>,
     writes_any_file: bool,
     presence: Presence,
     saves: Saves,
@@ -156,7 +157,7 @@ impl Recorder {
             Some(step) if call.step_has_begun || step.captured.elapsed() < HELD_UP => step,
             Some(mut step) => {
                 for (path, (version, _)) in &mut step.named {
-                    *version = self.seen(path)?;
+                    *version = self.on_disk(path)?;
                 }
                 // Its earlier calls may run even if this one is stopped.
                 OpenStep { before: self.capture(&Progress::default())?, captured: Instant::now(), ..step }
@@ -168,6 +169,7 @@ impl Recorder {
                 captured: Instant::now(),
                 calls: Vec::new(),
                 named: BTreeMap::new(),
+                buffer_edits: Vec::new(),
                 writes_any_file: false,
             },
         };
@@ -176,20 +178,39 @@ impl Recorder {
         if let Some(path) = call.file.and_then(|file| self.project.review_path(&file))
             && !step.named.contains_key(&path)
         {
-            step.named.insert(path.clone(), (self.seen(&path)?, self.project.folders_of(&path)));
+            step.named.insert(path.clone(), (self.on_disk(&path)?, self.project.folders_of(&path)));
         }
         self.open_step = Some(step);
         Ok(())
     }
 
-    fn seen(&self, path: &str) -> Result<Version> {
+    fn on_disk(&self, path: &str) -> Result<Version> {
         let (holder, name) = self.project.holder_of(path);
-        Ok(holder.state_of(&name, &*self.buffers)?.seen())
+        Ok(holder.state_of(&name, &*self.buffers)?.on_disk)
+    }
+
+    /// A call has changed a buffer from `before` to `after`. Only that is the turn's: the user may be typing there.
+    pub fn note_buffer_edit(&mut self, file: &Path, before: &str, after: &str, was_saved: bool) -> Result<()> {
+        let Some(path) = self.project.review_path(file) else { return Ok(()) };
+        let on_disk @ Version::File { mode, .. } = self.on_disk(&path)? else { return Ok(()) };
+        let stored = self.project.database.contents(on_disk)?.map(|it| it.bytes).unwrap_or_default();
+        let version_of = |text: &str| {
+            let whole = [bom_of(&String::from_utf8_lossy(&stored)), without_bom(text)].concat();
+            self.project.database.put(whole.as_bytes()).map(|hash| Version::File { hash, mode })
+        };
+        let (before, after) = (version_of(before)?, if was_saved { on_disk } else { version_of(after)? });
+        let Some(step) = &mut self.open_step else { return Ok(()) };
+        let Some((version, folders)) = step.named.get_mut(&path) else { return Ok(()) };
+        // The save of an empty buffer may have created the file.
+        let before = if std::mem::replace(version, on_disk) == Version::Absent { Version::Absent } else { before };
+        step.buffer_edits.push((Change { path, before, after }, folders.clone()));
+        Ok(())
     }
 
     /// This cannot be stopped: what a stopped tool has done must be known too.
     pub fn end_step(&mut self) -> Result<StepChanges> {
-        let Some(OpenStep { calls, before, named, writes_any_file, presence, saves, .. }) = self.open_step.take()
+        let Some(OpenStep { calls, before, named, buffer_edits, writes_any_file, presence, saves, .. }) =
+            self.open_step.take()
         else {
             return Ok(StepChanges::default());
         };
@@ -207,13 +228,14 @@ impl Recorder {
         }
         let edited: Vec<String> = named.keys().cloned().collect();
         for (path, (before, folders)) in named {
-            let after = self.seen(&path)?;
-            if before != after {
-                changes.insert(path.clone(), (Change { path, before, after }, folders));
-            }
+            changes.remove(&path);
+            let change =
+                self.since_last_save(Change { path: path.clone(), before, after: self.on_disk(&path)? }, &saves)?;
+            changes.extend(change.filter(|it| it.before != it.after).map(|change| (path, (change, folders))));
         }
+        let changes: Vec<_> = buffer_edits.into_iter().chain(changes.into_values()).collect();
         if let Some((before, after)) = captures {
-            let inside = changes.values().map(|(change, _)| change).filter(|it| Path::new(&it.path).is_relative());
+            let inside = changes.iter().map(|(change, _)| change).filter(|it| Path::new(&it.path).is_relative());
             let changes = inside.cloned().collect();
             self.steps.push(Step { calls, before: before.tree, after: after.tree, changes, overlapped });
         }
@@ -232,21 +254,18 @@ impl Recorder {
         Ok((before != change.after).then_some(Change { before, ..change }))
     }
 
-    fn add_to_review(
-        &mut self,
-        mut changes: BTreeMap<String, (Change, Folders)>,
-        edited: &[String],
-    ) -> Result<StepChanges> {
+    fn add_to_review(&mut self, mut changes: Vec<(Change, Folders)>, edited: &[String]) -> Result<StepChanges> {
         let Some(turn) = self.prompts.last().filter(|_| !changes.is_empty()) else { return Ok(StepChanges::default()) };
-        for (path, (_, folders)) in &mut changes {
+        for (Change { path, .. }, folders) in &mut changes {
             let made = self.project.folders_of(path).into_keys().filter(|folder| !folders.contains_key(folder));
             self.made_folders.extend(made);
             folders.retain(|folder, _| !self.made_folders.contains(folder));
         }
-        let edited: Vec<&String> = edited.iter().filter(|path| changes.contains_key(*path)).collect();
-        let files = changes.keys().map(|path| self.project.root.join(path)).collect();
+        let paths: BTreeSet<&String> = changes.iter().map(|(change, _)| &change.path).collect();
+        let edited: Vec<&String> = edited.iter().filter(|path| paths.contains(path)).collect();
+        let files = paths.into_iter().map(|path| self.project.root.join(path)).collect();
         let reviews = self.project.reviews()?;
-        reviews.add_step(turn, changes.into_values().collect())?;
+        reviews.add_step(turn, changes)?;
         let mut step = StepChanges { files, edited: Vec::new() };
         for path in edited {
             let stored = reviews.stored(Some(path), |key| key == turn)?.into_values().flatten().collect();

@@ -113,7 +113,8 @@ impl Timeline<'_> {
             let change =
                 Change { path: path.clone(), before: at_start.version(path)?, after: at_target.version(path)? };
             if change.before == Version::Absent && change.after == Version::Absent {
-                return Err(ErrorKind::NotFound.because(format!("{path} is not among the files at that entry.")));
+                return Err(ErrorKind::NotFound
+                    .because(format!("{path} exists neither at that entry nor here, so there is nothing to take.")));
             }
             routes.insert(path.clone(), Route { target: change.after, applied: vec![change], ..Route::default() });
         }

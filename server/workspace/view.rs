@@ -1,5 +1,7 @@
 //! Ways to look at a session. None of them writes.
 
+use indexmap::IndexSet;
+
 use super::Request;
 use crate::{
     api::*,
@@ -8,7 +10,7 @@ use crate::{
     error::{ErrorKind, Result},
     export::html::Renderer,
     session::{
-        EntryId, Kind,
+        EntryId, Ix, Kind,
         context::{ContextStatus, message_text},
         query::Query,
         transcript::{Part, PartKind, Passage, Setting, inline_code},
@@ -137,9 +139,17 @@ impl Request {
 
     pub async fn compare(self, params: CompareParams) -> Result<Comparison> {
         self.read(move |it| {
-            let session = it.open(&params.session)?.file.session();
+            let open = it.open(&params.session)?;
+            let session = open.file.session();
             let left = session.find(&params.left_id)?;
-            session.compare(left, session.leaf(params.right_id.as_ref())?.unwrap_or(left))
+            let changes_of = it.turn_changes(&open.cwd, &session);
+            // Checkpoints also know what commands changed.
+            let files_of = |entries: &[Ix]| {
+                let turns = entries.chunk_by(|_, &next| session[next].kind != Kind::User);
+                let changed = turns.flat_map(&changes_of).map(|change| change.path);
+                session.changed_files(entries).into_iter().chain(changed).collect::<IndexSet<_>>().into_iter().collect()
+            };
+            session.compare(left, session.leaf(params.right_id.as_ref())?.unwrap_or(left), &files_of)
         })
         .await
     }

@@ -135,6 +135,15 @@ test("writing to an empty buffer, and undoing it, leaves no blank line", async (
   assert.equal(box.read("empty.py"), "");
 });
 
+test("undoing a write to a new buffer removes the file that it made", async (t) => {
+  const { box, model, nvim } = await setUp(t, { args: ["new.py"] });
+  model.reply({ calls: [["write", { path: "new.py", content: "one\n" }]] });
+  await nvim.do(":PiTree continue fill it<CR>", "Done.", "keep");
+  assert.equal(box.read("new.py"), "one\n");
+  await nvim.type(":PiTree undo<CR>");
+  await until(() => !fs.existsSync(`${box.project}/new.py`));
+});
+
 test("the context view omits, replaces and restores, and the tree shows it", async (t) => {
   const { box, nvim } = await setUp(t);
   await nvim.do(":PiTree context<CR>", "What the model sees", /█░+ .* of 128k/, "prompt and tools");

@@ -1,6 +1,7 @@
 // The inline thread: where the keys go, and which answers it shows.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { sleep } from "../support/sandbox.js";
 import { edit, errors, project } from "./project.js";
 
 test("a thread shows its own turns whole, and Ctrl+Alt+P always gives a box", async (t) => {
@@ -69,4 +70,36 @@ test("Pi reads and edits unsaved text with no question, and leaves it unsaved", 
   await turn("change it", ["read", { path: "a.py" }], edit("a.py", ["one", "two"]));
   await Promise.all([shows("typed two"), unsaved("a.py"), has({ "a.py": "one" })]);
   assert.match(model.sent(), /but not saved/);
+});
+
+test("a prompt whose key is pressed twice is sent once, and says once that it was stopped", async (t) => {
+  const { model, code, page } = await project(t, { "a.py": "one" }, {});
+  await code.edit("a.py");
+  await page.keyboard.press("Control+Alt+p");
+  await page.locator(".review-widget .monaco-editor.focused").waitFor();
+  await page.keyboard.type("only once", { delay: 10 });
+  model.hold({ text: "Going" });
+  await Promise.all([page.keyboard.press("Control+Enter"), page.keyboard.press("Control+Enter")]);
+  await code.see("Going", ".review-widget");
+  await code.command("Pi: Stop");
+  await code.see("Stopped.", ".review-widget");
+  await code.chat.locator("#running").waitFor({ state: "hidden" });
+  assert.deepEqual((await page.locator(".review-widget").innerText()).match(/only once|Stopped/g), [
+    "only once",
+    "Stopped",
+  ]);
+});
+
+test("going back to a prompt that is previewed ends the preview", async (t) => {
+  const { code, page, turn, has } = await project(t, { a: "one" }, { "pitree.view": "turns" });
+  await turn("hello");
+  await turn("way A", edit("a", ["one", "two"]));
+  await page.getByRole("treeitem", { name: /way A/ }).first().click();
+  await page.keyboard.press("Control+Enter");
+  for (const option of ["Conversation and files", "No summary"])
+    await page.locator(".quick-input-list").getByText(option).click();
+  await has({ a: "one" });
+  await code.position("hello");
+  await sleep(1500);
+  assert.doesNotMatch(await code.chat.locator("body").innerText(), /Preview|Did way A/);
 });

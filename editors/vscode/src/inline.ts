@@ -129,6 +129,10 @@ export class Inline {
 
   async ask({ thread: widget, text }: vscode.CommentReply): Promise<void> {
     if (!text.trim()) return;
+    // A key that is pressed twice sends again before the box is emptied.
+    const isRepeat = ![...this.typed.values()].some((it) => it.text === text);
+    if (isRepeat && [...this.threads].some((it) => it.turns.some((turn) => turn.running && turn.prompt === text)))
+      return;
     const draft = this.takeTyped(text);
     const thread = this.threadOf(widget) ?? this.adopt(widget);
     const turn = new InlineTurn(text, draft.id);

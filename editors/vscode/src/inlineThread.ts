@@ -24,7 +24,8 @@ export class InlineTurn {
   ) {}
 
   get answer(): string {
-    return [...this.steps, this.streaming, this.failure].filter(Boolean).join("\n\n");
+    const failure = this.steps.at(-1)?.endsWith(this.failure ?? "") ? undefined : this.failure;
+    return [...this.steps, this.streaming, failure].filter(Boolean).join("\n\n");
   }
 
   /** Only the events of its own run count. */

@@ -43,7 +43,8 @@ export class PendingView implements vscode.TreeDataProvider<PendingRow> {
     setContext("pendingFailed", error !== undefined);
     this.view.message = error;
     this.view.description = files.length ? total(files) : undefined;
-    this.view.badge = { value: files.length, tooltip: `${counted(files.length, "file")} with pending changes` };
+    const tooltip = files.length ? `${counted(files.length, "file")} with pending changes` : "";
+    this.view.badge = { value: files.length, tooltip };
     this.changed.fire();
   }
 

@@ -115,6 +115,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     if (wanted) return this.show(await this.nodeOf(session, wanted.entryId), wanted.entryId, wanted.select);
     const { previewed } = this.conversation;
     const selected = previewed ? await this.nodeOf(session, previewed) : undefined;
+    if (previewed !== this.conversation.previewed) return;
     // VS Code forgets the selection of a row that has moved into a group or a branch.
     if (previewed && selected?.entryId === previewed && addressOf(selected) !== addressOf(this.selected))
       await this.show(selected, previewed, true);

@@ -81,7 +81,11 @@ async function readAgain({ path, sessionId, entryCount, lastId = null }, context
 /** Pi notes its model and thinking level only in the session that it was started on, which may have been a stand-in. */
 function noteSelection({ sessionManager: manager, model }, level) {
   const branch = manager.getBranch();
-  if (model && model.id !== "unknown" && !branch.some((it) => it.type === "model_change" || it.message?.role === "assistant"))
+  if (
+    model &&
+    model.id !== "unknown" &&
+    !branch.some((it) => it.type === "model_change" || it.message?.role === "assistant")
+  )
     manager.appendModelChange(model.provider, model.id);
   if (!branch.some((it) => it.type === "thinking_level_change")) manager.appendThinkingLevelChange(level);
 }

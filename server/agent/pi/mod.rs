@@ -22,7 +22,7 @@ use rpc::{Call, Command};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
-use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserChannel};
+use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserChannel, recording::Recording};
 use crate::{
     config::{Config, models::Model},
     error::{Error, ErrorKind, Result, blocking},
@@ -152,7 +152,7 @@ impl Pi {
             Some(pi) => pi,
             None => RunningPi::ready(&mut spare, config, Opened::InMemory).await?,
         };
-        let mut relay = Relay::new(config, user);
+        let mut relay = Relay::new(config, user, Recording::new(user));
         let models = pi.connection.models(&mut relay).await?;
         let mut known = self.known.lock();
         known.available = Some(models.iter().map(|model| model.reference.clone()).collect());
@@ -167,9 +167,8 @@ impl Pi {
         let entries_before = run.cursor.read(|session, _| Ok(session.nodes.len())).await?;
         let mut slot = run.unless_cancelled(async { Ok(self.running.lock().await) }).await?;
 
-        let mut relay = Relay::new(&run.config, &run.user);
+        let mut relay = Relay::new(&run.config, &run.user, run.checkpoints.clone());
         relay.on_recorded = Some(Box::new(|| run.prompt_was_recorded()));
-        relay.checkpoints = run.checkpoints.clone();
         let mut pi_leaf = None;
         let result = async {
             let pi = RunningPi::hand_over(&mut slot, run, &mut relay).await?;

@@ -22,7 +22,7 @@ pub struct Relay<'a> {
     pub config: Arc<Config>,
     pub user: UserChannel,
     pub outcome: Outcome,
-    pub checkpoints: Recording,
+    checkpoints: Recording,
     /// What the model is to be told with the prompt.
     pub note: Option<String>,
     /// The prompt has been sent. The ends of messages and turns before that are left from the time between runs.
@@ -40,19 +40,19 @@ pub struct Relay<'a> {
 }
 
 impl Relay<'_> {
-    pub fn new(config: &Arc<Config>, user: &UserChannel) -> Self {
+    pub fn new(config: &Arc<Config>, user: &UserChannel, checkpoints: Recording) -> Self {
         Self {
             config: config.clone(),
             user: user.clone(),
             outcome: Outcome { stop_reason: StopReason::Stop, error: None },
-            checkpoints: Recording::new(user),
+            toolbox: Arc::new(Toolbox::new(&checkpoints)),
+            checkpoints,
             note: None,
             is_prompting: false,
             settled: false,
             accepted: false,
             call_answer: None,
             on_recorded: None,
-            toolbox: Arc::default(),
             titles: HashMap::new(),
             dialogs: JoinSet::new(),
         }

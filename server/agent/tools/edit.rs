@@ -78,6 +78,9 @@ impl Toolbox {
             Ok(after)
         };
         let changed = buffers::change(host, file, checked).await?;
+        if changed.in_buffer {
+            self.checkpoints.note_buffer_edit(file, &changed).await;
+        }
         let mut seen = self.seen.lock();
         if seen.get(file).is_none_or(|seen| Some(seen) == changed.before.as_ref()) {
             seen.insert(file.to_owned(), changed.after.clone());
@@ -94,7 +97,7 @@ pub fn not_saved(name: &str) -> String {
     )
 }
 
-fn output(run: &Run, name: &str, Changed { before, after, on_disk }: Changed) -> Output {
+fn output(run: &Run, name: &str, Changed { before, after, on_disk, .. }: Changed) -> Output {
     let said = match on_disk {
         true => format!("{name} is {}.", if before.is_some() { "changed" } else { "created" }),
         false => not_saved(name),

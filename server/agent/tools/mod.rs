@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Event, Run, approval::Subject};
+use super::{Event, Run, approval::Subject, recording::Recording};
 use crate::{
     config::Config,
     error::{ErrorKind, Result},
@@ -67,8 +67,8 @@ pub fn declarations(config: &Config) -> Vec<Value> {
 }
 
 /// The tools of one run.
-#[derive(Default)]
 pub struct Toolbox {
+    checkpoints: Recording,
     /// Each file's text as the model last knew it.
     seen: Mutex<HashMap<PathBuf, String>>,
 }
@@ -85,6 +85,10 @@ impl From<String> for Output {
 }
 
 impl Toolbox {
+    pub fn new(checkpoints: &Recording) -> Self {
+        Self { checkpoints: checkpoints.clone(), seen: Mutex::default() }
+    }
+
     /// Every call gets a result, even one that does not run.
     pub async fn run(&self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
         let title = CallTitle::new(&call.name, &call.arguments, &run.config.cwd).whole();

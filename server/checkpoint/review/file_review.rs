@@ -89,7 +89,7 @@ impl Contents {
 
 impl Database {
     /// `None` if it is not stored.
-    pub(super) fn contents(&self, version: Version) -> Result<Option<Contents>> {
+    pub fn contents(&self, version: Version) -> Result<Option<Contents>> {
         let bytes = match version.hash() {
             Some(hash) => self.find(hash)?,
             None => (version == Version::Absent).then(Vec::new),

@@ -189,43 +189,49 @@ impl Reviews<'_> {
         })
     }
 
-    /// Adds what a step of `turn` changed, with the folders that were above each file. What the user did to a file
+    /// Adds what a step of `turn` changed, in order, with the folders that were above each file. What the user did to a file
     /// since the turn's last step is not the turn's.
     pub fn add_step(&self, turn: &Key, changes: Vec<(Change, Folders)>) -> Result<()> {
         let mut earlier = self.stored(None, |key| key == turn)?;
         let committed = self.project.committed(changes.iter().map(|(change, _)| &change.path));
-        let mut added = Vec::new();
+        let mut added = BTreeMap::new();
         for (change, mut folders) in changes {
             let [before, after] = [change.before, change.after].map(|version| self.project.database.contents(version));
             let Some((mut before, after)) = before?.zip(after?) else { continue };
-            if let Some(earlier) = self.load(earlier.remove(&change.path).unwrap_or_default())?.pop() {
+            let (last, stored) = (added.remove(&change.path), || earlier.remove(&change.path).unwrap_or_default());
+            if let Some(earlier) = self.load(last.map_or_else(stored, |last| vec![last]))?.pop() {
                 earlier.switch(&mut before, &earlier.parts_that(|_, state| state != State::Kept), Side::Before);
                 before.version.hash().map(|_| self.project.database.put(&before.bytes)).transpose()?;
                 folders = earlier.review.folders;
             }
             let in_head = committed.get(&self.project.root.join(&change.path)).and_then(Option::as_deref);
-            added.push(FileReview {
-                turn: turn.clone(),
-                parts: if before == after { Vec::new() } else { file_review::parts_between(&before, &after) },
-                change: Change { before: before.version, ..change },
-                folders,
-                committed: in_head.map(Hash::of),
-            });
+            added.insert(
+                change.path.clone(),
+                FileReview {
+                    turn: turn.clone(),
+                    parts: if before == after { Vec::new() } else { file_review::parts_between(&before, &after) },
+                    change: Change { before: before.version, ..change },
+                    folders,
+                    committed: in_head.map(Hash::of),
+                },
+            );
         }
-        self.save(&added)
+        self.save(added.values())
     }
 
-    /// After a restore has written `paths`: whatever cannot be found in them any more went with it.
+    /// After a restore has written `paths`: whatever cannot be found in them any more went with it, and
+    /// whatever can be found again came back.
     pub fn note_restored<'p>(&self, paths: impl Iterator<Item = &'p String>, buffers: &dyn Buffers) -> Result<()> {
         let mut changed = Vec::new();
         for path in paths {
             let mut reviews = self.load(self.stored(Some(path), |_| true)?.into_values().flatten().collect())?;
             let (_, mut file) = self.project.look_at(path, buffers)?;
             for loaded in reviews.iter_mut().rev() {
-                let open = loaded.parts_that(|_, state| state == State::Open);
+                let open = loaded.parts_that(|_, state| matches!(state, State::Open | State::TakenAway));
                 let still_there = loaded.switch(&mut file, &open, Side::Before).done;
-                for part in open.into_iter().filter(|part| !still_there.contains(part)) {
-                    loaded.review.parts[part].state = State::TakenAway;
+                for part in open {
+                    loaded.review.parts[part].state =
+                        if still_there.contains(&part) { State::Open } else { State::TakenAway };
                 }
             }
             changed.extend(reviews.into_iter().map(|loaded| loaded.review));
