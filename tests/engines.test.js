@@ -52,6 +52,8 @@ for (const engine of ["builtin", "pi"]) {
       await session.say("anew");
       assert.deepEqual([await session.texts(), (await session.rows()).length], [["anew", "Done."], 8]);
       assert.doesNotMatch(model.sent(), /"(first|second|third)"/);
+      await session.say("right after a prompt", { leafId: second.id });
+      assert.deepEqual(await session.texts(), ["first", "Done.", "second", "right after a prompt", "Done."]);
       assert.deepEqual(fs.globSync(`${box.agent}/**/*.jsonl`), []);
     });
 

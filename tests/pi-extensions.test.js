@@ -95,11 +95,57 @@ describe("an extension's life", () => {
   test("Pi's plan mode gives the tools back when it is left", async (t) => {
     const { box, model, session } = await open(t);
     fs.cpSync(`${EXAMPLES}/plan-mode`, `${box.agent}/extensions/plan-mode`, { recursive: true });
-    for (const text of ["hi", "/plan", "plan", "/plan", "do"]) await session.say(text);
+    for (const text of ["hi", "/plan", "plan", "/plan", "do"]) {
+      await session.say(text);
+      await session.name({ name: `After ${text}` });
+    }
     assert.deepEqual(
       model.requests.map(({ body }) => body.tools.some((it) => it.function.name === "write")),
       [true, false, true],
     );
+  });
+
+  test("its notes between runs neither move the user nor bring a deleted session back", async (t) => {
+    const { box, session } = await open(
+      t,
+      LOG +
+        extension(`pi.on("session_shutdown", () => pi.appendEntry("bye", {}));
+        const timer = setInterval(() => fs.existsSync("now") && (fs.rmSync("now"), pi.setSessionName("Titled")), 20);
+        timer.unref();
+        pi.on("session_tree", () => log("moved"));`),
+    );
+    const { leafId } = await session.say("one");
+    await session.say("two");
+    await session.navigate({ entryId: leafId });
+    box.write("now", "");
+    await until(async () => (await session.info()).name === "Titled");
+    await session.say("three");
+    assert.equal(box.read(`${box.home}/log`), "moved ");
+    await box.run("--engine", "builtin", "-c", "-p", "four");
+    await session.close();
+    await until(() => entriesOf(session.path).at(-1).customType === "bye");
+    const again = await session.client.resume(session.path);
+    assert.deepEqual(await again.texts(), ["one", "Done.", "three", "Done.", "four", "Done."]);
+    await again.say("five");
+    await session.client.request("pi/delete", { path: session.path, permanent: true });
+    await session.client.end();
+    assert(!fs.existsSync(session.path));
+  });
+
+  test("it cannot refuse a move that the user has made, and is not shut down if it never ran", async (t) => {
+    const { box, session } = await open(
+      t,
+      LOG + extension(`${EVENTS} pi.on("session_before_tree", () => ({ cancel: true }));`),
+    );
+    const unused = await session.client.start();
+    await unused.saveDraft({ id: "a", text: "never sent" });
+    await until(() => fs.existsSync(`${box.home}/log`));
+    await unused.close();
+    const { leafId } = await session.say("one");
+    await session.say("two");
+    await session.say("beside two", { leafId });
+    assert.deepEqual(await session.texts(), ["one", "Done.", "beside two", "Done."]);
+    assert.equal(box.read(`${box.home}/log`), "session_start session_start ");
   });
 
   test("a changed one is loaded anew, and a broken one stops the prompt", async (t) => {
@@ -109,9 +155,11 @@ describe("an extension's life", () => {
     box.write(`${box.agent}/extensions/mine.ts`, version("the second"));
     await session.say("go");
     assert.match(model.sent(), /the second/);
-    box.write(`${box.agent}/extensions/mine.ts`, "export default function (");
-    await assert.rejects(session.say("go"), { kind: "engine", message: /mine.ts/ });
-    assert.equal(model.requests.length, 2);
+    box.settings({ extensions: [box.write(`${box.home}/listed.ts`, extension(""))] });
+    await session.say("go");
+    box.write(`${box.home}/listed.ts`, "export default function (");
+    await assert.rejects(session.say("go"), { kind: "engine", message: /listed.ts/ });
+    assert.equal(model.requests.length, 3);
   });
 
   test("one that makes Pi quit is no failure", async (t) => {

@@ -94,6 +94,14 @@ impl Config {
         listed.chain(usual).flat_map(enabled).collect()
     }
 
+    /// The files and folders that the settings name as Pi's extensions.
+    pub fn listed_extensions(&self) -> impl Iterator<Item = PathBuf> {
+        let listed = [(&self.user_settings, self.agent_dir.clone()), (&self.project_settings, self.cwd.join(".pi"))];
+        listed.into_iter().flat_map(move |(settings, base)| {
+            settings.extensions.iter().map(move |path| self.env.path(path.trim_start_matches('+'), &base))
+        })
+    }
+
     /// Whether the project has settings or skills that go unused because it is not trusted.
     pub fn ignores_project(&self) -> bool {
         const GUARDED: [&str; 5] =

@@ -21,6 +21,7 @@ layered! {
         pub default_project_trust: Option<String>,
         pub session_dir: Option<String>,
         pub skills: List<String>,
+        pub extensions: List<String>,
         pub enabled_models: Option<List<String>>,
         http_proxy: Option<String>,
         http_idle_timeout_ms: Option<IdleTimeout>,

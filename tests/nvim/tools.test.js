@@ -84,7 +84,7 @@ for (const engine of ["builtin", "pi"]) {
 
     model.reply(edit, "Again.");
     await nvim.do(":PiTree continue<CR>", "Ask Pi:");
-    await nvim.do("once more<CR>", "Again.", "keep");
+    await nvim.do("once more<CR>", "Again.", "<CR> keep");
     await nvim.type("<CR>");
     await nvim.seeNo(/Again.|two/);
     await nvim.type("u");

@@ -10,10 +10,7 @@ use super::{
     relay::Relay,
     rpc::{Call, CallAnswer, Command, Prompted, Record, Sent},
 };
-use crate::{
-    error::{Error, ErrorKind, Result},
-    session::EntryId,
-};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How long Pi has to wind down after the user stops it.
 const GRACE: Duration = Duration::from_secs(5);
@@ -45,17 +42,6 @@ impl Connection {
         }
         // An extension may ask Pi to quit.
         if self.process.has_quit() { Ok(()) } else { result }
-    }
-
-    /// Selects an entry. `summary` is present to summarise, and holds any instructions.
-    pub async fn navigate(
-        &mut self,
-        relay: &mut Relay<'_>,
-        entry_id: &EntryId,
-        summary: Option<Option<&str>>,
-    ) -> Result<()> {
-        let call = Call::Navigate { entry_id, summarize: summary.is_some(), instructions: summary.flatten() };
-        self.call(relay, call).await.map(drop)
     }
 
     pub async fn call(&mut self, relay: &mut Relay<'_>, call: Call<'_>) -> Result<CallAnswer> {

@@ -32,6 +32,7 @@ const ATTEMPTS: usize = 10;
 pub struct RunningPi {
     pub connection: Connection,
     pub last_used: Instant,
+    has_run: bool,
     trusted: bool,
     /// The fingerprint of what it read at its start.
     setup: u64,
@@ -52,16 +53,24 @@ impl RunningPi {
             if pi.is_current(config).await? {
                 return Ok(slot.insert(Self { last_used: Instant::now(), ..pi }));
             }
-            pi.connection.process.stop().await;
+            pi.stop().await;
         }
         Ok(slot.insert(Self {
             setup: setup_of(config).await?,
             connection: Connection::new(Process::start(config, session)?),
             last_used: Instant::now(),
+            has_run: false,
             trusted: config.trusted,
             last_known: None,
             copied: HashSet::new(),
         }))
+    }
+
+    /// One that was only started ahead is killed, so that no extension tidies up after work that was never done.
+    pub async fn stop(self) {
+        if self.has_run {
+            self.connection.process.stop().await;
+        }
     }
 
     pub async fn is_current(&mut self, config: &Arc<Config>) -> Result<bool> {
@@ -100,7 +109,8 @@ impl RunningPi {
 
     /// Where Pi stands now.
     pub async fn take_back(&mut self, file: &SessionFile, relay: &mut Relay<'_>) -> Result<Option<EntryId>> {
-        self.last_used = Instant::now();
+        (self.last_used, self.has_run) = (Instant::now(), true);
+        self.connection.call(relay, Call::Release).await?;
         let Entries { entries, leaf_id } = self.entries(relay).await?;
         if file.path.is_none() {
             copy_entries(file, &entries)?;
@@ -126,15 +136,14 @@ impl RunningPi {
                      to hand over. Export it as JSONL and resume that.",
                 ));
             }
-            // Selecting a prompt leads to its parent, which is the only way to the very start.
-            let first_prompt =
-                || session.nodes.iter().find(|node| node.kind == Kind::User && copied.contains(&node.id));
-            Ok(ancestry.find(|node| copied.contains(&node.id)).or_else(first_prompt).map(|node| node.id.clone()))
+            Ok(ancestry.find(|node| copied.contains(&node.id)).map(|node| node.id.clone()))
         };
-        match run.cursor.read(find).await? {
-            Some(entry) => self.connection.navigate(relay, &entry, None).await,
-            None => Ok(()),
+        let entry = run.cursor.read(find).await?;
+        // A Pi that has given us nothing yet stands at the start, after its own first notes.
+        if !self.copied.is_empty() {
+            self.connection.call(relay, Call::MoveTo { entry_id: entry.as_ref() }).await?;
         }
+        Ok(())
     }
 }
 

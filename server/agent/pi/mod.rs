@@ -125,7 +125,7 @@ impl Pi {
 
     pub async fn stop(&self) {
         if let Some(pi) = self.running.lock().await.take() {
-            pi.connection.process.stop().await;
+            pi.stop().await;
         }
     }
 
@@ -134,7 +134,7 @@ impl Pi {
         let Ok(mut slot) = self.running.try_lock() else { return };
         if let Some(pi) = slot.take_if(|pi| pi.last_used.elapsed() >= time) {
             tracing::info!("ending an idle Pi");
-            tokio::spawn(pi.connection.process.stop());
+            tokio::spawn(pi.stop());
         }
     }
 
@@ -210,9 +210,7 @@ impl Pi {
         let result = match task {
             Task::Prompt { mut content, note } => {
                 let overridden = pi.connection.call(relay, Call::BeginPrompt).await?.overridden;
-                if let Err(refused) = warn_of_unsaved(run, &overridden).await {
-                    return pi.connection.call(relay, Call::Settle).await.and(Err(refused));
-                }
+                warn_of_unsaved(run, &overridden).await?;
                 relay.note = note;
                 let message = text_of(&content);
                 content.retain(|block| matches!(block, Block::Image { .. }));
@@ -222,7 +220,9 @@ impl Pi {
                 let command = Command::Compact { custom_instructions: instructions.map(Into::into) };
                 pi.connection.ask::<IgnoredAny>(relay, command).await.map(drop)
             }
-            Task::Leave(entry, instructions) => pi.connection.navigate(relay, entry, Some(instructions)).await,
+            Task::Leave(entry_id, instructions) => {
+                pi.connection.call(relay, Call::Leave { entry_id, instructions }).await.map(drop)
+            }
         };
         // An extension's command needs no model, so the lack of one is known only now.
         match result {

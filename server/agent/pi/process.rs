@@ -22,6 +22,12 @@ use crate::{
     text::one_line,
 };
 
+const EXTENSION: [(&str, &str); 3] = [
+    ("index.js", include_str!("extension/index.js")),
+    ("buffers.js", include_str!("extension/buffers.js")),
+    ("position.js", include_str!("extension/position.js")),
+];
+
 /// The session that a Pi is started on.
 #[derive(Clone, Copy)]
 pub enum Opened<'a> {
@@ -49,11 +55,12 @@ impl Process {
         let program = program(config)?;
         let failed = Error::io("start", &program);
         let scratch = tempfile::Builder::new().prefix("pitree-").tempdir().map_err(failed)?;
-        let extension = scratch.path().join("pitree.js");
-        std::fs::write(&extension, include_bytes!("extension.js")).map_err(failed)?;
+        for (name, source) in EXTENSION {
+            std::fs::write(scratch.path().join(name), source).map_err(failed)?;
+        }
 
         let mut command = Command::new(&program);
-        command.args(["--mode", "rpc", "-e"]).arg(extension).current_dir(&config.cwd);
+        command.args(["--mode", "rpc", "-e"]).arg(scratch.path().join(EXTENSION[0].0)).current_dir(&config.cwd);
         match session {
             Opened::File(path) => command.arg("--session").arg(path),
             Opened::Scratch(id) => command.args(["--session-id", id, "--session-dir"]).arg(scratch.path()),

@@ -175,9 +175,13 @@ lenient! {
 #[derive(Serialize)]
 #[serde(tag = "call", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Call<'a> {
-    Navigate {
+    /// Within an ephemeral session. With no entry, to its start.
+    MoveTo {
+        entry_id: Option<&'a EntryId>,
+    },
+    /// Selects an entry, with a summary of the branch that is left.
+    Leave {
         entry_id: &'a EntryId,
-        summarize: bool,
         instructions: Option<&'a str>,
     },
     /// The other fields are what Pi has if it has all of the file.
@@ -190,6 +194,8 @@ pub enum Call<'a> {
     BeginPrompt,
     /// Waits for the turns that other extensions have started.
     Settle,
+    /// The run is over.
+    Release,
 }
 
 lenient! {

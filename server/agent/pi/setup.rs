@@ -24,6 +24,7 @@ pub fn fingerprint(config: &Config) -> u64 {
         SETTINGS.map(|name| fs::read(folder.join(name)).ok()).hash(&mut hasher);
         FOLDERS.iter().for_each(|name| hash_sources(&folder.join(name), &mut hasher));
     }
+    config.listed_extensions().for_each(|path| hash_sources(&path, &mut hasher));
     hasher.finish()
 }
 
