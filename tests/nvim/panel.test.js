@@ -62,6 +62,18 @@ test("leaving a branch with a summary and instructions; no question when nothing
   assert.match(model.sent(), /dwell on Redis/);
 });
 
+test("the cursor stays where the user has taken it while a move was on its way", async (t) => {
+  const { nvim } = await setUp(t);
+  await nvim.go("◆");
+  const server = await nvim.serverPid();
+  process.kill(server, "SIGSTOP");
+  await nvim.type("<CR>");
+  await nvim.go("[options]");
+  process.kill(server, "SIGCONT");
+  await nvim.see(/Preview/);
+  await nvim.do("<CR>", "leaving a branch");
+});
+
 test("labels, filters, search, folds and yank", async (t) => {
   const { nvim } = await setUp(t);
   await nvim.go("Try the fixed window");

@@ -176,6 +176,14 @@ function M.refresh(target)
   update()
 end
 
+--- Goes to the position after a move from the row `id`, unless the user has gone to another row meanwhile.
+---@param id string
+function M.follow_move(id)
+  local row = pane:is_open() and view.rows[cursor_line()]
+  local has_left = row and row.id ~= id and not rows.is_position(row) and vim.tbl_get(view, "place", "id") ~= id
+  M.refresh(not has_left and "" or nil)
+end
+
 local function on_scroll()
   local near = math.max(0, vim.fn.line("w0", pane.window) - MARGIN / 2) < view.first
     or math.min(view.total, vim.fn.line("w$", pane.window) + MARGIN / 2) > view.last

@@ -81,7 +81,7 @@ function M.handlers(panel)
     return function()
       local session, id = view().session, tree.row_at_cursor().id
       local edit = act(session, at_end and session:request("turn", { entryId = id }).leafId or id)
-      tree.refresh("")
+      tree.follow_move(id)
       if edit then
         panel.edit()
       end
