@@ -61,9 +61,9 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   private labelTimes = false;
   /** The leaf that was last scrolled to. */
   private followed?: string;
-  /** The row that is being selected as the position. It is no preview, even if the position has moved on since. */
-  private revealedPosition?: string;
-  private wanted?: { entryId: string; select: boolean };
+  /** The rows that we have selected since the user last did. VS Code tells of them late, and they start no preview. */
+  private readonly selectedByUs = new Set<string>();
+  private wanted?: { entryId: string };
 
   constructor(
     private readonly sessions: Sessions,
@@ -76,8 +76,10 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.view.onDidChangeVisibility(() => this.refresh());
     let selected: string | undefined;
     this.view.onDidChangeSelection(({ selection: [node] }) => {
-      if (node?.entryId && node.id !== selected && node.id !== this.revealedPosition) this.clicked(node);
-      if (node && node.id !== this.revealedPosition) this.revealedPosition = undefined;
+      if (node && !this.selectedByUs.has(node.id)) {
+        this.selectedByUs.clear();
+        if (node.entryId && node.id !== selected) this.clicked(node);
+      }
       selected = node?.id;
       this.selected = node ?? this.selected;
     });
@@ -112,14 +114,18 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     const reading = this.followed !== undefined && this.conversation.previewed !== undefined;
     const moved = this.followed !== (session.info.leafId ?? "");
     [this.followed, this.wanted] = [session.info.leafId ?? "", undefined];
-    if (wanted) return this.show(await this.nodeOf(session, wanted.entryId), wanted.entryId, wanted.select);
+    if (wanted) {
+      const node = await this.nodeOf(session, wanted.entryId);
+      if (node?.entryId && wanted.entryId) this.clicked(node);
+      return this.show(node, true);
+    }
     const { previewed } = this.conversation;
     const selected = previewed ? await this.nodeOf(session, previewed) : undefined;
     if (previewed !== this.conversation.previewed) return;
     // VS Code forgets the selection of a row that has moved into a group or a branch.
     if (previewed && selected?.entryId === previewed && addressOf(selected) !== addressOf(this.selected))
-      await this.show(selected, previewed, true);
-    else if (moved && !reading) await this.show(await this.nodeOf(session, ""), "", false);
+      await this.show(selected, true);
+    else if (moved && !reading) await this.show(await this.nodeOf(session, ""), false);
   }, 100);
 
   private outline(session: Session, params: { parent?: string; reveal?: string }): Promise<Outline> {
@@ -138,8 +144,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     return node;
   }
 
-  private async show(node: TreeNode | undefined, entryId: string, select: boolean): Promise<void> {
-    if (select) this.revealedPosition = entryId ? undefined : node?.id;
+  private async show(node: TreeNode | undefined, select: boolean): Promise<void> {
+    if (node && select) this.selectedByUs.add(node.id);
     // It fails if the tree has changed again, and then another refresh follows.
     if (node) await this.view.reveal(node, { select }).then(undefined, () => {});
   }
@@ -148,7 +154,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   reveal(entryId: string): void {
     if (entryId) [this.query, this.also] = [undefined, entryId];
     else this.conversation.preview();
-    this.wanted = { entryId, select: true };
+    this.wanted = { entryId };
     this.refresh();
   }
 
