@@ -43,7 +43,6 @@ async function exported(box) {
 }
 
 async function vscode(box, file, append) {
-  box.example();
   const code = await VSCode.start(box, { settings: { "pitree.view": "turns" } });
   // Playwright's own waits poll too slowly for this.
   const shows = (text) =>
@@ -52,7 +51,9 @@ async function vscode(box, file, append) {
         [...globalThis.document.querySelectorAll("[role=treeitem]")].some((it) => it.textContent.includes(text)),
       text,
     );
-  await code.position("A 429");
+  // It starts on the session in use, which is the large one.
+  await shows("Last.");
+  await code.say("/new");
   await sleep(3000);
   await code.prompt.fill(`/resume ${file}`);
   row(
