@@ -179,11 +179,18 @@ export class VSCode {
   }
 
   async edit(file) {
-    await this.page.locator(".statusbar").click({ position: { x: 500, y: 5 } });
-    await this.page.keyboard.press("Control+p");
-    await this.input.fill(file);
-    await this.pick(path.basename(file));
-    await this.page.locator(".editor-group-container.active .tab.active", { hasText: path.basename(file) }).waitFor();
+    const tab = this.page.locator(".editor-group-container.active .tab.active", { hasText: path.basename(file) });
+    // VS Code reorders the list as its search ends, so a click may open another file.
+    await until(async () => {
+      await this.page.locator(".statusbar").click({ position: { x: 500, y: 5 } });
+      await this.page.keyboard.press("Control+p");
+      await this.input.fill(file);
+      await this.pick(path.basename(file));
+      return tab.waitFor({ timeout: 8000 }).then(
+        () => true,
+        () => false,
+      );
+    });
     await this.page.locator(".editor-instance .monaco-editor.focused").waitFor();
   }
 

@@ -30,6 +30,9 @@ for (const engine of ["builtin", "pi"]) {
     assert.match(model.sent(0), /translate.*a.py:2-2/);
     release();
     await code.position("Translated it.");
+    // The thread changes its height as the run ends, which moves the buttons below it.
+    await code.chat.locator("#running").waitFor({ state: "hidden" });
+    await page.locator(".review-widget").getByRole("button", { name: /Keep/ }).waitFor();
     await code.see("zwei", ".view-lines");
     await code.see("Keep", ".codelens-decoration");
     await code.picture(`vscode-inline-${engine}`);
@@ -42,6 +45,7 @@ for (const engine of ["builtin", "pi"]) {
     await page.locator(".view-line", { hasText: "three" }).click();
     await ask("once more");
     await code.position("Again.");
+    await code.chat.locator("#running").waitFor({ state: "hidden" });
     await page.locator(".codelens-decoration").getByText("Diff").click();
     await code.see("a.py: Pi's edits", ".tabs-container");
     await code.chat.getByRole("button", { name: "Keep" }).click();
