@@ -21,6 +21,14 @@ for (const engine of ["builtin", "pi"]) {
       await page.keyboard.type(text, { delay: 10 });
       await page.keyboard.press("Enter");
     };
+    /** On a busy machine, a click on a lens that VS Code is drawing anew may be lost. */
+    const clickLens = async (title, hasWorked) => {
+      const attempt = async () => {
+        await page.locator(".codelens-decoration").getByText(title).click();
+        await until(hasWorked, undefined, 15);
+      };
+      await attempt().catch(async () => (await hasWorked()) || attempt());
+    };
     await code.edit("a.py");
     for (const key of ["ArrowDown", "Shift+End"]) await page.keyboard.press(key);
     model.reply(edit);
@@ -37,8 +45,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.see("Keep", ".codelens-decoration");
     await code.picture(`vscode-inline-${engine}`);
     assert.deepEqual([box.read("a.py"), await page.locator(".review-widget img").count()], [edited, 0]);
-    await page.locator(".codelens-decoration").getByText("Undo").click();
-    await until(() => box.read("a.py") === disk);
+    await clickLens("Undo", () => box.read("a.py") === disk);
     await page.locator(".review-widget").waitFor({ state: "hidden" });
 
     model.reply(edit, "Again.");
@@ -46,8 +53,7 @@ for (const engine of ["builtin", "pi"]) {
     await ask("once more");
     await code.position("Again.");
     await code.chat.locator("#running").waitFor({ state: "hidden" });
-    await page.locator(".codelens-decoration").getByText("Diff").click();
-    await code.see("a.py: Pi's edits", ".tabs-container");
+    await clickLens("Diff", () => page.locator(".tabs-container").getByText("a.py: Pi's edits").count());
     await code.chat.getByRole("button", { name: "Keep" }).click();
     await code.chat.getByText("1 file changed").waitFor({ state: "hidden" });
     assert.equal(box.read("a.py"), edited);
