@@ -168,6 +168,11 @@ describe("an extension's life", () => {
     assert.deepEqual(await session.texts(), ["go", "Done.", "again", "Done."]);
   });
 
+  test("one that ends Pi before the prompt is taken is a failure", async (t) => {
+    const { session } = await open(t, extension(`pi.on("input", () => process.exit(0));`));
+    await assert.rejects(session.say("go"), { kind: "engine", message: /ended unexpectedly/ });
+  });
+
   test("it cannot work in another session, or while nothing runs", async (t) => {
     const { box, model, session } = await open(
       t,

@@ -27,6 +27,11 @@ pub fn next_model(config: &Config, session: &Session, leaf: Option<Ix>) -> Optio
     recorded.or_else(|| config.model_for_new_sessions())
 }
 
+/// Whether the session or the user names the model. Otherwise Pi is free to take its own default.
+pub fn model_was_chosen(config: &Config, session: &Session, leaf: Option<Ix>) -> bool {
+    session.model_at(leaf).is_some() || config.env.options.model.is_some()
+}
+
 /// A model that we cannot reach is an error, never a silent switch.
 pub fn reachable_model(config: &Config, session: &Session, leaf: Option<Ix>) -> Result<Model> {
     let wanted = next_model(config, session, leaf).ok_or_else(|| config.no_model())?;

@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 pub use buffers::Buffer;
-pub use builtin::{Builtin, next_model, reachable_model, thinking_level};
+pub use builtin::{Builtin, model_was_chosen, next_model, reachable_model, thinking_level};
 pub use event::{Event, EventParams, Level};
 pub use prompt::system_tokens;
 pub use question::{Question, QuestionKind};

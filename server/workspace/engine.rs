@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{OpenSession, Request, Workspace};
 use crate::{
-    agent::{next_model, reachable_model},
+    agent::{model_was_chosen, next_model, reachable_model},
     api::EngineName,
     config::{Config, EngineChoice},
     error::{Error, ErrorKind, Result},
@@ -55,8 +55,7 @@ impl Workspace {
         }
         self.check_folder(open)?;
         let Some(available) = open.pi.available() else { return Ok(()) };
-        let was_chosen = session.model_at(leaf).is_some() || config.env.options.model.is_some();
-        match open.next_model(config, session, leaf).filter(|_| was_chosen) {
+        match open.next_model(config, session, leaf).filter(|_| model_was_chosen(config, session, leaf)) {
             _ if available.is_empty() => Err(config.no_model()),
             Some(wanted) if !available.contains(&wanted) => {
                 Err(ErrorKind::NoModel.because(format!("This session uses {wanted}, which Pi cannot reach.")))

@@ -36,12 +36,12 @@ impl Connection {
             relay.settled || serde::Deserialize::deserialize(data).is_ok_and(|it: Prompted| it.disposition == "handled")
         };
         relay.is_prompting = true;
-        let mut result = self.exchange(relay, command, is_over).await.map(drop);
-        if self.process.is_running() {
-            result = result.and(self.call(relay, Call::Settle).await.map(drop));
+        self.exchange(relay, command, is_over).await?;
+        match self.call(relay, Call::Settle).await {
+            // An extension may ask Pi to quit once the prompt is dealt with.
+            Err(_) if self.process.has_quit() => Ok(()),
+            settled => settled.map(drop),
         }
-        // An extension may ask Pi to quit.
-        if self.process.has_quit() { Ok(()) } else { result }
     }
 
     pub async fn call(&mut self, relay: &mut Relay<'_>, call: Call<'_>) -> Result<CallAnswer> {

@@ -8,7 +8,7 @@ use super::{
     rpc::{AvailableModels, Command, DescribedModel, State},
 };
 use crate::{
-    agent::{Run, next_model},
+    agent::{Run, model_was_chosen, next_model},
     config::models::Model,
     error::{Error, ErrorKind, Result},
     session::{ModelRef, Session},
@@ -33,10 +33,9 @@ impl Connection {
     pub async fn take_settings(&mut self, run: &Run, relay: &mut Relay<'_>) -> Result<Option<Model>> {
         let config = run.config.clone();
         let read = move |session: &Session, leaf| {
-            let was_chosen = session.model_at(leaf).is_some() || config.env.options.model.is_some();
             let given_level = config.given_model().ok().flatten().and_then(|given| given.level);
             Ok((
-                next_model(&config, session, leaf).filter(|_| was_chosen),
+                next_model(&config, session, leaf).filter(|_| model_was_chosen(&config, session, leaf)),
                 session.model_selected_at(leaf).cloned(),
                 session.thinking_at(leaf).or(given_level.map(|level| level.name())).map(str::to_owned),
             ))
