@@ -89,6 +89,17 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   await next.seeNo("set aside");
 });
 
+test("the stop key works when Neovim is busy, and takes it for an interrupt", async (t) => {
+  const { box, model, nvim } = await setUp(t);
+  model.hold({ text: "Going on" });
+  await nvim.go("◆");
+  await nvim.do("ifirst<C-s><Esc>", "Going on");
+  await nvim.call("nvim_command", "autocmd SafeState * ++once call writefile([], 'busy') | while 1 | endwhile");
+  await nvim.until(() => fs.existsSync(`${box.project}/busy`), "Neovim to be busy");
+  await nvim.type("<C-c>");
+  await nvim.see("◆ pi ■ Going on");
+});
+
 test("the last release's draft file is taken over whole", async (t) => {
   const prepare = (box) => box.write(draftFile(box), ["older\ndraft", "newer 🌲"]);
   const { box, nvim } = await setUp(t, { prepare });

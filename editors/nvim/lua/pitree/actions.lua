@@ -1,5 +1,6 @@
 --- Every key of every view. This one table feeds the maps, `g?` and the help file.
 local config = require("pitree.config")
+local keymap = require("pitree.keymap")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -175,9 +176,9 @@ function M.bind(buffer, view, handlers)
     local handler = action[1] == "help" and help or handlers[action[1]]
     for _, key in ipairs(handler and M.keys_of(view, action) or {}) do
       local bare = key:gsub("^i:", "")
-      vim.keymap.set((bare ~= key or view == "picker") and { "n", "i" } or "n", bare, function()
+      keymap.set(buffer, (bare ~= key or view == "picker") and { "n", "i" } or "n", bare, function()
         task.run(handler, handler == help and view or nil)
-      end, { buffer = buffer, nowait = true, desc = action[3] })
+      end, action[3])
     end
   end
 end

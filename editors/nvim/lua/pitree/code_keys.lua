@@ -1,6 +1,7 @@
 --- Keys in the user's own buffers, once one has had pending changes, or while it has an inline answer.
 --- A default key never hides a map of the user's. The subcommand of the same name does the same.
 local actions = require("pitree.actions")
+local keymap = require("pitree.keymap")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -83,9 +84,9 @@ local function bind(buffer, bound)
         if (are_own and (bound.has_pending or bound.handlers.answer)) or not is_taken(buffer, key) then
           bound.replaced[key] = bound.replaced[key] or map_of(buffer, key)
           bound.keys[name] = bound.keys[name] or spell(key)
-          vim.keymap.set("n", key, function()
+          keymap.set(buffer, "n", key, function()
             task.run(handlers[name])
-          end, { buffer = buffer, nowait = true, desc = describe(action) })
+          end, describe(action))
         end
       end
       sheet[#sheet + 1] = handlers[name] and { bound.keys[name] or (":PiTree " .. name), action[3] }
