@@ -22,7 +22,7 @@ use futures_util::FutureExt;
 use outbox::Outbox;
 use router::{Backend, CANCEL};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_lsp::{
     LspService,
     jsonrpc::{Error as RpcError, Id, Request},
@@ -39,6 +39,7 @@ struct Server {
     service: LspService<Backend>,
     outbox: Outbox,
     running: Running,
+    answering: TaskTracker,
     was_shut_down: bool,
 }
 
@@ -47,7 +48,7 @@ pub async fn serve(options: Options, selection: Selection) -> u8 {
     let (outbox, written) = Outbox::start();
     let running = Running::default();
     let service = Backend::service(options, selection, outbox.clone(), running.clone());
-    let mut server = Server { service, outbox, running, was_shut_down: false };
+    let mut server = Server { service, outbox, running, answering: TaskTracker::new(), was_shut_down: false };
     let mut frames = frame::read_stdin();
     let interrupted = platform::interrupted();
     tokio::pin!(interrupted);
@@ -69,7 +70,7 @@ pub async fn serve(options: Options, selection: Selection) -> u8 {
         }
     };
     server.outbox.expect_no_answers();
-    let _ = tokio::time::timeout(Duration::from_secs(8), server.service.inner().stop_all()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(8), server.end_requests()).await;
     server.outbox.close();
     let _ = tokio::time::timeout(Duration::from_secs(1), written).await;
     code
@@ -97,6 +98,14 @@ impl Server {
             }
         }
         ControlFlow::Continue(())
+    }
+
+    /// Ends all work, and waits until each request has its answer.
+    async fn end_requests(&self) {
+        self.service.inner().stop_all().await;
+        self.running.iter().for_each(|request| request.cancel());
+        self.answering.close();
+        self.answering.wait().await;
     }
 
     fn cancel(&self, key: &str) {
@@ -131,7 +140,7 @@ impl Server {
             task.await;
         } else if futures_util::poll!(&mut task).is_pending() {
             // Polled once here, so that prompts, stops and drafts take effect in the order in which they were sent.
-            tokio::spawn(task);
+            self.answering.spawn(task);
         }
     }
 }
