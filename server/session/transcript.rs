@@ -142,6 +142,8 @@ impl Session {
         let calls = results.filter_map(|&result| self.call_of(result)).filter(|call| call.caller == ix);
         let mut results_left = foldhash::HashMap::<&str, usize>::default();
         calls.for_each(|call| *results_left.entry(&call.id).or_default() += 1);
+        let has_calls = reply.calls().next().is_some();
+        let is_empty = !has_calls && text_of(&reply.content).trim().is_empty();
         let mut parts = Vec::new();
         for block in reply.content {
             let Block::ToolCall(call) = block else {
@@ -160,7 +162,7 @@ impl Session {
             StopReason::Error => Some(format!("Failed: {}", reply.error_message.unwrap_or_default())),
             StopReason::Aborted => Some("Stopped.".into()),
             StopReason::Length => Some("Cut off at the model's output limit.".into()),
-            StopReason::Stop | StopReason::ToolUse => None,
+            StopReason::Stop | StopReason::ToolUse => is_empty.then(|| "The model's reply was empty.".into()),
         };
         parts.extend(ending.map(|text| Part::plain(PartKind::Error, &text)));
         Ok(parts)
