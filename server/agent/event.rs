@@ -2,7 +2,7 @@
 
 use macro_rules_attribute::apply;
 
-use super::RunId;
+use super::{RunId, live::LiveItem};
 use crate::session::message::StopReason;
 
 /// `pi/event`
@@ -46,6 +46,10 @@ pub enum Event {
         attempts: u32,
         delay_ms: u64,
         message: String,
+    },
+    /// All that the session waits for now. It takes the place of the list before.
+    Live {
+        items: Vec<LiveItem>,
     },
     CompactionStart,
     CompactionEnd,
@@ -110,9 +114,9 @@ impl Event {
             Self::Progress { message } => message.clone(),
             Self::CompactionStart => "Compacting".into(),
             Self::SummaryStart => "Summarising the branch".into(),
-            Self::Retry { attempt, attempts, delay_ms, message } => {
+            Self::Retry { attempt, attempts, message, .. } => {
                 let message = crate::text::one_line(message.chars(), 100);
-                format!("Retry {attempt} of {attempts} in {} s: {message}", delay_ms.div_ceil(1000))
+                format!("Retry {attempt} of {attempts}: {message}")
             }
             _ => return None,
         })

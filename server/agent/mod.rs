@@ -8,6 +8,7 @@ mod builtin;
 mod event;
 mod executed_places;
 mod files;
+mod live;
 mod model_request;
 pub mod pi;
 mod prompt;
@@ -16,6 +17,7 @@ mod queue;
 mod recording;
 mod run;
 mod runner;
+mod shell;
 mod summary;
 mod tools;
 

@@ -1,6 +1,6 @@
 //! One request to a model, with retries, that the user can stop.
 
-use super::{Event, Run};
+use super::{Run, live::Live};
 use crate::{
     provider::{Delta, Recovery, Request, Stream},
     session::message::{Reply, StopReason},
@@ -29,8 +29,7 @@ impl Run {
                 if delay <= retry.longest_delay {
                     attempt += 1;
                     tracing::info!(attempt, ?delay, "the model request failed, and is tried again");
-                    let (attempts, delay_ms) = (retry.attempts, delay.as_millis() as u64);
-                    self.user.event(Event::Retry { attempt, attempts, delay_ms, message: failure.message });
+                    let _shown = Live::retry(&self.user, attempt, retry.attempts, delay, failure.message);
                     self.cancel.run_until_cancelled(tokio::time::sleep(delay)).await;
                     continue;
                 }

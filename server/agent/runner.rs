@@ -6,7 +6,10 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, EventParams, Host, Question, RunId, approval::Approvals, question::OpenQuestions, queue::Queue};
+use super::{
+    Event, EventParams, Host, Question, RunId, approval::Approvals, live::LiveItems, question::OpenQuestions,
+    queue::Queue,
+};
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
 const WAITING: &str = "Waiting for you";
@@ -22,6 +25,7 @@ pub struct Runner {
     pub checkpoints: Arc<Store>,
     warned_of: Mutex<HashSet<String>>,
     pub(super) approvals: Approvals,
+    pub(super) live: LiveItems,
     state_changed: Arc<dyn Fn() + Send + Sync>,
 }
 
@@ -52,6 +56,7 @@ impl Runner {
             checkpoints,
             warned_of: Mutex::default(),
             approvals: Approvals::default(),
+            live: LiveItems::default(),
             state_changed: Arc::new(state_changed),
         }
     }

@@ -1,22 +1,25 @@
-//! The `bash` tool.
+//! Runs a shell command in the project, for the model or for the user.
 
 use std::{
     fs::File,
     io::{self, PipeReader, Read, Seek, SeekFrom, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::Stdio,
+    sync::Arc,
     time::Duration,
 };
 
-use serde::Deserialize;
 use tempfile::NamedTempFile;
 use tokio::sync::oneshot;
+use tokio_util::sync::CancellationToken;
 
-use super::{MAX_BYTES, MAX_LINES, Output, refusal};
+use super::{
+    live::{self, Live},
+    tools::{MAX_BYTES, MAX_LINES},
+};
 use crate::{
-    agent::Run,
+    config::Config,
     error::{Error, Result, blocking},
-    lenient::or_quoted,
     platform::ProcessGroup,
     text::printable,
 };
@@ -24,37 +27,59 @@ use crate::{
 /// A command that prints without end must not fill the disk.
 const MAX_OUTPUT: u64 = 256 << 20;
 
-#[derive(Deserialize)]
-pub struct Arguments {
-    command: String,
-    #[serde(default, deserialize_with = "or_quoted")]
-    timeout: Option<f64>,
+pub struct Ran {
+    pub output: String,
+    /// The file with all of the output, if `output` is only its end.
+    pub whole_output: Option<PathBuf>,
+    pub ending: Ending,
 }
 
-pub async fn run(run: &Run, Arguments { command, timeout }: Arguments) -> Result<Output> {
-    let shell = run.config.shell()?;
+pub enum Ending {
+    Exited(i32),
+    Stopped,
+    /// By a signal or a limit, as this sentence says.
+    Cut(String),
+}
+
+pub async fn run(
+    config: &Arc<Config>,
+    command: &str,
+    limit: Option<Duration>,
+    cancel: &CancellationToken,
+    live: &Live,
+) -> Result<Ran> {
+    let shell = config.shell()?;
     let failed = Error::io("run", &shell);
     let log = tempfile::Builder::new().prefix("pitree-bash-").suffix(".log").tempfile().map_err(failed)?;
     // One pipe keeps both streams in order. Background jobs may hold it open, so a mark of ours ends the output.
     let (pipe, mut sink) = io::pipe().map_err(failed)?;
     let end_mark = uuid::Uuid::now_v7().into_bytes();
     let mut logged = keep_log(pipe, log.reopen().map_err(failed)?, end_mark);
-    let script = run.config.shell_prefix().map_or(command.clone(), |prefix| format!("{prefix}\n{command}"));
+    let script = config.shell_prefix().map_or(command.to_owned(), |prefix| format!("{prefix}\n{command}"));
     let mut process = tokio::process::Command::new(&shell);
-    process.arg("-c").arg(script).current_dir(&run.config.cwd).stdin(Stdio::null());
+    process.arg("-c").arg(script).current_dir(&config.cwd).stdin(Stdio::null());
     process.stdout(sink.try_clone().map_err(failed)?).stderr(sink.try_clone().map_err(failed)?);
     let (mut child, group) = ProcessGroup::spawn(&mut process).map_err(failed)?;
 
-    let limit = timeout.filter(|&seconds| seconds > 0.0).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let mut ending = tokio::select! {
-        status = child.wait() => Ok(status.map_err(failed)?),
-        () = run.cancel.cancelled() => Err("The user stopped the command.".to_owned()),
-        Ok(Err(why)) = &mut logged => Err(why),
-        () = tokio::time::sleep(limit.unwrap_or(Duration::MAX)) => {
-            Err(format!("The command was ended after its timeout of {} s.", timeout.unwrap_or_default()))
+    let follow = async {
+        loop {
+            tokio::time::sleep(live::REDRAW_EVERY).await;
+            live.show(config, &end_of(&log, live::OUTPUT_BYTES).unwrap_or_default());
         }
     };
-    if ending.is_ok() {
+    let limit = limit.unwrap_or(Duration::MAX);
+    let (mut ending, has_ended) = tokio::select! {
+        status = child.wait() => {
+            (status.map_err(failed)?.code().map_or(Ending::Cut("The command was killed.".into()), Ending::Exited), true)
+        }
+        () = cancel.cancelled() => (Ending::Stopped, false),
+        Ok(Err(why)) = &mut logged => (Ending::Cut(why), false),
+        () = tokio::time::sleep(limit) => {
+            (Ending::Cut(format!("The command was ended after its timeout of {} s.", limit.as_secs_f64())), false)
+        }
+        never = follow => never,
+    };
+    if has_ended {
         group.release()
     } else {
         drop(group)
@@ -63,18 +88,11 @@ pub async fn run(run: &Run, Arguments { command, timeout }: Arguments) -> Result
         // It fails only if the log has failed, which says why.
         let _ = blocking(move || Ok(sink.write_all(&end_mark))).await;
         if let Ok(Err(why)) = logged.await {
-            ending = Err(why);
+            ending = Ending::Cut(why);
         }
     }
-    let output = tail(log).map_err(Error::io("read", Path::new("the command's output")))?;
-    let why = match ending {
-        Ok(status) if status.success() => {
-            return Ok(if output.is_empty() { "(no output)".into() } else { output }.into());
-        }
-        Ok(status) => status.code().map_or("The command was killed.".into(), |code| format!("Exit code {code}.")),
-        Err(why) => why,
-    };
-    Err(refusal(format!("{output}\n\n{why}").trim_start()))
+    let (output, whole_output) = tail(log).map_err(Error::io("read", Path::new("the command's output")))?;
+    Ok(Ran { output, whole_output, ending })
 }
 
 /// Copies the output to `log`, and tells when that is done or why it ended early. What background jobs print after
@@ -102,21 +120,24 @@ fn copy_until(end_mark: &[u8], mut output: impl Read, mut log: File) -> io::Resu
         if let Some(end) = memchr::memmem::find(&pending, end_mark) {
             return log.write_all(&pending[..end]);
         }
-        log.write_all(pending.drain(..pending.len().saturating_sub(end_mark.len())).as_slice())?;
+        let start_of_mark = (1..end_mark.len()).rfind(|&length| pending.ends_with(&end_mark[..length]));
+        log.write_all(pending.drain(..pending.len() - start_of_mark.unwrap_or(0)).as_slice())?;
     }
 }
 
-/// The end of the output. If that is not all, the file is kept and named.
-fn tail(log: NamedTempFile) -> io::Result<String> {
+fn end_of(log: &NamedTempFile, limit: usize) -> io::Result<String> {
     let mut file = log.reopen()?;
-    let skipped = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_BYTES as u64)))?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit as u64)))?;
     let mut bytes = Vec::new();
-    file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
-    let text = printable(&String::from_utf8_lossy(&bytes));
-    let lines: Vec<&str> = text.lines().collect();
-    let kept = lines[lines.len().saturating_sub(MAX_LINES)..].join("\n");
-    if skipped == 0 && lines.len() <= MAX_LINES {
-        return Ok(kept);
-    }
-    Ok(format!("{kept}\n\n[This is only the end of the output. All of it is in {}]", log.keep()?.1.display()))
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// The end of the output. If that is not all, the file is kept and named.
+fn tail(log: NamedTempFile) -> io::Result<(String, Option<PathBuf>)> {
+    let text = printable(&end_of(&log, MAX_BYTES)?);
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
+    let kept = lines[lines.len().saturating_sub(MAX_LINES)..].concat();
+    let is_whole = lines.len() <= MAX_LINES && log.as_file().metadata()?.len() <= MAX_BYTES as u64;
+    Ok((kept, if is_whole { None } else { Some(log.keep()?.1) }))
 }

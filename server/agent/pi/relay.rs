@@ -1,6 +1,6 @@
 //! Passes what Pi says on to the user: its events as ours, and its extensions' dialogs as questions.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{sync::mpsc::UnboundedSender, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -11,9 +11,9 @@ use super::{
     rpc::{CallAnswer, EndedMessage, Record, Sent, UiMethod, UiRequest, Update},
 };
 use crate::{
-    agent::{Event, Level, Outcome, UserChannel, recording::Recording, tools::Toolbox},
+    agent::{Event, Level, Outcome, UserChannel, live::Live, recording::Recording, tools::Toolbox},
     config::Config,
-    session::{message::StopReason, preview::CallTitle},
+    session::{context::message_text, message::StopReason, preview::CallTitle},
     text::printable,
 };
 
@@ -36,6 +36,9 @@ pub struct Relay<'a> {
     pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
     toolbox: Arc<Toolbox>,
     titles: HashMap<String, String>,
+    /// By call.
+    outputs: HashMap<String, Live>,
+    retry: Option<Live>,
     dialogs: JoinSet<()>,
 }
 
@@ -54,6 +57,8 @@ impl Relay<'_> {
             call_answer: None,
             on_recorded: None,
             titles: HashMap::new(),
+            outputs: HashMap::new(),
+            retry: None,
             dialogs: JoinSet::new(),
         }
     }
@@ -77,6 +82,9 @@ impl Relay<'_> {
         if let Some(recorded) = self.on_recorded.take_if(|_| self.accepted) {
             recorded();
         }
+        if matches!(record, Record::MessageUpdate { .. } | Record::MessageEnd { .. } | Record::CompactionEnd { .. }) {
+            self.retry = None;
+        }
         match record {
             Record::MessageEnd { .. } | Record::AgentSettled if !self.is_prompting => {}
             Record::MessageUpdate { assistant_message_event } => match assistant_message_event {
@@ -95,10 +103,15 @@ impl Relay<'_> {
                 self.titles.insert(tool_call_id, title.clone());
                 self.user.event(Event::ToolStart { title });
             }
+            Record::ToolExecutionUpdate { tool_call_id, partial_result } => {
+                let title = self.titles.get(&tool_call_id).map_or("", String::as_str);
+                let live = self.outputs.entry(tool_call_id).or_insert_with(|| Live::command(&self.user, title));
+                live.show(&self.config, &message_text(&partial_result));
+            }
             Record::ToolExecutionEnd { tool_call_id, is_error } => self.end_tool(&tool_call_id, is_error),
             Record::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
-                let message = self.config.scrub(&error_message);
-                self.user.event(Event::Retry { attempt, attempts: max_attempts, delay_ms: delay_ms as u64, message });
+                let (delay, message) = (Duration::from_millis(delay_ms as u64), self.config.scrub(&error_message));
+                self.retry = Some(Live::retry(&self.user, attempt, max_attempts, delay, message));
             }
             Record::CompactionStart => self.user.event(Event::CompactionStart),
             Record::CompactionEnd { reason, error_message } => {
@@ -117,6 +130,7 @@ impl Relay<'_> {
     }
 
     fn end_tool(&mut self, call: &str, failed: bool) {
+        self.outputs.remove(call);
         self.user.event(Event::ToolEnd { title: self.titles.remove(call).unwrap_or_default(), failed });
     }
 

@@ -59,6 +59,11 @@ pub enum Record {
         #[serde(default)]
         args: Value,
     },
+    ToolExecutionUpdate {
+        tool_call_id: String,
+        #[serde(default)]
+        partial_result: Value,
+    },
     ToolExecutionEnd {
         tool_call_id: String,
         #[serde(default)]

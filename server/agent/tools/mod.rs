@@ -27,8 +27,8 @@ use crate::{
 const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
 
 /// Pi's limits on what a tool gives back.
-const MAX_LINES: usize = 2000;
-const MAX_BYTES: usize = 50 << 10;
+pub(super) const MAX_LINES: usize = 2000;
+pub(super) const MAX_BYTES: usize = 50 << 10;
 
 pub fn declarations(config: &Config) -> Vec<Value> {
     let field = |kind: &str, description: &str| json!({ "type": kind, "description": description });
@@ -95,7 +95,7 @@ impl Toolbox {
         run.user.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
             true => Err(refusal("Not run: the reply hit the output limit, so the arguments may be incomplete.")),
-            false => self.dispatch(run, call).await,
+            false => self.dispatch(run, call, &title).await,
         };
         let is_error = result.is_err();
         run.user.event(Event::ToolEnd { title, failed: is_error });
@@ -112,7 +112,7 @@ impl Toolbox {
         self.seen.lock().insert(file, text);
     }
 
-    async fn dispatch(&self, run: &Run, call: &ToolCall) -> Result<Output> {
+    async fn dispatch(&self, run: &Run, call: &ToolCall, title: &str) -> Result<Output> {
         if !NAMES.contains(&call.name.as_str()) || !run.config.enables_tool(&call.name) {
             return Err(refusal(format!("There is no tool \"{}\" here.", call.name)));
         }
@@ -124,7 +124,7 @@ impl Toolbox {
             ToolKind::Read => self.read(run, file, permitted(run, kind, &subject, call).await?).await,
             ToolKind::Edit => self.edit(run, &file, permitted(run, kind, &subject, call).await?, call).await,
             ToolKind::Write => self.write(run, &file, permitted(run, kind, &subject, call).await?).await,
-            _ => bash::run(run, permitted(run, ToolKind::Command, &subject, call).await?).await,
+            _ => bash::run(run, title, permitted(run, ToolKind::Command, &subject, call).await?).await,
         }
     }
 }
