@@ -1,4 +1,4 @@
-//! Which tool calls ask first, and what the user has allowed for the rest of the session.
+//! Which tool calls ask first, and what the user has allowed for the session or for good.
 
 use std::{
     collections::HashSet,
@@ -9,16 +9,20 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Question, QuestionKind, UserChannel, executed_places::is_executed};
+use super::{Question, QuestionKind, UserChannel, command_rules::ShellLine, executed_places::is_executed};
 use crate::{
     config::Config,
-    error::blocking,
+    data::{ApprovalRules, Rule},
+    error::{Result, blocking},
     session::{calls::ToolKind, json::Fields},
     store::folder::real,
+    text::one_line,
 };
 
 const ONCE: &str = "Allow once";
-const ALWAYS: &str = "Allow for this session";
+const FOR_SESSION: &str = "Allow for this session";
+const NO: &str = "No";
+const NO_BECAUSE: &str = "No, and say why";
 
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -32,6 +36,21 @@ enum Risk {
     WriteOutside,
     /// It would get round the question about commands.
     WriteExecuted,
+}
+
+/// What the model is told of a call that may not run.
+pub struct Refusal(pub String);
+
+impl Refusal {
+    pub fn stopped() -> Self {
+        Self("Not run: the user stopped the turn.".into())
+    }
+
+    fn by_user(reason: Option<String>) -> Self {
+        let reason = reason.as_deref().map(str::trim).filter(|reason| !reason.is_empty());
+        let reason = reason.map(|reason| format!(" They said: {reason}")).unwrap_or_default();
+        Self(format!("Not run: the user did not allow it.{reason}"))
+    }
 }
 
 /// The arguments that say what a call works on.
@@ -49,37 +68,89 @@ impl Subject {
 
 impl UserChannel {
     /// Whether a tool call may run now. After a stop, none may.
-    pub(super) async fn permits(&self, config: &Arc<Config>, kind: ToolKind, subject: &Subject) -> bool {
-        let allowed = match kind {
-            _ if config.env.options.approvals == Some(false) => true,
-            ToolKind::Command => self.agrees(&[Risk::Command], &subject.command).await,
+    pub(super) async fn permit(&self, config: &Arc<Config>, kind: ToolKind, subject: &Subject) -> Result<(), Refusal> {
+        let verdict = match kind {
+            _ if config.env.options.approvals == Some(false) => Ok(()),
+            ToolKind::Command => self.permit_command(config, &subject.command).await,
             ToolKind::Edit | ToolKind::Write => {
                 let (config, spelled) = (config.clone(), subject.path.clone());
-                match blocking(move || Ok(risks_of_writing(&config, &spelled))).await {
-                    Ok((path, risks)) => self.agrees(&risks, &path.to_string_lossy()).await,
-                    Err(_) => false,
-                }
+                let risks = blocking(move || Ok(risks_of_writing(&config, &spelled))).await;
+                let (path, risks) = risks.map_err(|error| Refusal(error.message))?;
+                self.agreement(&risks, &path.to_string_lossy(), None).await.map(drop)
             }
-            ToolKind::Read | ToolKind::Search | ToolKind::Other => true,
+            ToolKind::Read | ToolKind::Search | ToolKind::Other => Ok(()),
         };
-        allowed && !self.cancel.is_cancelled()
+        if self.cancel.is_cancelled() { Err(Refusal::stopped()) } else { verdict }
+    }
+
+    async fn permit_command(&self, config: &Config, command: &str) -> Result<(), Refusal> {
+        let stored = ApprovalRules::of(&config.env.data_folder(), &config.cwd);
+        let (line, shared) = (ShellLine::parse(command), stored.clone());
+        let rules = self.or_warn(blocking(move || shared.read()).await);
+        let new_rules = match line.zip(rules) {
+            Some((line, rules)) if line.is_allowed_by(&rules) => return Ok(()),
+            Some((line, rules)) => line.rules_to_add(&rules),
+            None => Vec::new(),
+        };
+        if self.agreement(&[Risk::Command], command, option_for(&new_rules)).await? == Agreement::ForGood {
+            let add = |rules: &mut Vec<Rule>| {
+                rules.retain(|rule| !new_rules.contains(rule));
+                rules.extend(new_rules);
+            };
+            self.or_warn(blocking(move || stored.change(add)).await);
+        }
+        Ok(())
+    }
+
+    fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
+        let warn = |error: &_| self.runner.warn_once("rules", &format!("Your approval rules cannot be used. {error}"));
+        result.inspect_err(warn).ok()
     }
 
     /// The question names the first of `risks` that was not allowed before.
-    async fn agrees(&self, risks: &[Risk], detail: &str) -> bool {
+    async fn agreement(&self, risks: &[Risk], detail: &str, for_good: Option<String>) -> Result<Agreement, Refusal> {
         let allowed = &self.runner.approvals.0;
-        let Some(&risk) = risks.iter().find(|risk| !allowed.lock().contains(risk)) else { return true };
+        let Some(&risk) = risks.iter().find(|risk| !allowed.lock().contains(risk)) else {
+            return Ok(Agreement::ForNow);
+        };
         let (kind, message) = match risk {
             Risk::Command => (QuestionKind::Command, "Run this command?"),
             Risk::WriteOutside => (QuestionKind::Write, "Change a file outside the project?"),
             Risk::WriteExecuted => (QuestionKind::Write, "Change a file that other programs may run?"),
         };
-        let answer = self.ask(Question::new(kind, message, &[ONCE, ALWAYS, "No"]).with_detail(detail)).await;
-        if answer.as_deref() == Some(ALWAYS) {
-            allowed.lock().insert(risk);
+        // Options are chosen by number, so the one that may be absent is the last.
+        let options: Vec<_> = [ONCE, FOR_SESSION, NO, NO_BECAUSE].into_iter().chain(for_good.as_deref()).collect();
+        let question = Question { reason_option: Some(NO_BECAUSE.into()), ..Question::new(kind, message, &options) };
+        let answer = self.ask_with_reason(question.with_detail(detail)).await.ok_or(Refusal::by_user(None))?;
+        match answer.text.as_str() {
+            ONCE => Ok(Agreement::ForNow),
+            FOR_SESSION => {
+                allowed.lock().insert(risk);
+                Ok(Agreement::ForNow)
+            }
+            NO_BECAUSE if answer.reason.is_none() => {
+                let why = Question::new(QuestionKind::Text, "Why not? This goes to the model.", &[] as &[&str]);
+                Err(Refusal::by_user(self.ask(why).await))
+            }
+            chosen if Some(chosen) == for_good.as_deref() => Ok(Agreement::ForGood),
+            _ => Err(Refusal::by_user(answer.reason)),
         }
-        matches!(answer.as_deref(), Some(ONCE | ALWAYS))
     }
+}
+
+#[derive(PartialEq)]
+enum Agreement {
+    ForNow,
+    ForGood,
+}
+
+fn option_for(rules: &[Rule]) -> Option<String> {
+    let names = match rules {
+        [] => return None,
+        [Rule::Line(_)] => "this exact line".into(),
+        _ => rules.iter().map(|rule| one_line(rule.to_string().chars(), 200)).collect::<Vec<_>>().join(", "),
+    };
+    Some(format!("Always allow here: {names}"))
 }
 
 /// The file that would be written, and what is at stake, the gravest first.

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{config::Config, store::folder::real};
+use crate::{config::Config, data::ApprovalRules, store::folder::real};
 
 /// Files and folders, at any depth.
 const NAMES: &[&str] = &[
@@ -87,6 +87,7 @@ fn is_listed(name: &str) -> bool {
 fn elsewhere(config: &Config, project: &Path) -> impl Iterator<Item = PathBuf> {
     let mut places: Vec<PathBuf> = NAMES.iter().map(|name| project.join(name)).collect();
     places.extend(IN_HOME.map(|name| config.env.home().join(name)));
+    places.push(ApprovalRules::folder(&config.env.data_folder()));
     if let Some(repository) = project.ancestors().find(|folder| folder.join(".git").exists()) {
         let linked = setting(&repository.join(".git"), "gitdir", ':');
         let git = repository.join(linked.as_deref().unwrap_or(".git"));

@@ -5,6 +5,7 @@ mod approval;
 pub mod attachment;
 mod buffers;
 mod builtin;
+mod command_rules;
 mod event;
 mod executed_places;
 mod files;

@@ -27,7 +27,14 @@ pub struct Question {
     pub detail: Option<String>,
     /// Empty for `text`.
     pub options: Vec<String>,
+    /// The option with which the user gives a reason.
+    pub reason_option: Option<String>,
     pub prefill: Option<String>,
+}
+
+pub struct Answer {
+    pub text: String,
+    pub reason: Option<String>,
 }
 
 #[apply(wire_enum)]
@@ -49,6 +56,7 @@ impl Question {
             message: printable(message),
             detail: None,
             options: options.iter().map(|option| option.as_ref().to_owned()).collect(),
+            reason_option: None,
             prefill: None,
         }
     }
@@ -79,11 +87,11 @@ pub struct OpenQuestions(Mutex<Vec<OpenQuestion>>);
 struct OpenQuestion {
     question: Question,
     since: Instant,
-    answer: oneshot::Sender<Option<String>>,
+    answer: oneshot::Sender<Option<Answer>>,
 }
 
 impl OpenQuestions {
-    pub(super) fn add(&self, question: Question) -> oneshot::Receiver<Option<String>> {
+    pub(super) fn add(&self, question: Question) -> oneshot::Receiver<Option<Answer>> {
         let (answer, receiver) = oneshot::channel();
         self.0.lock().push(OpenQuestion { question, since: Instant::now(), answer });
         receiver
@@ -94,7 +102,7 @@ impl OpenQuestions {
     }
 
     /// No answer dismisses the question.
-    pub fn answer(&self, id: &str, answer: Option<String>) -> Result<()> {
+    pub fn answer(&self, id: &str, answer: Option<String>, reason: Option<String>) -> Result<()> {
         let mut questions = self.0.lock();
         let Some(at) = questions.iter().position(|open| open.question.id == id) else {
             return Err(ErrorKind::NotFound.because("That question was answered already, or its run has ended."));
@@ -104,7 +112,7 @@ impl OpenQuestions {
             let options = question.options.join(", ");
             return Err(ErrorKind::InvalidParams.because(format!("The answer must be one of: {options}.")));
         }
-        let _ = questions.remove(at).answer.send(answer);
+        let _ = questions.remove(at).answer.send(answer.map(|text| Answer { text, reason }));
         Ok(())
     }
 

@@ -7,7 +7,10 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Event, EventParams, Host, Question, RunId, approval::Approvals, live::LiveItems, question::OpenQuestions,
+    Event, EventParams, Host, Question, RunId,
+    approval::Approvals,
+    live::LiveItems,
+    question::{Answer, OpenQuestions},
     queue::Queue,
 };
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
@@ -109,6 +112,10 @@ impl UserChannel {
 
     /// Waits for the answer for as long as the run lasts. `None` if there is none.
     pub async fn ask(&self, question: Question) -> Option<String> {
+        self.ask_with_reason(question).await.map(|answer| answer.text)
+    }
+
+    pub(super) async fn ask_with_reason(&self, question: Question) -> Option<Answer> {
         let Runner { file, host, handle, questions, .. } = &*self.runner;
         let file = file.clone();
         let session_title = blocking(move || Ok(file.session().title())).await.ok()?;
@@ -119,7 +126,9 @@ impl UserChannel {
             tokio::select! {
                 biased;
                 answer = through_request => answer.ok().flatten(),
-                answer = host.ask(handle, &question) => answer.filter(|answer| question.accepts(answer)),
+                answer = host.ask(handle, &question) => {
+                    answer.filter(|answer| question.accepts(answer)).map(|text| Answer { text, reason: None })
+                }
             }
         };
         self.cancel.run_until_cancelled(answered).await.flatten()

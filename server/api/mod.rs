@@ -1,11 +1,13 @@
 //! The params and results that the protocol and `--json` share. protocol.md and the TypeScript types come from here.
 
+mod input;
 mod params;
 mod results;
 mod review;
 #[cfg(test)]
 mod tests;
 
+pub use input::*;
 use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
@@ -77,6 +79,7 @@ macro_rules! requests {
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";
             "pi/stop" stop(SessionParams) -> (), "";
             "pi/answer" answer(AnswerParams) -> (), "";
+            "pi/approvals" approvals(ApprovalsParams) -> Approvals, "";
             "pi/drafts" drafts(SessionParams) -> Drafts, "";
             "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";
             "pi/swapDraft" swap_draft(SessionParams) -> Drafts, "";

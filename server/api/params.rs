@@ -345,6 +345,8 @@ pub struct AnswerParams {
     pub question: String,
     /// One of its options, or any text for a `text` question. Absent dismisses it, which means no.
     pub answer: Option<String>,
+    /// With the question's `reasonOption`. If it is absent, a `text` question asks for it.
+    pub reason: Option<String>,
 }
 
 #[apply(wire)]

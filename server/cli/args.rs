@@ -172,6 +172,12 @@ pub enum Command {
     Undo(ReviewArguments),
     /// Make the changes of the last undo again
     Redo,
+    /// List the commands that are always allowed in this folder
+    Approvals {
+        /// Remove a rule, as it is listed
+        #[arg(long, value_name = "RULE")]
+        remove: Option<String>,
+    },
     /// Take an extra checkpoint of this folder
     Checkpoint {
         /// Free space instead

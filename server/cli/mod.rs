@@ -210,6 +210,10 @@ impl Shell {
             Command::Keep(arguments) => self.review(arguments, false).await?,
             Command::Undo(arguments) => self.review(arguments, true).await?,
             Command::Redo => self.show_reviewed(&self.request().redo(handle().await?).await?),
+            Command::Approvals { remove } => {
+                let approvals = self.request().approvals(ApprovalsParams { root: None, remove }).await?;
+                self.show(&approvals, |it| it.rules.iter().map(|rule| printable(rule) + "\n").collect())
+            }
             Command::Checkpoint { prune } => self.checkpoint(prune).await?,
             Command::PiExtension { install, .. } => {
                 let env = &self.request.workspace.env;

@@ -1,6 +1,7 @@
-//! What pitree remembers for the user, in the data folder: drafts, and each root's session in use. Each file carries
+//! What pitree remembers for the user, in the data folder: drafts, approval rules, and the like. Each file carries
 //! a format version, and one that cannot be read is reported and left as it is.
 
+mod approval_rules;
 mod draft_files;
 mod draft_list;
 mod in_use;
@@ -9,6 +10,7 @@ mod session_drafts;
 
 use std::{fs, io, path::Path};
 
+pub use approval_rules::{ApprovalRules, Rule};
 pub use draft_files::DraftFiles;
 pub use draft_list::{DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
@@ -17,7 +19,8 @@ pub use session_drafts::{SentDraft, SessionDrafts};
 
 use crate::{
     error::{Error, ErrorKind, Result},
-    store::{folder::real, write_atomically},
+    platform,
+    store::{Lock, folder::real, write_atomically},
     text::{stable_hash, without_bom},
 };
 
@@ -59,6 +62,15 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         return Err(ErrorKind::Io.because(format!("{message} Update pitree.")));
     }
     Ok(Some(serde_json::from_str::<Versioned<T>>(&text).map_err(failed)?.content))
+}
+
+/// Changes a file that other editors change too.
+fn change<T: Default + Serialize + DeserializeOwned, R>(path: &Path, change: impl FnOnce(&mut T) -> R) -> Result<R> {
+    path.parent().map_or(Ok(()), platform::create_private_dir).map_err(Error::io("create the folder of", path))?;
+    let _lock = Lock::acquire(path)?;
+    let mut content = read(path)?.unwrap_or_default();
+    let result = change(&mut content);
+    write(path, &content).map(|()| result)
 }
 
 fn write(path: &Path, content: &impl Serialize) -> Result<()> {

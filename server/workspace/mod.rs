@@ -1,6 +1,7 @@
 //! The operations on the sessions of the open roots. The server and the command line are thin shells over these.
 
 mod announce;
+mod approvals;
 mod arrange;
 mod attachments;
 mod blame;

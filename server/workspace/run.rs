@@ -163,7 +163,7 @@ impl Request {
     }
 
     pub async fn answer(self, params: AnswerParams) -> Result<()> {
-        self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer)
+        self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer, params.reason)
     }
 }
 

@@ -11,8 +11,14 @@ use super::{
     rpc::{Command, Entries, Sent, ToolRequest, UiMethod, UiRequest},
 };
 use crate::{
-    agent::{Question, QuestionKind, UserChannel, approval::Subject, recording::Recording, tools::Toolbox},
+    agent::{
+        Question, QuestionKind, UserChannel,
+        approval::{Refusal, Subject},
+        recording::Recording,
+        tools::Toolbox,
+    },
     config::Config,
+    error::Result,
     session::{EntryId, calls::ToolKind, json},
 };
 
@@ -46,9 +52,11 @@ impl Dialog {
         let UiRequest { method, title, message, options, prefill, placeholder, .. } = &self.request;
         let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
         Some(match method {
-            UiMethod::Confirm if title == "pitree:tool" => Answer::Confirmed(self.permits(parsed(message)?).await?),
+            UiMethod::Input if title == "pitree:tool" => Answer::Value(
+                self.permit(parsed(placeholder)?).await.map_or_else(|Refusal(why)| why, |()| "allowed".into()),
+            ),
             UiMethod::Confirm if title == "pitree:step" => {
-                let leaf = self.catch_up(parsed(message)?)?;
+                let leaf = self.catch_up(parsed(message)?).ok()?;
                 self.checkpoints.end_step().await;
                 self.checkpoints.attach(leaf).await;
                 Answer::Confirmed(true)
@@ -72,21 +80,21 @@ impl Dialog {
     }
 
     /// Returns Pi's leaf.
-    fn catch_up(&self, Entries { entries, leaf_id }: Entries) -> Option<Option<EntryId>> {
-        copy_entries(&self.user.runner.file, &entries).ok().map(|()| leaf_id)
+    fn catch_up(&self, Entries { entries, leaf_id }: Entries) -> Result<Option<EntryId>> {
+        copy_entries(&self.user.runner.file, &entries).map(|()| leaf_id)
     }
 
-    async fn permits(&self, call: ToolRequest) -> Option<bool> {
-        let leaf = self.catch_up(call.progress)?;
+    async fn permit(&self, call: ToolRequest) -> Result<(), Refusal> {
+        let leaf = self.catch_up(call.progress).map_err(|error| Refusal(error.message))?;
         let (kind, subject) =
             (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
         tracing::debug!(?kind, "tool call");
-        let allowed = self.user.permits(&self.config, kind, &subject).await;
-        if allowed && kind.may_write() {
+        self.user.permit(&self.config, kind, &subject).await?;
+        if kind.may_write() {
             self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
             self.checkpoints.attach(leaf).await;
         }
-        Some(allowed && !self.user.cancel.is_cancelled())
+        if self.user.cancel.is_cancelled() { Err(Refusal::stopped()) } else { Ok(()) }
     }
 }
 

@@ -12,7 +12,11 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Event, Run, approval::Subject, recording::Recording};
+use super::{
+    Event, Run,
+    approval::{Refusal, Subject},
+    recording::Recording,
+};
 use crate::{
     config::Config,
     error::{ErrorKind, Result},
@@ -132,16 +136,12 @@ impl Toolbox {
 /// The call's arguments, once the user has agreed where that is needed, and the files are captured.
 async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, subject: &Subject, call: &ToolCall) -> Result<T> {
     let own_arguments = arguments(&call.arguments)?;
-    let allowed = run.user.permits(&run.config, kind, subject).await;
-    if allowed && kind.may_write() {
+    run.user.permit(&run.config, kind, subject).await.map_err(|Refusal(why)| refusal(why))?;
+    if kind.may_write() {
         run.checkpoints.before_call(kind, subject, &call.id, false).await;
         run.checkpoints.attach(run.cursor.leaf.clone()).await;
     }
-    match allowed {
-        _ if run.cancel.is_cancelled() => Err(refusal("Not run: the user stopped the turn.")),
-        true => Ok(own_arguments),
-        false => Err(refusal("Not run: the user did not allow it.")),
-    }
+    if run.cancel.is_cancelled() { Err(refusal(Refusal::stopped().0)) } else { Ok(own_arguments) }
 }
 
 fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T> {

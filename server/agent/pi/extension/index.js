@@ -88,8 +88,8 @@ export default function (pi) {
       progress: progress(context),
       stepHasBegun: stepHasBegun || Boolean(parentToolCallId),
     };
-    const allowed = await context.ui.confirm("pitree:tool", JSON.stringify(call));
-    return allowed ? undefined : { block: true, reason: "Not run: the user did not allow it." };
+    const verdict = await context.ui.input("pitree:tool", JSON.stringify(call));
+    return verdict === "allowed" ? undefined : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
   });
   pi.on("tool_result", () => void (stepHasBegun = true));
   pi.on("turn_end", async (_, context) => {
