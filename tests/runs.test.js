@@ -31,7 +31,14 @@ for (const engine of ["builtin", "pi"]) {
         sessionTitle: "one",
         message: "Run this command?",
         detail: "echo one\ntouch made",
-        options: ["Allow once", "Allow for this session", "No"],
+        options: [
+          "Allow once",
+          "Allow for this session",
+          "No",
+          "No, and say why",
+          "Always allow here: this exact line",
+        ],
+        reasonOption: "No, and say why",
       });
       assert.equal(activity, "Waiting for you");
       await assert.rejects(session.answer({ question: id, answer: "y" }), { kind: "invalidParams" });

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Engine, Event, Outcome, Run, prompt, tools};
+use super::{Engine, Event, Outcome, Run, UserShellCommand, prompt, tools};
 use crate::{
     config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
@@ -143,6 +143,19 @@ impl Run {
         Ok(Room::Unchanged)
     }
 
+    /// Returns whether a message was waiting.
+    async fn record_steering(&mut self) -> Result<bool> {
+        let (steering, mut was_steered) = (self.steering(), false);
+        while (!was_steered || self.config.steers_with_all())
+            && let Some(steer) = steering.take()
+        {
+            self.record(vec![NewEntry::message(&Message::User { content: steer.content.clone() })]).await?;
+            steer.recorded();
+            was_steered = true;
+        }
+        Ok(was_steered)
+    }
+
     async fn converse(&mut self, mut room: Room) -> Result<Outcome> {
         let toolbox = tools::Toolbox::new(&self.checkpoints);
         let (mut recovered, mut unsigned) = (false, 0);
@@ -163,14 +176,19 @@ impl Run {
             recovered = false;
             self.record(vec![NewEntry::message(&Message::Assistant(reply.clone()))]).await?;
             self.user.event(Event::Settled);
-            if reply.is_unfinished() || reply.calls().next().is_none() {
-                return Ok(Outcome { stop_reason: reply.stop_reason, error: reply.error_message });
+            let outcome = Outcome { stop_reason: reply.stop_reason, error: reply.error_message.clone() };
+            if reply.is_unfinished() {
+                return Ok(outcome);
             }
             for call in reply.calls() {
                 let result = toolbox.run(self, call, reply.stop_reason == StopReason::Length).await;
                 self.checkpoints.end_step().await;
                 self.record(vec![NewEntry::message(&Message::ToolResult(result))]).await?;
                 self.checkpoints.attach(self.cursor.leaf.clone()).await;
+            }
+            let was_steered = self.record_steering().await?;
+            if !was_steered && reply.calls().next().is_none() {
+                return Ok(outcome);
             }
             if self.cancel.is_cancelled() {
                 return Ok(Outcome { stop_reason: StopReason::Aborted, error: None });
@@ -205,6 +223,11 @@ impl Engine for Builtin {
         let failed =
             |error: crate::error::Error| Outcome { stop_reason: StopReason::Error, error: Some(error.message) };
         Ok(run.converse(room).await.unwrap_or_else(failed))
+    }
+
+    async fn shell(&self, run: &mut Run, command: &UserShellCommand) -> Result<()> {
+        let unrecorded = command.run(&run.config, &run.user).await?;
+        run.record(vec![unrecorded.entry.clone()]).await
     }
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()> {

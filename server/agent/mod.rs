@@ -21,6 +21,8 @@ mod runner;
 mod shell;
 mod summary;
 mod tools;
+mod user_command;
+mod waiting;
 
 use std::path::{Path, PathBuf};
 
@@ -32,8 +34,10 @@ pub use prompt::system_tokens;
 pub use question::{Question, QuestionKind};
 pub use queue::{RunId, Ticket, Work};
 pub use recording::{EditorBuffers, with_progress};
-pub use run::Run;
+pub use run::{Run, RunEnd};
 pub use runner::{Runner, UserChannel};
+pub use user_command::UserShellCommand;
+pub use waiting::{LaterEnd, WaitingMessage, WaitingPlace};
 
 use crate::{
     checkpoint::Saves,
@@ -116,6 +120,9 @@ pub struct Outcome {
 pub trait Engine: Send + Sync {
     /// `note` follows the prompt as a message of its own. An error means that neither was recorded.
     async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome>;
+
+    /// An error means that nothing was recorded.
+    async fn shell(&self, run: &mut Run, command: &UserShellCommand) -> Result<()>;
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()>;
 

@@ -22,8 +22,8 @@ pub fn sections(config: &Config) -> IndexMap<String, String> {
     let instructions = config.instruction_files().into_iter();
     let instructions =
         instructions.map(|(path, text)| format!("Follow these instructions from {}:\n\n{text}", path.display()));
-    let skills =
-        config.skills().into_iter().map(|it| format!("- {} ({}): {}", it.name, it.path.display(), it.description));
+    let skills = config.skills().into_iter().filter(|it| it.is_for_model);
+    let skills = skills.map(|it| format!("- {} ({}): {}", it.name, it.path.display(), it.description));
     let skills = skills.reduce(|list, next| list + "\n" + &next).map(|list| {
         format!("When a task fits one of these skills, read its file first. Paths in it start at its folder.\n{list}")
     });

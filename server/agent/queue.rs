@@ -163,13 +163,15 @@ impl Ticket {
     /// Waits until all before it has left. If that work moved the leaf, gives the leaf to go on from, in the form in
     /// which a client names one.
     pub async fn turn(&self) -> Result<Option<EntryId>> {
+        let follows = self.cancel.run_until_cancelled(self.turn_even_if_stopped()).await;
+        follows.filter(|_| !self.cancel.is_cancelled()).ok_or_else(Error::cancelled)
+    }
+
+    /// For work that has something to record however it ended.
+    pub async fn turn_even_if_stopped(&self) -> Option<EntryId> {
         let mut state = self.queue.state.subscribe();
         let is_first = |state: &State| state.places.first().is_some_and(|first| first.id == self.id);
-        let first = async { state.wait_for(is_first).await.map(|state| state.places[0].follows.clone()) };
-        match self.cancel.run_until_cancelled(first).await {
-            Some(Ok(follows)) if !self.cancel.is_cancelled() => Ok(follows),
-            _ => Err(Error::cancelled()),
-        }
+        state.wait_for(is_first).await.ok()?.places[0].follows.clone()
     }
 
     pub fn take_deferred(&self) -> Vec<Deferred> {

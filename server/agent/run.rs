@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Runner, Ticket, UserChannel, recording::Recording};
+use super::{Event, Outcome, Runner, Ticket, UserChannel, recording::Recording, waiting::Steering};
 use crate::{
     config::Config,
     data::SentDraft,
@@ -23,12 +24,19 @@ pub struct Run {
     pub checkpoints: Recording,
     pub span: tracing::Span,
     prompt: Option<Prompt>,
+    end: watch::Sender<Option<RunEnd>>,
     ticket: Ticket,
+}
+
+#[derive(Clone)]
+pub struct RunEnd {
+    pub outcome: Outcome,
+    pub leaf: Option<EntryId>,
 }
 
 struct Prompt {
     draft: Option<SentDraft>,
-    stop_reason: StopReason,
+    outcome: Outcome,
 }
 
 impl Run {
@@ -44,6 +52,7 @@ impl Run {
             user,
             cancel,
             prompt: None,
+            end: watch::Sender::default(),
             ticket,
         }
     }
@@ -51,7 +60,7 @@ impl Run {
     /// Sends the `start` event. The `end` event follows when the run is dropped.
     pub fn start_prompt(&mut self, draft: Option<SentDraft>) {
         self.user.event(Event::Start { draft_id: draft.as_ref().map(|draft| draft.id().to_owned()) });
-        self.prompt = Some(Prompt { draft, stop_reason: StopReason::Error });
+        self.prompt = Some(Prompt { draft, outcome: Outcome { stop_reason: StopReason::Error, error: None } });
     }
 
     /// The session holds the prompt, so its draft can go.
@@ -61,10 +70,14 @@ impl Run {
         }
     }
 
-    pub fn set_stop_reason(&mut self, stop_reason: StopReason) {
+    pub fn set_outcome(&mut self, outcome: Outcome) {
         if let Some(prompt) = &mut self.prompt {
-            prompt.stop_reason = stop_reason;
+            prompt.outcome = outcome;
         }
+    }
+
+    pub(super) fn steering(&self) -> Steering {
+        Steering { runner: self.user.runner.clone(), end: self.end.subscribe() }
     }
 
     /// Writes the model changes and context edits that were made since the last step.
@@ -74,7 +87,7 @@ impl Run {
         }
     }
 
-    pub(super) async fn record(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+    pub async fn record(&mut self, entries: Vec<NewEntry>) -> Result<()> {
         self.cursor.append(entries).await?;
         let runner = &self.user.runner;
         runner.host.changed(&runner.handle);
@@ -93,11 +106,12 @@ impl Drop for Run {
     fn drop(&mut self) {
         self.ticket.finish_at(self.cursor.leaf.as_ref());
         tracing::info!(parent: &self.span, stopped = self.cancel.is_cancelled(), "ended");
-        let Some(Prompt { draft, stop_reason }) = self.prompt.take() else { return };
+        let Some(Prompt { draft, outcome: Outcome { stop_reason, error } }) = self.prompt.take() else { return };
         // Gives the text back, if it was not recorded.
         drop(draft);
         let was_stopped = self.cancel.is_cancelled() && stop_reason == StopReason::Error;
         let stop_reason = if was_stopped { StopReason::Aborted } else { stop_reason };
+        self.end.send_replace(Some(RunEnd { outcome: Outcome { stop_reason, error }, leaf: self.cursor.leaf.clone() }));
         let ending = match stop_reason {
             StopReason::Stop | StopReason::ToolUse => "has finished",
             StopReason::Length => "was cut off at the model's output limit",

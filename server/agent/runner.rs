@@ -12,6 +12,7 @@ use super::{
     live::LiveItems,
     question::{Answer, OpenQuestions},
     queue::Queue,
+    waiting::WaitingMessages,
 };
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
@@ -24,6 +25,7 @@ pub struct Runner {
     pub host: Arc<dyn Host>,
     pub queue: Queue,
     pub questions: OpenQuestions,
+    pub waiting: WaitingMessages,
     pub drafts: SessionDrafts,
     pub checkpoints: Arc<Store>,
     warned_of: Mutex<HashSet<String>>,
@@ -55,6 +57,7 @@ impl Runner {
             host,
             queue: Queue::new(state_changed.clone()),
             questions: OpenQuestions::default(),
+            waiting: WaitingMessages::default(),
             drafts,
             checkpoints,
             warned_of: Mutex::default(),

@@ -14,7 +14,7 @@ pub use results::*;
 pub use review::*;
 
 pub use crate::{
-    agent::EventParams,
+    agent::{EventParams, WaitingMessage},
     blame::BlameRange,
     checkpoint::Conflicts,
     data::Drafts,
@@ -76,6 +76,12 @@ macro_rules! requests {
             "pi/setModel" set_model(SetModelParams) -> Info, "";
             "pi/setThinking" set_thinking(SetThinkingParams) -> Info, "";
             "pi/prompt" prompt(PromptParams) -> Answered, "Answering";
+            "pi/submit" submit(SubmitParams) -> Submitted, "Answering";
+            "pi/takeBack" take_back(TakeBackParams) -> WaitingMessage, "";
+            "pi/complete" complete(CompleteParams) -> Completions, "";
+            "pi/attach" attach(AttachParams) -> Marks, "";
+            "pi/attached" attached(AttachedParams) -> Attached, "";
+            "pi/history" history(HistoryParams) -> History, "";
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";
             "pi/stop" stop(SessionParams) -> (), "";
             "pi/answer" answer(AnswerParams) -> (), "";

@@ -52,6 +52,8 @@ pub struct Info {
     pub questions: Vec<Question>,
     /// How many prompts wait for their turn.
     pub queued: usize,
+    /// Those of them that can be taken back, oldest first.
+    pub waiting: Vec<super::WaitingMessage>,
     pub stats: Stats,
     pub problems: Vec<Problem>,
     /// Why a prompt cannot run, if that is known beforehand.

@@ -1,7 +1,9 @@
 //! Pi's settings, models, credentials and trust. The only reader of the environment; it never writes.
 
 mod catalog;
+pub mod commands;
 mod credentials;
+pub mod markdown_file;
 pub mod model_spec;
 pub mod models;
 pub mod resources;

@@ -6,27 +6,19 @@ use std::{
 };
 
 use globset::GlobBuilder;
-use serde::Deserialize;
 
-use super::Config;
+use super::{Config, markdown_file::MarkdownFile};
 use crate::text::without_bom;
 
 pub struct Skill {
     pub name: String,
     pub description: String,
     pub path: PathBuf,
+    /// Otherwise only `/skill:name` brings it in.
+    pub is_for_model: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-struct FrontMatter {
-    name: Option<String>,
-    description: String,
-    #[serde(default)]
-    disable_model_invocation: bool,
-}
-
-fn read(path: &Path) -> Option<String> {
+pub(super) fn read(path: &Path) -> Option<String> {
     let bytes = fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
     Some(without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n"))
 }
@@ -57,20 +49,24 @@ impl Config {
             let repository = self.cwd.ancestors().position(|folder| folder.join(".git").exists());
             let folders = self.cwd.ancestors().take(repository.map_or(usize::MAX, |up| up + 1));
             let shared = folders.map(|folder| folder.join(".agents")).filter(|folder| *folder != own_shared);
-            files = self.enabled_skills(&self.project_settings.skills, &self.cwd.join(".pi"), shared);
+            let base = self.cwd.join(".pi");
+            let usual = [base.clone()].into_iter().chain(shared).map(|folder| folder.join("skills"));
+            files = self.enabled_files(&self.project_settings.skills, &base, usual, skill_files);
         }
-        files.extend(self.enabled_skills(&self.user_settings.skills, &self.agent_dir, [own_shared]));
+        let usual = [&self.agent_dir, &own_shared].map(|folder| folder.join("skills"));
+        files.extend(self.enabled_files(&self.user_settings.skills, &self.agent_dir, usual, skill_files));
         let mut names = std::collections::HashSet::new();
         files.into_iter().filter_map(read_skill).filter(|skill| names.insert(skill.name.clone())).collect()
     }
 
     /// `entries` are those of the settings in `base`: paths, `!glob` to leave some out, and `+path` and `-path` to
     /// decide on one.
-    fn enabled_skills(
+    pub(super) fn enabled_files(
         &self,
         entries: &[String],
         base: &Path,
-        other_bases: impl IntoIterator<Item = PathBuf>,
+        usual_folders: impl IntoIterator<Item = PathBuf>,
+        files_in: impl Fn(&Path) -> Vec<PathBuf>,
     ) -> Vec<PathBuf> {
         let marked = |mark: char| entries.iter().filter_map(move |entry| entry.strip_prefix(mark));
         let is_enabled = |file: &Path, base: &Path| {
@@ -87,9 +83,10 @@ impl Config {
         };
         let listed = entries.iter().filter(|entry| !entry.starts_with(['!', '+', '-']));
         let listed = listed.map(|path| (self.env.path(path, base), base.to_owned()));
-        let usual = [base.to_owned()].into_iter().chain(other_bases).map(|base| (base.join("skills"), base));
+        let usual =
+            usual_folders.into_iter().map(|folder| (folder.clone(), folder.parent().unwrap_or(base).to_owned()));
         let enabled = |(place, base): (PathBuf, PathBuf)| {
-            skill_files(&place).into_iter().filter(|file| is_enabled(file, &base)).collect::<Vec<_>>()
+            files_in(&place).into_iter().filter(|file| is_enabled(file, &base)).collect::<Vec<_>>()
         };
         listed.chain(usual).flat_map(enabled).collect()
     }
@@ -104,8 +101,14 @@ impl Config {
 
     /// Whether the project has settings or skills that go unused because it is not trusted.
     pub fn ignores_project(&self) -> bool {
-        const GUARDED: [&str; 5] =
-            [".pi/settings.json", ".pi/skills", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md", ".pi/extensions"];
+        const GUARDED: [&str; 6] = [
+            ".pi/settings.json",
+            ".pi/prompts",
+            ".pi/skills",
+            ".pi/SYSTEM.md",
+            ".pi/APPEND_SYSTEM.md",
+            ".pi/extensions",
+        ];
         !self.trusted && GUARDED.iter().any(|name| self.cwd.join(name).exists())
     }
 }
@@ -130,9 +133,13 @@ fn skill_files(place: &Path) -> Vec<PathBuf> {
 }
 
 fn read_skill(path: PathBuf) -> Option<Skill> {
-    let text = read(&path)?;
-    let front: FrontMatter = serde_norway::from_str(text.strip_prefix("---\n")?.split_once("\n---")?.0).ok()?;
+    let front = MarkdownFile::read(&path).ok()?.front;
     let name = front.name.or_else(|| Some(path.parent()?.file_name()?.to_string_lossy().into_owned()))?;
-    let description = front.description.trim().to_owned();
-    (!front.disable_model_invocation && !description.is_empty()).then_some(Skill { name, description, path })
+    let description = front.description?.trim().to_owned();
+    (!description.is_empty()).then_some(Skill {
+        name,
+        description,
+        path,
+        is_for_model: !front.disable_model_invocation,
+    })
 }

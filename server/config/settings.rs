@@ -21,6 +21,7 @@ layered! {
         pub default_project_trust: Option<String>,
         pub session_dir: Option<String>,
         pub skills: List<String>,
+        pub prompts: List<String>,
         pub extensions: List<String>,
         pub enabled_models: Option<List<String>>,
         http_proxy: Option<String>,
@@ -30,6 +31,8 @@ layered! {
         thinking_budgets: Table<Option<u64>>,
         default_tools: Option<List<String>>,
         tree_filter_mode: Option<Filter>,
+        enable_skill_commands: Option<bool>,
+        steering_mode: Option<String>,
         shell_path: Option<String>,
         shell_command_prefix: Option<String>,
         branch_summary: BranchSummarySettings,
@@ -142,6 +145,15 @@ impl Config {
 
     pub fn skips_summary_prompt(&self) -> bool {
         self.settings.branch_summary.skip_prompt == Some(true)
+    }
+
+    pub fn lists_skill_commands(&self) -> bool {
+        self.settings.enable_skill_commands != Some(false)
+    }
+
+    /// Otherwise each step takes one steering message.
+    pub fn steers_with_all(&self) -> bool {
+        self.settings.steering_mode.as_deref() == Some("all")
     }
 
     pub fn blocks_images(&self) -> bool {

@@ -207,7 +207,7 @@ impl DraftList {
         for_prompt.filter(|draft| !self.own().any(|own| own.text == draft.text))
     }
 
-    fn put_in_box(&mut self, draft: StoredDraft) {
+    pub fn put_in_box(&mut self, draft: StoredDraft) {
         let before = std::mem::replace(&mut self.current, StoredDraft { place: DraftPlace::Prompt, ..draft });
         if !before.is_blank() {
             self.others.push(StoredDraft { place: DraftPlace::Aside, ..before });

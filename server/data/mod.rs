@@ -2,20 +2,24 @@
 //! a format version, and one that cannot be read is reported and left as it is.
 
 mod approval_rules;
+mod attachments;
 mod draft_files;
 mod draft_list;
 mod in_use;
 mod released_drafts;
 mod session_drafts;
+mod typed_commands;
 
 use std::{fs, io, path::Path};
 
 pub use approval_rules::{ApprovalRules, Rule};
+pub use attachments::StoredAttachments;
 pub use draft_files::DraftFiles;
 pub use draft_list::{DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use session_drafts::{SentDraft, SessionDrafts};
+pub use typed_commands::TypedCommands;
 
 use crate::{
     error::{Error, ErrorKind, Result},

@@ -109,6 +109,11 @@ impl SessionDrafts {
         self.change(DraftList::swap);
     }
 
+    /// Puts a prompt that was sent, and is not recorded, in the box again.
+    pub fn bring_back(&self, id: &str) {
+        self.change(|list| list.take_sent(id).map(|draft| list.put_in_box(draft)));
+    }
+
     /// Keeps a prompt until it is recorded.
     pub fn send(&self, id: String, text: &str) -> SentDraft {
         self.change(|list| {

@@ -29,7 +29,7 @@ impl Session {
     pub fn has_conversation_in(&self, extent: Extent) -> bool {
         match extent {
             Extent::Tree => self.has_conversation(),
-            Extent::Branch(leaf) => self.ancestry(leaf).any(|ix| matches!(self[ix].kind, Kind::User | Kind::Assistant)),
+            Extent::Branch(leaf) => self.ancestry(leaf).any(|ix| self[ix].kind.is_worth_a_file()),
         }
     }
 

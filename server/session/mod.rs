@@ -17,6 +17,7 @@ pub mod query;
 pub mod rows;
 pub mod scan;
 mod shape;
+pub mod skill_block;
 pub mod system;
 #[cfg(test)]
 mod tests;
@@ -247,7 +248,7 @@ impl Session {
     }
 
     pub fn has_conversation(&self) -> bool {
-        self.totals.user_messages + self.totals.assistant_messages > 0
+        self.all().any(|ix| self[ix].kind.is_worth_a_file())
     }
 
     /// The name, or else the first prompt.

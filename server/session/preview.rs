@@ -8,6 +8,7 @@ use super::{
     Flavor, Ix, Kind, Session,
     calls::{IndexedCall, ProjectPath},
     json,
+    skill_block::SkillBlock,
     transcript::ATTACHMENT,
     walker::Raw,
 };
@@ -47,6 +48,11 @@ pub fn of_entry(bytes: &[u8], kind: Kind, flavor: Flavor, project: &Path) -> Str
     match kind {
         Kind::User => {
             let text = said(body);
+            if text.starts_with(SkillBlock::START)
+                && let Some(typed) = texts(body).find_map(|text| Some(SkillBlock::parse(&text.text()?)?.as_typed()))
+            {
+                return short(typed.split(ATTACHMENT).next().unwrap_or_default());
+            }
             text.split(ATTACHMENT).next().map(str::trim_end).filter(|own| !own.is_empty()).unwrap_or(&text).to_owned()
         }
         Kind::Assistant => reply(body, flavor, project),
@@ -76,11 +82,15 @@ fn short(text: &str) -> String {
     one_line(text.chars(), PREVIEW_CHARS)
 }
 
+fn texts(message: Raw) -> impl Iterator<Item = Raw> {
+    let content = message.field("content");
+    std::iter::once(content).chain(content.items().map(|block| block.field("text")))
+}
+
 fn said(message: Raw) -> String {
     let content = message.field("content");
-    let texts = std::iter::once(content).chain(content.items().map(|block| block.field("text")));
     let image = || content.items().any(|block| block.field("type").is("\"image\"")).then(|| "(image)".to_owned());
-    texts
+    texts(message)
         .map(|text| short(&without_image_paths(&text.start())))
         .find(|text| !text.is_empty())
         .or_else(image)

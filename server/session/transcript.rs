@@ -10,6 +10,7 @@ use super::{
     message::{Block, Message, Reply, StopReason, ToolCall, ToolResult, text_of},
     preview::CallTitle,
     rows::{Status, status},
+    skill_block::SkillBlock,
     time,
 };
 use crate::{
@@ -121,9 +122,15 @@ impl Session {
             Message::User { content } | Message::Custom { content } => content.into_iter().flat_map(said).collect(),
             Message::Assistant(reply) => self.reply_parts(ix, reply, setting)?,
             Message::ToolResult(result) => self.result_parts(ix, result)?,
-            Message::Bash { command, output, ending, .. } => {
-                let body = [fence("sh", &command), fence("", &output), ending.unwrap_or_default()];
-                vec![Part::folded(PartKind::Tool, &format!("$ {}", self.preview(ix)), &body.join("\n"))]
+            Message::Bash { command, output, ending, excluded } => {
+                let unseen = excluded.then(|| "The model does not see this.".to_owned());
+                let remarks = ending.into_iter().chain(unseen).collect::<Vec<_>>().join(" ");
+                let title = self.preview(ix);
+                let whole_command = if title == command { String::new() } else { fence("sh", &command) };
+                let body = [whole_command, fence("", &output), remarks].join("\n");
+                // Whoever runs a command wants to read what it says.
+                let folded = output.lines().count() > 200;
+                vec![Part { folded, ..Part::folded(PartKind::Tool, &format!("$ {title}"), &body) }]
             }
             Message::BranchSummary(text) => vec![Part::folded(PartKind::Summary, "Summary of another branch", &text)],
             Message::CompactionSummary(text) => {
@@ -241,14 +248,14 @@ fn said(block: Block) -> Vec<Part> {
     match block {
         Block::Text { text, .. } => {
             let mut pieces = text.split(ATTACHMENT);
-            let own = pieces.next().filter(|it| !it.trim().is_empty()).map(|it| Part::plain(PartKind::Text, it));
+            let own = pieces.next().filter(|it| !it.trim().is_empty()).into_iter().flat_map(own_words);
             let attached = pieces.map(|piece| {
                 match piece.trim_end().strip_suffix("</attachment>").and_then(|inner| inner.split_once("\">\n")) {
                     Some((name, body)) => Part::folded(PartKind::Tool, name, body),
                     None => Part::plain(PartKind::Text, &format!("{ATTACHMENT}{piece}")),
                 }
             });
-            own.into_iter().chain(attached).collect()
+            own.chain(attached).collect()
         }
         Block::Thinking { thinking, .. } if !thinking.trim().is_empty() => {
             vec![Part::folded(PartKind::Thinking, "Thinking", &thinking)]
@@ -259,6 +266,11 @@ fn said(block: Block) -> Vec<Part> {
         }
         _ => Vec::new(),
     }
+}
+
+fn own_words(text: &str) -> Vec<Part> {
+    let Some(skill) = SkillBlock::parse(text) else { return vec![Part::plain(PartKind::Text, text)] };
+    vec![Part::plain(PartKind::Text, &skill.as_typed()), Part::folded(PartKind::Tool, skill.location, skill.body)]
 }
 
 pub const ATTACHMENT: &str = "<attachment of=\"";

@@ -57,6 +57,11 @@ struct Steps {
 }
 
 impl Kind {
+    /// A session has no file before the first of these.
+    pub fn is_worth_a_file(self) -> bool {
+        matches!(self, Self::User | Self::Assistant | Self::Bash)
+    }
+
     pub fn is_head(self) -> bool {
         matches!(self, Self::User | Self::Compaction | Self::BranchSummary)
     }

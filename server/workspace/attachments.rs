@@ -2,8 +2,8 @@
 
 use super::path_of;
 use crate::{
-    agent::attachment::{Attachment, Place},
-    api::{self, Diagnostic, Range},
+    agent::attachment::{Attachment, Listed, Place},
+    api::{self, Diagnostic, ListedPlace, Range},
     error::Result,
     store::folder::real,
     text::one_line,
@@ -26,11 +26,21 @@ fn place(Range { start, end }: Range) -> Place {
     Place::Lines(start.line as usize, last.max(start.line) as usize)
 }
 
+/// A place that is in no file, such as an untitled buffer, keeps only its message.
+pub fn listed_place(ListedPlace { uri, line, message, severity }: ListedPlace) -> Listed {
+    let message = if severity.is_some() { with_severity(severity, &message) } else { one_line(message.chars(), 1000) };
+    Listed { path: uri.and_then(|uri| path_of(&uri).ok()).map(|path| real(&path)), line, message }
+}
+
 fn diagnostic(diagnostic: Diagnostic) -> (usize, String) {
-    let severity = match diagnostic.severity {
+    (diagnostic.range.start.line as usize, with_severity(diagnostic.severity, &diagnostic.message))
+}
+
+fn with_severity(severity: Option<i32>, message: &str) -> String {
+    let severity = match severity {
         Some(2) => "warning",
         Some(3 | 4) => "hint",
         _ => "error",
     };
-    (diagnostic.range.start.line as usize, format!("{severity}: {}", one_line(diagnostic.message.chars(), 1000)))
+    format!("{severity}: {}", one_line(message.chars(), 1000))
 }

@@ -81,6 +81,7 @@ impl Request {
         };
         if id.is_some() && !params.text.trim().is_empty() {
             self.start_pi_early(&open);
+            self.workspace.file_index(&open);
         }
         open.runner.drafts.save(StoredDraft { entry_id, ..StoredDraft::new(id, params.text, place) });
         self.written(open, |_| Ok(())).await

@@ -93,6 +93,7 @@ impl Workspace {
             activity: open.runner.activity(),
             questions: open.runner.questions.list(),
             queued: queue.queued,
+            waiting: open.runner.waiting.list(),
             stats: Stats {
                 entries: session.nodes.len(),
                 total_messages: totals.messages,

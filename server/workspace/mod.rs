@@ -5,20 +5,27 @@ mod approvals;
 mod arrange;
 mod attachments;
 mod blame;
+mod completion;
 mod context;
 mod drafts;
 mod engine;
 mod files;
 mod follow;
+mod history;
 mod info;
 mod listing;
+mod mentioned;
 mod models;
 mod open_session;
 mod opening;
+mod own_commands;
+mod prompts;
 mod publish;
 mod remedy;
 mod review;
 mod run;
+mod shell_line;
+mod submit;
 mod tree;
 mod view;
 
@@ -45,6 +52,7 @@ use crate::{
     checkpoint::Store,
     config::{Config, Environment},
     error::{Error, ErrorKind, Result, blocking},
+    input::file_index::FileIndex,
     session::{Header, Session, copy::Extent},
     store::{SessionFile, folder::real},
 };
@@ -63,6 +71,10 @@ pub struct Workspace {
     recording_in_use: Mutex<()>,
     selection: Mutex<Selection>,
     ephemeral: bool,
+    /// By root.
+    file_indexes: DashMap<PathBuf, Arc<FileIndex>>,
+    /// By session file.
+    known_prompts: DashMap<PathBuf, history::KnownPrompts>,
     /// Makes the follower look now.
     wake: Arc<Notify>,
 }
@@ -94,6 +106,8 @@ impl Workspace {
             recording_in_use: Mutex::new(()),
             ephemeral: selection.start == Start::Ephemeral,
             selection: selection.into(),
+            file_indexes: DashMap::new(),
+            known_prompts: DashMap::new(),
             wake: Arc::default(),
         })
     }

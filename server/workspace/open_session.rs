@@ -16,7 +16,7 @@ use crate::{
     config::Config,
     data::{DraftFiles, SessionDrafts},
     error::{Result, blocking},
-    session::{EntryId, Session, new_entry::NewEntry, query::Query},
+    session::{EntryId, Session, message::Block, new_entry::NewEntry, query::Query},
     store::SessionFile,
 };
 
@@ -32,6 +32,10 @@ pub struct OpenSession {
     /// The root that the user was in.
     pub opened_from: PathBuf,
     pub pi: Pi,
+    /// Ends the work that no request waits for.
+    pub closing: CancellationToken,
+    /// By id, if it is ephemeral.
+    pub unstored_attachments: Mutex<HashMap<String, Block>>,
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
     /// By the last entry of a turn. Paging must not compare files again.
@@ -67,6 +71,8 @@ impl OpenSession {
             cwd: if header.cwd.as_os_str().is_empty() { root.to_owned() } else { header.cwd.clone() },
             opened_from: root.to_owned(),
             pi: Pi::default(),
+            closing: CancellationToken::new(),
+            unstored_attachments: Mutex::default(),
             last_search: Mutex::default(),
             change_counts: Mutex::default(),
         }
@@ -128,6 +134,7 @@ impl OpenSession {
     /// The work is stopped by the call itself, not by polling what it returns.
     pub fn shut_down(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
         let stopped = self.runner.queue.close();
+        self.closing.cancel();
         let open = self.clone();
         async move {
             stopped.await;

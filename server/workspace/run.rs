@@ -5,17 +5,13 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::{OpenSession, Request, Workspace, attachments::attachment, remedy};
+use super::{OpenSession, Request, Workspace, remedy};
 use crate::{
-    agent::{Builtin, Engine, Outcome, Run, Ticket, Work, next_model},
+    agent::{Builtin, Engine, Run, Ticket, Work, next_model},
     api::*,
     config::Config,
-    error::{Error, ErrorKind, Result},
-    session::{
-        EntryId, Ix, Kind, Session,
-        json::Fields,
-        message::{Block, Message, StopReason, text_of},
-    },
+    error::{Error, Result},
+    session::{EntryId, Ix, Kind, Session, json::Fields},
     text::short_count,
 };
 
@@ -50,18 +46,7 @@ impl Workspace {
         Ok(Plan { leaf: session.id(leaf), engine: engine.name })
     }
 
-    /// The prompt's text and attachments, as they are now.
-    fn content(&self, open: &OpenSession, text: String, attachments: Vec<Attachment>) -> Result<Vec<Block>> {
-        self.check_folder(open)?;
-        let config = open.config(self);
-        let mut content = vec![Block::text(text)];
-        for given in attachments {
-            content.push(attachment(given)?.block(&config, &*self.host)?);
-        }
-        Ok(content)
-    }
-
-    fn with_remedy(&self, open: &OpenSession, error: Error) -> Error {
+    pub(super) fn with_remedy(&self, open: &OpenSession, error: Error) -> Error {
         remedy::for_run(error, &open.runner.handle, &self.root_of(open))
     }
 }
@@ -104,41 +89,6 @@ impl Request {
         Ok(Finished { value: result.map_err(|error| self.workspace.with_remedy(open, error))?, leaf })
     }
 
-    pub async fn prompt(self, params: PromptParams) -> Result<Answered> {
-        let open = self.workspace.open(&params.session)?;
-        let draft = params.draft_id.map(|id| open.runner.drafts.send(id, &params.text));
-        if params.text.trim().is_empty() {
-            return Err(ErrorKind::InvalidParams.because("The prompt is empty."));
-        }
-        let ticket = open.runner.queue.admit(Work::Prompt, "prompt", &self.cancel)?;
-        let leaf = ticket.turn().await?.or(params.leaf_id);
-        let shared = open.clone();
-        let content = self.with(move |it| it.content(&shared, params.text, params.attachments.unwrap_or_default()));
-        let content = content.await.map_err(|error| self.workspace.with_remedy(&open, error))?;
-
-        let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
-        let (config, span) = (run.config.clone(), run.span.clone());
-        run.start_prompt(draft);
-        let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
-        let result = engine.prompt(&mut run, content, note).instrument(span).await;
-        run.checkpoints.finish(run.cursor.leaf.clone()).await;
-        if let Ok(outcome) = &result {
-            run.prompt_was_recorded();
-            run.set_stop_reason(outcome.stop_reason);
-        }
-        let Finished { value: Outcome { stop_reason, error }, leaf } = self.finish(&open, run, result).await?;
-        let session = self.with(move |_| Ok(open.file.session())).await?;
-        let error_message = match stop_reason {
-            StopReason::Error => error.map(|message| config.scrub(&message)),
-            StopReason::Length if said_nothing(&session, leaf.as_ref()) => {
-                Some("The model reached its output limit before it said anything. Compact, lower the thinking level, or raise its maxTokens.".into())
-            }
-            _ => None,
-        };
-        let prompt_id = session.id(leaf.as_ref().and_then(|leaf| session.prompt_of(session.lookup(leaf)?)));
-        Ok(Answered { leaf_id: leaf, prompt_id, stop_reason, error_message })
-    }
-
     pub async fn compact(self, params: CompactParams) -> Result<Compacted> {
         let open = self.workspace.open(&params.session)?;
         let ticket = open.runner.queue.admit(Work::Summary, "compact", &self.cancel)?;
@@ -165,12 +115,6 @@ impl Request {
     pub async fn answer(self, params: AnswerParams) -> Result<()> {
         self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer, params.reason)
     }
-}
-
-fn said_nothing(session: &Session, leaf: Option<&EntryId>) -> bool {
-    let mut ancestry = session.ancestry(leaf.and_then(|leaf| session.lookup(leaf)));
-    let reply = ancestry.find(|&ix| session[ix].kind == Kind::Assistant).map(|ix| session.message(ix));
-    matches!(reply, Some(Ok(Message::Assistant(reply))) if text_of(&reply.content).trim().is_empty())
 }
 
 fn check_compactable(config: &Config, session: &Session, leaf: Option<Ix>) -> Result<()> {

@@ -43,9 +43,16 @@ export interface Requests {
   "pi/setModel": { params: SetModelParams, result: Info };
   "pi/setThinking": { params: SetThinkingParams, result: Info };
   "pi/prompt": { params: PromptParams, result: Answered };
+  "pi/submit": { params: SubmitParams, result: Submitted };
+  "pi/takeBack": { params: TakeBackParams, result: WaitingMessage };
+  "pi/complete": { params: CompleteParams, result: Completions };
+  "pi/attach": { params: AttachParams, result: Marks };
+  "pi/attached": { params: AttachedParams, result: Attached };
+  "pi/history": { params: HistoryParams, result: History };
   "pi/compact": { params: CompactParams, result: Compacted };
   "pi/stop": { params: SessionParams, result: null };
   "pi/answer": { params: AnswerParams, result: null };
+  "pi/approvals": { params: ApprovalsParams, result: Approvals };
   "pi/drafts": { params: SessionParams, result: Drafts };
   "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
   "pi/swapDraft": { params: SessionParams, result: Drafts };
@@ -63,13 +70,39 @@ export type AnswerParams = { session: string,
   /** Its id. */
   question: string,
   /** One of its options, or any text for a `text` question. Absent dismisses it, which means no. */
-  answer?: string };
+  answer?: string,
+  /** With the question's `reasonOption`. If it is absent, a `text` question asks for it. */
+  reason?: string };
 
 export type Answered = { leafId?: EntryId,
   /** The prompt of the turn that the run ended in. */
   promptId?: EntryId, stopReason: StopReason,
   /** With `error`, and with `length` if nothing was said. */
   errorMessage?: string };
+
+export type Approvals = {
+  /** One that ends in `…` allows any further arguments. */
+  rules: Array<string> };
+
+export type ApprovalsParams = {
+  /** A workspace folder's URI. Default: the first. */
+  root?: string,
+  /** A rule to remove, as it is listed. */
+  remove?: string };
+
+export type AttachParams = { session: string, attachments?: Array<Attachment>,
+  /** A PNG, JPEG, GIF or WebP image in base64. */
+  image?: string, list?: PlaceList };
+
+export type Attached = { items: Array<AttachedItem> };
+
+export type AttachedItem = { label: string,
+  /** The words of the prompt that attach it. */
+  mark: string,
+  /** Why the prompt cannot be sent with it. */
+  problem?: string };
+
+export type AttachedParams = { session: string, text: string };
 
 export type Attachment = {
   /** A text file or an image. */
@@ -131,6 +164,12 @@ export type ChangesParams = { session: string, entryId: EntryId,
   /** From the files at this entry. Default: what the turn of `entryId` changed. */
   baseId?: EntryId };
 
+export type ClientAction = {
+  /** Without the slash. */
+  command: string,
+  /** What was typed after it. For `copy`, the text to copy. */
+  argument?: string };
+
 /** `capabilities.experimental.pitree` in the params of `initialize`. */
 export type ClientFeatures = {
   /** The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them. */
@@ -147,6 +186,28 @@ export type CompareParams = { session: string, leftId: EntryId,
 export type Comparison = {
   /** The last entry that both share. */
   ancestorId?: EntryId, left: Side, right: Side };
+
+export type CompleteParams = { session: string,
+  /** The prompt up to the cursor. */
+  text: string,
+  /** The user has asked for it with a key, so any word is completed as a path. */
+  explicit?: boolean };
+
+export type Completion = { text: string, kind: CompletionKind,
+  /** One line. */
+  detail: string,
+  /** Something must follow it, so taking it should not send the prompt. */
+  goesOn: boolean };
+
+export type CompletionKind = "command" | "argument" | "file" | "folder";
+
+export type Completions = {
+  /** The end of the text, which an item replaces. It has no line break. */
+  typed: string,
+  /** The best first. */
+  items: Array<Completion>,
+  /** More may be found in a moment: ask again. */
+  incomplete: boolean };
 
 /** What to do with a file whose hand edits cannot be merged. */
 export type Conflicts = "keep" | "overwrite";
@@ -245,7 +306,7 @@ export type EventParams = { session: string,
   /** Absent for an event that belongs to no run. */
   run?: RunId,
   /** What the run is doing from now on, in a line. */
-  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "progress", message: string } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
+  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "live", items: Array<LiveItem> } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "progress", message: string } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
   /** The session and how its run ended, for a user who is looking elsewhere. */
   message: string });
 
@@ -314,7 +375,9 @@ export type Forked = { editorText?: string,
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
   /** How many prompts wait for their turn. */
-  queued: number, stats: Stats, problems: Array<Problem>,
+  queued: number,
+  /** Those of them that can be taken back, oldest first. */
+  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -329,6 +392,16 @@ export type Format = "html" | "markdown" | "jsonl";
 export type Fullness = { tokens: number,
   /** Absent when the model is unknown. */
   window?: number, percent?: number };
+
+export type History = {
+  /** The newest first, each once. */
+  prompts: Array<string> };
+
+export type HistoryParams = { session: string,
+  /** Words that must all occur, in any case. */
+  query?: string,
+  /** Default 200. */
+  limit?: number };
 
 export type Hit = { path: string, entryId: EntryId, snippet: string, role: string,
   /** Of the session. */
@@ -383,7 +456,9 @@ export type Info = {
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
   /** How many prompts wait for their turn. */
-  queued: number, stats: Stats, problems: Array<Problem>,
+  queued: number,
+  /** Those of them that can be taken back, oldest first. */
+  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -428,7 +503,25 @@ export type Listed = { id: string, path: string, cwd: string, name?: string,
   /** Absent if it is idle, or not open in this server. */
   state?: RunState };
 
+export type ListedPlace = { uri?: string,
+  /** From 0. */
+  line?: number, message: string,
+  /** As in LSP. */
+  severity?: number };
+
 export type Listing = { sessions: Array<Listed>, total: number };
+
+export type LiveItem = {
+  /** One line. */
+  title: string,
+  /** Plain text: the last lines of the output, or the reason. */
+  text: string,
+  /** Such as `1 min 5 s`, or `in 4 s`. */
+  clock: string };
+
+export type Marks = {
+  /** To put into the prompt. */
+  text: string };
 
 export type ModelChoice = { provider: string, modelId: string, contextWindow: number, engine: EngineName, current: boolean,
   /** Window, price and engine, in a line. */
@@ -556,6 +649,11 @@ export type PendingTurn = {
   /** Its prompt. */
   entryId: EntryId, title: string, files: Array<FileChange> };
 
+/** Diagnostics, or a quickfix list. */
+export type PlaceList = {
+  /** Such as `problems`. */
+  title: string, places: Array<ListedPlace> };
+
 export type Position = { line: number, character: number };
 
 export type PreviousSession = {
@@ -578,7 +676,9 @@ export type Question = { id: string,
   /** The whole command or path, which may have many lines. */
   detail?: string,
   /** Empty for `text`. */
-  options: Array<string>, prefill?: string };
+  options: Array<string>,
+  /** The option with which the user gives a reason. */
+  reasonOption?: string, prefill?: string };
 
 export type QuestionKind = "command" | "write" | "choice" | "text";
 
@@ -635,7 +735,9 @@ export type Reopened = {
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
   /** How many prompts wait for their turn. */
-  queued: number, stats: Stats, problems: Array<Problem>,
+  queued: number,
+  /** Those of them that can be taken back, oldest first. */
+  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -673,7 +775,9 @@ export type Repaired = {
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
   /** How many prompts wait for their turn. */
-  queued: number, stats: Stats, problems: Array<Problem>,
+  queued: number,
+  /** Those of them that can be taken back, oldest first. */
+  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -802,7 +906,29 @@ export type Status = "failed" | "aborted";
 
 export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted";
 
+export type SubmitParams = {
+  /** During a run, a prompt goes to the model at the next step. Default: it waits until the run ends. */
+  steer?: boolean, session: string, text: string,
+  /** The leaf that the user was looking at; `""` for an empty conversation. Default: the position. A prompt that is queued behind a run follows that run instead. */
+  leafId?: EntryId, attachments?: Array<Attachment>,
+  /** The draft that it was sent from. It is removed once the prompt is recorded, and otherwise given back. */
+  draftId?: string };
+
+export type Submitted = {
+  /** What a command has done, for the user. */
+  message?: string,
+  /** A command that only the client can carry out. Nothing has been done yet. */
+  action?: ClientAction, leafId?: EntryId,
+  /** The prompt of the turn that the run ended in. */
+  promptId?: EntryId, stopReason: StopReason,
+  /** With `error`, and with `length` if nothing was said. */
+  errorMessage?: string };
+
 export type SummaryParams = { instructions?: string };
+
+export type TakeBackParams = { session: string,
+  /** One of `Info.waiting`. Default: the last. */
+  id?: RunId };
 
 export type Tokens = { input: number, output: number, cacheRead: number, cacheWrite: number, total: number };
 
@@ -891,3 +1017,9 @@ export type TurnSummary = {
   day?: string };
 
 export type UndoRestoreParams = { session: string, dryRun?: boolean, conflicts?: Conflicts };
+
+export type WaitingMessage = { id: RunId,
+  /** As it was typed. */
+  text: string,
+  /** It goes to the model at the run's next step, rather than after the run. */
+  steer: boolean };

@@ -63,6 +63,7 @@ impl Connection {
         command: Command,
         is_over: fn(&Relay, &Value) -> bool,
     ) -> Result<Value> {
+        let is_shell = matches!(command, Command::Bash { .. });
         let id = self.send(command);
         let cancel = relay.cancel_token();
         let mut answer = None;
@@ -80,7 +81,9 @@ impl Connection {
                 record = self.process.next() => record,
                 () = cancel.cancelled(), if !abort_was_sent => {
                     abort_was_sent = true;
-                    self.send(Command::Abort);
+                    // Pi would go on with a message that it holds.
+                    self.send(Command::ClearQueue);
+                    self.send(if is_shell { Command::AbortBash } else { Command::Abort });
                     continue;
                 }
                 () = &mut overdue => {
@@ -91,7 +94,10 @@ impl Connection {
             };
             match record {
                 None => return Err(self.process.cause_of_death(&relay.config).await),
-                Some(Record::Response { id: answered, .. }) if answered.as_ref() != Some(&id) => {}
+                Some(Record::Response { id: answered, success, data, .. }) if answered.as_ref() != Some(&id) => {
+                    let data = success.then_some(&data);
+                    relay.steering.take_response(&answered.unwrap_or_default(), data, &self.process.input);
+                }
                 Some(Record::Response { success: true, data, .. }) => answer = Some(data),
                 Some(Record::Response { .. }) if cancel.is_cancelled() => return Err(Error::cancelled()),
                 Some(Record::Response { error, .. }) => {

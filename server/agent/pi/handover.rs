@@ -4,6 +4,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{
@@ -110,6 +111,9 @@ impl RunningPi {
     /// Where Pi stands now.
     pub async fn take_back(&mut self, file: &SessionFile, relay: &mut Relay<'_>) -> Result<Option<EntryId>> {
         (self.last_used, self.has_run) = (Instant::now(), true);
+        if relay.steering.is_left_with_pi() {
+            self.connection.ask::<IgnoredAny>(relay, Command::ClearQueue).await?;
+        }
         self.connection.call(relay, Call::Release).await?;
         let Entries { entries, leaf_id } = self.entries(relay).await?;
         if file.path.is_none() {
@@ -147,7 +151,7 @@ impl RunningPi {
     }
 }
 
-async fn setup_of(config: &Arc<Config>) -> Result<u64> {
+pub async fn setup_of(config: &Arc<Config>) -> Result<u64> {
     let config = config.clone();
     blocking(move || Ok(fingerprint(&config))).await
 }

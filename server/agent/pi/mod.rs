@@ -4,12 +4,14 @@ mod buffer_requests;
 mod connection;
 mod dialog;
 mod handover;
+mod inquiry;
 mod installed;
 mod models;
 mod process;
 mod relay;
 mod rpc;
 mod setup;
+mod steering;
 
 use std::{collections::HashSet, path::PathBuf, sync::Arc, time::Duration};
 
@@ -22,13 +24,13 @@ use rpc::{Call, Command};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
-use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserChannel, recording::Recording};
+use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserShellCommand, live::Live};
 use crate::{
-    config::{Config, models::Model},
+    config::{Config, commands::UserCommand, models::Model},
     error::{Error, ErrorKind, Result, blocking},
     session::{
         EntryId, FORMAT, Ix, ModelRef, Session,
-        message::{Block, StopReason, text_of},
+        message::{Block, StopReason},
     },
     store::{SessionFile, folder::real},
 };
@@ -39,6 +41,7 @@ pub struct Pi {
     running: Mutex<Option<RunningPi>>,
     /// The program whose version was found good.
     checked: Mutex<Option<PathBuf>>,
+    listing_commands: Mutex<()>,
     known: parking_lot::Mutex<Known>,
 }
 
@@ -51,12 +54,16 @@ struct Known {
     models: HashMap<String, Model>,
     /// Those that it could reach, if it was asked since the last run.
     available: Option<Vec<ModelRef>>,
+    commands: Vec<UserCommand>,
+    /// The fingerprint of the setup with which it listed them.
+    commands_setup: Option<u64>,
     /// The entries of an ephemeral session that it had after the last run.
     copied: HashSet<EntryId>,
 }
 
 enum Task<'a> {
     Prompt { content: Vec<Block>, note: Option<String> },
+    Shell(&'a UserShellCommand),
     Compact(Option<&'a str>),
     Leave(&'a EntryId, Option<&'a str>),
 }
@@ -129,6 +136,17 @@ impl Pi {
         }
     }
 
+    /// Ends it, so that the next reads everything anew.
+    pub async fn forget(&self) -> Result<()> {
+        if !self.known.lock().copied.is_empty() {
+            let why = "Pi cannot be loaded again in an ephemeral session: no other Pi could be given its entries.";
+            return Err(ErrorKind::Engine.because(why));
+        }
+        self.stop().await;
+        self.known.lock().commands_setup = None;
+        Ok(())
+    }
+
     /// The next run starts another.
     pub fn stop_if_idle_for(&self, time: Duration) {
         let Ok(mut slot) = self.running.try_lock() else { return };
@@ -136,28 +154,6 @@ impl Pi {
             tracing::info!("ending an idle Pi");
             tokio::spawn(pi.stop());
         }
-    }
-
-    pub async fn models(&self, config: &Arc<Config>, user: &UserChannel) -> Result<Vec<Model>> {
-        self.check(config).await?;
-        // A second Pi answers if the session's own is busy or not there, so that listing writes nothing to the file.
-        let (mut own, mut spare) = (self.running.try_lock(), None);
-        let mut pi = own.as_deref_mut().ok().and_then(Option::as_mut);
-        if let Some(running) = &mut pi
-            && !running.is_current(config).await?
-        {
-            pi = None;
-        }
-        let pi = match pi {
-            Some(pi) => pi,
-            None => RunningPi::ready(&mut spare, config, Opened::InMemory).await?,
-        };
-        let mut relay = Relay::new(config, user, Recording::new(user));
-        let models = pi.connection.models(&mut relay).await?;
-        let mut known = self.known.lock();
-        known.available = Some(models.iter().map(|model| model.reference.clone()).collect());
-        known.models.extend(models.iter().map(|model| (model.reference.to_string(), model.clone())));
-        Ok(models)
     }
 
     /// Hands the session to Pi at the run's leaf, has it do `task`, and moves the run's leaf to where Pi ended.
@@ -202,19 +198,26 @@ impl Pi {
 
     async fn work(&self, pi: &mut RunningPi, run: &Run, relay: &mut Relay<'_>, task: Task<'_>) -> Result<()> {
         self.known.lock().available = None;
-        let model = pi.connection.take_settings(run, relay).await?;
+        let needs_model = !matches!(task, Task::Shell(_));
+        let model = if needs_model { pi.connection.take_settings(run, relay).await? } else { None };
         self.known.lock().models.extend(model.iter().map(|model| (model.reference.to_string(), model.clone())));
         if run.cancel.is_cancelled() {
             return Err(Error::cancelled());
         }
         let result = match task {
-            Task::Prompt { mut content, note } => {
+            Task::Prompt { content, note } => {
+                self.learn_commands(&mut pi.connection, relay).await?;
                 let overridden = pi.connection.call(relay, Call::BeginPrompt).await?.overridden;
                 warn_of_unsaved(run, &overridden).await?;
                 relay.note = note;
-                let message = text_of(&content);
-                content.retain(|block| matches!(block, Block::Image { .. }));
-                pi.connection.prompt(relay, Command::Prompt { message, images: content }).await
+                relay.steering.source = Some(run.steering());
+                let (message, images) = Command::message_parts(content);
+                pi.connection.prompt(relay, Command::Prompt { message, images }).await
+            }
+            Task::Shell(typed) => {
+                relay.shell_line = Some((Live::command(&run.user, &typed.title()), String::new()));
+                let command = Command::Bash { command: typed.command.clone(), exclude_from_context: typed.excluded };
+                pi.connection.ask::<IgnoredAny>(relay, command).await.map(drop)
             }
             Task::Compact(instructions) => {
                 let command = Command::Compact { custom_instructions: instructions.map(Into::into) };
@@ -226,7 +229,9 @@ impl Pi {
         };
         // An extension's command needs no model, so the lack of one is known only now.
         match result {
-            Err(error) if error.kind == ErrorKind::Model && model.is_none() => Err(run.config.no_model()),
+            Err(error) if error.kind == ErrorKind::Model && needs_model && model.is_none() => {
+                Err(run.config.no_model())
+            }
             result => result,
         }
     }
@@ -243,6 +248,10 @@ impl Engine for Pi {
             Err(error) => Ok(Outcome { stop_reason: StopReason::Error, error: Some(error.message) }),
             Ok(outcome) => Ok(outcome),
         }
+    }
+
+    async fn shell(&self, run: &mut Run, command: &UserShellCommand) -> Result<()> {
+        self.perform(run, Task::Shell(command)).await?.result.map(drop)
     }
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()> {

@@ -9,9 +9,15 @@ use tracing::Instrument;
 use super::{
     dialog::Dialog,
     rpc::{CallAnswer, EndedMessage, Record, Sent, UiMethod, UiRequest, Update},
+    steering::PiSteering,
 };
 use crate::{
-    agent::{Event, Level, Outcome, UserChannel, live::Live, recording::Recording, tools::Toolbox},
+    agent::{
+        Event, Level, Outcome, UserChannel,
+        live::{self, Live},
+        recording::Recording,
+        tools::Toolbox,
+    },
     config::Config,
     session::{context::message_text, message::StopReason, preview::CallTitle},
     text::printable,
@@ -34,6 +40,9 @@ pub struct Relay<'a> {
     pub call_answer: Option<CallAnswer>,
     /// Called when Pi has written the prompt.
     pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
+    pub steering: PiSteering,
+    /// The user's own command, with the end of its output.
+    pub shell_line: Option<(Live, String)>,
     toolbox: Arc<Toolbox>,
     titles: HashMap<String, String>,
     /// By call.
@@ -56,6 +65,8 @@ impl Relay<'_> {
             accepted: false,
             call_answer: None,
             on_recorded: None,
+            steering: PiSteering::default(),
+            shell_line: None,
             titles: HashMap::new(),
             outputs: HashMap::new(),
             retry: None,
@@ -82,6 +93,7 @@ impl Relay<'_> {
         if let Some(recorded) = self.on_recorded.take_if(|_| self.accepted) {
             recorded();
         }
+        self.steering.pi_went_on();
         if matches!(record, Record::MessageUpdate { .. } | Record::MessageEnd { .. } | Record::CompactionEnd { .. }) {
             self.retry = None;
         }
@@ -96,7 +108,17 @@ impl Relay<'_> {
                 self.outcome = Outcome { stop_reason, error: error_message.map(|message| self.in_our_words(&message)) };
                 self.user.event(Event::Settled);
             }
-            Record::MessageEnd { message: EndedMessage::User } => self.accepted = true,
+            Record::MessageEnd { message: EndedMessage::User } => {
+                self.accepted = true;
+                self.steering.user_message_ended();
+            }
+            Record::BashExecutionUpdate { delta } => {
+                if let Some((live, output)) = &mut self.shell_line {
+                    output.push_str(&delta);
+                    output.drain(..output.ceil_char_boundary(output.len().saturating_sub(live::OUTPUT_BYTES)));
+                    live.show(&self.config, output);
+                }
+            }
             Record::AgentSettled => self.settled = true,
             Record::ToolExecutionStart { tool_call_id, tool_name, args } => {
                 let title = CallTitle::new(&tool_name, &args, &self.config.cwd).whole();
@@ -147,6 +169,7 @@ impl Relay<'_> {
                 self.user.runner.drafts.offer(Some(request.text.clone()));
                 self.user.event(Event::Draft { text: request.text });
             }
+            UiMethod::Confirm if request.title == "pitree:steer" => self.steering.offer(request.id, answers),
             UiMethod::Select | UiMethod::Confirm | UiMethod::Input | UiMethod::Editor => {
                 let note = self.note.take_if(|_| request.title == "pitree:note");
                 let dialog = Dialog {

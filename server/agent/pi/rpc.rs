@@ -1,5 +1,7 @@
 //! What we say to `pi --mode rpc`, and the part of what it says that we use.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -8,7 +10,7 @@ use crate::{
     config::model_spec::ModelSpec,
     session::{
         EntryId,
-        message::{Block, StopReason},
+        message::{Block, StopReason, text_of},
     },
 };
 
@@ -18,13 +20,27 @@ use crate::{
 pub enum Command {
     Prompt { message: String, images: Vec<Block> },
     Compact { custom_instructions: Option<String> },
+    Steer { message: String, images: Vec<Block> },
+    Bash { command: String, exclude_from_context: bool },
     Abort,
+    AbortBash,
+    ClearQueue,
+    GetCommands,
     GetState,
     GetEntries { since: Option<EntryId> },
     GetAvailableModels,
     SetModel { provider: String, model_id: String },
     SetThinkingLevel { level: String },
     ExtensionUiResponse { confirmed: Option<bool>, value: Option<String>, cancelled: bool },
+}
+
+impl Command {
+    /// A message's text and its images.
+    pub fn message_parts(mut content: Vec<Block>) -> (String, Vec<Block>) {
+        let text = text_of(&content);
+        content.retain(|block| matches!(block, Block::Image { .. }));
+        (text, content)
+    }
 }
 
 /// `id` ties a response to its command, and an answer to its dialog.
@@ -76,6 +92,9 @@ pub enum Record {
         delay_ms: f64,
         #[serde(default)]
         error_message: String,
+    },
+    BashExecutionUpdate {
+        delta: String,
     },
     CompactionStart,
     CompactionEnd {
@@ -172,6 +191,27 @@ lenient! {
         /// As they are to be stored.
         pub entries: Vec<Value>,
         pub leaf_id: Option<EntryId>,
+    }
+}
+
+lenient! {
+    pub struct Commands {
+        pub commands: Vec<ListedCommand>,
+    }
+}
+
+lenient! {
+    pub struct ListedCommand {
+        pub name: String,
+        pub description: String,
+        pub source: String,
+        pub source_info: SourceInfo,
+    }
+}
+
+lenient! {
+    pub struct SourceInfo {
+        pub path: PathBuf,
     }
 }
 

@@ -89,12 +89,18 @@ export default function (pi) {
       stepHasBegun: stepHasBegun || Boolean(parentToolCallId),
     };
     const verdict = await context.ui.input("pitree:tool", JSON.stringify(call));
-    return verdict === "allowed" ? undefined : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
+    return verdict === "allowed"
+      ? undefined
+      : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
   });
   pi.on("tool_result", () => void (stepHasBegun = true));
-  pi.on("turn_end", async (_, context) => {
+  pi.on("turn_end", async ({ message }, context) => {
     if (stepHasBegun) await context.ui.confirm("pitree:step", JSON.stringify(progress(context)));
     stepHasBegun = false;
+    let takesSteering = shared.isPrompting && !["error", "aborted"].includes(message.stopReason);
+    while (takesSteering) {
+      takesSteering = (await context.ui.confirm("pitree:steer", "")) && pi.getSettings().steeringMode === "all";
+    }
   });
 
   // Pi waits for pending work when its input ends. If pitree was killed, nobody is left to answer that work.

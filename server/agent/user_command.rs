@@ -1,0 +1,63 @@
+//! A shell command that the user typed, and its record as Pi writes it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{
+    UserChannel,
+    live::Live,
+    shell::{self, Ending, Ran},
+};
+use crate::{
+    config::Config,
+    error::Result,
+    session::{new_entry::NewEntry, time},
+};
+
+pub struct UserShellCommand {
+    pub command: String,
+    /// The model is not told of it.
+    pub excluded: bool,
+}
+
+/// Its output is shown until this is dropped.
+pub struct Unrecorded {
+    pub entry: NewEntry,
+    _shown: Live,
+}
+
+impl UserShellCommand {
+    pub fn title(&self) -> String {
+        format!("$ {}", self.command)
+    }
+
+    pub async fn run(&self, config: &Arc<Config>, user: &UserChannel) -> Result<Unrecorded> {
+        let live = Live::command(user, &self.title());
+        let Ran { mut output, whole_output, ending } =
+            shell::run(config, &self.command, None, &user.cancel, &live).await?;
+        let mut message = json!({ "role": "bashExecution", "command": self.command });
+        let clock = match &ending {
+            Ending::Exited(code) => {
+                message["exitCode"] = json!(code);
+                if *code == 0 { "done".into() } else { format!("exit code {code}") }
+            }
+            Ending::Stopped => "stopped".into(),
+            Ending::Cut(why) => {
+                output += &format!("\n{why}");
+                "ended".into()
+            }
+        };
+        live.show(config, &output);
+        live.end(&clock);
+        message["output"] = config.scrub(&output).into();
+        message["cancelled"] = matches!(ending, Ending::Stopped).into();
+        message["truncated"] = whole_output.is_some().into();
+        if let Some(file) = whole_output {
+            message["fullOutputPath"] = file.to_string_lossy().into();
+        }
+        message["timestamp"] = time::now().into();
+        message["excludeFromContext"] = self.excluded.into();
+        Ok(Unrecorded { entry: NewEntry::new("message", json!({ "message": message })), _shown: live })
+    }
+}

@@ -1,0 +1,137 @@
+//! A prompt's way from the queue to its answer: in a run of its own, or as steering of the one under way.
+
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+use super::{OpenSession, Request, Workspace, attachments::attachment, run::Finished};
+use crate::{
+    agent::{LaterEnd, Outcome, RunEnd, Ticket, WaitingPlace, Work},
+    api::*,
+    data::SentDraft,
+    error::{Error, ErrorKind, Result},
+    session::{
+        EntryId, Kind, Session,
+        message::{Block, Message, StopReason, text_of},
+    },
+};
+
+/// A prompt that has its place in the queue. Dropping it gives its text back, and then leaves the queue.
+pub(super) struct Admitted {
+    pub open: Arc<OpenSession>,
+    draft: Option<SentDraft>,
+    place: Option<WaitingPlace>,
+    steers: bool,
+    pub ticket: Ticket,
+}
+
+impl Admitted {
+    /// `None` if it is to have a run of its own.
+    pub async fn steer(&mut self, content: &[Block]) -> Option<LaterEnd> {
+        self.place.take_if(|_| self.steers)?.steer(&self.ticket, content.to_vec()).await
+    }
+
+    /// Gives the leaf to go on from, if it had to wait.
+    pub async fn turn(&mut self) -> Result<Option<EntryId>> {
+        self.ticket.turn().await?;
+        self.place = None;
+        // Again, since it could be taken back until now.
+        self.ticket.turn().await
+    }
+
+    pub fn leave(self) -> Option<SentDraft> {
+        self.draft
+    }
+}
+
+impl Workspace {
+    /// The prompt's text and attachments, as they are now.
+    pub(super) fn content(&self, open: &OpenSession, text: String, attachments: Vec<Attachment>) -> Result<Vec<Block>> {
+        self.check_folder(open)?;
+        let config = open.config(self);
+        let mut content = vec![Block::text(text)];
+        for given in attachments {
+            content.push(attachment(given)?.block(&config, &*self.host)?);
+        }
+        Ok(content)
+    }
+}
+
+impl Request {
+    pub async fn prompt(self, params: PromptParams) -> Result<Answered> {
+        let open = self.workspace.open(&params.session)?;
+        let draft = params.draft_id.clone().map(|id| open.runner.drafts.send(id, &params.text));
+        let mut admitted = self.admit(&open, &params, draft, false)?;
+        let leaf = admitted.turn().await?.or(params.leaf_id);
+        let shared = open.clone();
+        let content = self.with(move |it| it.content(&shared, params.text, params.attachments.unwrap_or_default()));
+        let content = content.await.map_err(|error| self.workspace.with_remedy(&open, error))?;
+        self.run_prompt(admitted, leaf, content).await
+    }
+
+    pub(super) fn admit(
+        &self,
+        open: &Arc<OpenSession>,
+        params: &PromptParams,
+        draft: Option<SentDraft>,
+        steers: bool,
+    ) -> Result<Admitted> {
+        if params.text.trim().is_empty() {
+            return Err(ErrorKind::InvalidParams.because("The prompt is empty."));
+        }
+        let ticket = open.runner.queue.admit(Work::Prompt, "prompt", &self.cancel)?;
+        let place = Some(open.runner.list_waiting(&ticket, &params.text, params.draft_id.as_deref(), steers));
+        Ok(Admitted { open: open.clone(), draft, place, steers, ticket })
+    }
+
+    /// It has the turn.
+    pub(super) async fn run_prompt(
+        &self,
+        admitted: Admitted,
+        leaf: Option<EntryId>,
+        content: Vec<Block>,
+    ) -> Result<Answered> {
+        let Admitted { open, draft, ticket, .. } = admitted;
+        let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
+        let (config, span) = (run.config.clone(), run.span.clone());
+        run.start_prompt(draft);
+        let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
+        let mut result = engine.prompt(&mut run, content, note).instrument(span).await;
+        run.checkpoints.finish(run.cursor.leaf.clone()).await;
+        if let Ok(outcome) = &mut result {
+            outcome.error = outcome.error.take().map(|message| config.scrub(&message));
+            run.prompt_was_recorded();
+            run.set_outcome(outcome.clone());
+        }
+        let Finished { value: outcome, leaf } = self.finish(&open, run, result).await?;
+        self.answered(open, RunEnd { outcome, leaf }).await
+    }
+
+    /// The run has recorded it.
+    pub(super) async fn await_steered(&self, admitted: Admitted, mut end: LaterEnd) -> Result<Answered> {
+        let open = admitted.open.clone();
+        admitted.leave().iter().for_each(SentDraft::recorded);
+        let ended = end.wait_for(Option::is_some).await.ok().and_then(|end| end.clone());
+        self.answered(open, ended.ok_or_else(Error::bug)?).await
+    }
+
+    async fn answered(&self, open: Arc<OpenSession>, RunEnd { outcome, leaf }: RunEnd) -> Result<Answered> {
+        let Outcome { stop_reason, error } = outcome;
+        let session = self.with(move |_| Ok(open.file.session())).await?;
+        let error_message = match stop_reason {
+            StopReason::Error => error,
+            StopReason::Length if said_nothing(&session, leaf.as_ref()) => {
+                Some("The model reached its output limit before it said anything. Compact, lower the thinking level, or raise its maxTokens.".into())
+            }
+            _ => None,
+        };
+        let prompt_id = session.id(leaf.as_ref().and_then(|leaf| session.prompt_of(session.lookup(leaf)?)));
+        Ok(Answered { leaf_id: leaf, prompt_id, stop_reason, error_message })
+    }
+}
+
+fn said_nothing(session: &Session, leaf: Option<&EntryId>) -> bool {
+    let mut ancestry = session.ancestry(leaf.and_then(|leaf| session.lookup(leaf)));
+    let reply = ancestry.find(|&ix| session[ix].kind == Kind::Assistant).map(|ix| session.message(ix));
+    matches!(reply, Some(Ok(Message::Assistant(reply))) if text_of(&reply.content).trim().is_empty())
+}

@@ -1,0 +1,74 @@
+//! `!command`. It runs at once, also beside a run, and is recorded when it has the turn.
+
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+use super::{OpenSession, Request, run::Finished};
+use crate::{
+    agent::{Event, Outcome, Run, UserShellCommand, Work},
+    api::*,
+    checkpoint::Presence,
+    config::Config,
+    data::SentDraft,
+    error::{ErrorKind, Result},
+    session::message::StopReason,
+    timeline,
+};
+
+impl Request {
+    pub(super) async fn run_shell_line(
+        &self,
+        open: &Arc<OpenSession>,
+        params: PromptParams,
+        draft: Option<SentDraft>,
+        command: UserShellCommand,
+    ) -> Result<Answered> {
+        if command.command.is_empty() {
+            return Err(ErrorKind::InvalidParams.because("Type a shell command after the \"!\"."));
+        }
+        let is_beside_run = open.runner.queue.is_running();
+        let ticket = open.runner.queue.admit(Work::Prompt, "run a command", &self.cancel)?;
+        let (config, presence) = self.ready_for_shell(open).await?;
+        let (mut run, result);
+        if is_beside_run {
+            let unrecorded = command.run(&config, &open.runner.user(ticket.cancel.clone())).await?;
+            drop(presence);
+            // Between a call and its result it would break the conversation.
+            let follows = ticket.turn_even_if_stopped().await;
+            let file = open.file.clone();
+            let session = self.with(move |_| Ok(file.session())).await?;
+            let leaf = session.id(session.leaf(follows.as_ref())?);
+            run = Run::new(&open.runner, ticket, leaf, config);
+            result = run.record(vec![unrecorded.entry.clone()]).await;
+            draft.iter().filter(|_| result.is_ok()).for_each(SentDraft::recorded);
+        } else {
+            let leaf = ticket.turn().await?.or(params.leaf_id);
+            let engine;
+            (run, engine) = self.begin(open, ticket, leaf).await?;
+            run.start_prompt(draft);
+            run.user.event(Event::Progress { message: command.title() });
+            let span = run.span.clone();
+            result = engine.shell(&mut run, &command).instrument(span).await;
+            result.iter().for_each(|()| run.prompt_was_recorded());
+        }
+        let stop_reason = if run.cancel.is_cancelled() { StopReason::Aborted } else { StopReason::Stop };
+        result.iter().for_each(|()| run.set_outcome(Outcome { stop_reason, error: None }));
+        let Finished { leaf, .. } = self.finish(open, run, result).await?;
+        Ok(Answered { leaf_id: leaf, prompt_id: None, stop_reason, error_message: None })
+    }
+
+    /// With the presence, a model's command that runs at the same time is not credited with this one's changes.
+    async fn ready_for_shell(&self, open: &Arc<OpenSession>) -> Result<(Arc<Config>, Option<Presence>)> {
+        let shared = open.clone();
+        let ready = self.with(move |it| {
+            let config = shared.config(it);
+            config.allow_running()?;
+            it.check_folder(&shared)?;
+            let enter = || timeline::any_project(&config, &it.checkpoints)?.begin_step();
+            let presence = config.takes_checkpoints().then(enter).and_then(Result::ok);
+            Ok((Arc::new(config), presence))
+        });
+        ready.await.map_err(|error| self.workspace.with_remedy(open, error))
+    }
+}
