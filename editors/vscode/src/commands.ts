@@ -1,12 +1,14 @@
 // Every command, by its name after "pitree.". An argument is a row of a view, or the words after a slash command.
 import * as vscode from "vscode";
+import { type Attachable, files, problems, selections } from "./attachments";
 import type { Blame, BlameLink } from "./blame";
 import type { ConversationView } from "./conversationView";
 import type { Diffs } from "./diffs";
 import type { Inline } from "./inline";
 import type { Labels } from "./labels";
 import type { Operations } from "./operations";
-import { pickHit, pickRunning, pickSession } from "./pickers";
+import { pickEarlierPrompt, pickHit, pickRunning, pickSession } from "./pickers";
+import type { PromptBox } from "./promptBox";
 import { nextWaiting, pickAnswer } from "./questions";
 import type { Replacements } from "./replacements";
 import { restart } from "./restart";
@@ -23,6 +25,7 @@ export interface Parts {
   operations: Operations;
   tree: TreeView;
   conversation: ConversationView;
+  box: PromptBox;
   diffs: Diffs;
   blame: Blame;
   review: Review;
@@ -35,8 +38,8 @@ const words = (given: unknown) => (typeof given === "string" ? given : undefined
 const row = (given: unknown) => (typeof given === "object" && given ? (given as Partial<SessionRow & TreeNode>) : {});
 const isThread = (given: unknown) => typeof given === "object" && given !== null && "comments" in given;
 
-export function commands(parts: Parts): Record<string, (given: unknown) => unknown> {
-  const { sessions, operations, tree, conversation, diffs, blame, review, inline, labels, replacements } = parts;
+export function commands(parts: Parts): Record<string, (given: unknown, all?: unknown) => unknown> {
+  const { sessions, operations, tree, conversation, box, diffs, blame, review, inline, labels, replacements } = parts;
   const { server } = sessions;
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
@@ -72,6 +75,11 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     await sessions.create(row(given).root ?? sessions.root, { name: words(given), ephemeral });
     await conversation.focus();
   };
+  const attach = async (what: Attachable) => {
+    const session = await active();
+    box.add(session, `${(await session.request("pi/attach", what)).text} `);
+    await conversation.reveal();
+  };
 
   /** A path, an inline thread, or what a lens or a row of Pending Changes stands for. */
   const reviewTarget = (given: unknown): ReviewTarget => {
@@ -87,7 +95,7 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     restart: () => restart(sessions),
     log: () => server.log.show(),
 
-    new: create,
+    new: (given) => create(given),
     newEphemeral: (given) => create(given, true),
     async resume(given) {
       const { root = sessions.root, session, key } = row(given);
@@ -138,6 +146,16 @@ export function commands(parts: Parts): Record<string, (given: unknown) => unkno
     share: async () => operations.share(await active()),
     model: async () => operations.model(await active()),
     thinking: async () => operations.thinking(await active()),
+
+    attach: () => attach(selections()),
+    attachFiles: (given, all) => attach(files((Array.isArray(all) && all.length ? all : [given]) as vscode.Uri[])),
+    attachProblems: () => attach(problems()),
+    async history() {
+      const session = await active();
+      box.add(session, await pickEarlierPrompt(session));
+      await conversation.focus();
+    },
+    approvals: () => operations.approvals(sessions.root),
 
     show: async (given) => show(openSession(given) ?? (await active())),
     running: async () => show(await pickRunning(sessions, "Running sessions")),

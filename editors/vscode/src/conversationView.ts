@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import { BUTTONS, type FromPage, type ToPage } from "./messages";
+import { askForPage } from "./pageRequests";
 import type { Pending } from "./pending";
 import type { PromptBox } from "./promptBox";
 import { sendAnswer } from "./questions";
@@ -86,6 +87,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private handle({ type }: SessionEvent): void {
     if (type === "switched") [this.previewed, this.from] = [undefined, undefined];
     if (["switched", "changed", "closed"].includes(type)) this.postQuestion();
+    if (type === "live") return this.postLive();
     if (type === "text" || type === "thinking") this.postStream();
     if (["switched", "changed", "settled", "retry", "closed"].includes(type)) this.postPassages();
     this.postState();
@@ -98,18 +100,22 @@ export class ConversationView implements vscode.WebviewViewProvider {
     this.post({ type: "question", session: session.key, question, more: later.length });
   }
 
+  private postLive(): void {
+    this.post({ type: "live", items: this.previewed ? [] : (this.sessions.shown?.live ?? []) });
+  }
+
   private postState(): void {
     if (!this.sessions.shown) return;
-    const { info, activity } = this.sessions.shown;
+    const { info, activity, isOpen } = this.sessions.shown;
     const { files, turns } = this.pending.of(this.sessions.shown);
-    const { blocked, queued, thinkingLevel: thinking } = info;
+    const { blocked, thinkingLevel: thinking } = info;
     this.post({
       type: "state",
       model: info.model?.modelId ?? "No model",
       thinking,
       blocked,
       activity,
-      queued,
+      waiting: isOpen ? info.waiting : [],
       pending: { files: files.length, turns: turns.length },
     });
   }
@@ -140,6 +146,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       match: page.match,
     });
     this.postStream();
+    this.postLive();
   });
 
   private readonly postStream = coalesced(async () => {
@@ -169,6 +176,11 @@ export class ConversationView implements vscode.WebviewViewProvider {
         return BUTTONS.includes(message.command) && run(message.command);
       case "stop":
         return this.sessions.shown?.request("pi/stop", {});
+      case "takeBack":
+        await this.box.takeBack(message.id);
+        return this.post({ type: "focus" });
+      case "ask":
+        return this.post({ type: "reply", id: message.id, result: await askForPage(this.sessions, message) });
       case "answer": {
         const session = this.sessions.byKey(message.session);
         return session && sendAnswer(session, message.question, message.answer);

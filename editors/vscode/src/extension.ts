@@ -42,6 +42,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const parts = {
     sessions,
     conversation,
+    box,
     diffs,
     blame: new Blame(sessions, diffs),
     operations: new Operations(sessions, drafts, diffs),
@@ -61,10 +62,15 @@ export function activate(context: vscode.ExtensionContext): void {
   running = { server, drafts };
 
   for (const [name, run] of Object.entries(commands(parts))) {
-    const reporting = (given: unknown) =>
-      Promise.resolve(given)
-        .then(run)
-        .then(() => {}, showError);
+    const reporting = async (given: unknown, all?: unknown) => {
+      try {
+        await run(given, all);
+        return true;
+      } catch (error) {
+        showError(error);
+        return false;
+      }
+    };
     context.subscriptions.push(vscode.commands.registerCommand(`pitree.${name}`, reporting));
   }
   const applySettings = () => void restartForSettings(sessions).catch(showError);

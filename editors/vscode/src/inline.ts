@@ -1,6 +1,7 @@
 // Inline continue: a prompt at the selection, and the answer in the same place, as a comment thread.
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
+import { selectionWithProblems } from "./attachments";
 import type { DraftKeeper } from "./drafts";
 import { InlineThread, InlineTurn } from "./inlineThread";
 import type { Pending } from "./pending";
@@ -8,25 +9,13 @@ import type { Prompts } from "./prompts";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { Failure, kindOf, messageOf } from "./ui";
-import type { Attachment, Draft, Range } from "./wire";
+import type { Draft } from "./wire";
 
 const CONTROLLER = "pitree";
 
 /** A prompt that is being typed in a thread's box. */
 interface InlineDraft extends Draft {
   session?: Session;
-}
-
-const onWire = ({ start, end }: vscode.Range): Range => ({
-  start: { line: start.line, character: start.character },
-  end: { line: end.line, character: end.character },
-});
-
-function attachment(uri: vscode.Uri, range: vscode.Range): Attachment {
-  const diagnostics = vscode.languages
-    .getDiagnostics(uri)
-    .map((it) => ({ range: onWire(it.range), message: it.message, severity: it.severity + 1 }));
-  return { uri: uri.toString(), range: onWire(range), diagnostics };
 }
 
 const isBox = ({ uri }: vscode.TextDocument) => uri.scheme === "comment" && uri.authority === CONTROLLER;
@@ -167,7 +156,8 @@ export class Inline {
     const session = await this.sessions.get(vscode.workspace.getWorkspaceFolder(uri)?.uri.toString());
     turn.session = session;
     await session.holdDuring(async () => {
-      const answering = this.prompts.send(session, { id, text }, range && [attachment(uri, range)]);
+      const attachments = range && [selectionWithProblems(uri, range)];
+      const answering = this.prompts.send(session, { id, text }, { method: "pi/prompt", attachments });
       // It was typed while another session was shown.
       if (draft.session?.isOpen && draft.session !== session)
         this.drafts.save(draft.session, { id, text: "", place: "inline" });

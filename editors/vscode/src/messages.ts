@@ -1,5 +1,5 @@
 // What the conversation's webview and the extension say to each other.
-import type { Draft, Question } from "./wire";
+import type { Draft, LiveItem, Question, Requests, WaitingMessage } from "./wire";
 
 /** The prompt box. */
 export interface Box extends Draft {
@@ -31,47 +31,34 @@ export type ToPage =
       activity?: string;
       blocked?: string;
       pending: { files: number; turns: number };
-      queued: number;
+      waiting: WaitingMessage[];
     }
+  | { type: "live"; items: LiveItem[] }
+  | { type: "insert"; text: string }
+  | { type: "reply"; id: number; result?: unknown }
   | { type: "question"; session: number; question?: Question; more: number }
   | { type: "draft"; box: Box }
   | { type: "aside"; count: number }
   | { type: "focus" | "showQuestion" };
 
 /** Each has the box as it is afterwards. */
-export type FromBox = { type: "typed" | "shown" | "swap"; box: Box } | { type: "send"; box: Box; draft: Draft };
+export type FromBox =
+  { type: "typed" | "shown" | "swap"; box: Box } | { type: "send"; box: Box; draft: Draft; steer: boolean };
 
 export type FromPage =
   | FromBox
   | { type: "ready"; kept?: Box }
   | { type: "earlier" | "endPreview" | "selectPreviewed" | "stop" }
+  | { type: "takeBack"; id?: WaitingMessage["id"] }
+  | { type: "ask"; id: number; method: PageRequest; params: PageParams<PageRequest> }
   | { type: "answer"; session: number; question: Question["id"]; answer?: string }
   | { type: "open"; path: string; line: number }
   | { type: "run"; command: (typeof BUTTONS)[number] };
 
-/** The commands that the page has buttons for. It can run no others. */
-export const BUTTONS = ["model", "thinking", "keepAll", "undo", "diff"] as const;
+/** The commands that the page has buttons or keys for. It can run no others. */
+export const BUTTONS = ["model", "thinking", "keepAll", "undo", "diff", "history"] as const;
 
-/** Each runs the command of its name. Any other text that starts with a slash is a prompt, which Pi may understand. */
-export const SLASH_COMMANDS: Record<string, string> = {
-  resume: "Pick a session",
-  new: "Start a session",
-  name: "Name this session",
-  session: "File, tokens and cost",
-  tree: "Go to the tree",
-  fork: "New session from a prompt",
-  clone: "Copy the active branch",
-  compact: "Summarise old context",
-  model: "Choose the model",
-  thinking: "Choose the thinking level",
-  search: "Search all sessions",
-  context: "What the model sees",
-  changes: "The last turn's changes to the files",
-  review: "The changes to keep or undo",
-  compare: "Compare two branches",
-  export: "Write HTML, Markdown or JSONL",
-  share: "Upload as a secret gist",
-  answer: "Answer the run's question",
-  waiting: "Go to the session that waits",
-  running: "The sessions that run",
-};
+/** What the page can ask the server about the shown session. */
+export const PAGE_REQUESTS = ["pi/complete", "pi/attached", "pi/attach", "pi/history"] as const;
+export type PageRequest = (typeof PAGE_REQUESTS)[number];
+export type PageParams<M extends PageRequest> = Omit<Requests[M]["params"], "session">;

@@ -139,6 +139,17 @@ export class Operations {
     if (deleted) this.sessions.forget(deleted);
   }
 
+  async approvals(root: string): Promise<void> {
+    const { server } = this.sessions;
+    const { rules } = await server.request("pi/approvals", { root });
+    if (!rules.length) return showMessage("No command is always allowed here.");
+    const choices = rules.map((text) => ({ text }));
+    const remove = (await pick("Always allowed here; pick one to remove", choices)).text;
+    await confirm(`Ask again before this?\n${remove}`, "Remove the Rule");
+    await server.request("pi/approvals", { root, remove });
+    showMessage("The rule is removed.");
+  }
+
   async model(session: Session): Promise<void> {
     const { models } = await session.request("pi/models", {});
     if (!models.length) throw new Failure(session.info.blocked ?? "No model is set up.");

@@ -1,4 +1,4 @@
-// The pickers over sessions: resume, full-text search, and those that run. The server filters and orders.
+// The pickers over sessions: resume, full-text search, earlier prompts, and those that run. The server filters and orders.
 import * as vscode from "vscode";
 import type { Server } from "./server";
 import type { Session } from "./session";
@@ -11,14 +11,16 @@ import type { Hit, Sort } from "./wire";
 interface PickerSpec<T> {
   title(): string;
   query?: string;
+  placeholder?: string;
   fetch(query: string, token: vscode.CancellationToken): Promise<(vscode.QuickPickItem & { value: T })[]>;
   buttons: [icon: string, tooltip: string, press: () => unknown][];
 }
 
 async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { value?: T }>();
+  const { placeholder = 'Words, "phrases" or re:PATTERN' } = spec;
   // Not in the stable typings. Without it, titles that happen to match would go before the server's order.
-  Object.assign(picker, { sortByLabel: false, value: spec.query ?? "", placeholder: 'Words, "phrases" or re:PATTERN' });
+  Object.assign(picker, { sortByLabel: false, value: spec.query ?? "", placeholder });
   picker.buttons = spec.buttons.map(([icon, tooltip]) => ({ iconPath: new vscode.ThemeIcon(icon), tooltip }));
   let fetching = new vscode.CancellationTokenSource();
   const fetch = coalesced(async () => {
@@ -99,6 +101,18 @@ export function pickHit(server: Server, root: string, query?: string): Promise<H
       }));
     },
     buttons: [["globe", "This project or all", () => (all = !all)]],
+  });
+}
+
+export function pickEarlierPrompt(session: Session): Promise<string> {
+  return livePick({
+    title: () => "Earlier prompts",
+    placeholder: "Words",
+    async fetch(query, token) {
+      const { prompts } = await session.request("pi/history", { query }, token);
+      return prompts.map((value) => ({ value, label: literal(value.slice(0, 300).replace(/\s+/g, " ")) }));
+    },
+    buttons: [],
   });
 }
 

@@ -1,11 +1,11 @@
 // The extension's side of the page's prompt box: which draft it shows, and where its text goes.
-import * as vscode from "vscode";
 import { canMove, type DraftKeeper } from "./drafts";
-import { type Box, type FromBox, NO_SESSION, SLASH_COMMANDS, type ToPage } from "./messages";
+import { type Box, type FromBox, NO_SESSION, type ToPage } from "./messages";
 import type { Prompts } from "./prompts";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import type { Draft } from "./wire";
+import { carryOut } from "./slashActions";
+import type { Draft, WaitingMessage } from "./wire";
 
 const EMPTY: Box = { owner: NO_SESSION, id: "", text: "", changes: 0 };
 
@@ -16,6 +16,8 @@ export class PromptBox {
   private readonly owners = new Map<number, Session>();
   /** The page's own copy of the box from before a reload, until its session is shown. */
   private kept?: Box;
+  /** Texts to add to the box, each once the page shows its session. */
+  private additions: { session: Session; text: string }[] = [];
   /** Absent while there is no page. */
   private post?: (message: ToPage) => void;
 
@@ -50,12 +52,30 @@ export class PromptBox {
         this.drafts.save(this.owner, { id, text, place: "prompt" });
         return this.update();
       case "shown":
+        this.postAdditions();
         return this.forgetOwners();
       case "swap":
         return this.owner && this.drafts.swap(this.owner);
       case "send":
-        return this.send(message.draft);
+        return this.send(message.draft, message.steer);
     }
+  }
+
+  /** Adds to what is typed for the session. The page does it, since only it has the last keys. */
+  add(session: Session, text: string): void {
+    this.additions.push({ session, text });
+    this.postAdditions();
+  }
+
+  /** The server puts its text into the box. */
+  async takeBack(id?: WaitingMessage["id"]): Promise<void> {
+    this.drafts.flush();
+    await this.sessions.shown?.request("pi/takeBack", { id });
+  }
+
+  private postAdditions(): void {
+    for (const { session, text } of this.additions) if (session === this.owner) this.post?.({ type: "insert", text });
+    this.additions = this.additions.filter(({ session }) => session !== this.owner);
   }
 
   private get owner(): Session | undefined {
@@ -104,28 +124,22 @@ export class PromptBox {
     this.post({ type: "draft", box: { ...draft, owner: session.key, sessionId, changes: this.box.changes } });
   }
 
-  private async send(draft: Draft): Promise<void> {
-    const [, name = "", rest] = /^\/(\w+)(?:\s+([^]+))?$/.exec(draft.text) ?? [];
-    if (Object.hasOwn(SLASH_COMMANDS, name)) {
-      this.drafts.save(this.owner, { id: draft.id, text: "", place: "prompt" });
-      this.drafts.flush();
-      const command = name === "tree" ? "open" : name;
-      return vscode.commands.executeCommand(`pitree.${command}`, name === "answer" ? "prompt" : rest);
-    }
+  private async send(draft: Draft, steer: boolean): Promise<void> {
     let session = this.owner;
     try {
       if (!session?.isOpen) {
         this.drafts.save(session, { ...draft, place: "sent" });
         session = await this.sessions.get();
       }
-      await this.prompts.send(session, draft);
+      const { action } = await this.prompts.send(session, draft, { method: "pi/submit", steer });
+      if (action && !(await carryOut(action)) && action.argument) this.giveBack(session, draft);
     } catch (error) {
       if (this.drafts.drop(session, draft)) this.giveBack(session, draft);
       throw error;
     }
   }
 
-  /** For a prompt that the server never had, and so cannot give back. */
+  /** For a text that the server does not have, and so cannot give back. */
   private giveBack(session: Session | undefined, draft: Draft): void {
     const fits = session === this.owner && !this.box.text.trim();
     this.drafts.save(session, { ...draft, place: fits ? "prompt" : "aside" });

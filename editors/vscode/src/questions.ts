@@ -6,8 +6,13 @@ import { cancel, Failure, kindOf, literal } from "./ui";
 import type { Question } from "./wire";
 
 /** With no `answer`, the question is dismissed. */
-export async function sendAnswer(session: Session, question: Question["id"], answer?: string): Promise<void> {
-  await session.request("pi/answer", { question, answer }).catch((error) => {
+export async function sendAnswer(
+  session: Session,
+  question: Question["id"],
+  answer?: string,
+  reason?: string,
+): Promise<void> {
+  await session.request("pi/answer", { question, answer, reason }).catch((error) => {
     // It has been answered already, or its run has ended.
     if (kindOf(error) !== "notFound") throw error;
   });
@@ -38,8 +43,13 @@ export async function pickAnswer(sessions: Sessions, session: Session): Promise<
     question.kind === "text"
       ? await vscode.window.showInputBox({ title, value: question.prefill, ignoreFocusOut: true }, gone.token)
       : await pickOption(title, question.options, gone.token);
+  const wantsReason = typeof answer === "string" && answer === question.reasonOption;
+  const reason = wantsReason
+    ? await vscode.window.showInputBox({ title: "Why not?", ignoreFocusOut: true }, gone.token)
+    : undefined;
   watching.dispose();
-  if (typeof answer === "string") await sendAnswer(session, question.id, answer);
+  if (wantsReason && reason === undefined) return false;
+  if (typeof answer === "string") await sendAnswer(session, question.id, answer, reason);
   return answer !== undefined;
 }
 

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Method, Params, Progress, Result, Server } from "./server";
 import { cancel, coalesced } from "./ui";
-import type { Drafts, EventParams, Info } from "./wire";
+import type { Drafts, EventParams, Info, LiveItem } from "./wire";
 
 /** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". `unheld`: a holder let go. */
 export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" | "unheld" };
@@ -26,6 +26,8 @@ export class Session {
   activity?: string;
   /** What has arrived and is not recorded yet. */
   stream?: { text: string; thinking: string };
+  /** The commands and the retry that it waits for. */
+  live: LiveItem[] = [];
   drafts?: Drafts;
   /** It was made only because the folder had no session. */
   standIn = false;
@@ -115,6 +117,7 @@ export class Session {
       this.stream ??= { text: "", thinking: "" };
       this.stream[event.type] += event.delta;
     }
+    if (event.type === "live") this.live = event.items;
     if (["settled", "retry", "end"].includes(event.type)) this.stream = undefined;
     this.emit(event);
   }
@@ -124,6 +127,7 @@ export class Session {
     this.state = state;
     this.activity = undefined;
     this.stream = undefined;
+    this.live = [];
     this.emit({ type: "closed" });
   }
 }

@@ -1,8 +1,11 @@
 // The conversation's page. Its HTML comes from the server, which lets no conversation text become markup.
 import { BUTTONS, type FromPage, type ToPage } from "../src/messages";
+import { refreshAttached } from "./attached";
+import { insert, kept, onChange, prompt, showDraft } from "./box";
 import { focusWithinView } from "./focus";
-import { create, label, part, post } from "./page";
-import { kept, prompt, showDraft } from "./prompt";
+import { showLive, showWaiting } from "./live";
+import { create, label, part, post, takeReply } from "./page";
+import "./prompt";
 import { showQuestion } from "./question";
 
 const main = document.querySelector("main") as HTMLElement;
@@ -62,12 +65,24 @@ function showPending({ files, turns }: { files: number; turns: number }): void {
   label("undo", turns > 1 ? "Undo last" : "Undo");
 }
 
+function showState({ model, thinking, blocked, activity, waiting, pending }: ToPage & { type: "state" }): void {
+  // Another model may not see the images.
+  if (model !== part("model").textContent) refreshAttached();
+  label("model", model);
+  label("level", `thinking ${thinking}`);
+  label("blocked", blocked);
+  label("activity", activity && `${waiting.length ? `${waiting.length} queued · ` : ""}${activity}…`, "running");
+  prompt.placeholder = activity ? "Enter steers, Alt+Enter waits" : "Prompt, /command, @file, !shell";
+  showWaiting(waiting);
+  showPending(pending);
+}
+
 function scrollToQuestion(): void {
   following = true;
   follow();
 }
 
-prompt.addEventListener("send", () => (following = true));
+onChange((change) => (following ||= change === "sent"));
 part("to-question").onclick = scrollToQuestion;
 
 document.addEventListener("click", (event) => {
@@ -88,15 +103,16 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
       label("thinking", !data.html && data.thinking.slice(-400));
       break;
     case "state":
-      label("model", data.model);
-      label("level", `thinking ${data.thinking}`);
-      label("blocked", data.blocked);
-      label(
-        "activity",
-        data.activity && `${data.queued ? `${data.queued} queued · ` : ""}${data.activity}…`,
-        "running",
-      );
-      showPending(data.pending);
+      showState(data);
+      break;
+    case "live":
+      showLive(data.items);
+      break;
+    case "insert":
+      insert(data.text);
+      break;
+    case "reply":
+      takeReply(data);
       break;
     case "question":
       showQuestion(data);

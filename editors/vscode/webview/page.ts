@@ -1,10 +1,29 @@
 // The page's skeleton, and its line to the extension.
-import type { FromPage } from "../src/messages";
+import type { FromPage, PageParams, PageRequest, ToPage } from "../src/messages";
+import type { Requests } from "../src/wire";
 
 const host = acquireVsCodeApi();
 
 export function post(message: FromPage): void {
   host.postMessage(message);
+}
+
+const awaited = new Map<number, (result: unknown) => void>();
+let lastAsked = 0;
+
+/** Gives nothing if the request has failed. */
+export function ask<M extends PageRequest>(
+  method: M,
+  params: PageParams<M>,
+): Promise<Requests[M]["result"] | undefined> {
+  const id = ++lastAsked;
+  post({ type: "ask", id, method, params });
+  return new Promise((resolve) => awaited.set(id, resolve as (result: unknown) => void));
+}
+
+export function takeReply({ id, result }: ToPage & { type: "reply" }): void {
+  awaited.get(id)?.(result);
+  awaited.delete(id);
 }
 
 document.body.innerHTML = `
@@ -17,6 +36,7 @@ document.body.innerHTML = `
     <button id="earlier" data-post="earlier" hidden></button>
     <div id="passages"></div>
     <article id="stream"><div id="thinking" class="thinking"></div><div id="answer" class="text"></div></article>
+    <div id="live" aria-live="off"></div>
     <div id="question" role="alert"></div>
   </main>
   <p id="blocked" role="alert" hidden></p>
@@ -30,15 +50,17 @@ document.body.innerHTML = `
     <span id="activity"></span>
     <button id="to-question" hidden>Show</button><button data-post="stop">Stop</button>
   </div>
-  <div id="slash" role="listbox"></div>
+  <ul id="waiting" aria-label="Waiting messages"></ul>
+  <div id="completions" role="listbox" aria-label="Suggestions" hidden></div>
   <div id="box">
-    <textarea id="prompt" rows="1" aria-label="Prompt" placeholder="Prompt, or /command"></textarea>
+    <textarea id="prompt" rows="1" aria-label="Prompt" aria-autocomplete="list" aria-controls="completions"></textarea>
+    <ul id="attached" aria-label="Attached"></ul>
     <div class="bar">
       <button id="model" data-run="model" title="Choose the model"></button>
       <button id="level" data-run="thinking" title="Choose the thinking level"></button>
       <button id="swap" title="Swap with the draft that was set aside" hidden></button>
       <span></span>
-      <button id="send" title="Enter sends; Shift+Enter starts a line">Send</button>
+      <button id="send" title="Enter sends; /hotkeys lists all keys">Send</button>
     </div>
   </div>`;
 

@@ -1,85 +1,46 @@
-// The prompt box, with its list of slash commands.
-import { type Box, NO_SESSION, SLASH_COMMANDS } from "../src/messages";
-import { create, part, post } from "./page";
+// The prompt box's keys.
+import { afterAdding } from "./attached";
+import { onChange, prompt, send } from "./box";
+import * as completions from "./completions";
+import { recall } from "./history";
+import { part, post } from "./page";
 
-export const prompt = part("prompt") as HTMLTextAreaElement;
-let box: Box = { owner: NO_SESSION, id: crypto.randomUUID(), text: "", changes: 0 };
-
-/** The box as it was before a reload, which may have cut off the last keys on their way to the extension. */
-export const kept = JSON.parse(sessionStorage.getItem("box") ?? "null") as Box | null;
-
-function setBox(next: Box): void {
-  box = next;
-  try {
-    sessionStorage.setItem("box", JSON.stringify(box.sessionId ? box : null));
-  } catch {
-    // The text is too long for it, and an older one must not come back.
-    sessionStorage.removeItem("box");
-  }
+function enter(steer: boolean): void {
+  if (!completions.takeChosen()?.goesOn) afterAdding(() => send(steer));
 }
 
-/** What the user has typed since the draft was chosen stays. The extension hears of it, and chooses again. */
-export function showDraft(draft: Box): void {
-  if (draft.changes !== box.changes) return;
-  setBox(draft);
-  if (prompt.value !== box.text) prompt.value = box.text;
-  suggest();
-  post({ type: "shown", box });
+/** Returns whether the key was ours. */
+function pressInList(key: string): boolean {
+  if (key === "ArrowDown" || key === "ArrowUp") completions.move(key === "ArrowDown" ? 1 : -1);
+  else if (key === "Tab") void completions.takeWhenReady();
+  else if (key === "Escape") completions.close();
+  else return false;
+  return true;
 }
 
-function reportTyped(): void {
-  setBox({ ...box, text: prompt.value, changes: box.changes + 1 });
-  post({ type: "typed", box });
-  suggest();
+/** Returns whether the key was ours. */
+function press(key: string): boolean {
+  if (key === "Enter" || key === "Alt+Enter") enter(key === "Enter");
+  else if (key === "Alt+ArrowUp") post({ type: "takeBack" });
+  else if (key === "Ctrl+r") post({ type: "run", command: "history" });
+  else if (key === "Ctrl+ ") completions.suggest(true);
+  else if (key === "ArrowUp" || key === "ArrowDown") return recall(key === "ArrowUp" ? 1 : -1);
+  else if (key === "Escape" && !part("running").hidden) post({ type: "stop" });
+  else return false;
+  return true;
 }
 
-function send(text = prompt.value.trim()): void {
-  if (!text) return;
-  const draft = { id: box.id, text };
-  prompt.value = "";
-  setBox({ ...box, id: crypto.randomUUID(), text: "", changes: box.changes + 1 });
-  post({ type: "send", box, draft });
-  prompt.dispatchEvent(new Event("send"));
-  suggest();
-}
-
-function complete(command: string): void {
-  prompt.value = `${command} `;
-  reportTyped();
-}
-
-function suggest(): void {
-  const typed = /^\/(\w*)$/.exec(prompt.value)?.[1];
-  const options = Object.entries(SLASH_COMMANDS)
-    .filter(([name]) => typed !== undefined && name.startsWith(typed))
-    .map(([name, text]) => {
-      const option = create("button", { value: `/${name}`, role: "option", onclick: () => send(`/${name}`) });
-      option.append(create("b", { textContent: option.value }), ` ${text}`);
-      return option;
-    });
-  part("slash").replaceChildren(...options);
-}
-
-/** The first suggestion is the chosen one, so the list turns. */
-function turnSuggestions(down: boolean): void {
-  const options = [...part("slash").children];
-  if (down) part("slash").append(...options.slice(0, 1));
-  else part("slash").prepend(...options.slice(-1));
-}
-
-prompt.addEventListener("input", reportTyped);
+prompt.addEventListener("keydown", (event) => {
+  if (event.isComposing || event.shiftKey) return;
+  const isCommand = event.key !== "Enter" && (event.ctrlKey || event.metaKey);
+  const key = `${isCommand ? (event.ctrlKey ? "Ctrl+" : "Meta+") : ""}${event.altKey ? "Alt+" : ""}${event.key}`;
+  if (["ArrowLeft", "ArrowRight", "Home", "End"].includes(event.key)) completions.close();
+  if (!(completions.isOpen() && pressInList(key)) && !press(key)) return;
+  event.preventDefault();
+  // VS Code would also run its own command for the key.
+  event.stopPropagation();
+});
+onChange((change) => (change === "typed" ? completions.suggest() : completions.close()));
 // Whoever writes must see where the prompt will land.
 prompt.addEventListener("focus", () => post({ type: "endPreview" }));
-prompt.addEventListener("keydown", (event) => {
-  const suggestion = part("slash").querySelector("button")?.value;
-  if (event.isComposing || event.shiftKey) return;
-  if (event.key === "Enter") send(suggestion);
-  else if (suggestion && (event.key === "ArrowDown" || event.key === "ArrowUp"))
-    turnSuggestions(event.key === "ArrowDown");
-  else if (suggestion && event.key === "Tab") complete(suggestion);
-  else if (event.key === "Escape" && !part("running").hidden) post({ type: "stop" });
-  else return;
-  event.preventDefault();
-});
-part("send").onclick = () => send();
-part("swap").onclick = () => post({ type: "swap", box });
+part("send").onclick = () => afterAdding(() => send(true));
