@@ -109,9 +109,11 @@ impl SessionDrafts {
         self.change(DraftList::swap);
     }
 
-    /// Puts a prompt that was sent, and is not recorded, in the box again.
+    /// Puts a prompt that was sent, and is not recorded, in the box again. It gets a new id, since the user may
+    /// change and send it before its first request has ended.
     pub fn bring_back(&self, id: &str) {
-        self.change(|list| list.take_sent(id).map(|draft| list.put_in_box(draft)));
+        let renewed = |draft: StoredDraft| StoredDraft::new(None, draft.text, DraftPlace::Prompt);
+        self.change(|list| list.take_sent(id).map(|draft| list.put_in_box(renewed(draft))));
     }
 
     /// Keeps a prompt until it is recorded.

@@ -32,7 +32,7 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
   process.kill(await nvim.serverPid(), "SIGKILL");
   await nvim.see("The server stopped (signal 9). Restarting it.", "◆ you my draft");
   assert.equal((await nvim.lua("return vim.fn.execute('messages')")).match(/server/g).length, 1);
-  await nvim.do("igo on<C-s>", /you go on\n.*◆ pi Done./);
+  await nvim.do("igo on<C-s><Esc>", /you go on\n.*◆ pi Done./);
   const lastTwo = messagesOf(file, "user").slice(-2);
   assert.deepEqual(
     lastTwo.map((it) => it.content),
@@ -73,7 +73,7 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   model.hold({ text: "Going on" });
   await nvim.go("◆");
   await nvim.do("ifirst<C-s>", "Going on");
-  await nvim.do("isecond<C-s>", "1 queued");
+  await nvim.do("second<C-s>", "1 queued");
   await nvim.type("<C-c>");
   await nvim.hasDraft("second");
   await nvim.seeNo("queued");
@@ -115,7 +115,7 @@ test("text that the server never took comes back, after a crash and after quitti
   await nvim.go("◆");
   const pid = await nvim.serverPid();
   process.kill(pid, "SIGSTOP");
-  await nvim.do("isent to a hung server<C-s>ityped after it", "typed after it");
+  await nvim.do("isent to a hung server<C-s>typed after it", "typed after it");
   process.kill(pid, "SIGKILL");
   await nvim.see("Restarting it.", "1 set aside");
   await nvim.hasDraft("typed after it");

@@ -11,7 +11,7 @@ test("a question shows whole, takes no focus, and no typed key answers it", asyn
   const release = model.hold({ text: "```\nan open fence", ...bash("touch made # [a](b) `c`\n# ```\n# **d**") });
   model.reply(bash("touch refused"));
   await nvim.go("◆");
-  await nvim.do("igo<C-s>ityping", "an open fence");
+  await nvim.do("igo<C-s>typing", "an open fence");
   release();
   await nvim.see("▌Waiting for you Rate limiting", "│ touch made # [a](b) `c`", "│ # ```", "│ # **d**");
   await nvim.see("Waiting for you · Rate limiting", "● Waiting for you", "ga answer");
@@ -39,7 +39,7 @@ test("a question and its menu are gone after a stop", async (t) => {
   const { box, model, nvim } = await setUp(t);
   model.reply(bash("touch made"));
   await nvim.go("◆");
-  await nvim.do("igo<C-s>", "│ touch made");
+  await nvim.do("igo<C-s><Esc>", "│ touch made");
   await nvim.do("ga", "1 Allow once");
   await nvim.type(":PiTree stop<CR>");
   await nvim.seeNo(/Allow once|Waiting for you/);

@@ -15,7 +15,7 @@ test("a session that is not shown keeps its question, is marked and announced, a
   const { box, model, nvim } = await setUp(t);
   const ask = model.hold({ text: "Going on", ...bash(`${"true\n".repeat(30)}touch made`) });
   await nvim.go("◆");
-  await nvim.do("igo<C-s>", "Going on");
+  await nvim.do("igo<C-s><Esc>", "Going on");
   await nvim.do(":PiTree new Other<CR>", "1 running elsewhere");
   await nvim.do(":PiTree resume<CR>", "running Rate limiting");
   ask();
@@ -40,9 +40,9 @@ test("a run elsewhere is stopped from the picker, or with all others", async (t)
   model.hold({ text: "First going" });
   model.hold({ text: "Second going" });
   await nvim.go("◆");
-  await nvim.do("igo<C-s>", "First going");
+  await nvim.do("igo<C-s><Esc>", "First going");
   await nvim.do(":PiTree new Second<CR>", "Nothing here yet");
-  await nvim.do("igo<C-s>", "Second going");
+  await nvim.do("igo<C-s><Esc>", "Second going");
   const second = (await nvim.info()).path;
   await nvim.do(":PiTree new Third<CR>", "2 running elsewhere");
   await nvim.do(":PiTree stop<CR>", "Nothing runs here");
@@ -89,7 +89,7 @@ test("a session of another open folder stays that folder's", async (t) => {
 test("an ephemeral session ends only after a question, and its drafts never reach the disk", async (t) => {
   const { box, nvim } = await setUp(t);
   await nvim.do(":PiTree! new<CR>", "Nothing here yet");
-  await nvim.do("ihello<C-s>", "◆ pi Done.");
+  await nvim.do("ihello<C-s><Esc>", "◆ pi Done.");
   await nvim.type("ia secret draft<Esc>");
   for (const command of ["new", "clone", "restart"]) {
     await nvim.type(`:PiTree ${command}<CR>`);
@@ -120,10 +120,10 @@ for (const engine of ["builtin", "pi"]) {
       const ask = model.hold({ text: "Second going", ...bash("touch made") });
 
       await nvim.go("◆");
-      await nvim.do("ifirst job<C-s>ifirst queued", "First going");
-      await nvim.do("<C-s>ifirst draft<Esc>", "1 queued");
+      await nvim.do("ifirst job<C-s>first queued", "First going");
+      await nvim.do("<C-s>first draft<Esc>", "1 queued");
       await nvim.do(":PiTree new Second<CR>", "Nothing here yet");
-      await nvim.do("isecond job<C-s>isecond", "Second going", "1 running elsewhere");
+      await nvim.do("isecond job<C-s>second", "Second going", "1 running elsewhere");
       const second = (await nvim.info()).path;
 
       let typed = "second";

@@ -32,7 +32,7 @@ test("the panel survives every way of closing each window, while an answer strea
   const { model, nvim } = await setUp(t);
   const release = model.hold({ text: "Going on" });
   await nvim.go("◆");
-  await nvim.do("igo<C-s>", "Going on");
+  await nvim.do("igo<C-s><Esc>", "Going on");
   await nvim.do("imy draft<Esc>", "my draft");
   for (const [window, keys] of Object.entries({ tree: "", conversation: "<Tab>", prompt: "<C-w>b" })) {
     for (const way of WAYS) {

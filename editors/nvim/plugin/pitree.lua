@@ -28,10 +28,10 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
   .. "context compare export share keep undo answer waiting diff restore undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
-  .. "read dismiss blame annotate"
+  .. "read dismiss blame annotate attach history approvals"
 for name in names:gmatch("%S+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))
 end
-for _, name in ipairs({ "continue", "keep_hunk", "undo_hunk", "blame" }) do
+for _, name in ipairs({ "continue", "keep_hunk", "undo_hunk", "blame", "attach" }) do
   vim.keymap.set("x", ("<Plug>(pitree-%s)"):format(name), (":PiTree %s<CR>"):format(name), { silent = true })
 end

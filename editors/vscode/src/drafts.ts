@@ -69,9 +69,10 @@ export class DraftKeeper {
     }
   }
 
-  /** Stops holding a draft. Returns whether it was still held. */
+  /** Stops holding a draft, unless it is back in the box and has been changed. Returns whether it was still held. */
   drop(session: Session | undefined, draft: Draft): boolean {
-    return this.unsaved.delete(keyOf(session, draft));
+    const key = keyOf(session, draft);
+    return this.unsaved.get(key)?.typed.place !== "prompt" && this.unsaved.delete(key);
   }
 
   async swap(session: Session): Promise<void> {

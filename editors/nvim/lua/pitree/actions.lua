@@ -61,11 +61,18 @@ M.views = {
     { "help", "g?", "Show these keys" },
   },
   prompt = {
-    { "send", "<CR> i:<C-s>", "Send" },
+    { "send", "<CR> i:<C-s>", "Send; during a run, steer it" },
+    { "queue", "g<CR> i:<M-CR>", "Send for after the run" },
+    { "take_back", "gb i:<M-Up>", "Take back the last waiting message" },
+    { "older", "i:<Up>", "Recall an earlier prompt" },
+    { "newer", "i:<Down>", "Recall a later one" },
+    { "history", "g/", "Search earlier prompts" },
+    { "paste_image", "gP", "Attach the clipboard's image" },
+    { "detach", "gx", "Remove this attachment, or the last" },
     { "swap", "gs", "Swap with a draft that was set aside" },
     { "tree", "<Tab>", "Go to the tree" },
     { "answer", "ga", "Answer the run's question" },
-    { "stop", "<C-c>", "Stop the run" },
+    { "stop", "i:<C-c>", "Stop the run" },
     { "help", "g?", "Show these keys" },
   },
   picker = {
@@ -148,18 +155,22 @@ end
 --- A line such as "<CR> send", with the user's keys.
 ---@param view string
 ---@param names string[]
+---@param inserting boolean? Prefer the keys that work in Insert mode.
 ---@return string
-function M.hint(view, names)
+function M.hint(view, names, inserting)
   local parts = {}
   for _, action in ipairs(M.views[view]) do
-    local key = vim.list_contains(names, action[1]) and M.keys_of(view, action)[1]
+    local keys = vim.list_contains(names, action[1]) and M.keys_of(view, action) or {}
+    local key = vim.iter(keys):find(function(key)
+      return inserting and vim.startswith(key, "i:")
+    end) or keys[1]
     parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("^<C%-(%a)>$", "^%1") .. " " .. action[1]) or nil
   end
   return table.concat(parts, "  ")
 end
 
 ---@param view string
-local function help(view)
+function M.help(view)
   local pairs = {}
   for at, action in ipairs(M.views[view]) do
     pairs[at] = { table.concat((M.keys_of(view, action)), " "):gsub("i:", ""), action[3] }
@@ -173,11 +184,11 @@ end
 ---@param handlers table<string, function>
 function M.bind(buffer, view, handlers)
   for _, action in ipairs(M.views[view]) do
-    local handler = action[1] == "help" and help or handlers[action[1]]
+    local handler = action[1] == "help" and M.help or handlers[action[1]]
     for _, key in ipairs(handler and M.keys_of(view, action) or {}) do
       local bare = key:gsub("^i:", "")
       keymap.set(buffer, (bare ~= key or view == "picker") and { "n", "i" } or "n", bare, function()
-        task.run(handler, handler == help and view or nil)
+        task.run(handler, handler == M.help and view or nil)
       end, action[3])
     end
   end

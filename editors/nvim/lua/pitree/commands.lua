@@ -1,13 +1,16 @@
 --- The subcommands of :PiTree, which are also the Lua API.
+local attach = require("pitree.attach")
 local background = require("pitree.background")
 local blame = require("pitree.blame")
 local context = require("pitree.context")
+local dialog = require("pitree.dialog")
 local diff_tab = require("pitree.diff_tab")
 local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline_prompt")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
+local prompt_history = require("pitree.prompt_history")
 local restore = require("pitree.restore")
 local review = require("pitree.review")
 local review_list = require("pitree.review_list")
@@ -101,6 +104,36 @@ end
 
 function commands.continue(text, options)
   inline_prompt.send(text, options.first, options.last)
+end
+
+function commands.attach(what, options)
+  local window = vim.api.nvim_get_current_win()
+  local session = attach.add(what, options.first, options.last)
+  if not panel.shows(session) then
+    panel.open(session)
+    pcall(vim.api.nvim_set_current_win, window)
+  end
+end
+
+function commands.history(query)
+  local session = workspace.get()
+  prompt_history.search(session, query)
+  panel.open(session)
+  panel.focus("prompt")
+end
+
+function commands.approvals()
+  local root = server.start_for(workspace.root())
+  local rules = vim.tbl_map(function(rule)
+    return { text = rule:gsub("%c", " "), rule = rule }
+  end, server.request("pi/approvals", { root = root }).rules)
+  if #rules == 0 then
+    return ui.notify("No command is always allowed here.")
+  end
+  local rule = picker.pick_from("Always allowed here; pick one to remove", rules).rule
+  dialog.confirm("Ask again before this?\n" .. rule, "Remove the rule")
+  server.request("pi/approvals", { root = root, remove = rule })
+  ui.notify("The rule is removed.")
 end
 
 function commands.blame(_, options)
@@ -240,6 +273,13 @@ function commands.share()
   ui.show_table("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
 end
 
+--- Runs a subcommand within a task.
+---@param name string
+---@param text string?
+function M.call(name, text)
+  commands[name](text, {})
+end
+
 --- A subcommand as a function that returns at once.
 ---@param name string
 ---@return fun(text: string?, options: pitree.CommandOptions?)?
@@ -282,6 +322,14 @@ function M.complete(lead, line)
   local name = line:match("PiT%a*!?%s+(%S+)%s")
   if name == "export" or name == "repair" or name == "resume" then
     return vim.fn.getcompletion(lead, "file")
+  end
+  if name == "attach" then
+    return vim.list_extend(
+      vim.tbl_filter(function(word)
+        return vim.startswith(word, lead)
+      end, attach.sources),
+      vim.fn.getcompletion(lead, "file")
+    )
   end
   local words = name and arguments_of(name) or vim.fn.sort(vim.tbl_keys(commands))
   return vim.tbl_filter(function(word)

@@ -14,11 +14,20 @@ local M = {}
 ---@field github_api_url string?
 ---@field share_viewer_url string?
 ---@field view "turns"|"entries"? What the tree starts with.
+---@field auto_complete boolean? Whether the prompt's completion menu opens by itself.
 ---@field side "left"|"right"?
 ---@field width number? Columns, or a fraction of the screen.
 ---@field keys table<string, table<string, string|string[]|false>>? By view, then by action.
 
-local defaults = { cmd = { "pitree" }, restore_files = "ask", view = "turns", side = "right", width = 0.42, keys = {} }
+local defaults = {
+  auto_complete = true,
+  cmd = { "pitree" },
+  restore_files = "ask",
+  view = "turns",
+  side = "right",
+  width = 0.42,
+  keys = {},
+}
 
 ---@return pitree.Options
 function M.get()

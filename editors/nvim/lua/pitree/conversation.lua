@@ -1,5 +1,6 @@
 --- The conversation window: the active branch as it streams, or a preview of the branch that ends at the tree's cursor.
 local actions = require("pitree.actions")
+local live = require("pitree.live")
 local panes = require("pitree.pane")
 local questions = require("pitree.questions")
 local sessions = require("pitree.session")
@@ -120,10 +121,11 @@ local function add_stream(lines)
   )
 end
 
---- What is not recorded: the answer as it streams, and the run's question.
+--- What is not recorded: the answer as it streams, commands, waiting messages, and the run's question.
 ---@param lines pitree.Line[]
 local function add_live(lines)
   add_stream(lines)
+  vim.list_extend(lines, page.previewed and {} or live.lines(session))
   local question = session:question()
   if question then
     local key = actions.hint("conversation", { "answer" })
@@ -192,7 +194,7 @@ local function draw()
 end
 
 local draw_stream = task.coalesced(function()
-  if pane:is_open() and not page.previewed and session.stream then
+  if pane:is_open() and not page.previewed and (session.stream or session.live) then
     local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded_lines)
     add_live(lines)
     draw_changed_lines(lines, recorded_lines)
@@ -338,7 +340,7 @@ end
 sessions.listen(function(changed, event)
   if not pane:is_open() or changed ~= session then
     return
-  elseif event.delta then
+  elseif event.delta or event.type == "live" then
     draw_stream()
   elseif event.type == "changed" or event.type == "settled" or event.type == "retry" then
     refresh()

@@ -11,6 +11,7 @@ local M = {}
 ---@field text string It outlives the buffer, which the user may wipe.
 ---@field buffer integer?
 ---@field drafts pitree.Drafts? The newest that this server has sent.
+---@field was_typed boolean? The last change was the user's.
 ---@field drawing boolean? The buffer is being changed, and not by the user.
 
 ---@type table<pitree.Session, pitree.PromptBox>
@@ -32,6 +33,9 @@ local function show(box, draft)
     box.drawing = true
     vim.api.nvim_buf_set_lines(box.buffer, 0, -1, false, vim.split(draft.text, "\n"))
     box.drawing = false
+    if vim.api.nvim_get_current_buf() == box.buffer then
+      vim.fn.cursor(vim.fn.line("$"), #vim.fn.getline("$") + 1)
+    end
   end
 end
 
@@ -55,6 +59,7 @@ function M.buffer(session)
   vim.bo[buffer].modeline, vim.bo[buffer].filetype = false, "pitree-prompt"
   ui.as_markdown(buffer)
   ui.on_text_change(buffer, function(text)
+    box.was_typed = not box.drawing
     if not box.drawing and text ~= box.text then
       box.text, session.stand_in = text, nil
       save_box(session)
@@ -70,6 +75,30 @@ end
 function M.count_aside(session)
   local drafts = box_of(session).drafts
   return drafts and #drafts.aside or 0
+end
+
+---@param session pitree.Session
+---@return string
+---@return boolean? was_typed
+function M.text(session)
+  return box_of(session).text, box_of(session).was_typed
+end
+
+---@param session pitree.Session
+---@param text string
+function M.set_text(session, text)
+  local box = box_of(session)
+  show(box, { id = box.id, text = text })
+  session.stand_in = nil
+  save_box(session)
+end
+
+--- Adds to the end of what is in the box.
+---@param session pitree.Session
+---@param text string
+function M.append(session, text)
+  local old = box_of(session).text
+  M.set_text(session, old .. (old:find("%S$") and " " or "") .. text)
 end
 
 --- What is in the box, unless that is blank.
@@ -95,17 +124,24 @@ function M.mark_sent(session, draft)
   task.run(unsaved.save, session, { id = draft.id, text = draft.text, place = "sent" })
 end
 
---- After a prompt has failed. The server gives back the drafts that it has; this gives back one that it may lack.
+--- Into the box, or aside if the user has typed something since.
 ---@param session pitree.Session
 ---@param draft pitree.Draft
-function M.give_back(session, draft)
-  if not unsaved.holds(session, draft.id) then
-    return
-  elseif M.current(session) then
+function M.put_back(session, draft)
+  if M.current(session) then
     unsaved.save_soon(session, { id = draft.id, text = draft.text, place = "aside" })
   else
     show(box_of(session), draft)
     save_box(session)
+  end
+end
+
+--- After a prompt has failed. The server gives back the drafts that it has; this gives back one that it may lack.
+---@param session pitree.Session
+---@param draft pitree.Draft
+function M.give_back(session, draft)
+  if unsaved.holds_sent(session, draft.id) then
+    M.put_back(session, draft)
   end
 end
 

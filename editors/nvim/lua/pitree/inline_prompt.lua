@@ -74,11 +74,17 @@ function M.send(text, first, last)
     error(session)
   end
   local finish = function(_) end
-  local ok, result = pcall(operations.send, session, draft, attachments, function(target)
-    if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
-      finish = inline.begin(target, draft.id, buffer, line)
+  local ok, result = pcall(
+    operations.send,
+    session,
+    draft,
+    { method = "prompt", attachments = attachments },
+    function(target)
+      if vim.api.nvim_buf_is_loaded(buffer) and not vim.startswith(vim.bo[buffer].filetype, "pitree") then
+        finish = inline.begin(target, draft.id, buffer, line)
+      end
     end
-  end)
+  )
   finish(ok and result or nil)
   if not ok then
     error(result)

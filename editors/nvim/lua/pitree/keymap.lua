@@ -20,9 +20,18 @@ end
 vim.on_key(function(key)
   local mode = key == CTRL_C and vim.api.nvim_get_mode().mode
   local callback = (mode == "n" or mode == "i") and vim.fn.maparg("<C-c>", mode, false, true).callback
-  if our_callbacks[callback] then
-    vim.schedule(callback --[[@as function]])
+  if not our_callbacks[callback] then
+    return
   end
+  vim.schedule(function()
+    -- The interrupt has ended Insert mode, and the next words would run as commands.
+    if mode == "i" and vim.fn.mode() == "n" then
+      vim.api.nvim_feedkeys(CTRL_C, "mi", false)
+      vim.api.nvim_feedkeys("gi", "ni", false)
+    else
+      callback()
+    end
+  end)
 end, vim.api.nvim_create_namespace("pitree.keymap"))
 
 return M

@@ -25,20 +25,21 @@ end
 --- Runs a draft as a prompt, to its end. If it could not be recorded, it goes back among the drafts.
 ---@param session pitree.Session
 ---@param draft pitree.Draft
----@param attachments table[]?
+---@param how { method: "prompt"|"submit", attachments: table[]?, steer: boolean? }
 ---@param before_attempt fun(session: pitree.Session)?
 ---@return pitree.Answered
-function M.send(session, draft, attachments, before_attempt)
+function M.send(session, draft, how, before_attempt)
   return with_remedy(session, function(target)
     if before_attempt then
       before_attempt(target)
     end
     drafts.mark_sent(target, draft)
-    local sent, result = pcall(buffers.lend_during, target, "prompt", {
+    local sent, result = pcall(buffers.lend_during, target, how.method, {
       text = vim.trim(draft.text),
       draftId = draft.id,
       leafId = not target.info.running and (target.info.leafId or "") or nil,
-      attachments = attachments,
+      attachments = how.attachments,
+      steer = how.steer,
     })
     if not sent then
       drafts.give_back(target, draft)

@@ -1,13 +1,12 @@
 --- The side panel's three windows: tree, conversation and prompt. It follows the root of the buffer that the user is in.
-local actions = require("pitree.actions")
 local buffer_text = require("pitree.buffer_text")
 local code_window = require("pitree.code_window")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
 local diff_tab = require("pitree.diff_tab")
 local drafts = require("pitree.drafts")
-local operations = require("pitree.operations")
 local panes = require("pitree.pane")
+local prompt = require("pitree.prompt")
 local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
@@ -45,23 +44,6 @@ local function is_whole()
   return layout.tree:is_open() and layout.conversation:is_open() and layout.prompt:is_open()
 end
 
-local function draw_prompt_bar()
-  if not is_whole() then
-    return
-  end
-  local aside, doing = drafts.count_aside(session), session:doing()
-  local left, main_action = { "Prompt", "PiTreeTitle" }, "send"
-  if session:question() then
-    left, main_action = { "● " .. doing, "PiTreeQuestion" }, "answer"
-  elseif doing then
-    left, main_action = { "● " .. doing .. "…", "PiTreePosition" }, "stop"
-  end
-  local note = aside > 0 and (" · %d set aside"):format(aside) or session.info.blocked and " · cannot run yet" or ""
-  local queued = doing and session.info.queued > 0 and (" · %d queued"):format(session.info.queued) or ""
-  local hint = actions.hint("prompt", { main_action, aside > 0 and "swap" or nil })
-  ui.winbar(layout.prompt.window, { left, { queued .. note } }, hint)
-end
-
 ---@param name "tree"|"conversation"|"prompt"
 function M.focus(name)
   if layout[name]:is_open() then
@@ -83,16 +65,6 @@ end
 
 local function answer()
   questions.answer(session)
-end
-
-local function send()
-  local target = workspace.get(session.root)
-  local draft = drafts.current(target)
-  if draft then
-    vim.cmd.stopinsert()
-    conversation.preview(nil)
-    operations.send(target, draft)
-  end
 end
 
 function M.close()
@@ -126,20 +98,11 @@ local function show(new)
   layout.prompt = panes.new(window, close_if_broken)
   ui.set_options(window, vim.tbl_extend("force", plain_window, { wrap = true, linebreak = true, foldcolumn = "1" }))
   ui.set_options(window, { winfixheight = true, winfixbuf = true })
-  layout.prompt:bind("prompt", {
-    send = send,
-    swap = function()
-      drafts.swap(new)
-    end,
-    tree = function()
-      M.focus("tree")
-    end,
-    answer = answer,
-    stop = stop,
-  })
+  prompt.attach(layout.prompt, new, function()
+    M.focus("tree")
+  end)
   conversation.show(new)
   tree.show(new)
-  draw_prompt_bar()
 end
 
 --- Shows the session of the root that the user is in by now.
@@ -217,7 +180,6 @@ local function watch()
   local function on(event, pattern, callback)
     vim.api.nvim_create_autocmd(event, { group = group, pattern = pattern, callback = callback })
   end
-  on("WinResized", "*", draw_prompt_bar)
   on("VimResized", "*", resize)
   on("WinEnter", "*", function()
     -- Whoever writes must see where the prompt will land.
@@ -265,11 +227,9 @@ function M.open(wanted, entry)
   end
 end
 
-sessions.listen(function(changed, event)
+sessions.listen(function(_, event)
   if event.type == "switched" then
     follow()
-  elseif changed == session then
-    draw_prompt_bar()
   end
 end)
 

@@ -64,16 +64,19 @@ function M.answer(session, question)
   if not question then
     return ui.notify("This session has no question.")
   end
-  local answer
+  local answer, reason
   if question.kind == "text" then
     local text, cancelled = dialog.edit(question.sessionTitle .. " · " .. M.text(question), question.prefill or "")
     answer = text or not cancelled and task.cancel() or nil
   else
     answer = choose(session, question)
+    reason = answer and answer == question.reasonOption and ui.input("Why not") or nil
   end
-  local ok, failure = pcall(session.request, session, "answer", { question = question.id, answer = answer })
-  if not ok and answer and question.kind == "text" then
-    vim.fn.setreg('"', answer)
+  local ok, failure =
+    pcall(session.request, session, "answer", { question = question.id, answer = answer, reason = reason })
+  local typed = reason or question.kind == "text" and answer
+  if not ok and typed then
+    vim.fn.setreg('"', typed)
     ui.notify("The question is gone. Your text was yanked.", "warning")
   elseif not ok and task.kind(failure) ~= "notFound" then
     error(failure)

@@ -12,6 +12,7 @@ local M = {}
 ---@field activity string? What it is doing now, by the latest news.
 ---@field activity_changes integer
 ---@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
+---@field live pitree.LiveItem[]? The commands and the retry that it waits for.
 ---@field pending pitree.Pending? What waits to be kept or undone, while it is in use.
 ---@field pending_fetch integer? The number of the request that gave `pending`.
 ---@field stoppable table<table, function> What cancels each slow request that is under way.
@@ -33,7 +34,7 @@ function Session:emit(event)
   for _, listener in ipairs(listeners) do
     listener(self, event)
   end
-  if not event.delta and event.type ~= "drafts" then
+  if not event.delta and event.type ~= "drafts" and event.type ~= "live" then
     vim.api.nvim_exec_autocmds("User", { pattern = "PiTreeChanged", modeline = false })
     vim.cmd.redrawstatus({ bang = true })
   end
@@ -115,8 +116,8 @@ function Session:disconnect()
     return
   end
   by_handle[self.info.session] = nil
-  self.disconnected, self.activity, self.stream = true, nil, nil
-  self.info.running, self.info.queued, self.info.questions = false, 0, {}
+  self.disconnected, self.activity, self.stream, self.live = true, nil, nil, nil
+  self.info.running, self.info.queued, self.info.questions, self.info.waiting = false, 0, {}, {}
   self:emit({ type = "disconnected" })
 end
 
@@ -197,6 +198,8 @@ server.handlers["pi/event"] = function(event)
     session.stream[event.type] = session.stream[event.type] .. event.delta
   elseif event.type == "settled" or event.type == "retry" or event.type == "end" then
     session.stream = nil
+  elseif event.type == "live" then
+    session.live = event.items
   end
   session:emit(event)
 end

@@ -19,6 +19,7 @@
 ---@field endWarning string?
 ---@field running boolean
 ---@field queued integer
+---@field waiting { id: integer, text: string, steer: boolean }[]
 ---@field blocked string?
 ---@field stats { entries: integer, totalMessages: integer }
 ---@field facts [string, string][]
@@ -32,6 +33,7 @@
 ---@field message string
 ---@field detail string?
 ---@field options string[]
+---@field reasonOption string?
 ---@field prefill string?
 
 ---@class pitree.Draft
@@ -112,6 +114,23 @@
 ---@field promptId string?
 ---@field stopReason string
 ---@field errorMessage string?
+---@field message string? What a command has done.
+---@field action { command: string, argument: string? }?
+
+---@class pitree.LiveItem
+---@field title string
+---@field text string
+---@field clock string
+
+---@class pitree.Completions
+---@field typed string
+---@field items { text: string, kind: string, detail: string }[]
+---@field incomplete boolean
+
+---@class pitree.AttachedItem
+---@field label string
+---@field mark string
+---@field problem string?
 
 ---@class pitree.Hunk
 ---@field id string
@@ -158,6 +177,7 @@
 ---@field stopReason string?
 ---@field activity string?
 ---@field delta string?
+---@field items pitree.LiveItem[]?
 ---@field level string?
 ---@field message string?
 

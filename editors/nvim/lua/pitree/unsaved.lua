@@ -119,12 +119,12 @@ function M.flush(session)
   end
 end
 
---- Whether the server may not have this draft of the session.
+--- Whether the server may not have this draft that was sent. A later change of the user's does not count.
 ---@param session pitree.Session
 ---@param id string
 ---@return boolean
-function M.holds(session, id)
-  return held[id] ~= nil and held[id].session == session
+function M.holds_sent(session, id)
+  return held[id] ~= nil and held[id].session == session and held[id].typed.place == "sent"
 end
 
 --- Whether the server has yet to hear of a change to the session's prompt box.

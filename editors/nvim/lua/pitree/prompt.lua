@@ -1,0 +1,153 @@
+--- The prompt window: its keys, its bar, and sending what is in it.
+local actions = require("pitree.actions")
+local attach = require("pitree.attach")
+local attached = require("pitree.attached")
+local completion = require("pitree.completion")
+local conversation = require("pitree.conversation")
+local drafts = require("pitree.drafts")
+local operations = require("pitree.operations")
+local panes = require("pitree.pane")
+local prompt_history = require("pitree.prompt_history")
+local questions = require("pitree.questions")
+local sessions = require("pitree.session")
+local task = require("pitree.task")
+local ui = require("pitree.ui")
+local unsaved = require("pitree.unsaved")
+local workspace = require("pitree.workspace")
+
+local M = {}
+
+local pane = panes.none()
+---@type pitree.Session
+local session
+
+--- The slash commands whose subcommand has another name.
+local subcommands = { tree = "open", changes = "diff", running = "resume" }
+
+---@return boolean
+local function is_inserting()
+  return pane:has_focus() and vim.fn.mode():find("^[iR]") ~= nil
+end
+
+local function draw_bar()
+  if not pane:is_open() then
+    return
+  end
+  local aside, doing, waiting = drafts.count_aside(session), session:doing(), #session.info.waiting
+  local left, shown_actions = { "Prompt", "PiTreeTitle" }, { "send" }
+  if session:question() then
+    left, shown_actions = { "● " .. doing, "PiTreeQuestion" }, { "answer" }
+  elseif doing then
+    left, shown_actions = { "● " .. doing .. "…", "PiTreePosition" }, { "stop" }
+  end
+  local notes = {}
+  notes[#notes + 1] = waiting > 0 and (" · %d queued"):format(waiting) or nil
+  notes[#notes + 1] = attached.count() > 0 and (" · %d attached"):format(attached.count()) or nil
+  notes[#notes + 1] = aside > 0 and (" · %d set aside"):format(aside)
+    or session.info.blocked and " · cannot run yet"
+    or nil
+  shown_actions[2] = aside > 0 and "swap" or nil
+  local hint = actions.hint("prompt", shown_actions, is_inserting())
+  ui.winbar(pane.window, { left, { table.concat(notes) } }, hint)
+end
+
+---@param action { command: string, argument: string? }
+local function carry_out(action)
+  if action.command == "copy" then
+    operations.yank(action.argument)
+    if vim.fn.has("clipboard") == 1 then
+      vim.fn.setreg("+", action.argument)
+    end
+    return ui.notify("The last reply is yanked.")
+  end
+  if action.command == "hotkeys" then
+    return actions.help("prompt")
+  end
+  require("pitree.commands").call(subcommands[action.command] or action.command, action.argument)
+end
+
+---@param steer boolean
+local function send(steer)
+  completion.close()
+  local target = workspace.get(session.root)
+  local draft = drafts.current(target)
+  if not draft then
+    return
+  end
+  conversation.preview(nil)
+  local submitted = operations.send(target, draft, { method = "submit", steer = steer })
+  if submitted.message then
+    ui.notify(submitted.message)
+  elseif submitted.action then
+    local was_inserting = is_inserting()
+    local done, failure = pcall(carry_out, submitted.action)
+    if not done and submitted.action.argument then
+      drafts.put_back(target, draft)
+    end
+    if was_inserting and pane:has_focus() then
+      -- A picker has ended Insert mode, or is about to, in which case :startinsert does nothing.
+      vim.api.nvim_feedkeys(vim.keycode("<C-\\><C-n>A"), "ni", false)
+    end
+    assert(done, failure)
+  end
+end
+
+--- For a command that has led from the prompt to a view.
+local function end_useless_insert_mode()
+  if not vim.bo.modifiable then
+    vim.cmd.stopinsert()
+  end
+end
+
+local function stop()
+  if is_inserting() and not session:doing() then
+    vim.cmd.stopinsert()
+  end
+  session:stop()
+end
+
+local function take_back()
+  unsaved.flush(session)
+  session:request("takeBack")
+end
+
+---@param into pitree.Pane With the session's prompt buffer.
+---@param shown pitree.Session
+---@param go_to_tree function
+function M.attach(into, shown, go_to_tree)
+  pane, session = into, shown
+  local function with(handler, ...)
+    local arguments = { ... }
+    return function()
+      handler(unpack(arguments))
+    end
+  end
+  pane:bind("prompt", {
+    send = with(send, true),
+    queue = with(send, false),
+    take_back = take_back,
+    older = with(prompt_history.step, shown, 1),
+    newer = with(prompt_history.step, shown, -1),
+    history = with(prompt_history.search, shown),
+    paste_image = with(attach.clipboard, shown),
+    detach = attached.remove,
+    swap = with(drafts.swap, shown),
+    tree = go_to_tree,
+    answer = with(questions.answer, shown),
+    stop = stop,
+  })
+  -- Later, since the mode has not changed yet.
+  pane:on({ "WinResized", "InsertEnter", "InsertLeave" }, vim.schedule_wrap(draw_bar), "*")
+  pane:on("WinLeave", vim.schedule_wrap(end_useless_insert_mode))
+  completion.attach(pane, shown)
+  attached.attach(pane, shown, draw_bar)
+  draw_bar()
+end
+
+sessions.listen(function(changed)
+  if changed == session then
+    draw_bar()
+  end
+end)
+
+return M
