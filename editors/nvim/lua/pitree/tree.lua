@@ -207,9 +207,14 @@ function M.row_at_cursor()
     -- Holds the keys that follow, which may be meant for what this one opens.
     vim.wait(HOLD_MS, has_arrived, 1)
   end
+  local keys = ui.keys_typed()
   while not has_arrived() do
     update()
     task.sleep(5)
+    -- The key was not meant for a row that the user has gone to since.
+    if ui.keys_typed() ~= keys then
+      task.cancel()
+    end
   end
   return pane:is_open() and view.rows[cursor_line()] or task.cancel()
 end
