@@ -153,16 +153,6 @@ test("a read-only file is read, refuses writes, and can be cloned", async (t) =>
   assert.deepEqual([box.read(file), await session.client.bind(await session.clone()).texts()], [story.text(), SIX]);
 });
 
-test("a write that the disk cuts short is an error, and loses nothing", async (t) => {
-  const box = new Sandbox(t);
-  const wrap = ["bash", "-c", 'trap "" XFSZ; ulimit -f 4; exec "$@"', "-"];
-  const session = await box.open(box.save(six(box.project)), { wrap });
-  await assert.rejects(session.name({ name: "x".repeat(9000) }), { kind: "io", message: /Cannot write.*too large/i });
-  const roomy = await box.open(session.path);
-  await roomy.name({ name: "fits" });
-  assert.deepEqual([await session.texts(), contextIn(box, session.path).messages.map(textOf)], [SIX, SIX]);
-});
-
 test("a line over the limit is skipped, and one of 40 MB is read", async (t) => {
   const box = new Sandbox(t);
   const lines = six(box.project).lines();

@@ -218,7 +218,7 @@ impl Engine for Builtin {
         let mut entries = run.unless_cancelled(run.preamble()).await?;
         entries.push(NewEntry::message(&Message::User { content }));
         entries.extend(note.map(|text| NewEntry::note(NOTE_TYPE, &text)));
-        run.record(entries).await?;
+        run.record_unless_stopped(entries).await?;
         run.prompt_was_recorded();
         let failed =
             |error: crate::error::Error| Outcome { stop_reason: StopReason::Error, error: Some(error.message) };

@@ -83,12 +83,22 @@ impl Run {
     /// Writes the model changes and context edits that were made since the last step.
     pub async fn write_deferred(&mut self) {
         for deferred in self.ticket.take_deferred() {
-            let _ = deferred.written.send(self.cursor.append(deferred.entries).await);
+            let _ = deferred.written.send(self.cursor.append(deferred.entries, self.cancel.clone()).await);
         }
     }
 
+    /// For what has happened: it is written even after a stop.
     pub async fn record(&mut self, entries: Vec<NewEntry>) -> Result<()> {
-        self.cursor.append(entries).await?;
+        self.write(entries, CancellationToken::new()).await
+    }
+
+    /// A stop ends the wait for another pitree that holds the file.
+    pub(super) async fn record_unless_stopped(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+        self.write(entries, self.cancel.clone()).await
+    }
+
+    async fn write(&mut self, entries: Vec<NewEntry>, cancel: CancellationToken) -> Result<()> {
+        self.cursor.append(entries, cancel).await?;
         let runner = &self.user.runner;
         runner.host.changed(&runner.handle);
         Ok(())

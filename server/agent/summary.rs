@@ -99,7 +99,7 @@ impl Run {
         self.user.event(Event::CompactionEnd);
         fields["summary"] = with_files(summary?, &files).into();
         fields["usage"] = json!(usage);
-        self.record(vec![NewEntry::new("compaction", fields)]).await
+        self.record_unless_stopped(vec![NewEntry::new("compaction", fields)]).await
     }
 
     pub(super) async fn leave(&mut self, entry: EntryId, instructions: Option<&str>) -> Result<()> {
@@ -125,7 +125,7 @@ impl Run {
                 json!({ "fromId": from, "summary": summary, "details": files, "usage": usage, "fromHook": false });
             NewEntry::new("branch_summary", fields)
         });
-        self.record(vec![new_entry]).await
+        self.record_unless_stopped(vec![new_entry]).await
     }
 
     /// Folds `script` into `notes`, in as many pieces as the model's window needs.

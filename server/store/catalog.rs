@@ -14,9 +14,9 @@ use super::{
     folder::{Found, Storage, files_in, header_of},
     lines::Line,
     reader::open_bytes,
+    write::staged_in,
 };
 use crate::{
-    platform,
     session::{
         Bodies, Kind, Span,
         line::{Piece, pieces},
@@ -73,8 +73,7 @@ impl Storage {
     }
 
     fn store(&self, cache: &Path, summaries: &[Summary]) -> std::io::Result<()> {
-        platform::create_private_dir(&self.cache)?;
-        let staged = tempfile::NamedTempFile::new_in(&self.cache)?;
+        let staged = staged_in(&self.cache)?;
         fs::write(&staged, serde_json::to_vec(summaries)?)?;
         staged.persist(cache)?;
         Ok(())

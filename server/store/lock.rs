@@ -3,16 +3,25 @@
 //! The lock is on a file of its own: on the session it would block Pi on Windows and miss a rename.
 
 use std::{
+    cell::RefCell,
     fs::{self, File, TryLockError},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use same_file::Handle;
+use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, ErrorKind, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A lock is held for a moment as a rule, and work that tidies up after a cancelled request still needs it.
+const LEAST_WAIT: Duration = Duration::from_millis(250);
+
+thread_local! {
+    /// Of the request that this thread works for. Locks are taken many calls below it, in every store.
+    static CANCEL: RefCell<CancellationToken> = RefCell::default();
+}
 
 pub struct Lock {
     path: PathBuf,
@@ -20,11 +29,26 @@ pub struct Lock {
 }
 
 impl Lock {
+    /// While `work` runs, `cancel` ends any wait for a lock.
+    pub fn waiting_until<T>(cancel: CancellationToken, work: impl FnOnce() -> T) -> T {
+        struct Restore(CancellationToken);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CANCEL.set(self.0.clone());
+            }
+        }
+        let _restore = Restore(CANCEL.replace(cancel));
+        work()
+    }
+
     pub fn acquire(guarded: &Path) -> Result<Self> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
             match Self::try_acquire(guarded)? {
                 Some(lock) => return Ok(lock),
+                None if started.elapsed() > LEAST_WAIT && CANCEL.with_borrow(CancellationToken::is_cancelled) => {
+                    return Err(Error::cancelled());
+                }
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
         }

@@ -7,10 +7,12 @@ mod lock;
 mod reader;
 pub mod search;
 mod session_file;
+mod sweep;
 pub mod watch;
 mod write;
 
 pub use lock::Lock;
 pub use reader::read_without_header;
 pub use session_file::{Cursor, SessionFile};
+pub use sweep::sweep;
 pub use write::{delete, write_atomically};

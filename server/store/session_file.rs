@@ -1,21 +1,23 @@
 //! One open session: follows its file, whoever writes it, and appends to it.
 
 use std::{
-    fs::{self, File},
-    io::{ErrorKind as IoKind, Write},
+    fs,
+    io::ErrorKind as IoKind,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use same_file::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::{
     lines::Bytes,
     lock::Lock,
     reader::Reader,
-    write::{upgrade, write_atomically},
+    sweep,
+    write::{append, upgrade, write_atomically},
 };
 use crate::{
     error::{Error, ErrorKind, Result, blocking},
@@ -104,7 +106,7 @@ impl SessionFile {
         state.reader.session.problems.iter().chain(&state.passing).cloned().collect()
     }
 
-    fn current(&self) -> parking_lot::MutexGuard<'_, State> {
+    fn current(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
         if let Some(path) = &self.path {
             state.refresh(path);
@@ -143,8 +145,13 @@ impl SessionFile {
             let lines = make(&state.reader.session)?;
             return state.write_in_memory(&lines, self.path.as_deref());
         };
-        // A write with nothing to say succeeds even where no lock can be had, as in a read-only folder.
-        let lock = Lock::acquire(path);
+        // Readers go on while we wait. A write with nothing to say succeeds even where no lock can be had, as in a
+        // read-only folder.
+        let lock = MutexGuard::unlocked(&mut state, || Lock::acquire(path));
+        if !state.is_on_disk() {
+            drop((state, lock));
+            return self.write(make);
+        }
         state.refresh(path);
         state.lost.clone().map_or(Ok(()), Err)?;
         let lines = make(&state.reader.session)?;
@@ -152,14 +159,14 @@ impl SessionFile {
             return Ok(());
         }
         let _lock = lock?;
+        sweep(path.parent().unwrap_or(path));
         state.make_current(path)?;
         let failed = Error::io("write", path);
-        let mut file = File::options().append(true).open(path).map_err(failed)?;
-        let len = file.metadata().map_err(failed)?.len();
+        let len = fs::metadata(path).map_err(failed)?.len();
         let ends_line =
             state.reader.bytes.read(Span { offset: len.saturating_sub(1), len: 1 }).map_err(failed)? == b"\n";
         let text = if ends_line { lines } else { format!("\n{lines}") };
-        let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_data());
+        let written = append(path, len, text.as_bytes());
         state.refresh(path);
         written.map_err(failed)
     }
@@ -172,7 +179,7 @@ impl SessionFile {
             if !state.is_on_disk() {
                 state.save(path)?;
             }
-            let _lock = Lock::acquire(path)?;
+            let _lock = MutexGuard::unlocked(&mut state, || Lock::acquire(path))?;
             state.refresh(path);
             state.lost.clone().map_or(Ok(()), Err)?;
             state.make_current(path)?;
@@ -305,9 +312,11 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub async fn append(&mut self, entries: Vec<NewEntry>) -> Result<()> {
+    /// `cancel` ends a wait for another pitree.
+    pub async fn append(&mut self, entries: Vec<NewEntry>, cancel: CancellationToken) -> Result<()> {
         let (file, leaf) = (self.file.clone(), self.leaf.clone());
-        let written = blocking(move || file.append(|session| Ok((Self::past_notes(session, leaf.as_ref())?, entries))));
+        let append = move || file.append(|session| Ok((Self::past_notes(session, leaf.as_ref())?, entries)));
+        let written = blocking(move || Lock::waiting_until(cancel, append));
         self.leaf = written.await?.or(self.leaf.take());
         Ok(())
     }

@@ -1,14 +1,17 @@
-//! The ways in which a file comes to be, is upgraded or goes. A crash at any moment leaves the old state or the new.
+//! The ways in which a file comes to be, grows, is upgraded or goes. A crash at any moment leaves the old state or the new.
 
 use std::{
     fs::{self, File},
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, Read, Seek, SeekFrom, Write},
     path::Path,
 };
 
 use tempfile::NamedTempFile;
 
-use super::folder::header_of;
+use super::{
+    folder::header_of,
+    sweep::{STAGED_PREFIX, STAGED_SUFFIX, sweep},
+};
 use crate::{
     error::{Error, ErrorKind, Result},
     platform,
@@ -20,11 +23,16 @@ pub fn write_atomically(path: &Path, replace: bool, fill: impl FnOnce(&mut dyn W
     publish(stage(path, fill)?, path, replace)
 }
 
+/// An empty private file, which is removed unless it is given another name.
+pub(super) fn staged_in(folder: &Path) -> io::Result<NamedTempFile> {
+    platform::create_private_dir(folder)?;
+    sweep(folder);
+    tempfile::Builder::new().prefix(STAGED_PREFIX).suffix(STAGED_SUFFIX).tempfile_in(folder)
+}
+
 fn stage(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<NamedTempFile> {
     let failed = Error::io("write", path);
-    let folder = path.parent().unwrap_or(path);
-    platform::create_private_dir(folder).map_err(failed)?;
-    let staged = tempfile::Builder::new().prefix(".pitree-").suffix(".tmp").tempfile_in(folder).map_err(failed)?;
+    let staged = staged_in(path.parent().unwrap_or(path)).map_err(failed)?;
     let mut output = BufWriter::with_capacity(256 << 10, staged.as_file());
     fill(&mut output)?;
     output.flush().map_err(failed)?;
@@ -42,6 +50,25 @@ fn publish(staged: NamedTempFile, path: &Path, replace: bool) -> Result<()> {
         }
         Err(cause) => Err(failed(cause.error)),
     }
+}
+
+/// Adds `text` to a file of `len` bytes. If that fails halfway, as on a full disk, what was written is taken back,
+/// unless another program has written too.
+pub(super) fn append(path: &Path, len: u64, text: &[u8]) -> io::Result<()> {
+    let mut file = File::options().append(true).open(path)?;
+    file.write_all(text).and_then(|()| file.sync_data()).inspect_err(|_| drop(take_back(path, len, text)))
+}
+
+fn take_back(path: &Path, len: u64, text: &[u8]) -> io::Result<()> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    let mut tail = Vec::new();
+    file.seek(SeekFrom::Start(len))?;
+    file.read_to_end(&mut tail)?;
+    if !tail.is_empty() && text.starts_with(&tail) {
+        file.set_len(len)?;
+        file.sync_data()?;
+    }
+    Ok(())
 }
 
 /// Rewrites a file of format 1 or 2, `len` bytes long, in format 3. The original stays as `*.jsonl.bak`.
@@ -78,4 +105,19 @@ pub fn delete(path: &Path, permanent: bool) -> Result<()> {
         let cause = std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
         ErrorKind::NoTrash.because(format!("The session cannot go to the trash ({cause}), so it was left alone."))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_bytes_are_taken_back() {
+        let file = NamedTempFile::new().unwrap();
+        for (found, left) in [("old\nour li", "old\n"), ("old\nour liPi's\n", "old\nour liPi's\n"), ("ol", "ol")] {
+            fs::write(&file, found).unwrap();
+            take_back(file.path(), 4, b"our line\n").unwrap();
+            assert_eq!(fs::read_to_string(&file).unwrap(), left);
+        }
+    }
 }

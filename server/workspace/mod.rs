@@ -54,7 +54,7 @@ use crate::{
     error::{Error, ErrorKind, Result, blocking},
     input::file_index::FileIndex,
     session::{Header, Session, copy::Extent},
-    store::{SessionFile, folder::real},
+    store::{Lock, SessionFile, folder::real},
 };
 
 pub struct Workspace {
@@ -207,8 +207,8 @@ struct Source<'a> {
 impl Request {
     /// Runs `work` off the async threads.
     async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static) -> Result<T> {
-        let workspace = self.workspace.clone();
-        blocking(move || work(&workspace)).await
+        let Self { workspace, cancel } = self.clone();
+        blocking(move || Lock::waiting_until(cancel, || work(&workspace))).await
     }
 
     /// For work that only reads: cancelling answers at once.

@@ -22,7 +22,7 @@ use crate::{
         EntryId, Ix, Kind, Session,
         json::{self, Fields},
     },
-    store::SessionFile,
+    store::{Lock, SessionFile},
     text::counted,
 };
 
@@ -88,8 +88,8 @@ impl RunningPi {
             return Ok(pi);
         };
         for _ in 0..ATTEMPTS {
-            let (file, leaf) = (run.cursor.file.clone(), run.cursor.leaf.clone());
-            let session = blocking(move || ready_file(&file, leaf.as_ref())).await?;
+            let (file, leaf, cancel) = (run.cursor.file.clone(), run.cursor.leaf.clone(), run.cancel.clone());
+            let session = blocking(move || Lock::waiting_until(cancel, || ready_file(&file, leaf.as_ref()))).await?;
             let pi = Self::ready(slot, &run.config, Opened::File(path)).await?;
             pi.last_known = session.id(session.all().next_back());
             let (path, session_id, entry_count) =
