@@ -44,6 +44,8 @@ pub struct Remedy {
     pub params: Value,
     /// Whether to send the failed request again afterwards. If the remedy gives another session, send it there.
     pub retry: bool,
+    /// A second way, to offer beside this one.
+    pub other: Option<Box<Remedy>>,
 }
 
 #[apply(wire_enum)]

@@ -57,7 +57,7 @@ pub trait Host: Send + Sync {
     /// The session changed, by our doing or another program's.
     fn changed(&self, _session: &str) {}
 
-    /// Sessions came or went in a root's folder, or began or ceased to run.
+    /// Sessions came, went or changed in a root's folder, or began or ceased to run.
     fn list_changed(&self, _root: &Path) {}
 
     /// A tool, a restore or an undo wrote or deleted these.

@@ -1,6 +1,7 @@
 //! The params and results that the protocol and `--json` share. protocol.md and the TypeScript types come from here.
 
 mod input;
+mod listing;
 mod params;
 mod results;
 mod review;
@@ -8,6 +9,7 @@ mod review;
 mod tests;
 
 pub use input::*;
+pub use listing::*;
 use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
@@ -39,6 +41,8 @@ macro_rules! requests {
             "pi/peek" peek(PathParams) -> Peek, "";
             "pi/rename" rename(RenameParams) -> (), "";
             "pi/delete" delete(DeleteParams) -> Deleted, "";
+            "pi/pin" pin(ShelveParams) -> Shelved, "";
+            "pi/archive" archive(ShelveParams) -> Shelved, "";
             "pi/new" new_session(NewParams) -> Info, "";
             "pi/resume" resume(ResumeParams) -> Info, "Opening the session";
             "pi/info" info(SessionParams) -> Info, "";
@@ -46,6 +50,7 @@ macro_rules! requests {
             "pi/release" release(SessionParams) -> Released, "";
             "pi/reopen" reopen(ReopenParams) -> Reopened, "Opening the session";
             "pi/use" use_session(SessionParams) -> (), "";
+            "pi/continueThere" continue_there(SessionParams) -> Info, "";
             "pi/busy" busy(NoParams) -> Busy, "";
             "pi/tree" tree(TreeParams) -> Tree, "Searching the tree";
             "pi/outline" outline(OutlineParams) -> Outline, "Searching the tree";
@@ -66,6 +71,7 @@ macro_rules! requests {
             "pi/undoRestore" undo_restore(UndoRestoreParams) -> Restored, "Restoring files";
             "pi/blame" blame(BlameParams) -> Blame, "Reading the sessions";
             "pi/label" label(LabelParams) -> Info, "";
+            "pi/hide" hide(HideParams) -> Info, "";
             "pi/name" name(NameParams) -> Info, "";
             "pi/editContext" edit_context(EditContextParams) -> Info, "";
             "pi/fork" fork(EntryParams) -> Forked, "Forking";

@@ -11,61 +11,6 @@ use crate::{
 
 #[apply(wire)]
 #[derive(Default)]
-pub struct ListParams {
-    pub root: Option<String>,
-    /// Every project's sessions.
-    pub all: Option<bool>,
-    pub query: Option<String>,
-    pub named_only: Option<bool>,
-    /// Default `threaded`, which is `relevance` while there is a query.
-    pub sort: Option<Sort>,
-    pub offset: Option<usize>,
-    pub limit: Option<usize>,
-}
-
-#[apply(wire_enum)]
-#[derive(clap::ValueEnum)]
-pub enum Sort {
-    Threaded,
-    Recent,
-    Relevance,
-}
-
-#[apply(wire)]
-pub struct SearchParams {
-    pub query: String,
-    pub root: Option<String>,
-    pub all: Option<bool>,
-    /// Default 100. Newer sessions come first.
-    pub limit: Option<usize>,
-}
-
-#[apply(wire)]
-pub struct PathParams {
-    pub path: String,
-    /// Show this entry rather than the end of the active branch.
-    pub entry_id: Option<EntryId>,
-    /// Show the whole turn of that entry, with its changes.
-    pub turn: Option<bool>,
-    /// Show the part of that entry where this matches.
-    pub query: Option<String>,
-}
-
-#[apply(wire)]
-pub struct RenameParams {
-    pub path: String,
-    pub name: String,
-}
-
-#[apply(wire)]
-pub struct DeleteParams {
-    pub path: String,
-    /// Skip the trash. Ask the user again before sending this after a `noTrash` error.
-    pub permanent: Option<bool>,
-}
-
-#[apply(wire)]
-#[derive(Default)]
 pub struct NewParams {
     pub root: Option<String>,
     pub name: Option<String>,
@@ -128,6 +73,8 @@ pub struct TreeParams {
     pub unfolded: Option<Vec<EntryId>>,
     /// An entry to show whatever the filter.
     pub also: Option<EntryId>,
+    /// Show the hidden branches too. So do a query, the filter `all`, and an `also` that is on one.
+    pub hidden: Option<bool>,
     /// Rows whose descendants are hidden.
     pub folded: Option<Vec<EntryId>>,
     pub offset: Option<usize>,
@@ -146,6 +93,8 @@ pub struct OutlineParams {
     pub turns: Option<bool>,
     /// An entry to show whatever the filter.
     pub also: Option<EntryId>,
+    /// As in `pi/tree`.
+    pub hidden: Option<bool>,
     /// The key of the item whose children are wanted. Default: the top.
     pub parent: Option<String>,
     /// Also give the keys that lead to this entry, or to the position for `""`.
@@ -237,6 +186,8 @@ pub struct BlameParams {
     pub uri: String,
     /// Default: the file on disk.
     pub text: Option<String>,
+    /// Look at the sessions of every folder and worktree of the repository.
+    pub repository: Option<bool>,
 }
 
 #[apply(wire)]
@@ -250,6 +201,15 @@ pub struct LabelParams {
     pub entry_id: EntryId,
     /// Absent or empty clears it.
     pub label: Option<String>,
+}
+
+#[apply(wire)]
+pub struct HideParams {
+    pub session: String,
+    /// The branches through it are hidden, back to where they left the rest. With `undo`, none means all.
+    pub entry_id: Option<EntryId>,
+    /// Show them again.
+    pub undo: Option<bool>,
 }
 
 #[apply(wire)]
@@ -273,6 +233,8 @@ pub struct ForkTreeParams {
     pub session: String,
     /// The project that the copy belongs to.
     pub root: Option<String>,
+    /// Leave the hidden branches out.
+    pub without_hidden: Option<bool>,
 }
 
 #[apply(wire)]

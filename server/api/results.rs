@@ -30,8 +30,13 @@ pub struct Info {
     /// The root that it belongs to: its own folder if that is open, or else the one that it was opened from.
     pub root_path: String,
     pub name: Option<String>,
-    /// The name, or else the first prompt, as one safe line.
+    /// The name, or else the gist of the first prompt that has one, as one safe line.
     pub title: String,
+    /// It has a file.
+    pub saved: bool,
+    pub pinned: bool,
+    pub archived: bool,
+    pub hidden_branches: usize,
     pub leaf_id: Option<EntryId>,
     /// The entry whose files the project has, while those are not the position's.
     pub files_at: Option<EntryId>,
@@ -105,43 +110,6 @@ pub struct Fullness {
 }
 
 #[apply(wire)]
-pub struct Listing {
-    pub sessions: Vec<Listed>,
-    pub total: usize,
-}
-
-#[apply(wire)]
-pub struct Listed {
-    pub id: String,
-    pub path: String,
-    pub cwd: String,
-    pub name: Option<String>,
-    /// One line of at most 160 characters.
-    pub first_message: String,
-    pub message_count: u64,
-    pub created: String,
-    /// The time of the last message.
-    pub modified: String,
-    pub parent_session: Option<String>,
-    /// The name, or else the first message, as one safe line.
-    pub title: String,
-    /// Such as `3h`.
-    pub age: String,
-    /// In the `threaded` order: how many parents are above it, and the connectors to draw.
-    pub depth: usize,
-    pub prefix: String,
-    /// Absent if it is idle, or not open in this server.
-    pub state: Option<RunState>,
-}
-
-#[apply(wire_enum)]
-pub enum RunState {
-    Running,
-    /// For the user's answer.
-    Waiting,
-}
-
-#[apply(wire)]
 pub struct Busy {
     /// Those that wait for the user first, the longest waiting at the front.
     pub sessions: Vec<Info>,
@@ -158,34 +126,6 @@ pub struct Reopened {
     pub info: Info,
     /// It was made only because the root has no session.
     pub stand_in: bool,
-}
-
-#[apply(wire)]
-pub struct Hits {
-    pub hits: Vec<Hit>,
-}
-
-#[apply(wire)]
-pub struct Hit {
-    pub path: String,
-    pub entry_id: EntryId,
-    pub snippet: String,
-    pub role: String,
-    /// Of the session.
-    pub title: String,
-    pub age: String,
-}
-
-#[apply(wire)]
-pub struct Peek {
-    pub markdown: String,
-    /// The first text that `query` matches in the Markdown, for a view to scroll to.
-    pub r#match: Option<String>,
-}
-
-#[apply(wire)]
-pub struct Deleted {
-    pub trashed: bool,
 }
 
 #[apply(wire)]

@@ -19,7 +19,10 @@ use crate::{
     error::{Error, ErrorKind, Result},
     platform,
     session::time,
-    store::{SessionFile, folder::Found},
+    store::{
+        SessionFile,
+        folder::{Found, Scope},
+    },
     text::stable_hash,
     timeline::{SETTLING, Timeline},
 };
@@ -42,13 +45,13 @@ const BATCH: usize = 32;
 pub struct Source {
     pub path: String,
     pub title: String,
+    pub created: i64,
 }
 
 #[derive(Default)]
 struct Indexed {
     source: Source,
     stamp: String,
-    created: i64,
     writes: Vec<Write>,
 }
 
@@ -68,15 +71,14 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 impl Blamer<'_> {
-    /// The oldest first. Of a step and its copies in forks, the original is last.
-    pub(super) fn writes_to(&self, file: &str) -> Result<Vec<(Source, Write)>> {
+    pub(super) fn writes(&self) -> Result<Vec<(Source, Write)>> {
         let project =
             [&self.storage.cwd, &self.storage.home()].map(|path| path.as_os_str().as_encoded_bytes().to_vec());
-        let path: PathBuf = self.storage.cache.join(format!("blame-1-{:016x}.sqlite", stable_hash(&project.concat())));
+        let path: PathBuf = self.storage.cache.join(format!("blame-2-{:016x}.sqlite", stable_hash(&project.concat())));
         let ask = |connection: rusqlite::Result<Connection>| {
             let mut connection = connection?;
             self.refresh(&mut connection)?;
-            select(&connection, file)
+            select(&connection, self.file.as_str())
         };
         // Blame is right without its cache.
         let writes = ask(open(&path)).or_else(|_| {
@@ -95,7 +97,7 @@ impl Blamer<'_> {
             .prepare("SELECT path, stamp FROM sessions")?
             .query_map([], |row| row.try_into())?
             .collect::<rusqlite::Result<_>>()?;
-        let mut changed = self.storage.newest_files(false);
+        let mut changed = self.storage.newest_files(Scope::Folder);
         changed.retain(|file| stamps.remove(&*file.path.to_string_lossy()) != Some(stamp(file)));
         for gone in stamps.keys() {
             forget(connection, gone)?;
@@ -111,17 +113,17 @@ impl Blamer<'_> {
 
     /// A file that cannot be read, or that is another project's, has written nothing.
     fn index(&self, file: &Found) -> Indexed {
-        let source = Source { path: file.path.to_string_lossy().into(), title: String::new() };
+        let source = Source { path: file.path.to_string_lossy().into(), ..Source::default() };
         let mut indexed = Indexed { source, stamp: stamp(file), ..Indexed::default() };
         let session = SessionFile::open(&file.path).ok().map(|file| file.session());
         let Some(session) = session.filter(|session| self.storage.owns(&session.header.cwd)) else { return indexed };
-        let timeline = self.project.map(|project| Timeline::new(project, &session, None));
+        let timeline = self.project.as_ref().map(|project| Timeline::new(project, &session, None));
         let writes = writes::of_session(&session, timeline.as_ref());
         let is_settling = session.nodes.last().is_some_and(|last| (0..SETTLING).contains(&(time::now() - last.time)));
         if writes.is_err() || (timeline.is_some() && is_settling) {
             indexed.stamp.clear();
         }
-        (indexed.source.title, indexed.created) = (session.title(), session.header.created);
+        (indexed.source.title, indexed.source.created) = (session.title(), session.header.created);
         Indexed { writes: writes.unwrap_or_default(), ..indexed }
     }
 }
@@ -131,10 +133,12 @@ fn forget(connection: &Connection, path: &str) -> rusqlite::Result<()> {
     connection.execute("DELETE FROM sessions WHERE path = ?", [path]).map(drop)
 }
 
-fn store(connection: &Connection, Indexed { source, stamp, created, writes }: &Indexed) -> rusqlite::Result<()> {
+fn store(connection: &Connection, Indexed { source, stamp, writes }: &Indexed) -> rusqlite::Result<()> {
     forget(connection, &source.path)?;
-    connection
-        .execute("INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)", (&source.path, stamp, &source.title, created))?;
+    connection.execute(
+        "INSERT INTO sessions VALUES (NULL, ?, ?, ?, ?)",
+        (&source.path, stamp, &source.title, source.created),
+    )?;
     let session = connection.last_insert_rowid();
     let mut insert = connection.prepare_cached("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     for it in writes {
@@ -158,10 +162,7 @@ fn select(connection: &Connection, file: &str) -> rusqlite::Result<Vec<(Source, 
     let read = |row: &Row| {
         let (path, title, entry_id, time, prompt_id, prompt, prompt_time, pieces, created) = row.try_into()?;
         let write = Write { file: file.into(), entry_id, time, prompt_id, prompt, prompt_time, pieces: Pieces(pieces) };
-        Ok((created, Source { path, title }, write))
+        Ok((Source { path, title, created }, write))
     };
-    let mut rows: Vec<(i64, Source, Write)> =
-        connection.prepare(SQL)?.query_map([file], read)?.collect::<rusqlite::Result<_>>()?;
-    rows.sort_by(|a, b| (a.2.time, b.0, &b.1.path).cmp(&(b.2.time, a.0, &a.1.path)));
-    Ok(rows.into_iter().map(|(_, source, write)| (source, write)).collect())
+    connection.prepare(SQL)?.query_map([file], read)?.collect()
 }

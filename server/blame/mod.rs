@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     checkpoint::Project,
     error::{ErrorKind, Result},
-    session::{EntryId, time},
+    session::{EntryId, calls::ProjectPath, time},
     store::folder::Storage,
 };
 
@@ -39,35 +39,39 @@ pub struct BlameRange {
     pub time_text: String,
 }
 
+/// Finds what the sessions of one folder wrote to a file.
 pub struct Blamer<'a> {
-    pub storage: &'a Storage,
+    pub storage: Storage,
     /// If it may have checkpoints.
-    pub project: Option<&'a Project>,
+    pub project: Option<Project>,
+    pub file: ProjectPath,
     pub cancel: &'a CancellationToken,
 }
 
-impl Blamer<'_> {
-    /// `file` is spelled as a [`crate::session::calls::ProjectPath`].
-    pub fn blame(&self, file: &str, text: &str) -> Result<Vec<BlameRange>> {
-        check_size(file, text.len())?;
-        let writes = self.writes_to(file)?;
-        let found = matching::attribute(text, writes.iter().map(|(_, write)| &write.pieces));
-        let range = |(lines, source): (std::ops::Range<usize>, usize)| {
-            let (session, write): &(cache::Source, writes::Write) = &writes[source];
-            BlameRange {
-                start: lines.start,
-                end: lines.end,
-                path: session.path.clone(),
-                session_title: session.title.clone(),
-                entry_id: write.entry_id.as_str().into(),
-                prompt_id: write.prompt_id.as_str().into(),
-                prompt: write.prompt.clone(),
-                time: time::iso(write.prompt_time),
-                time_text: time::dated(write.prompt_time),
-            }
-        };
-        Ok(found.into_iter().map(range).collect())
+pub fn blame(folders: &[Blamer], text: &str) -> Result<Vec<BlameRange>> {
+    let mut writes = Vec::new();
+    for folder in folders {
+        check_size(folder.file.as_str(), text.len())?;
+        writes.extend(folder.writes()?);
     }
+    // The oldest first. Of a step and its copies in forks, the original is last.
+    writes.sort_by(|(a, of_a), (b, of_b)| (of_a.time, b.created, &b.path).cmp(&(of_b.time, a.created, &a.path)));
+    let found = matching::attribute(text, writes.iter().map(|(_, write)| &write.pieces));
+    let range = |(lines, source): (std::ops::Range<usize>, usize)| {
+        let (session, write): &(cache::Source, writes::Write) = &writes[source];
+        BlameRange {
+            start: lines.start,
+            end: lines.end,
+            path: session.path.clone(),
+            session_title: session.title.clone(),
+            entry_id: write.entry_id.as_str().into(),
+            prompt_id: write.prompt_id.as_str().into(),
+            prompt: write.prompt.clone(),
+            time: time::iso(write.prompt_time),
+            time_text: time::dated(write.prompt_time),
+        }
+    };
+    Ok(found.into_iter().map(range).collect())
 }
 
 pub fn check_size(file: &str, bytes: usize) -> Result<()> {

@@ -31,7 +31,7 @@ impl Shell {
         }
         let wanted = lines.map_or(0..count, |lines| lines.start() - 1..count.min(*lines.end()));
         let uri = url::Url::from_file_path(&path).map(String::from).unwrap_or(path);
-        let mut blame = self.request().blame(BlameParams { uri, text: Some(text.clone()) }).await?;
+        let mut blame = self.request().blame(BlameParams { uri, text: Some(text.clone()), repository: None }).await?;
         blame.ranges.retain_mut(|range| {
             (range.start, range.end) = (range.start.max(wanted.start), range.end.min(wanted.end));
             range.start < range.end

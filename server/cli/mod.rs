@@ -170,7 +170,14 @@ impl Shell {
                 self.show(&self.request().list(params).await?, |listing| draw::listing(listing, all))
             }
             Command::Search { query, all, limit } => {
-                let params = SearchParams { query: query.join(" "), root: None, all: Some(all), limit };
+                let params = SearchParams {
+                    query: query.join(" "),
+                    root: None,
+                    all: Some(all),
+                    repository: None,
+                    offset: None,
+                    limit,
+                };
                 self.show(&self.request().search(params).await?, draw::hits)
             }
             Command::Tree { query, turns, filter, offset, limit } => {

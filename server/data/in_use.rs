@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::project_key;
 use crate::{
     error::Result,
-    store::{catalog::Summary, folder::Storage},
+    store::{
+        catalog::Summary,
+        folder::{Scope, Storage},
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +46,8 @@ impl InUse {
     pub fn overtaken_by(&self, storage: &Storage) -> Option<PathBuf> {
         // A file's time may lag the clock by a tick, or be rounded.
         let lower_bound = UNIX_EPOCH + Duration::from_millis(self.since.saturating_sub(2000).max(0) as u64);
-        let written_since = storage.newest_files(false).into_iter().take_while(|file| file.modified >= lower_bound);
+        let written_since =
+            storage.newest_files(Scope::Folder).into_iter().take_while(|file| file.modified >= lower_bound);
         let summaries =
             written_since.filter(|file| !self.left_running.contains(&file.path)).filter_map(|file| Summary::of(&file));
         let newer = summaries.filter(|summary| storage.owns(&summary.cwd) && summary.modified > self.since);

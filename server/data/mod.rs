@@ -8,6 +8,7 @@ mod draft_list;
 mod in_use;
 mod released_drafts;
 mod session_drafts;
+mod session_marks;
 mod typed_commands;
 
 use std::{fs, io, path::Path};
@@ -19,6 +20,7 @@ pub use draft_list::{DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use session_drafts::{SentDraft, SessionDrafts};
+pub use session_marks::{Marks, SessionMarks, Shelf};
 pub use typed_commands::TypedCommands;
 
 use crate::{

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     EntryId, FORMAT, Ix, Kind, Session,
+    hidden::Hidden,
     json::{self, Patch},
     new_entry::NewEntry,
     time,
@@ -12,9 +13,18 @@ use crate::error::Result;
 
 /// What to copy.
 #[derive(Clone, Copy)]
-pub enum Extent {
+pub enum Extent<'a> {
     Tree,
+    TreeWithout(&'a Hidden),
     Branch(Option<Ix>),
+}
+
+/// The end of a copy that has left entries out.
+struct Copied {
+    /// The last entry written.
+    last: Option<Ix>,
+    /// Those that were copied and have a label.
+    labelled: Vec<Ix>,
 }
 
 impl Session {
@@ -22,13 +32,30 @@ impl Session {
     pub fn copy(&self, extent: Extent, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
         match extent {
             Extent::Tree => self.copy_tree(write),
-            Extent::Branch(leaf) => self.copy_branch(leaf, write),
+            Extent::TreeWithout(hidden) => {
+                let Copied { last, labelled } = self.copy_some(self.all().filter(|&ix| !hidden.contains(ix)), write)?;
+                let leaf = self.kept_above(self.position);
+                let mut notes = self.label_notes(&labelled);
+                let last_name = self.all().rfind(|&ix| self[ix].kind == Kind::Name);
+                if last_name.is_some_and(|ix| hidden.contains(ix)) {
+                    notes.push((NewEntry::name(self.name.as_deref().unwrap_or_default()), time::now()));
+                }
+                if notes.is_empty() && last != leaf {
+                    notes.push((NewEntry::position(), time::now()));
+                }
+                self.write_notes(leaf, notes, write)
+            }
+            Extent::Branch(leaf) => {
+                let Copied { last, labelled } = self.copy_some(self.branch(leaf).into_iter(), write)?;
+                self.write_notes(last, self.label_notes(&labelled), write)
+            }
         }
     }
 
     pub fn has_conversation_in(&self, extent: Extent) -> bool {
         match extent {
             Extent::Tree => self.has_conversation(),
+            Extent::TreeWithout(hidden) => self.all().any(|ix| self[ix].kind.is_worth_a_file() && !hidden.contains(ix)),
             Extent::Branch(leaf) => self.ancestry(leaf).any(|ix| self[ix].kind.is_worth_a_file()),
         }
     }
@@ -43,28 +70,58 @@ impl Session {
         write(&NewEntry::position().line(&self.fresh_id(), self.id(self.position).as_ref(), time::now()))
     }
 
-    /// Labels, markers and placeholders leave the chain, and a boundary at one of them moves to the next entry.
-    /// The labels that hold now come last.
-    fn copy_branch(&self, leaf: Option<Ix>, write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
-        let (mut kept, mut dropped, mut successors) = (Vec::new(), Vec::new(), HashMap::default());
-        for ix in self.branch(leaf) {
-            if matches!(self[ix].kind, Kind::Label | Kind::Position | Kind::Damaged) {
-                dropped.push(ix);
+    /// `entries` holds the parents of all that it holds. Labels, markers and placeholders leave their chains, and a
+    /// boundary at one of them moves to the next entry.
+    fn copy_some(
+        &self,
+        entries: impl Iterator<Item = Ix>,
+        write: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<Copied> {
+        let mut copied = Copied { last: None, labelled: Vec::new() };
+        let mut stand_ins = HashMap::<Ix, Option<Ix>>::default();
+        for ix in entries {
+            let parent = self[ix].parent.and_then(|parent| stand_ins.get(&parent).copied().unwrap_or(Some(parent)));
+            if self.leaves_chain(ix) {
+                stand_ins.insert(ix, parent);
                 continue;
             }
-            successors.extend(dropped.drain(..).map(|gone| (gone, ix)));
-            let link = self[ix].link.map(|link| successors.get(&link).copied().unwrap_or(link));
-            write(&json::line(&self.relinked(ix, kept.last().copied(), link)?))?;
-            kept.push(ix);
+            let successor = |gone: Ix| {
+                let below = self.ancestry(Some(ix)).take_while(|&above| above > gone);
+                below.filter(|&above| !self.leaves_chain(above)).last().unwrap_or(gone)
+            };
+            let link = self[ix].link.map(|link| if stand_ins.contains_key(&link) { successor(link) } else { link });
+            write(&json::line(&self.relinked(ix, parent, link)?))?;
+            copied.last = Some(ix);
+            copied.labelled.extend(self.labels.contains_key(&ix).then_some(ix));
         }
-        let mut parent = self.id(kept.last().copied());
-        let mut used = HashSet::<EntryId>::default();
-        for (ix, label) in kept.iter().filter_map(|ix| Some((*ix, self.labels.get(ix)?))) {
-            let id = std::iter::repeat_with(|| self.fresh_id()).find(|id| used.insert(id.clone()));
-            if let Some(id) = &id {
-                write(&NewEntry::label(&self[ix].id, Some(&label.text)).line(id, parent.as_ref(), label.time))?;
-            }
-            parent = id;
+        Ok(copied)
+    }
+
+    fn leaves_chain(&self, ix: Ix) -> bool {
+        matches!(self[ix].kind, Kind::Label | Kind::Position | Kind::Damaged)
+    }
+
+    fn kept_above(&self, leaf: Option<Ix>) -> Option<Ix> {
+        self.ancestry(leaf).find(|&ix| !self.leaves_chain(ix))
+    }
+
+    /// The labels that hold now, each with its time.
+    fn label_notes(&self, labelled: &[Ix]) -> Vec<(NewEntry, i64)> {
+        let note = |ix: &Ix| self.labels.get(ix).map(|it| (NewEntry::label(&self[*ix].id, Some(&it.text)), it.time));
+        labelled.iter().filter_map(note).collect()
+    }
+
+    fn write_notes(
+        &self,
+        leaf: Option<Ix>,
+        notes: Vec<(NewEntry, i64)>,
+        write: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        let (mut parent, mut used) = (self.id(leaf), HashSet::<EntryId>::default());
+        let ids = std::iter::repeat_with(|| self.fresh_id()).filter(|id| used.insert(id.clone()));
+        for ((note, time), id) in notes.into_iter().zip(ids) {
+            write(&note.line(&id, parent.as_ref(), time))?;
+            parent = Some(id);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ pub mod context;
 pub mod copy;
 pub mod cut;
 mod header;
+pub mod hidden;
 mod index;
 pub mod json;
 pub mod line;
@@ -22,6 +23,7 @@ pub mod system;
 #[cfg(test)]
 mod tests;
 pub mod time;
+pub mod title;
 pub mod transcript;
 pub mod turns;
 mod walker;
@@ -251,10 +253,17 @@ impl Session {
         self.all().any(|ix| self[ix].kind.is_worth_a_file())
     }
 
-    /// The name, or else the first prompt.
+    /// The name, or else the gist of the first prompt that has one.
     pub fn title(&self) -> String {
-        let first_prompt = || self.all().find(|&ix| self[ix].kind == Kind::User).map(|ix| self.preview(ix));
-        crate::text::one_line(self.name.clone().or_else(first_prompt).as_deref().unwrap_or("New session").chars(), 80)
+        let prompts = || self.all().filter(|&ix| self[ix].kind == Kind::User).take(title::PROMPTS_TRIED);
+        let gist = || prompts().find_map(|ix| title::of_prompt(&self.bytes(ix).ok()?));
+        let title = self.name.clone().or_else(gist).or_else(|| prompts().next().map(|ix| self.preview(ix)));
+        crate::text::one_line(title.as_deref().unwrap_or("New session").chars(), 80)
+    }
+
+    /// Of every call that names a file, relative to the project where they lie inside it.
+    pub fn touched_paths(&self) -> impl Iterator<Item = &str> {
+        self.calls.iter().filter_map(|call| Some(call.path.as_ref()?.as_str()))
     }
 
     pub fn bytes(&self, ix: Ix) -> Result<Vec<u8>> {

@@ -78,7 +78,21 @@ pub fn of_entry(bytes: &[u8], kind: Kind, flavor: Flavor, project: &Path) -> Str
     }
 }
 
-fn short(text: &str) -> String {
+/// All that the user typed or pasted of a prompt, without the files that we or Pi attached.
+pub(super) fn typed_text(entry: &[u8]) -> String {
+    let text = texts(Raw::of(entry).field("message")).find_map(|text| text.text()).unwrap_or_default();
+    let typed = SkillBlock::parse(&text).map_or(text.clone(), |skill| skill.as_typed().into());
+    let mut own = typed.into_owned();
+    for (start, end) in [(ATTACHMENT, "</attachment>"), ("<file name=\"", "</file>")] {
+        if let Some(from) = own.find(start) {
+            let to = own.rfind(end).filter(|&to| to > from).map_or(own.len(), |to| to + end.len());
+            own.replace_range(from..to, "");
+        }
+    }
+    without_image_paths(&own).into_owned()
+}
+
+pub(super) fn short(text: &str) -> String {
     one_line(text.chars(), PREVIEW_CHARS)
 }
 

@@ -8,6 +8,7 @@ use macro_rules_attribute::apply;
 use super::{
     EntryId, Flavor, Ix, Kind, Node, Session,
     context::ContextStatus,
+    hidden::Hidden,
     shape::Shape,
     time,
     turns::{TurnSummary, Turns, set_days_apart},
@@ -32,6 +33,8 @@ pub struct View<'a> {
     pub matches: Option<&'a [bool]>,
     /// It is shown whatever the filter.
     pub also: Option<Ix>,
+    /// The branches that are left out.
+    pub without: Option<&'a Hidden>,
 }
 
 impl View<'_> {
@@ -44,7 +47,12 @@ impl View<'_> {
             Filter::LabeledOnly => session.labels.contains_key(&ix),
             Filter::All => true,
         };
-        (passes || self.also == Some(ix)) && self.matches.is_none_or(|matches| matches.get(ix.at()) == Some(&true))
+        let is_found = self.matches.is_none_or(|matches| matches.get(ix.at()) == Some(&true));
+        (passes || self.also == Some(ix)) && is_found && !self.leaves_out(ix)
+    }
+
+    pub fn leaves_out(&self, ix: Ix) -> bool {
+        self.without.is_some_and(|hidden| hidden.contains(ix))
     }
 
     /// It picks out a few entries, which no folded turn may hide.
@@ -78,6 +86,8 @@ pub struct TreeEntry {
     pub position_below: Option<bool>,
     /// The files are here, or at a hidden entry below, and not at the position.
     pub files: Option<bool>,
+    /// It is on a branch that the user has hidden.
+    pub hidden: Option<bool>,
     pub label: Option<String>,
     pub label_time: Option<String>,
     /// `labelTime`, short and in local time.
@@ -261,6 +271,7 @@ impl Shape<'_> {
             current,
             position_below: (current && hides_position()).then_some(true),
             files: None,
+            hidden: None,
             label: label.map(|label| one_line(label.text.chars(), 200)),
             label_time: label.map(|label| time::iso(label.time)),
             label_time_text: label.map(|label| time::local(label.time)),

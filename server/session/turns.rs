@@ -120,6 +120,9 @@ impl<'a> Turns<'a> {
             said.push(if node.kind.is_conversation() { Some(ix) } else { said_before });
             heads.push(if node.kind.is_head() { Some(ix) } else { inherited(&heads) });
             prompts.push(if node.kind == Kind::User { Some(ix) } else { inherited(&prompts) });
+            if view.leaves_out(ix) {
+                continue;
+            }
             if let Some(prompt) = prompts[ix.at()].filter(|_| node.kind.is_answer()) {
                 ends.insert(prompt, ix);
             }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    folder::{Found, Storage, files_in, header_of},
+    folder::{Found, Scope, Storage, files_in, header_of},
     lines::Line,
     reader::open_bytes,
     write::staged_in,
@@ -20,7 +20,7 @@ use crate::{
     session::{
         Bodies, Kind, Span,
         line::{Piece, pieces},
-        preview,
+        preview, title,
     },
     text::stable_hash,
 };
@@ -32,6 +32,12 @@ pub struct Summary {
     pub cwd: PathBuf,
     pub name: Option<String>,
     pub first_message: String,
+    /// From the first prompt that says something, where that differs from `first_message`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gist: Option<String>,
+    /// How many more prompts may be tried for it.
+    #[serde(skip)]
+    prompts_to_try: usize,
     pub message_count: u64,
     pub created: i64,
     /// The time of the last message.
@@ -41,18 +47,18 @@ pub struct Summary {
 }
 
 impl Storage {
-    /// This project's sessions, or all of them, newest first.
-    pub fn summaries(&self, all: bool) -> Vec<Summary> {
+    /// Newest first.
+    pub fn summaries(&self, scope: Scope) -> Vec<Summary> {
         let mut summaries: Vec<Summary> =
-            self.folders(all).par_iter().flat_map(|it| self.folder_summaries(it)).collect();
-        let mut owned = HashMap::default();
-        summaries.retain(|it| all || *owned.entry(it.cwd.clone()).or_insert_with(|| self.owns(&it.cwd)));
+            self.folders(scope).par_iter().flat_map(|it| self.folder_summaries(it)).collect();
+        let (is_in_scope, mut known) = (self.scope_test(scope), HashMap::default());
+        summaries.retain(|it| *known.entry(it.cwd.clone().into_os_string()).or_insert_with(|| is_in_scope(&it.cwd)));
         summaries.sort_by(|a, b| (b.modified, &b.path).cmp(&(a.modified, &a.path)));
         summaries
     }
 
     fn folder_summaries(&self, folder: &Path) -> Vec<Summary> {
-        let cache = self.cache.join(format!("list-1-{:016x}.json", stable_hash(folder.as_os_str().as_encoded_bytes())));
+        let cache = self.cache.join(format!("list-2-{:016x}.json", stable_hash(folder.as_os_str().as_encoded_bytes())));
         let cached: Vec<Summary> =
             fs::read(&cache).ok().and_then(|it| serde_json::from_slice(&it).ok()).unwrap_or_default();
         let mut cached: HashMap<_, _> = cached.into_iter().map(|it| (it.path.clone().into_os_string(), it)).collect();
@@ -90,6 +96,8 @@ impl Summary {
             cwd: header.cwd,
             name: None,
             first_message: String::new(),
+            gist: None,
+            prompts_to_try: title::PROMPTS_TRIED,
             message_count: 0,
             created: header.created,
             modified: header.created,
@@ -100,8 +108,7 @@ impl Summary {
         let visit = |line: Line| {
             let text = line.text.unwrap_or_default();
             // Nearly all bytes are in messages as Pi writes them, of which only the first prompt and the last are needed.
-            if !summary.first_message.is_empty() && text.starts_with(br#"{"type":"message","#) && text.ends_with(b"}}")
-            {
+            if summary.prompts_to_try == 0 && text.starts_with(br#"{"type":"message","#) && text.ends_with(b"}}") {
                 summary.message_count += 1;
                 last_counted = Some(Span { offset: line.offset, len: text.len() as u32 });
             } else {
@@ -114,6 +121,11 @@ impl Summary {
             summary.read(&bytes.read(span).ok()?);
         }
         Some(summary)
+    }
+
+    pub fn title(&self) -> &str {
+        let first_message = Some(&self.first_message).filter(|text| !text.is_empty());
+        self.name.as_ref().or(self.gist.as_ref()).or(first_message).map_or("(no messages)", String::as_str)
     }
 
     /// Returns how many messages the line holds.
@@ -129,8 +141,14 @@ impl Summary {
                 self.created = record.time.unwrap_or_default();
             }
             match record.kind {
-                Kind::User if self.first_message.is_empty() => {
-                    self.first_message = preview::of_entry(&line[range], record.kind, record.flavor, &self.cwd);
+                Kind::User if self.prompts_to_try > 0 => {
+                    let prompt = &line[range];
+                    if self.first_message.is_empty() {
+                        self.first_message = preview::of_entry(prompt, record.kind, record.flavor, &self.cwd);
+                    }
+                    let gist = title::of_prompt(prompt);
+                    self.prompts_to_try = if gist.is_some() { 0 } else { self.prompts_to_try - 1 };
+                    self.gist = gist.filter(|gist| *gist != self.first_message);
                 }
                 Kind::Name => self.name = record.value,
                 _ => {}

@@ -8,10 +8,14 @@ use std::{
 
 use serde_json::json;
 
-use super::reader::{open_bytes, read_header};
+use super::{
+    reader::{open_bytes, read_header},
+    repository::Repository,
+};
 use crate::{
     error::{Candidate, Detail, ErrorKind, Result},
     session::Header,
+    text::{head, stable_hash},
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -25,6 +29,17 @@ pub struct Storage {
     pub cache: PathBuf,
 }
 
+/// Whose sessions are meant.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Scope {
+    Folder,
+    /// Every folder of every worktree. Outside a repository, the folder.
+    Repository,
+    All,
+    /// Those of folders that are gone, and that seem to have been this project.
+    BeforeAMove,
+}
+
 pub struct Found {
     pub path: PathBuf,
     pub len: u64,
@@ -33,6 +48,9 @@ pub struct Found {
 
 /// No system opens a longer one.
 const LONGEST_PATH: usize = 1 << 15;
+/// Of a folder, in bytes.
+const LONGEST_NAME: usize = 255;
+const KEPT_OF_A_LONG_NAME: usize = 200;
 
 /// Without symlinks, as far as it exists. Pi sees its working directory that way.
 pub fn real(path: &Path) -> PathBuf {
@@ -47,29 +65,80 @@ pub fn real(path: &Path) -> PathBuf {
         .unwrap_or(path.to_owned())
 }
 
+/// All but the closing `--`, so that the names of subfolders start with it too.
+fn folder_name_start(cwd: &Path) -> String {
+    let cwd = cwd.to_string_lossy();
+    let name = cwd.strip_prefix(['/', '\\']).unwrap_or(&cwd).replace(['/', '\\', ':'], "-");
+    format!("--{}", name.strip_suffix('-').filter(|_| cwd.ends_with('/')).unwrap_or(&name))
+}
+
 impl Storage {
     /// Where new sessions go.
     pub fn home(&self) -> PathBuf {
         real(&self.custom.clone().unwrap_or_else(|| self.default_folder(&real(&self.cwd))))
     }
 
+    /// Pi's folder for a project. Where its name is too long for the file system, Pi can save nothing, and we take
+    /// the name's start with a hash of the whole.
     fn default_folder(&self, cwd: &Path) -> PathBuf {
-        let cwd = cwd.to_string_lossy();
-        let name = cwd.strip_prefix(['/', '\\']).unwrap_or(&cwd).replace(['/', '\\', ':'], "-");
-        self.base.join(format!("--{}--", name.strip_suffix('-').filter(|_| cwd.ends_with('/')).unwrap_or(&name)))
+        let name = format!("{}--", folder_name_start(cwd));
+        if name.len() <= LONGEST_NAME || self.base.join(&name).is_dir() {
+            return self.base.join(name);
+        }
+        self.base.join(format!("{}~{:016x}--", head(&name, KEPT_OF_A_LONG_NAME), stable_hash(name.as_bytes())))
     }
 
-    /// The folders that may hold this project's sessions or, with `all`, any project's.
-    pub fn folders(&self, all: bool) -> Vec<PathBuf> {
-        let mut folders = vec![self.home()];
+    pub(super) fn project_folders(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(real(&self.base)).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
+    /// The folders that may hold the sessions of `scope`.
+    pub fn folders(&self, scope: Scope) -> Vec<PathBuf> {
+        let mut folders = match (scope, &self.custom) {
+            (Scope::BeforeAMove, None) => return self.folders_before_a_move(),
+            (Scope::Repository, _) => self.folders_of_repository(),
+            (Scope::All, None) => self.project_folders().collect(),
+            _ => Vec::new(),
+        };
         if self.custom.is_none() {
-            folders.push(real(&self.default_folder(&self.cwd)));
-            let others = fs::read_dir(real(&self.base)).into_iter().flatten().flatten().filter(|_| all);
-            folders.extend(others.map(|entry| real(&entry.path())));
+            folders.push(self.default_folder(&self.cwd));
+            folders.extend_from_slice(&self.relatives().linked);
         }
+        let mut folders: Vec<_> = folders.iter().map(|folder| real(folder)).chain([self.home()]).collect();
         folders.sort();
         folders.dedup();
         folders
+    }
+
+    fn folders_of_repository(&self) -> Vec<PathBuf> {
+        let Some(repository) = Repository::around(&self.cwd) else { return Vec::new() };
+        let tops = repository.worktrees.iter().map(|worktree| &worktree.top);
+        if let Some(custom) = &self.custom {
+            // A folder inside the project has its like in each worktree.
+            let inside = repository.locate(custom).map(|(_, inside)| inside);
+            return tops.filter_map(|top| Some(top.join(inside.as_ref()?))).collect();
+        }
+        let starts: Vec<_> = tops.map(|top| folder_name_start(top)).collect();
+        let is_below = |folder: &PathBuf| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            starts.iter().any(|start| name.starts_with(head(start, KEPT_OF_A_LONG_NAME)))
+        };
+        self.project_folders().filter(is_below).collect()
+    }
+
+    /// Tells whether a session that was made in a folder is in `scope`.
+    pub fn scope_test(&self, scope: Scope) -> impl Fn(&Path) -> bool + Sync {
+        let repository = (scope == Scope::Repository).then(|| Repository::around(&self.cwd)).flatten();
+        move |cwd| match scope {
+            Scope::All => true,
+            Scope::BeforeAMove => {
+                let is_alike = self.custom.is_none()
+                    || cwd.file_name() == real(&self.cwd).file_name()
+                    || self.home().starts_with(real(&self.cwd));
+                cwd.is_absolute() && !cwd.exists() && is_alike
+            }
+            _ => self.owns(cwd) || repository.as_ref().is_some_and(|repository| repository.locate(cwd).is_some()),
+        }
     }
 
     /// Whether a session made in `cwd` is this project's. Folder names cannot tell `/a/b-c` from `/a/b/c`.
@@ -78,14 +147,14 @@ impl Storage {
     }
 
     /// The files in [`Self::folders`], by when they were written.
-    pub fn newest_files(&self, all: bool) -> Vec<Found> {
-        let mut files: Vec<Found> = self.folders(all).iter().flat_map(|folder| files_in(folder)).collect();
+    pub fn newest_files(&self, scope: Scope) -> Vec<Found> {
+        let mut files: Vec<Found> = self.folders(scope).iter().flat_map(|folder| files_in(folder)).collect();
         files.sort_by(|a, b| (b.modified, &b.path).cmp(&(a.modified, &a.path)));
         files
     }
 
     pub fn latest(&self) -> Option<PathBuf> {
-        self.newest_files(false)
+        self.newest_files(Scope::Folder)
             .into_iter()
             .map(|file| file.path)
             .find(|path| header_of(path).is_some_and(|it| self.owns(&it.cwd)))
@@ -96,11 +165,11 @@ impl Storage {
         if target.contains(['/', '\\']) || target.ends_with(".jsonl") || self.cwd.join(target).is_file() {
             return Ok(self.cwd.join(target));
         }
-        for all in [false, true] {
-            let files = self.newest_files(all).into_iter();
+        for scope in [Scope::Folder, Scope::All] {
+            let (files, is_in_scope) = (self.newest_files(scope).into_iter(), self.scope_test(scope));
             let headers = files.filter_map(|file| Some((header_of(&file.path)?, file.path)));
             let mut found: Vec<_> =
-                headers.filter(|(it, _)| it.id.starts_with(target) && (all || self.owns(&it.cwd))).collect();
+                headers.filter(|(it, _)| it.id.starts_with(target) && is_in_scope(&it.cwd)).collect();
             if found.iter().any(|(header, _)| header.id == target) {
                 found.retain(|(header, _)| header.id == target);
             }
@@ -125,12 +194,14 @@ fn ambiguous(target: &str, found: &[(Header, PathBuf)]) -> crate::error::Error {
 }
 
 pub fn files_in(folder: &Path) -> Vec<Found> {
-    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let found = |path: PathBuf| {
-        let file = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
+    let found = |entry: fs::DirEntry| {
+        let path = Some(entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))?;
+        // Through the entry it is quicker, but a link is not followed.
+        let file = if entry.file_type().ok()?.is_symlink() { path.metadata() } else { entry.metadata() };
+        let file = file.ok().filter(fs::Metadata::is_file)?;
         Some(Found { path, len: file.len(), modified: file.modified().ok()? })
     };
-    paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).filter_map(found).collect()
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(found).collect()
 }
 
 /// `None` for a file that is no session. One that has lost its header is still a session, and must be found to be mended.

@@ -74,7 +74,8 @@ pub fn matches(path: &Path, query: &Query, limit: usize) -> Vec<Match> {
 pub fn relevance(summary: &Summary, query: &Query, rank: bool) -> Option<u32> {
     const ENOUGH: u32 = 20;
     let place = format!("{} {}", summary.id, summary.cwd.display());
-    let fields = [(summary.name.as_deref().unwrap_or_default(), 100), (&summary.first_message, 40), (&place, 1)];
+    let opening = format!("{} {}", summary.first_message, summary.name.as_ref().map_or(summary.title(), |_| ""));
+    let fields = [(summary.name.as_deref().unwrap_or_default(), 100), (&opening, 40), (&place, 1)];
     let in_fields =
         |term: &crate::session::query::Term| fields.iter().filter(|it| term.matches(it.0)).map(|it| it.1).sum();
     let mut scores: Vec<u32> = query.terms.iter().map(in_fields).collect();

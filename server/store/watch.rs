@@ -1,6 +1,14 @@
 //! Says when it is worth looking at the files again. What changed is always read from the files themselves.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use notify::{RecursiveMode, Watcher as _};
 use tokio::sync::Notify;
@@ -12,18 +20,22 @@ pub struct Watcher {
     events: Option<notify::RecommendedWatcher>,
     watched: BTreeSet<PathBuf>,
     wake: Arc<Notify>,
+    /// Something happened in a watched folder.
+    was_stirred: Arc<AtomicBool>,
 }
 
 impl Watcher {
     /// Others may ring `wake` too.
     pub fn new(wake: Arc<Notify>) -> Self {
-        let bell = wake.clone();
+        let was_stirred = Arc::<AtomicBool>::default();
+        let (bell, stirred) = (wake.clone(), was_stirred.clone());
         let events = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             if !event.is_ok_and(|event| event.kind.is_access()) {
+                stirred.store(true, Ordering::Relaxed);
                 bell.notify_one();
             }
         });
-        Self { events: events.ok(), watched: BTreeSet::new(), wake }
+        Self { events: events.ok(), watched: BTreeSet::new(), wake, was_stirred }
     }
 
     pub fn watch(&mut self, mut folders: BTreeSet<PathBuf>) {
@@ -34,6 +46,11 @@ impl Watcher {
         }
         folders.retain(|it| self.watched.contains(it) || events.watch(it, RecursiveMode::NonRecursive).is_ok());
         self.watched = folders;
+    }
+
+    /// Since this was last asked.
+    pub fn was_stirred(&self) -> bool {
+        self.was_stirred.swap(false, Ordering::Relaxed)
     }
 
     pub async fn changed(&self) {

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind, Result},
     platform,
-    session::{Session, copy::Extent, json},
+    session::{Header, Session, copy::Extent, json},
 };
 
 /// Writes a private file that appears whole or not at all.
@@ -92,12 +92,16 @@ pub(super) fn upgrade(path: &Path, session: &Session, len: u64) -> Result<()> {
     publish(staged, path, true)
 }
 
+/// Fails, with `verb` in the message, unless `path` is a session's file.
+pub fn require_header(path: &Path, verb: &str) -> Result<Header> {
+    path.metadata().map_err(Error::io(verb, path))?;
+    let header = header_of(path).filter(|_| path.extension().is_some_and(|extension| extension == "jsonl"));
+    header.ok_or_else(|| ErrorKind::NotASession.because(format!("{} is not a session file.", path.display())))
+}
+
 /// Moves a session file to the trash or, if `permanent`, removes it. Any other file is refused.
 pub fn delete(path: &Path, permanent: bool) -> Result<()> {
-    path.metadata().map_err(Error::io("delete", path))?;
-    if path.extension().is_none_or(|extension| extension != "jsonl") || header_of(path).is_none() {
-        return Err(ErrorKind::NotASession.because(format!("{} is not a session file.", path.display())));
-    }
+    require_header(path, "delete")?;
     if permanent {
         return fs::remove_file(path).map_err(Error::io("delete", path));
     }

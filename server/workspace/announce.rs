@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     agent::{Event, Runner},
+    error::Result,
     session::{EntryId, Ix, Problem, Session},
     text::{counted, one_line},
 };
@@ -17,6 +18,8 @@ pub struct Announcer {
 
 #[derive(Default)]
 struct Announced {
+    /// The user is deleting the session, which is no news to them.
+    is_silent: bool,
     revision: u64,
     problems: usize,
     /// Until another program has written after it.
@@ -53,6 +56,12 @@ impl Announcer {
         self.runner.event(None, Event::warning(message));
     }
 
+    /// Nothing more is announced, unless `delete` fails.
+    pub fn falling_silent(&self, delete: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.announced.lock().is_silent = true;
+        delete().inspect_err(|_| self.announced.lock().is_silent = false)
+    }
+
     /// After a run or a move that ended at `leaf`.
     pub fn wrote(&self, leaf: Option<&EntryId>) {
         let session = self.runner.file.session();
@@ -66,6 +75,9 @@ impl Announcer {
         let Runner { file, queue, host, handle, .. } = &*self.runner;
         let (revision, problems, session) = (file.revision(), file.problems(), file.session());
         let mut announced = self.announced.lock();
+        if announced.is_silent {
+            return;
+        }
         if let Some(first) = problems.get(announced.problems) {
             self.warn(&describe(first, problems.len()));
         }

@@ -45,10 +45,11 @@ impl OpenSession {
 }
 
 impl Workspace {
-    /// A copy of the branch up to `leaf`, beside the original.
+    /// A copy of the branch up to `leaf`, in the project where the user is.
     fn copy_branch(&self, open: &OpenSession, session: &Session, leaf: Option<Ix>) -> Result<Arc<OpenSession>> {
         let source = Source { session, path: open.file.path.as_deref() };
-        self.copy(source, Extent::Branch(leaf), &open.cwd, &self.root_of(open))
+        let root = self.root_of(open);
+        self.copy(source, Extent::Branch(leaf), &root, &root)
     }
 }
 
@@ -220,6 +221,11 @@ impl Request {
         self.with(move |it| {
             let open = it.open(&params.session)?;
             let session = open.file.session();
+            if !session.has_conversation_in(Extent::Branch(session.position)) {
+                return Err(
+                    ErrorKind::NothingToDo.because("There is nothing to clone: the active branch has no message.")
+                );
+            }
             it.info(&*it.copy_branch(&open, &session, session.position)?)
         })
         .await
@@ -229,8 +235,18 @@ impl Request {
         self.with(move |it| {
             let open = it.open(&params.session)?;
             let root = it.root(params.root.as_deref())?;
-            let source = Source { session: &open.file.session(), path: open.file.path.as_deref() };
-            let copy = it.copy(source, Extent::Tree, &root, &root)?;
+            let session = open.file.session();
+            let (source, marks) =
+                (Source { session: &session, path: open.file.path.as_deref() }, it.marks(&open, &session));
+            let hidden = (params.without_hidden == Some(true)).then(|| session.hidden(&marks.hidden_ends));
+            let extent = hidden.as_ref().map_or(Extent::Tree, Extent::TreeWithout);
+            if hidden.is_some() && !session.has_conversation_in(extent) {
+                return Err(ErrorKind::NothingToDo.because("There is nothing to copy: no message is in sight."));
+            }
+            let copy = it.copy(source, extent, &root, &root)?;
+            if hidden.is_none() && !marks.hidden_ends.is_empty() {
+                it.change_marks(&copy, |of_copy| of_copy.hidden_ends = marks.hidden_ends)?;
+            }
             open.pass_drafts_to(&copy);
             it.info(&copy)
         })

@@ -1,14 +1,21 @@
 //! From a file's lines to the prompts that wrote them.
 
-use std::{fs, path::Path};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
-use super::{Request, path_of};
+use super::{Request, Workspace, path_of};
 use crate::{
     api::*,
-    blame::{Blamer, check_size},
+    blame::{Blamer, blame, check_size},
     error::{Error, ErrorKind, Result},
     session::calls::ProjectPath,
-    store::folder::real,
+    store::{
+        folder::{Scope, real},
+        repository::Repository,
+    },
 };
 
 pub fn read_for_blame(path: &Path) -> Result<String> {
@@ -20,6 +27,18 @@ pub fn read_for_blame(path: &Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&fs::read(path).map_err(Error::io("read", path))?).into_owned())
 }
 
+impl Workspace {
+    /// The repository's other folders that have sessions, each with the path that `file` has in its worktree.
+    fn same_file_elsewhere(&self, root: &Path, file: &Path) -> Vec<(PathBuf, PathBuf)> {
+        let Some(repository) = Repository::around(root) else { return Vec::new() };
+        let Some((_, inside)) = repository.locate(file) else { return Vec::new() };
+        let storage = self.config(root).storage();
+        let folders: BTreeSet<_> = storage.summaries(Scope::Repository).into_iter().map(|it| it.cwd).collect();
+        let with_file = |folder: PathBuf| Some((real(&folder), repository.locate(&folder)?.0.top.join(&inside)));
+        folders.into_iter().filter(|folder| !storage.owns(folder)).filter_map(with_file).collect()
+    }
+}
+
 impl Request {
     pub async fn blame(self, params: BlameParams) -> Result<Blame> {
         let cancel = self.cancel.clone();
@@ -28,10 +47,17 @@ impl Request {
             let text = params.text.map_or_else(|| read_for_blame(&path), Ok)?;
             let around = it.roots.read().iter().filter(|root| path.starts_with(real(root))).max().cloned();
             let root = around.map_or_else(|| it.root(None), Ok)?;
-            let (storage, project) = (it.config(&root).storage(), it.project_with_store(&root));
-            let file = ProjectPath::new(&path.to_string_lossy(), &real(&root));
-            let blamer = Blamer { storage: &storage, project: project.as_ref(), cancel: &cancel };
-            Ok(Blame { ranges: blamer.blame(file.as_str(), &text)? })
+            let mut folders = vec![(root.clone(), path.clone())];
+            if params.repository == Some(true) {
+                folders.extend(it.same_file_elsewhere(&root, &path));
+            }
+            let blamer = |(folder, file): (PathBuf, PathBuf)| Blamer {
+                storage: it.config(&folder).storage(),
+                project: it.project_with_store(&folder),
+                file: ProjectPath::new(&file.to_string_lossy(), &real(&folder)),
+                cancel: &cancel,
+            };
+            Ok(Blame { ranges: blame(&folders.into_iter().map(blamer).collect::<Vec<_>>(), &text)? })
         })
         .await
     }

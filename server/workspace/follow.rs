@@ -2,22 +2,39 @@
 
 use std::{
     collections::HashMap,
+    hash::BuildHasher,
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
+use foldhash::quality::FixedState;
+
 use super::{OpenSession, Workspace};
-use crate::{api::RunState, error::blocking, store::watch::Watcher};
+use crate::{
+    api::RunState,
+    data::SessionMarks,
+    error::blocking,
+    store::{
+        folder::{Found, Scope, files_in},
+        sweep,
+        watch::Watcher,
+    },
+};
 
 /// After this, a session's Pi is ended. The next run starts another.
 const IDLE_PI: Duration = Duration::from_secs(600);
+
+/// Looking at every file of a folder costs more than looking at the folder, so without an event it is done seldom.
+const FILES_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What a root's list of sessions depends on.
 #[derive(PartialEq)]
 struct ListStamp {
     /// Its session folders, each with the time at which a file last came or went.
     folders: Vec<(PathBuf, Option<SystemTime>)>,
+    /// Of the lengths and times of the files in them.
+    files: u64,
     run_states: Vec<(PathBuf, RunState)>,
 }
 
@@ -25,13 +42,20 @@ struct Follower {
     workspace: Arc<Workspace>,
     watcher: Watcher,
     stamps: HashMap<PathBuf, ListStamp>,
+    files_seen: Instant,
+    marks_changed: Option<SystemTime>,
 }
 
 impl Workspace {
     /// Runs until the process ends.
     pub async fn follow(self: Arc<Self>) {
-        let mut follower =
-            Follower { watcher: Watcher::new(self.wake.clone()), workspace: self, stamps: HashMap::new() };
+        let mut follower = Follower {
+            watcher: Watcher::new(self.wake.clone()),
+            marks_changed: SessionMarks::last_change(&self.env.data_folder()),
+            workspace: self,
+            stamps: HashMap::new(),
+            files_seen: Instant::now(),
+        };
         loop {
             let look = move || {
                 follower.look();
@@ -51,10 +75,14 @@ impl Workspace {
         states
     }
 
-    fn list_stamp(&self, root: &Path) -> ListStamp {
+    /// `files` is taken as it is, if it is given.
+    fn list_stamp(&self, root: &Path, files: Option<u64>) -> ListStamp {
+        let folders = self.config(root).storage().folders(Scope::Folder);
+        let of_file = |file: Found| FixedState::default().hash_one((file.path, file.len, file.modified));
+        let look = || folders.iter().flat_map(|folder| files_in(folder)).map(of_file).fold(0, u64::wrapping_add);
+        let files = files.unwrap_or_else(look);
         let stamped = |folder: PathBuf| (folder.clone(), folder.metadata().and_then(|it| it.modified()).ok());
-        let folders = self.config(root).storage().folders(false).into_iter().map(stamped).collect();
-        ListStamp { folders, run_states: self.run_states() }
+        ListStamp { folders: folders.into_iter().map(stamped).collect(), files, run_states: self.run_states() }
     }
 }
 
@@ -62,18 +90,35 @@ impl Follower {
     fn look(&mut self) {
         let workspace = &self.workspace;
         let sessions = workspace.all_open();
+        let marks_changed = SessionMarks::last_change(&workspace.env.data_folder());
+        let has_new_marks = std::mem::replace(&mut self.marks_changed, marks_changed) != marks_changed;
+        for open in &sessions {
+            open.announcer.announce();
+            if has_new_marks {
+                workspace.host.changed(&open.runner.handle);
+            }
+        }
+        let looks_at_files = self.watcher.was_stirred() || self.files_seen.elapsed() > FILES_INTERVAL;
+        if looks_at_files {
+            self.files_seen = Instant::now();
+        }
+        let stamp = |root: PathBuf| {
+            let files = self.stamps.get(&root).filter(|_| !looks_at_files).map(|known| known.files);
+            let stamp = workspace.list_stamp(&root, files);
+            (root, stamp)
+        };
         let roots = workspace.roots.read().clone();
-        let stamps: HashMap<_, _> = roots.into_iter().map(|root| (root.clone(), workspace.list_stamp(&root))).collect();
+        let stamps: HashMap<_, _> = roots.into_iter().map(stamp).collect();
         let of_sessions = sessions.iter().filter_map(|open| Some(open.file.path.as_ref()?.parent()?.to_owned()));
         let of_roots = stamps.values().flat_map(|stamp| &stamp.folders).map(|(folder, _)| folder.clone());
         self.watcher.watch(of_sessions.chain(of_roots).collect());
-        for open in &sessions {
-            open.announcer.announce();
-        }
         for (root, stamp) in &stamps {
             match self.stamps.get(root) {
-                None => workspace.recover(root, ""),
-                Some(before) if before != stamp => workspace.host.list_changed(root),
+                None => {
+                    workspace.recover(root, "");
+                    stamp.folders.iter().for_each(|(folder, _)| sweep(folder));
+                }
+                Some(before) if before != stamp || has_new_marks => workspace.host.list_changed(root),
                 Some(_) => {}
             }
         }

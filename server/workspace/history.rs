@@ -16,7 +16,7 @@ use crate::{
     session::{Ix, Kind, Session, message::Message, skill_block::SkillBlock, transcript::ATTACHMENT},
     store::{
         SessionFile,
-        folder::{Found, header_of, real},
+        folder::{Found, Scope, header_of, real},
     },
 };
 
@@ -55,7 +55,7 @@ impl Request {
             }
             found.retain(is_wanted);
             keep_newest(&mut found, limit);
-            for file in open.config(it).storage().newest_files(false) {
+            for file in open.config(it).storage().newest_files(Scope::Folder) {
                 let written = file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
                 let has_enough = found.len() >= limit && found.last().is_none_or(|oldest| oldest.time > written);
                 if has_enough || cancel.is_cancelled() {

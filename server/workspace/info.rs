@@ -1,19 +1,33 @@
 //! What is known of a session as a whole, and which engine would run it.
 
+use std::{path::Path, sync::atomic::Ordering};
+
 use super::{OpenSession, Request, Workspace};
 use crate::{
     agent::{next_model, thinking_level},
     api::*,
     config::{Config, ThinkingLevel},
+    data::Shelf,
     error::{ErrorKind, Result},
     session::{ModelRef, Session},
-    store::folder::real,
+    store::{folder::real, repository::Repository},
     text::{counted, dollars, one_line, short_count},
 };
 
 impl Request {
     pub async fn info(self, params: SessionParams) -> Result<Info> {
         self.read(move |it| it.info(&*it.open(&params.session)?)).await
+    }
+
+    pub async fn continue_there(self, params: SessionParams) -> Result<Info> {
+        self.with(move |it| {
+            let open = it.open(&params.session)?;
+            open.may_run_outside.fetch_or(it.is_of_repository(&open), Ordering::Relaxed);
+            it.check_folder(&open)?;
+            it.host.changed(&params.session);
+            it.info(&open)
+        })
+        .await
     }
 
     pub async fn busy(self, _: NoParams) -> Result<Busy> {
@@ -45,17 +59,25 @@ impl OpenSession {
 }
 
 impl Workspace {
-    /// A session runs in the folder that its header names, and only if the user has that folder open.
+    /// A session runs in the folder that its header names, and only if the user has that folder open or has agreed.
     pub(super) fn check_folder(&self, open: &OpenSession) -> Result<()> {
         let cwd = real(&open.cwd);
         let why = match () {
-            () if !cwd.is_dir() => "no longer exists",
-            () if self.root_at(&cwd).is_none() => "is not open here",
-            () => return Ok(()),
+            () if !cwd.is_dir() => "no longer exists. Fork it here to go on",
+            () if self.root_at(&cwd).is_some() || open.may_run_outside.load(Ordering::Relaxed) => return Ok(()),
+            () if self.is_of_repository(open) => {
+                "is not open here. Fork it here, or continue it there, where it will work on that folder's files"
+            }
+            () => "is not open here. Fork it here to go on",
         };
         let cwd = one_line(cwd.to_string_lossy().chars(), 500);
-        Err(ErrorKind::WrongFolder
-            .because(format!("This session belongs to {cwd}, which {why}. Fork it here to go on.")))
+        Err(ErrorKind::WrongFolder.because(format!("This session belongs to {cwd}, which {why}.")))
+    }
+
+    /// Whether its folder exists, and is part of the repository that it was opened from.
+    pub(super) fn is_of_repository(&self, open: &OpenSession) -> bool {
+        let repository = self.root_at(&open.opened_from).and_then(|root| Repository::around(&root));
+        open.cwd.is_dir() && repository.is_some_and(|repository| repository.locate(&open.cwd).is_some())
     }
 
     pub(super) fn info(&self, open: &OpenSession) -> Result<Info> {
@@ -72,6 +94,7 @@ impl Workspace {
         };
         let usage = totals.usage;
         let files_at = self.files_elsewhere(open, &session);
+        let marks = self.marks(open, &session);
         let mut info = Info {
             session: open.runner.handle.clone(),
             id: session.header.id.clone(),
@@ -80,6 +103,10 @@ impl Workspace {
             root_path: self.root_of(open).to_string_lossy().into(),
             name: session.name.clone(),
             title: session.title(),
+            saved: open.file.is_on_disk(),
+            pinned: marks.shelf == Some(Shelf::Pinned),
+            archived: marks.shelf == Some(Shelf::Archived),
+            hidden_branches: session.hidden(&marks.hidden_ends).branches,
             leaf_id: session.id(leaf),
             files_at: session.id(files_at),
             can_undo_restore: self.ask_timeline(open, &session, |timeline| timeline.can_undo_restore()),
@@ -121,7 +148,7 @@ impl Workspace {
             status: String::new(),
             facts: Vec::new(),
         };
-        (info.status, info.facts) = (status(&info), facts(&info));
+        (info.status, info.facts) = (status(&info, self.root_at(&open.cwd).is_none()), facts(&info));
         Ok(info)
     }
 }
@@ -141,7 +168,7 @@ impl Fullness {
     }
 }
 
-fn status(info: &Info) -> String {
+fn status(info: &Info, is_elsewhere: bool) -> String {
     let context = &info.stats.context;
     let parts = [
         Some(info.model.as_ref().map_or("no model".into(), |model| one_line(model.model_id.chars(), 40))),
@@ -152,6 +179,11 @@ fn status(info: &Info) -> String {
         info.engine_note.as_ref().map(|_| "without Pi".into()),
         info.files_at.as_ref().map(|_| "files elsewhere".into()),
         info.path.is_none().then(|| "ephemeral".into()),
+        info.archived.then(|| "archived".into()),
+        is_elsewhere.then(|| {
+            let name = Path::new(&info.cwd).file_name().unwrap_or_default().to_string_lossy();
+            format!("in {}", one_line(name.chars(), 40))
+        }),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }
@@ -186,6 +218,7 @@ fn facts(info: &Info) -> Vec<(String, String)> {
         ),
         ("Cost", Some(dollars(info.stats.cost))),
         ("Context", Some(info.stats.context.describe())),
+        ("Hidden", (info.hidden_branches > 0).then(|| counted(info.hidden_branches, "branch", "branches"))),
         ("Cannot run", info.blocked.clone()),
     ];
     let problems =

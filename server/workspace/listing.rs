@@ -1,16 +1,19 @@
 //! Sessions as files: listing, searching, and what can be done to one without opening it.
 
-use std::{path::Path, sync::Arc};
+use std::path::Path;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::{OpenSession, Request, remedy, view::add_changes};
+use super::{
+    Request,
+    places::{Place, Places},
+    view::add_changes,
+};
 use crate::{
-    agent::Work,
     api::*,
-    data::DraftFiles,
-    error::{Error, Result},
+    data::Shelf,
+    error::Result,
     session::{
         new_entry::NewEntry,
         query::Query,
@@ -18,7 +21,11 @@ use crate::{
         time,
         transcript::{Part, close_fence, inline_code},
     },
-    store::{self, catalog::Summary, folder::header_of, search},
+    store::{
+        catalog::Summary,
+        folder::{Found, Scope},
+        search,
+    },
     text::{head, one_line},
 };
 
@@ -30,30 +37,40 @@ impl Request {
         let cancel = self.cancel.clone();
         self.read(move |it| {
             let query = Query::parse(params.query.as_deref(), &cancel)?;
-            let mut summaries =
-                it.config(&it.root(params.root.as_deref())?).storage().summaries(params.all == Some(true));
-            summaries.retain(|summary| params.named_only != Some(true) || summary.name.is_some());
-            let sort = params.sort.unwrap_or(Sort::Threaded);
-            let order: Vec<(usize, usize)> = match query {
-                Some(query) => {
-                    let score = |summary| {
-                        (!cancel.is_cancelled()).then(|| search::relevance(summary, &query, sort != Sort::Recent))?
-                    };
-                    let mut scored: Vec<_> =
-                        summaries.par_iter().enumerate().filter_map(|(at, it)| Some((at, score(it)?))).collect();
-                    scored.sort_by_key(|&(_, score)| std::cmp::Reverse(if sort == Sort::Recent { 0 } else { score }));
-                    scored.into_iter().map(|(at, _)| (at, 0)).collect()
-                }
-                None if sort == Sort::Threaded => threaded(&summaries),
-                None => (0..summaries.len()).map(|at| (at, 0)).collect(),
-            };
-            let page = order.iter().skip(params.offset.unwrap_or(0)).take(params.limit.unwrap_or(usize::MAX));
+            let (storage, marks) = (it.config(&it.root(params.root.as_deref())?).storage(), it.all_marks());
+            let own_scope = scope(params.all, params.repository);
+            let with_moved = params.moved == Some(true) && own_scope != Scope::All;
+            let shelf = |summary: &Summary| marks.shelf(&summary.id, &summary.path);
             let states: HashMap<_, _> = it.run_states().into_iter().collect();
-            let with_state = |&(at, depth): &(usize, usize)| {
-                let summary = &summaries[at];
-                Listed { state: states.get(&summary.path).copied(), ..listed(summary, depth) }
-            };
-            Ok(Listing { sessions: page.map(with_state).collect(), total: order.len() })
+            let mut listing = Listing { sessions: Vec::new(), total: 0, archived: 0 };
+            for scope in std::iter::once(own_scope).chain(with_moved.then_some(Scope::BeforeAMove)) {
+                let mut summaries = storage.summaries(scope);
+                summaries.retain(|summary| {
+                    let is_archived = shelf(summary) == Some(Shelf::Archived);
+                    listing.archived += usize::from(is_archived);
+                    let is_wanted =
+                        if params.archived == Some(true) { is_archived } else { !is_archived || query.is_some() };
+                    is_wanted && (params.named_only != Some(true) || summary.name.is_some())
+                });
+                let sort = params.sort.unwrap_or(Sort::Threaded);
+                let order = match &query {
+                    Some(query) => found(&summaries, query, sort),
+                    None => pinned_first(&mut summaries, sort, |summary| shelf(summary) == Some(Shelf::Pinned)),
+                };
+                let skipped = params.offset.unwrap_or(0).saturating_sub(listing.total);
+                let room = params.limit.unwrap_or(usize::MAX) - listing.sessions.len();
+                let mut places = Places::new(&storage, scope);
+                listing.sessions.extend(order.iter().skip(skipped).take(room).map(|&(at, depth)| {
+                    let summary = &summaries[at];
+                    Listed {
+                        state: states.get(&summary.path).copied(),
+                        moved: (scope == Scope::BeforeAMove).then_some(true),
+                        ..listed(summary, depth, shelf(summary), places.of(summary))
+                    }
+                }));
+                listing.total += order.len();
+            }
+            Ok(listing)
         })
         .await
     }
@@ -61,34 +78,29 @@ impl Request {
     pub async fn search(self, params: SearchParams) -> Result<Hits> {
         let cancel = self.cancel.clone();
         self.read(move |it| {
-            let (limit, mut hits) = (params.limit.unwrap_or(100), Vec::new());
-            let Some(query) = Query::parse(Some(&params.query), &cancel)? else { return Ok(Hits { hits }) };
-            let storage = it.config(&it.root(params.root.as_deref())?).storage();
-            let all = params.all == Some(true);
+            let Some(query) = Query::parse(Some(&params.query), &cancel)? else {
+                return Ok(Hits { hits: Vec::new(), more: false });
+            };
+            let (storage, marks) = (it.config(&it.root(params.root.as_deref())?).storage(), it.all_marks());
+            let (scope, offset) = (scope(params.all, params.repository), params.offset.unwrap_or(0));
+            let end = offset.saturating_add(params.limit.unwrap_or(100));
+            let (is_in_scope, mut places, mut hits) =
+                (storage.scope_test(scope), Places::new(&storage, scope), Vec::new());
             // Only files with a hit are summarised, so a search needs no listing first.
-            for batch in storage.newest_files(all).chunks(32) {
-                if hits.len() >= limit || cancel.is_cancelled() {
+            let search = |file: &Found| {
+                let found = search::matches(&file.path, &query, end.saturating_add(1));
+                Some((found.first().and_then(|_| Summary::of(file)).filter(|it| is_in_scope(&it.cwd))?, found))
+            };
+            for batch in storage.newest_files(scope).chunks(32) {
+                if hits.len() > end || cancel.is_cancelled() {
                     break;
                 }
-                hits.par_extend(batch.par_iter().flat_map_iter(|file| {
-                    let found = search::matches(&file.path, &query, limit);
-                    let summary =
-                        found.first().and_then(|_| Summary::of(file)).filter(|it| all || storage.owns(&it.cwd));
-                    found.into_iter().filter_map(move |found| {
-                        let Listed { path, title, age, .. } = listed(summary.as_ref()?, 0);
-                        Some(Hit {
-                            path,
-                            entry_id: found.entry,
-                            snippet: found.snippet,
-                            role: role(found.kind).into(),
-                            title,
-                            age,
-                        })
-                    })
-                }));
+                for (summary, found) in batch.par_iter().filter_map(search).collect::<Vec<_>>() {
+                    let session = listed(&summary, 0, marks.shelf(&summary.id, &summary.path), places.of(&summary));
+                    hits.extend(found.into_iter().map(|found| hit(&session, found)));
+                }
             }
-            hits.truncate(limit);
-            Ok(Hits { hits })
+            Ok(Hits { more: hits.len() > end, hits: hits.into_iter().take(end).skip(offset).collect() })
         })
         .await
     }
@@ -131,38 +143,43 @@ impl Request {
         let name = move |session: &crate::session::Session| Ok((session.position, vec![NewEntry::name(&params.name)]));
         self.with(move |it| it.file_at(Path::new(&params.path))?.append(name).map(drop)).await
     }
+}
 
-    pub async fn delete(self, params: DeleteParams) -> Result<Deleted> {
-        let open = self.workspace.open_at(Path::new(&params.path));
-        let admit = |open: &Arc<OpenSession>| open.runner.queue.admit(Work::Brief, "delete it", &self.cancel);
-        let ticket = open.as_ref().map(admit).transpose()?;
-        if let Some(ticket) = &ticket {
-            ticket.turn().await?;
-        }
-        let permanent = params.permanent == Some(true);
-        let shared = open.clone();
-        self.with(move |it| {
-            let path = std::path::absolute(&params.path).map_err(Error::io("find", Path::new(&params.path)))?;
-            let header = header_of(&path);
-            store::delete(&path, permanent).map_err(|error| remedy::for_delete(error, params))?;
-            if let Some(open) = &shared {
-                it.sessions.remove(&open.runner.handle);
-            }
-            // The drafts of a session in the trash stay, in case it is taken out again.
-            if let Some(header) = header.filter(|_| permanent) {
-                shared.map_or(Ok(()), |open| open.runner.drafts.discard())?;
-                DraftFiles::new(&it.env.data_folder(), &header.cwd, &header.id).remove_left()?;
-            }
-            Ok(())
-        })
-        .await?;
-        if let Some(open) = open {
-            // Closed before the turn is given up, so that no prompt that waits gets it.
-            let closed = open.shut_down();
-            drop(ticket);
-            closed.await;
-        }
-        Ok(Deleted { trashed: !permanent })
+fn scope(all: Option<bool>, repository: Option<bool>) -> Scope {
+    match (all, repository) {
+        (Some(true), _) => Scope::All,
+        (_, Some(true)) => Scope::Repository,
+        _ => Scope::Folder,
+    }
+}
+
+/// The sessions that match, each with a depth of 0.
+fn found(newest_first: &[Summary], query: &Query, sort: Sort) -> Vec<(usize, usize)> {
+    let score = |it| (!query.cancel.is_cancelled()).then(|| search::relevance(it, query, sort != Sort::Recent))?;
+    let mut scored: Vec<_> =
+        newest_first.par_iter().enumerate().filter_map(|(at, it)| Some((at, score(it)?))).collect();
+    scored.sort_by_key(|&(_, score)| std::cmp::Reverse(if sort == Sort::Recent { 0 } else { score }));
+    scored.into_iter().map(|(at, _)| (at, 0)).collect()
+}
+
+/// Each session with its depth. A pinned one stands alone, whoever its parent or its forks are.
+fn pinned_first(newest_first: &mut [Summary], sort: Sort, is_pinned: impl Fn(&Summary) -> bool) -> Vec<(usize, usize)> {
+    newest_first.sort_by_cached_key(|summary| !is_pinned(summary));
+    let flat = if sort == Sort::Threaded { newest_first.partition_point(is_pinned) } else { newest_first.len() };
+    let rest = threaded(&newest_first[flat..]).into_iter().map(|(at, depth)| (flat + at, depth));
+    (0..flat).map(|at| (at, 0)).chain(rest).collect()
+}
+
+fn hit(session: &Listed, found: search::Match) -> Hit {
+    Hit {
+        path: session.path.clone(),
+        entry_id: found.entry,
+        snippet: found.snippet,
+        role: role(found.kind).into(),
+        title: session.title.clone(),
+        age: session.age.clone(),
+        place: session.place.clone(),
+        archived: session.archived,
     }
 }
 
@@ -178,13 +195,8 @@ fn excerpt(text: &str, query: Option<&Query>) -> String {
     }
 }
 
-fn listed(summary: &Summary, depth: usize) -> Listed {
+fn listed(summary: &Summary, depth: usize, shelf: Option<Shelf>, place: Place) -> Listed {
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    let title = summary
-        .name
-        .as_deref()
-        .or(Some(&*summary.first_message).filter(|it| !it.is_empty()))
-        .unwrap_or("(no messages)");
     Listed {
         id: summary.id.clone(),
         path: text(&summary.path),
@@ -195,11 +207,16 @@ fn listed(summary: &Summary, depth: usize) -> Listed {
         created: time::iso(summary.created),
         modified: time::iso(summary.modified),
         parent_session: summary.parent_session.as_deref().map(text),
-        title: one_line(title.chars(), 160),
+        title: one_line(summary.title().chars(), 160),
         age: time::age(summary.modified),
         depth,
         prefix: depth.min(MAX_INDENT).checked_sub(1).map(|above| "  ".repeat(above) + "└ ").unwrap_or_default(),
         state: None,
+        pinned: (shelf == Some(Shelf::Pinned)).then_some(true),
+        archived: (shelf == Some(Shelf::Archived)).then_some(true),
+        moved: None,
+        branch: place.branch,
+        place: place.text,
     }
 }
 

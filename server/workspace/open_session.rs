@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicBool},
 };
 
 use foldhash::HashMap;
@@ -14,7 +14,7 @@ use crate::{
     agent::{Runner, pi::Pi},
     api::RunState,
     config::Config,
-    data::{DraftFiles, SessionDrafts},
+    data::{DraftFiles, Marks, SessionDrafts},
     error::{Result, blocking},
     session::{EntryId, Session, message::Block, new_entry::NewEntry, query::Query},
     store::SessionFile,
@@ -36,6 +36,10 @@ pub struct OpenSession {
     pub closing: CancellationToken,
     /// By id, if it is ephemeral.
     pub unstored_attachments: Mutex<HashMap<String, Block>>,
+    /// If it is ephemeral.
+    pub unstored_marks: Mutex<Marks>,
+    /// The user has agreed that it runs in its own folder, although that is not open.
+    pub may_run_outside: AtomicBool,
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
     /// By the last entry of a turn. Paging must not compare files again.
@@ -73,6 +77,8 @@ impl OpenSession {
             pi: Pi::default(),
             closing: CancellationToken::new(),
             unstored_attachments: Mutex::default(),
+            unstored_marks: Mutex::default(),
+            may_run_outside: AtomicBool::new(false),
             last_search: Mutex::default(),
             change_counts: Mutex::default(),
         }

@@ -11,6 +11,8 @@ use crate::{
     data::InUse,
     error::{ErrorKind, Result},
     session::{copy::Extent, new_entry::NewEntry, time},
+    store::folder::Scope,
+    text::{counted, one_line},
 };
 
 /// What Pi's flags select. It answers the first `resume` or `reopen` that names no session.
@@ -61,13 +63,22 @@ impl Workspace {
             Start::New | Start::Ephemeral => None,
             Start::LatestOrNew => storage.latest(),
             Start::Latest | Start::Pick => Some(storage.latest().ok_or_else(|| {
-                ErrorKind::NotFound.because(format!("{} has no sessions yet. A prompt starts one.", root.display()))
+                let way_on = self.offer_of_old_sessions(root).unwrap_or("A prompt starts one.".into());
+                ErrorKind::NotFound.because(format!("{} has no sessions yet. {way_on}", root.display()))
             })?),
         };
         match path {
             Some(path) => Ok(self.adopt(self.file_at(&path)?, root)),
             None => self.create(root, *start == Start::Ephemeral),
         }
+    }
+
+    /// For a project that seems to have been moved.
+    fn offer_of_old_sessions(&self, root: &Path) -> Option<String> {
+        let old = self.config(root).storage().summaries(Scope::BeforeAMove);
+        let (folder, count) = (one_line(old.first()?.cwd.to_string_lossy().chars(), 500), old.len());
+        let sessions = counted(count, "session", "sessions");
+        Some(format!("Was this project moved? {folder} is gone, and had {sessions}. Resume (-r) offers them."))
     }
 
     fn select(&self, root: &Path, selection: Selection) -> Result<Arc<OpenSession>> {
@@ -84,6 +95,12 @@ impl Workspace {
             entries.extend(given.level.map(|level| level.name()).filter(is_new).map(NewEntry::thinking));
         }
         open.note(entries)?;
+        if selection.start == Start::LatestOrNew
+            && !open.file.is_on_disk()
+            && let Some(offer) = self.offer_of_old_sessions(root)
+        {
+            open.runner.warn_once("moved", &offer);
+        }
         for fault in config.faults.iter().chain(&config.warnings) {
             open.runner.warn_once(fault, fault);
         }
@@ -195,10 +212,19 @@ impl Request {
     }
 
     async fn pick(&self, root: Option<String>) -> Result<String> {
-        let params = ListParams { root, sort: Some(Sort::Recent), limit: Some(200), ..ListParams::default() };
+        let params =
+            ListParams { root, sort: Some(Sort::Recent), limit: Some(200), moved: Some(true), ..ListParams::default() };
         let sessions = self.clone().list(params).await?.sessions;
-        let lines: Vec<String> =
-            (1..).zip(&sessions).map(|(n, it)| format!("{n}. {} ({})", it.title, it.age)).collect();
+        let lines: Vec<String> = (1..)
+            .zip(&sessions)
+            .map(|(n, it)| {
+                format!(
+                    "{n}. {} ({})",
+                    it.title,
+                    Vec::from_iter([&it.age].into_iter().chain(&it.place).cloned()).join(", ")
+                )
+            })
+            .collect();
         let answer = if lines.is_empty() { None } else { self.workspace.host.choose("Resume a session", &lines).await };
         let picked = lines.iter().zip(sessions).find(|(line, _)| Some(*line) == answer.as_ref());
         picked.map(|(_, it)| it.path).ok_or_else(|| ErrorKind::NotFound.because("No session was picked."))

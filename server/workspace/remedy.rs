@@ -12,7 +12,7 @@ use crate::{
 };
 
 fn remedy(title: impl Into<String>, method: &str, params: impl Serialize) -> Remedy {
-    Remedy { title: title.into(), method: method.into(), params: json!(params), retry: false }
+    Remedy { title: title.into(), method: method.into(), params: json!(params), retry: false, other: None }
 }
 
 fn offer(error: Error, remedy: Option<Remedy>) -> Error {
@@ -34,7 +34,7 @@ pub fn for_opening(error: Error, root: &Path) -> Error {
 }
 
 /// For a prompt, a compaction or a summary that could not begin.
-pub fn for_run(error: Error, session: &str, root: &Path) -> Error {
+pub fn for_run(error: Error, session: &str, root: &Path, is_of_repository: bool) -> Error {
     let session = session.to_owned();
     let remedy = match (error.kind, error.detail.as_deref().cloned()) {
         (ErrorKind::NoModel, Some(Detail::Fallback { provider, model_id })) => {
@@ -42,7 +42,10 @@ pub fn for_run(error: Error, session: &str, root: &Path) -> Error {
             Some(remedy(title, "pi/setModel", SetModelParams { session, provider, model_id }))
         }
         (ErrorKind::WrongFolder, _) => {
-            Some(remedy("Fork It Here", "pi/forkTree", ForkTreeParams { session, root: uri(root) }))
+            let there = remedy("Continue There", "pi/continueThere", SessionParams { session: session.clone() });
+            let other = is_of_repository.then(|| Box::new(Remedy { retry: true, ..there }));
+            let params = ForkTreeParams { session, root: uri(root), without_hidden: None };
+            Some(Remedy { other, ..remedy("Fork It Here", "pi/forkTree", params) })
         }
         _ => repair(&error, root),
     };
@@ -53,8 +56,13 @@ pub fn for_export(exists: Error, params: ExportParams) -> Error {
     offer(exists, Some(remedy("Replace It", "pi/export", ExportParams { overwrite: Some(true), ..params })))
 }
 
-pub fn for_delete(error: Error, params: DeleteParams) -> Error {
-    let for_good = remedy("Delete It for Good", "pi/delete", DeleteParams { permanent: Some(true), ..params });
+/// `left` are the sessions that were not deleted.
+pub fn for_delete(error: Error, left: &[String]) -> Error {
+    let Some((path, more)) = left.split_first() else { return error };
+    let title =
+        if more.is_empty() { "Delete It for Good".into() } else { format!("Delete All {} for Good", left.len()) };
+    let more_paths = Some(more.to_vec()).filter(|more| !more.is_empty());
+    let for_good = remedy(title, "pi/delete", DeleteParams { path: path.clone(), more_paths, permanent: Some(true) });
     let applies = error.kind == ErrorKind::NoTrash;
     offer(error, applies.then_some(for_good))
 }

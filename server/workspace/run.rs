@@ -47,7 +47,7 @@ impl Workspace {
     }
 
     pub(super) fn with_remedy(&self, open: &OpenSession, error: Error) -> Error {
-        remedy::for_run(error, &open.runner.handle, &self.root_of(open))
+        remedy::for_run(error, &open.runner.handle, &self.root_of(open), self.is_of_repository(open))
     }
 }
 

@@ -7,7 +7,8 @@ use crate::{
     error::Result,
     session::{
         self, EntryId, Ix, Kind, Session,
-        rows::{Layout, TreeEntry, View},
+        hidden::Hidden,
+        rows::{Filter, Layout, TreeEntry, View},
         time,
     },
     timeline::SETTLING,
@@ -19,6 +20,25 @@ pub(super) type ChangeCounts = (usize, usize, usize);
 /// An entry that has gone, as after a rewrite of the file, falls back to the position like `""`.
 fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
     session.lookup(id).or(session.position)
+}
+
+/// Hidden branches are shown to whoever asks for them, for everything, or for something that may be on them.
+fn view<'a>(
+    filter: Filter,
+    matches: Option<&'a Vec<bool>>,
+    also: Option<Ix>,
+    hidden: &'a Hidden,
+    with_hidden: Option<bool>,
+) -> View<'a> {
+    let is_sought = matches.is_some() || also.is_some_and(|ix| hidden.contains(ix));
+    let without = Some(hidden).filter(|_| with_hidden != Some(true) && filter != Filter::All && !is_sought);
+    View { filter, matches: matches.map(Vec::as_slice), also, without }
+}
+
+fn mark_hidden<'a>(session: &Session, hidden: &Hidden, rows: impl Iterator<Item = &'a mut TreeEntry>) {
+    for row in rows {
+        row.hidden = session.lookup(&row.id).is_some_and(|ix| hidden.contains(ix)).then_some(true);
+    }
 }
 
 impl Workspace {
@@ -48,7 +68,8 @@ impl Request {
             let (session, matches) = open.matches(params.query.as_deref(), &cancel)?;
             let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
             let also = params.also.and_then(|id| session.lookup(&id));
-            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice), also };
+            let hidden = it.hidden(&open, &session);
+            let view = view(filter, matches.as_deref(), also, &hidden, params.hidden);
             let (folded, by_turns) = (params.folded.unwrap_or_default(), params.turns == Some(true));
             let layout = match by_turns {
                 true => {
@@ -66,6 +87,7 @@ impl Request {
             if let Some(row) = files_row.and_then(|index| rows.get_mut(index.checked_sub(offset)?)) {
                 row.entry.files = Some(true);
             }
+            mark_hidden(&session, &hidden, rows.iter_mut().map(|row| &mut row.entry));
             if by_turns {
                 it.count_changes(&open, &session, rows.iter_mut().map(|row| &mut row.entry));
             }
@@ -81,7 +103,8 @@ impl Request {
             let (session, matches) = open.matches(params.query.as_deref(), &cancel)?;
             let filter = params.filter.unwrap_or_else(|| open.config(it).tree_filter());
             let also = params.also.and_then(|id| session.lookup(&id));
-            let view = View { filter, matches: matches.as_deref().map(Vec::as_slice), also };
+            let hidden = it.hidden(&open, &session);
+            let view = view(filter, matches.as_deref(), also, &hidden, params.hidden);
             let by_turns = params.turns == Some(true);
             let outline = match by_turns {
                 true => session::outline::Outline::by_turns(&session, &view),
@@ -93,6 +116,7 @@ impl Request {
             for entry in items.iter_mut().filter_map(|item| item.entry.as_mut()) {
                 entry.files = with_files.contains(&session.lookup(&entry.id)).then_some(true);
             }
+            mark_hidden(&session, &hidden, items.iter_mut().filter_map(|item| item.entry.as_mut()));
             if by_turns {
                 it.count_changes(&open, &session, items.iter_mut().filter_map(|item| item.entry.as_mut()));
             }
