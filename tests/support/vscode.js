@@ -199,8 +199,10 @@ export class VSCode {
     return this.page.locator(within).getByText(text).locator("visible=true").first().waitFor();
   }
 
-  button(name) {
-    return this.page.getByRole("button", { name, exact: true }).locator("visible=true").last().click();
+  async button(name) {
+    // The tooltip of whatever the mouse rests on may cover it.
+    await this.page.mouse.move(0, 0);
+    await this.page.getByRole("button", { name, exact: true }).locator("visible=true").last().click();
   }
 
   async widen(width) {

@@ -68,13 +68,14 @@ test("the conversation gets the focus back from a dialog, but never takes it fro
   await code.say("/export out.md");
   await code.button("Cancel");
   await code.promptFocused();
+  await code.promptIs("/export out.md");
 
   await page.keyboard.press("F1");
   await code.input.waitFor();
   // This is how VS Code ends giving the focus back, and on a busy machine it comes this late.
   await code.prompt.evaluate(() => globalThis.focus());
   await page.keyboard.type("Pi: Show Session Info");
-  assert.equal(await code.prompt.inputValue(), "");
+  assert.equal(await code.prompt.inputValue(), "/export out.md");
   assert.equal(await code.input.inputValue(), ">Pi: Show Session Info");
 });
 

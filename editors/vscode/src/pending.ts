@@ -63,16 +63,18 @@ export class Pending {
     return undefined;
   }
 
-  private readonly asked = new WeakMap<Session, Promise<PendingList>>();
+  private requestsSent = 0;
+  /** Which request each session's list came from. */
+  private readonly answered = new WeakMap<Session, number>();
 
-  /** Of two that overlap, the one asked last counts. */
+  /** When it ends, the list is at least as new as this call, whatever order the answers came in. */
   async refresh(session: Session): Promise<PendingList> {
-    const asking = session.request("pi/pending", {}).catch((error): PendingList => {
+    const number = ++this.requestsSent;
+    const list = await session.request("pi/pending", {}).catch((error): PendingList => {
       return kindOf(error) === "cancelled" ? NOTHING : { ...NOTHING, error: messageOf(error) };
     });
-    this.asked.set(session, asking);
-    const list = await asking;
-    if (this.asked.get(session) === asking) {
+    if (number > (this.answered.get(session) ?? 0)) {
+      this.answered.set(session, number);
       this.lists.set(session, list);
       this.emitter.fire();
     }
