@@ -2,10 +2,8 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> std::io::Result<ExitCode> {
-    let arguments = pitree::Arguments::parse();
+    let arguments = pitree::Arguments::of(std::env::args_os());
     pitree::start_logging();
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let serving = arguments.stdio && arguments.command.is_none();

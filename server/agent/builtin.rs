@@ -3,7 +3,11 @@
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Engine, Event, Outcome, Run, UserShellCommand, prompt, tools};
+use super::{
+    Engine, Event, Outcome, Run, UserShellCommand, prompt,
+    scribe::{OwnScribe, Scribe},
+    tools,
+};
 use crate::{
     config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
@@ -13,6 +17,7 @@ use crate::{
     },
     session::{
         EntryId, Ix, ModelRef, Session,
+        cut::Keep,
         message::{Block, Message, Reply, StopReason},
         new_entry::NewEntry,
     },
@@ -131,7 +136,7 @@ impl Run {
             false => Vec::from_iter((used > window.saturating_sub(settings.reserve_tokens)).then_some(keep)),
         };
         for keep in budgets {
-            match self.compact(keep, None).await {
+            match self.compact(&mut OwnScribe(self.model().await?.0), Keep::Tokens(keep), None).await {
                 Ok(()) => return Ok(Room::Made),
                 Err(error) if matches!(error.kind, ErrorKind::NothingToDo | ErrorKind::Cancelled) => {}
                 Err(error) => {
@@ -214,6 +219,7 @@ enum Room {
 #[async_trait]
 impl Engine for Builtin {
     async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
+        tools::note_on_missing(&run.config).iter().for_each(|note| run.user.runner.warn_once("tools", note));
         let room = run.make_room(false).await?;
         let mut entries = run.unless_cancelled(run.preamble()).await?;
         entries.push(NewEntry::message(&Message::User { content }));
@@ -231,11 +237,20 @@ impl Engine for Builtin {
     }
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()> {
-        let keep = run.config.compaction(Some(&run.model().await?.0.reference))?.keep_recent_tokens;
-        run.compact(keep, instructions).await
+        let (model, _) = run.model().await?;
+        let keep = run.config.compaction(Some(&model.reference))?.keep_recent_tokens;
+        run.compact(&mut OwnScribe(model), Keep::Tokens(keep), instructions).await
+    }
+
+    async fn scribe(&self, run: &Run, model: Option<ModelRef>) -> Result<Box<dyn Scribe>> {
+        let model = match model {
+            Some(wanted) => run.config.reach(&wanted)?,
+            None => run.model().await?.0,
+        };
+        Ok(Box::new(OwnScribe(model)))
     }
 
     async fn leave(&self, run: &mut Run, entry: &EntryId, instructions: Option<&str>) -> Result<()> {
-        run.leave(entry.clone(), instructions).await
+        run.leave(&mut OwnScribe(run.model().await?.0), entry.clone(), instructions).await
     }
 }

@@ -54,7 +54,7 @@ pub enum Event {
     CompactionStart,
     CompactionEnd,
     SummaryStart,
-    /// Of long work on the project's files.
+    /// Of long work that is no turn, such as on the project's files.
     Progress {
         message: String,
     },

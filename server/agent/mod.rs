@@ -11,6 +11,7 @@ mod executed_places;
 mod files;
 mod live;
 mod model_request;
+mod naming;
 pub mod pi;
 mod prompt;
 mod question;
@@ -18,6 +19,7 @@ mod queue;
 mod recording;
 mod run;
 mod runner;
+mod scribe;
 mod shell;
 mod summary;
 mod tools;
@@ -30,12 +32,14 @@ use async_trait::async_trait;
 pub use buffers::Buffer;
 pub use builtin::{Builtin, model_was_chosen, next_model, reachable_model, thinking_level};
 pub use event::{Event, EventParams, Level};
+pub use naming::material_for_a_name;
 pub use prompt::system_tokens;
 pub use question::{Question, QuestionKind};
 pub use queue::{RunId, Ticket, Work};
 pub use recording::{EditorBuffers, with_progress};
 pub use run::{Run, RunEnd};
 pub use runner::{Runner, UserChannel};
+use scribe::Scribe;
 pub use user_command::UserShellCommand;
 pub use waiting::{LaterEnd, WaitingMessage, WaitingPlace};
 
@@ -44,7 +48,7 @@ use crate::{
     data::Drafts,
     error::Result,
     session::{
-        EntryId,
+        EntryId, ModelRef,
         message::{Block, StopReason},
     },
 };
@@ -125,6 +129,9 @@ pub trait Engine: Send + Sync {
     async fn shell(&self, run: &mut Run, command: &UserShellCommand) -> Result<()>;
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()>;
+
+    /// With `model`, or else the session's.
+    async fn scribe(&self, run: &Run, model: Option<ModelRef>) -> Result<Box<dyn Scribe>>;
 
     /// Selects `entry`, with a summary of the branch that is left.
     async fn leave(&self, run: &mut Run, entry: &EntryId, instructions: Option<&str>) -> Result<()>;

@@ -2,15 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Event, Run};
+use super::{
+    Event, Run,
+    scribe::{Scribe, Task, whole_text},
+    thinking_level,
+};
 use crate::{
-    error::{Error, ErrorKind, Result},
-    provider::{Recovery, Request, history::Turn},
+    error::{Error, Result},
+    provider::Recovery,
     session::{
         EntryId, Ix, Kind, Session, Usage,
-        cut::Files,
+        cut::{Files, Keep},
         json::Fields,
-        message::{Block, Message, StopReason, text_of},
+        message::{Message, text_of},
         new_entry::NewEntry,
     },
     text::head,
@@ -69,10 +73,10 @@ fn with_files(summary: String, files: &Files) -> String {
 }
 
 impl Run {
-    pub(super) async fn compact(&mut self, keep_tokens: u64, instructions: Option<&str>) -> Result<()> {
+    pub async fn compact(&mut self, scribe: &mut dyn Scribe, keep: Keep, instructions: Option<&str>) -> Result<()> {
         let read = move |session: &Session, leaf| {
             let context = session.context(leaf);
-            let cut = context.require_cut(leaf, keep_tokens)?;
+            let cut = context.require_cut(leaf, &keep)?;
             let previous = cut.previous.map(|ix| session.entry(ix)).transpose()?.unwrap_or_default();
             let mut files = Files::default();
             files.add_summary(&previous);
@@ -89,9 +93,10 @@ impl Run {
         self.user.event(Event::CompactionStart);
         let mut usage = Usage::default();
         let summaries = async {
-            let earlier =
-                self.summarize(&history, previous, &format!("{HISTORY} {HEADINGS}"), instructions, &mut usage).await?;
-            let turn = self.summarize(&turn_start, None, TURN_START, instructions, &mut usage).await?;
+            let earlier = self
+                .summarize(scribe, &history, previous, &format!("{HISTORY} {HEADINGS}"), instructions, &mut usage)
+                .await?;
+            let turn = self.summarize(scribe, &turn_start, None, TURN_START, instructions, &mut usage).await?;
             let turn = turn.map(|turn| format!("**The turn that is under way began like this:**\n\n{turn}"));
             Ok::<_, Error>(earlier.into_iter().chain(turn).collect::<Vec<_>>().join("\n\n---\n\n"))
         };
@@ -102,7 +107,12 @@ impl Run {
         self.record_unless_stopped(vec![NewEntry::new("compaction", fields)]).await
     }
 
-    pub(super) async fn leave(&mut self, entry: EntryId, instructions: Option<&str>) -> Result<()> {
+    pub(super) async fn leave(
+        &mut self,
+        scribe: &mut dyn Scribe,
+        entry: EntryId,
+        instructions: Option<&str>,
+    ) -> Result<()> {
         let read = move |session: &Session, leaf| {
             let destination = session.destination(session.find(&entry)?);
             let (left, context) = (session.only_on(leaf, destination), session.context(leaf));
@@ -117,7 +127,8 @@ impl Run {
         let (destination, branch, files) = self.cursor.read(read).await?;
         self.user.event(Event::SummaryStart);
         let mut usage = Usage::default();
-        let summary = self.summarize(&branch, None, &format!("{BRANCH} {HEADINGS}"), instructions, &mut usage).await?;
+        let summary =
+            self.summarize(scribe, &branch, None, &format!("{BRANCH} {HEADINGS}"), instructions, &mut usage).await?;
         let from = std::mem::replace(&mut self.cursor.leaf, destination);
         let new_entry = summary.map_or_else(NewEntry::position, |summary| {
             let summary = with_files(summary, &files);
@@ -131,13 +142,17 @@ impl Run {
     /// Folds `script` into `notes`, in as many pieces as the model's window needs.
     async fn summarize(
         &self,
+        scribe: &mut dyn Scribe,
         mut script: &str,
         mut notes: Option<String>,
         task: &str,
         instructions: Option<&str>,
         usage: &mut Usage,
     ) -> Result<Option<String>> {
-        let (model, thinking) = self.model().await?;
+        let (model, config) = (scribe.model().clone(), self.config.clone());
+        let of_model = model.clone();
+        let thinking =
+            self.cursor.read(move |session, leaf| Ok(thinking_level(&config, session, leaf, &of_model))).await?;
         let max_tokens = model.max_tokens().min(model.context_window() / 4).max(1);
         let mut room = (model.context_window() - max_tokens) as usize * BYTES_PER_TOKEN;
         let wish = instructions.map(|text| format!("\nThe user adds: {text}")).unwrap_or_default();
@@ -153,40 +168,15 @@ impl Run {
             if piece.len() < script.len() {
                 piece = piece.rfind("\n\n").filter(|&at| at > piece.len() / 2).map_or(piece, |at| &piece[..at + 2]);
             }
-            let request = Request {
-                model: &model,
-                system: ROLE,
-                turns: &[Turn::User(vec![Block::text(format!("<conversation>\n{piece}{ending}"))])],
-                tools: &[],
-                thinking,
-                thinking_budget: self.config.thinking_budget(thinking).min(max_tokens / 2),
-                max_tokens,
-                cache_key: None,
-            };
-            let (reply, recovery) = self.ask(&request, &|_| {}).await;
+            let text = format!("<conversation>\n{piece}{ending}");
+            let (reply, recovery) = scribe.write(self, Task { system: ROLE, text, thinking, max_tokens }).await?;
             *usage += reply.usage;
             if recovery == Recovery::Shorten && piece.len() > 1000 {
                 room = room.min(piece.len() + ending.len()) / 2;
                 continue;
             }
-            let text = text_of(&reply.content).trim().to_owned();
-            let why = match reply.stop_reason {
-                StopReason::Aborted => return Err(Error::cancelled()),
-                StopReason::Error => format!("failed: {}", reply.error_message.unwrap_or_default()),
-                // llama.cpp reports a Responses answer as complete even when the limit ended it.
-                stop if stop == StopReason::Length || reply.usage.output >= max_tokens => {
-                    "was cut off at the model's output limit.".into()
-                }
-                StopReason::ToolUse => "came back as a tool call.".into(),
-                _ if text.is_empty() => "came back empty.".into(),
-                _ => {
-                    (notes, script) = (Some(text), &script[piece.len()..]);
-                    continue;
-                }
-            };
-            return Err(ErrorKind::Model.because(format!(
-                "The summary {why} Nothing was written. Try again (compact does it at any time), or with another model."
-            )));
+            let way_out = "Try again (compact does it at any time), or with another model.";
+            (notes, script) = (Some(whole_text(reply, max_tokens, "summary", way_out)?), &script[piece.len()..]);
         }
         Ok(notes)
     }

@@ -59,7 +59,7 @@ macro_rules! requests {
             "pi/transcript" transcript(TranscriptParams) -> Transcript, "";
             "pi/render" render(RenderParams) -> Rendered, "";
             "pi/context" context(LeafParams) -> Context, "Reading the context";
-            "pi/contextView" context_view(SessionParams) -> ContextView, "Reading the context";
+            "pi/contextView" context_view(ContextViewParams) -> ContextView, "Reading the context";
             "pi/branches" branches(SessionParams) -> Branches, "";
             "pi/compare" compare(CompareParams) -> Comparison, "";
             "pi/departure" departure(EntryParams) -> Departure, "Comparing files";
@@ -73,6 +73,7 @@ macro_rules! requests {
             "pi/label" label(LabelParams) -> Info, "";
             "pi/hide" hide(HideParams) -> Info, "";
             "pi/name" name(NameParams) -> Info, "";
+            "pi/autoName" auto_name(AutoNameParams) -> Info, "Asking for a name";
             "pi/editContext" edit_context(EditContextParams) -> Info, "";
             "pi/fork" fork(EntryParams) -> Forked, "Forking";
             "pi/clone" clone_branch(SessionParams) -> Info, "Cloning";

@@ -335,6 +335,24 @@ pub struct ImportDraftsParams {
 pub struct CompactParams {
     pub session: String,
     pub instructions: Option<String>,
+    /// `provider/id`, or a part of it, for the summary alone. The session keeps its own.
+    pub model: Option<String>,
+    /// Keep all from the start of this entry's turn. Default: about `compaction.keepRecentTokens`.
+    pub keep_from: Option<EntryId>,
+}
+
+#[apply(wire)]
+pub struct ContextViewParams {
+    pub session: String,
+    /// As in `pi/compact`, for the preview.
+    pub keep_from: Option<EntryId>,
+}
+
+#[apply(wire)]
+pub struct AutoNameParams {
+    pub session: String,
+    /// As in `pi/compact`.
+    pub model: Option<String>,
 }
 
 #[apply(wire)]

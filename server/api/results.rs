@@ -198,7 +198,7 @@ pub struct ContextView {
     pub fullness: Fullness,
     /// Such as `████░░░░ 52k of 128k (41%)`.
     pub bar: String,
-    /// What compacting now would do, in a sentence.
+    /// What compacting now would do: how much goes and stays, and which turns.
     pub compaction: String,
     /// Whether there is anything to summarise.
     pub compactable: bool,

@@ -1,12 +1,15 @@
 //! The command line's grammar.
 
+use std::ffi::OsString;
+
 use clap::{Args, Parser, Subcommand};
 
+use super::arrange::Arrange;
 use crate::{
     api::{Conflicts, Sort},
-    config::{EngineChoice, Options},
+    config::{EngineChoice, Options, ThinkingLevel},
     export::Format,
-    session::rows::Filter,
+    session::{EntryId, rows::Filter},
     workspace::{Selection, Start},
 };
 
@@ -16,6 +19,7 @@ Examples:
   pitree list --all auth           List every project's sessions that mention auth
   pitree search '\"rate limit\"'     Find a phrase on any branch of any session
   pitree -c -p 'Now add a test'    Run one more turn in the latest session
+  pitree goto 1574bddb --files     Take the conversation and the files to that entry
   pitree restore 1574bddb          Bring the files back to that entry
   pitree blame app.py -L 10,20     See which prompts wrote those lines
   pitree export -r notes.md        Pick a session and export its active branch
@@ -30,9 +34,9 @@ pub struct Arguments {
     /// Serve an editor over stdin and stdout
     #[arg(long, conflicts_with = "print")]
     pub stdio: bool,
-    /// Run one turn and print the answer. Tools run without asking
+    /// Run one turn and print the answer. @FILE attaches a file. Tools run without asking
     #[arg(short, long, value_name = "PROMPT", allow_hyphen_values = true)]
-    pub print: Option<String>,
+    pub print: Vec<String>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -72,6 +76,12 @@ struct Running {
     /// provider/id, or a part of an id
     #[arg(long, global = true)]
     model: Option<String>,
+    /// For -p: off, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL", requires = "print")]
+    thinking: Option<ThinkingLevel>,
+    /// For -p: only these tools, as in read,bash; or +NAME and -NAME
+    #[arg(short, long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true, requires = "print")]
+    tools: Option<Vec<String>>,
     /// Who runs turns [default: auto]
     #[arg(long, global = true)]
     engine: Option<EngineChoice>,
@@ -92,6 +102,9 @@ pub enum Command {
         /// One row for each turn, with what it changed
         #[arg(long)]
         turns: bool,
+        /// Also the hidden branches
+        #[arg(long)]
+        hidden: bool,
         #[arg(long)]
         filter: Option<Filter>,
         #[arg(long)]
@@ -103,9 +116,14 @@ pub enum Command {
     List {
         /// Words, "phrases" or re:PATTERN
         query: Vec<String>,
-        /// Of every project
+        #[command(flatten)]
+        scope: ScopeArguments,
+        /// Only the archived ones
         #[arg(long)]
-        all: bool,
+        archived: bool,
+        /// With --json, also those from before the project was moved
+        #[arg(long)]
+        moved: bool,
         /// Only those with a name
         #[arg(long)]
         named: bool,
@@ -137,12 +155,17 @@ pub enum Command {
         /// Words, "phrases" or re:PATTERN
         #[arg(required = true)]
         query: Vec<String>,
-        /// In every project
+        #[command(flatten)]
+        scope: ScopeArguments,
+        /// Pass over so many hits
         #[arg(long)]
-        all: bool,
+        offset: Option<usize>,
+        /// [default: 100]
         #[arg(long)]
         limit: Option<usize>,
     },
+    #[command(flatten)]
+    Arrange(Arrange),
     /// Compare two branches, given an entry of each
     Compare {
         left: String,
@@ -161,6 +184,9 @@ pub enum Command {
         /// Only lines A to B, counted from 1
         #[arg(short = 'L', value_name = "A,B", value_parser = super::blame::parse_lines)]
         lines: Option<std::ops::RangeInclusive<usize>>,
+        /// Look at the sessions of every folder and worktree of the git repository
+        #[arg(long)]
+        repository: bool,
     },
     /// Bring the project's files to an entry, and keep your own edits
     Restore(RestoreArguments),
@@ -199,6 +225,12 @@ pub enum Command {
     Compact {
         /// What the summary should dwell on
         instructions: Vec<String>,
+        /// Keep all from this entry's turn on
+        #[arg(long, value_name = "ENTRY")]
+        keep_from: Option<EntryId>,
+        /// Let this model write the summary; the session keeps its own
+        #[arg(long, value_name = "MODEL")]
+        summary_model: Option<String>,
         /// Only show what would be summarised and what kept
         #[arg(long)]
         dry_run: bool,
@@ -227,6 +259,16 @@ pub enum Command {
     Models,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct ScopeArguments {
+    /// Of every folder and worktree of the git repository
+    #[arg(long, conflicts_with = "all")]
+    pub repository: bool,
+    /// Of every project
+    #[arg(long)]
+    pub all: bool,
 }
 
 #[derive(Args)]
@@ -262,13 +304,21 @@ pub struct ReviewArguments {
 }
 
 impl Arguments {
+    /// Ends the process if the usage is wrong.
+    pub fn of(words: impl Iterator<Item = OsString>) -> Self {
+        Self::parse_from(super::print::with_prompt_gathered(words.collect()))
+    }
+
     pub fn options(&self) -> Options {
-        let Running { model, engine, approve, no_approve } = &self.running;
+        let Running { model, engine, approve, no_approve, tools, .. } = &self.running;
         Options {
             engine: *engine,
             model: model.clone(),
+            tools: tools.as_ref().map(|names| {
+                names.iter().map(|name| name.trim().into()).filter(|name: &String| !name.is_empty()).collect()
+            }),
             // Nothing could ever go back to them.
-            checkpoints: (self.select.no_session && self.print.is_some()).then_some(false),
+            checkpoints: (self.select.no_session && !self.print.is_empty()).then_some(false),
             trust_project: (*approve || *no_approve).then_some(*approve),
             session_dir: self.select.session_dir.clone(),
             ..Options::default()
@@ -284,10 +334,15 @@ impl Arguments {
             _ if select.resume => Start::Pick,
             _ if select.continue_latest && self.command.is_none() => Start::LatestOrNew,
             _ if matches!(self.command, Some(Command::Info { check: true })) => Start::LatestOrNew,
-            _ if self.print.is_some() => Start::New,
+            _ if !self.print.is_empty() => Start::New,
             _ => Start::Latest,
         };
         let runs = matches!(self.command, None | Some(Command::Compact { dry_run: false, .. }));
-        Selection { start, name: select.name.clone(), switch_model: runs && self.running.model.is_some() }
+        Selection {
+            start,
+            name: select.name.clone(),
+            switch_model: runs && self.running.model.is_some(),
+            thinking: self.running.thinking,
+        }
     }
 }

@@ -20,7 +20,12 @@ pub fn parse_lines(given: &str) -> std::result::Result<RangeInclusive<usize>, &'
 }
 
 impl Shell {
-    pub(super) async fn blame(&self, file: String, lines: Option<RangeInclusive<usize>>) -> Result<String> {
+    pub(super) async fn blame(
+        &self,
+        file: String,
+        lines: Option<RangeInclusive<usize>>,
+        repository: bool,
+    ) -> Result<String> {
         let path = self.absolute(file);
         let text = read_for_blame(Path::new(&path))?;
         let count = text.lines().count();
@@ -31,7 +36,8 @@ impl Shell {
         }
         let wanted = lines.map_or(0..count, |lines| lines.start() - 1..count.min(*lines.end()));
         let uri = url::Url::from_file_path(&path).map(String::from).unwrap_or(path);
-        let mut blame = self.request().blame(BlameParams { uri, text: Some(text.clone()), repository: None }).await?;
+        let mut blame =
+            self.request().blame(BlameParams { uri, text: Some(text.clone()), repository: Some(repository) }).await?;
         blame.ranges.retain_mut(|range| {
             (range.start, range.end) = (range.start.max(wanted.start), range.end.min(wanted.end));
             range.start < range.end

@@ -56,7 +56,8 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
         _ => AnsiColor::Magenta.on_default(),
     };
     let files = entry.files.map(|_| "(files here) ").unwrap_or_default();
-    let label = files.to_owned() + &entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
+    let label = [entry.hidden.map_or("", |_| "(hidden) "), files].concat()
+        + &entry.label.as_ref().map(|label| format!("[{label}] ")).unwrap_or_default();
     let turn = entry.turn.as_ref();
     let day = turn.and_then(|turn| turn.day.as_deref()).map(|day| line([(BOLD, day)])).unwrap_or_default();
     let clock = turn.map(|turn| spaced(&turn.clock)).unwrap_or_default();
@@ -81,7 +82,10 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
 
 pub fn tree(info: &Info, tree: &Tree) -> String {
     let rows: String = tree.rows.iter().map(row).collect();
-    line([(BOLD, &*info.title), (DIM, &format!("  {}", info.status))])
+    let hidden = Some(info.hidden_branches).filter(|&count| count > 0);
+    let hidden =
+        hidden.map(|count| format!(" · {}", counted(count, "hidden branch", "hidden branches"))).unwrap_or_default();
+    line([(BOLD, &*info.title), (DIM, &format!("  {}{hidden}", info.status))])
         + if rows.is_empty() { "No rows.\n" } else { &rows }
 }
 
@@ -119,7 +123,7 @@ pub fn facts(info: &Info) -> String {
     info.facts.iter().map(|(name, text)| format!("{DIM}{name:10}{DIM:#} {text}\n")).collect()
 }
 
-pub fn listing(listing: &Listing, all: bool) -> String {
+pub fn listing(listing: &Listing, is_of_archive: bool) -> String {
     // Ids start with the time, so sessions made close together differ only further in.
     let mut ids: Vec<&str> = listing.sessions.iter().map(|it| &*it.id).collect();
     ids.sort_unstable();
@@ -127,23 +131,35 @@ pub fn listing(listing: &Listing, all: bool) -> String {
     let width = ids.windows(2).map(shared).max().map_or(0, |shared| shared + 1).clamp(13, 36);
     let session = |it: &Listed| {
         let lead = format!("{:width$.width$} {:>4} {:>5}  {}", it.id, it.age, it.message_count, it.prefix);
-        let folder = if all { format!("  {}", it.cwd) } else { String::new() };
-        line([(DIM, &*lead), (if it.name.is_some() { YELLOW } else { PLAIN }, &fit(&it.title, 80)), (DIM, &folder)])
+        let marks = [(it.pinned, "(pinned) "), (it.archived.filter(|_| !is_of_archive), "(archived) ")];
+        let marks: String = marks.iter().filter_map(|(is_set, mark)| is_set.map(|_| *mark)).collect();
+        let place = it.place.as_ref().map(|place| format!("  {place}")).unwrap_or_default();
+        let title = (if it.name.is_some() { YELLOW } else { PLAIN }, &*fit(&it.title, 80));
+        line([(DIM, &*lead), (BLUE, &marks), title, (DIM, &place)])
     };
-    if listing.total == 0 { "No sessions.\n".into() } else { listing.sessions.iter().map(session).collect() }
+    match (listing.total, listing.archived) {
+        (0, 1..) if !is_of_archive => "No sessions outside the archive. --archived lists that.\n".into(),
+        (0, _) => "No sessions.\n".into(),
+        _ => listing.sessions.iter().map(session).collect(),
+    }
 }
 
-pub fn hits(found: &Hits) -> String {
+pub fn hits(found: &Hits, offset: usize) -> String {
     let of_session = |hits: &[Hit]| {
         let lines = hits
             .iter()
             .map(|it| line([(DIM, &*format!("  {} ", it.entry_id)), (BLUE, &spaced(&it.role)), (PLAIN, &it.snippet)]));
         let path = one_line(hits[0].path.chars(), 4096);
-        line([(BOLD, &*hits[0].title), (DIM, &format!("  {}", hits[0].age))])
+        let Hit { title, age, place, archived, .. } = &hits[0];
+        let facts = [Some(&**age), archived.map(|_| "archived"), place.as_deref()];
+        line([(BOLD, &**title), (DIM, &format!("  {}", Vec::from_iter(facts.into_iter().flatten()).join(" · ")))])
             + &format!("{DIM}{path}{DIM:#}\n")
             + &lines.collect::<String>()
     };
-    let sessions: Vec<String> = found.hits.chunk_by(|a, b| a.path == b.path).map(of_session).collect();
+    let mut sessions: Vec<String> = found.hits.chunk_by(|a, b| a.path == b.path).map(of_session).collect();
+    sessions.extend(
+        found.more.then(|| format!("There are more hits. --offset {} gives the next.\n", offset + found.hits.len())),
+    );
     if sessions.is_empty() { "Nothing was found.\n".into() } else { sessions.join("\n") }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     text::{counted, one_line, printable, short_count},
 };
 
-fn file_lines(files: &[FileChange]) -> String {
+pub(super) fn file_lines(files: &[FileChange]) -> String {
     let line = |file: &FileChange| {
         let status = match file.status {
             FileStatus::Added => 'A',

@@ -1,16 +1,19 @@
 //! The command line: thin commands over the workspace, for a person or, with `--json`, a script.
 
 mod args;
+mod arrange;
 mod blame;
 mod draw;
 mod files;
 mod pi_extension;
+mod print;
 mod terminal;
 
 use std::{io::Write, sync::Arc};
 
 pub use args::Arguments;
 use args::Command;
+use arrange::Arrange;
 use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
@@ -20,9 +23,8 @@ use crate::{
     agent::Host,
     api::*,
     config::{Config, Environment, Options},
-    error::{Error, ErrorKind, Result, blocking},
+    error::{ErrorKind, Result, blocking},
     platform,
-    session::message::StopReason,
     text::printable,
     workspace::{Request, Workspace},
 };
@@ -77,6 +79,7 @@ async fn start(arguments: Arguments) -> Result<Done> {
     let agreed = match &arguments.command {
         Some(Command::Share { yes }) => *yes,
         Some(Command::Restore(restore)) => restore.yes,
+        Some(Command::Arrange(Arrange::Goto { yes, .. })) => *yes,
         // It holds locks until Pi's run ends, so a signal must end it at once.
         Some(Command::PiExtension { record: true, .. }) => {
             let cwd = env.cwd.clone();
@@ -97,9 +100,9 @@ async fn start(arguments: Arguments) -> Result<Done> {
     tokio::spawn(async move { platform::interrupted().await.map(|()| cancel.cancel()) });
     let work =
         async {
-            match (arguments.print, arguments.command) {
-                (Some(prompt), None) => shell.print(prompt).await,
-                (None, Some(command)) => shell.command(command, arguments.select.session).await,
+            match (arguments.print.is_empty(), arguments.command) {
+                (false, None) => shell.print(arguments.print).await,
+                (true, Some(command)) => shell.command(command, arguments.select.session).await,
                 _ => Err(ErrorKind::InvalidParams
                     .because("Give one of a command, -p PROMPT and --stdio. See pitree --help.")),
             }
@@ -133,59 +136,42 @@ impl Shell {
         env.path(&path, &env.cwd).to_string_lossy().into()
     }
 
-    async fn print(&self, text: String) -> Result<Done> {
-        let piped = self.request.cancel.run_until_cancelled(terminal::piped()).await.ok_or_else(Error::cancelled)??;
-        let text = [piped.trim_end(), &text].join("\n\n").trim_start_matches('\n').to_owned();
-        let session = self.session().await?.session;
-        let answered = self
-            .request()
-            .prompt(PromptParams { session: session.clone(), text, leaf_id: None, attachments: None, draft_id: None })
-            .await?;
-        let reader = Request { cancel: Default::default(), ..self.request() };
-        let mut text = printable(&reader.last_reply(session, answered.leaf_id.clone()).await?);
-        text.extend((!text.is_empty()).then_some('\n'));
-        let mut result = json!(answered);
-        result["text"] = text.trim_end().into();
-        let failure = match answered.stop_reason {
-            StopReason::Error => Some(answered.error_message.unwrap_or_else(|| "The turn failed.".into())),
-            StopReason::Aborted => Some("The turn was stopped.".into()),
-            _ => answered.error_message,
-        };
-        Ok(Done { failure, ..Done::text(self.show(&result, |_| text)) })
-    }
-
     async fn command(&self, command: Command, target: Option<String>) -> Result<Done> {
         let words = |words: Vec<String>| Some(words.join(" ")).filter(|text| !text.is_empty());
         let handle = async || self.session().await.map(|info| SessionParams { session: info.session });
         let output = match command {
-            Command::List { query, all, named, sort, limit } => {
+            Command::List { query, scope, archived, moved, named, sort, limit } => {
                 let params = ListParams {
                     query: words(query),
-                    all: Some(all),
+                    all: Some(scope.all),
+                    repository: Some(scope.repository),
+                    archived: Some(archived),
+                    moved: Some(moved || !self.json),
                     named_only: Some(named),
                     sort,
                     limit,
                     ..Default::default()
                 };
-                self.show(&self.request().list(params).await?, |listing| draw::listing(listing, all))
+                self.show(&self.request().list(params).await?, |listing| draw::listing(listing, archived))
             }
-            Command::Search { query, all, limit } => {
+            Command::Search { query, scope, offset, limit } => {
                 let params = SearchParams {
                     query: query.join(" "),
                     root: None,
-                    all: Some(all),
-                    repository: None,
-                    offset: None,
+                    all: Some(scope.all),
+                    repository: Some(scope.repository),
+                    offset,
                     limit,
                 };
-                self.show(&self.request().search(params).await?, draw::hits)
+                self.show(&self.request().search(params).await?, |hits| draw::hits(hits, offset.unwrap_or(0)))
             }
-            Command::Tree { query, turns, filter, offset, limit } => {
+            Command::Tree { query, turns, hidden, filter, offset, limit } => {
                 let info = self.session().await?;
                 let params = TreeParams {
                     session: info.session.clone(),
                     filter,
                     turns: Some(turns),
+                    hidden: Some(hidden),
                     query: words(query),
                     offset,
                     limit,
@@ -211,7 +197,8 @@ impl Shell {
                 self.show(&self.request().compare(params).await?, draw::comparison)
             }
             Command::Diff { entry, to } => return self.diff(entry, to).await,
-            Command::Blame { file, lines } => self.blame(file, lines).await?,
+            Command::Blame { file, lines, repository } => self.blame(file, lines, repository).await?,
+            Command::Arrange(command) => self.arrange(command, target).await?,
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,
@@ -228,11 +215,17 @@ impl Shell {
                 let (path, message) = change(&Config::load(env, &env.cwd))?;
                 self.show(&json!({ "path": path.to_string_lossy() }), |_| printable(&format!("{message}\n")))
             }
-            Command::Compact { dry_run: true, .. } => {
-                self.show(&self.request().context_view(handle().await?).await?, draw::context)
+            Command::Compact { dry_run: true, keep_from, .. } => {
+                let params = ContextViewParams { session: handle().await?.session, keep_from };
+                self.show(&self.request().context_view(params).await?, draw::context)
             }
-            Command::Compact { instructions, .. } => {
-                let params = CompactParams { session: handle().await?.session, instructions: words(instructions) };
+            Command::Compact { instructions, summary_model: model, keep_from, .. } => {
+                let params = CompactParams {
+                    session: handle().await?.session,
+                    instructions: words(instructions),
+                    model,
+                    keep_from,
+                };
                 self.show(&self.request().compact(params).await?, |done| format!("{}\n", done.message))
             }
             Command::Export { path, format, no_redact, force } => {
@@ -299,7 +292,7 @@ impl Shell {
         }
         Ok(match self.json {
             true => format!("{}\n", json!(self.request().context(LeafParams { session, leaf_id: None }).await?)),
-            false => draw::context(&self.request().context_view(SessionParams { session }).await?),
+            false => draw::context(&self.request().context_view(ContextViewParams { session, keep_from: None }).await?),
         })
     }
 

@@ -55,6 +55,8 @@ pub struct Options {
     pub session_dir: Option<String>,
     /// `provider/id`, or a part of an id, for new sessions. `:level` after it sets the thinking level.
     pub model: Option<String>,
+    /// As Pi's `--tools`: names and patterns that replace the default tools, or `+name` and `-name`.
+    pub tools: Option<Vec<String>>,
     /// Default: `pi` on PATH.
     pub pi_path: Option<String>,
     /// Default `https://api.github.com`.

@@ -5,6 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use serde::Deserialize;
 use serde_json::Value;
 
+use globset::Glob;
+
 use super::{Config, ThinkingLevel};
 use crate::{
     error::{ErrorKind, Result},
@@ -234,15 +236,17 @@ impl Config {
         self.settings.thinking_budgets.get(level.name()).copied().flatten().unwrap_or(default)
     }
 
-    /// Plain names in `defaultTools` replace the set so far; `+name` and `-name` change it.
+    /// Plain names in `defaultTools` or `--tools` replace the set so far; `+name` and `-name` change it.
     pub fn enables_tool(&self, name: &str) -> bool {
         let lists = [&self.user_settings.default_tools, &self.project_settings.default_tools];
-        lists.into_iter().flatten().fold(true, |enabled, listed| {
+        let lists = lists.into_iter().flatten().map(|listed| &listed[..]).chain(self.env.options.tools.as_deref());
+        lists.fold(true, |enabled, listed| {
             if let Some(change) = listed.iter().rfind(|it| it.strip_prefix(['+', '-']) == Some(name)) {
                 return change.starts_with('+');
             }
             let only_changes = !listed.is_empty() && listed.iter().all(|it| it.starts_with(['+', '-']));
-            if only_changes { enabled } else { listed.iter().any(|it| it == name) }
+            let matches = |pattern: &String| Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name));
+            if only_changes { enabled } else { listed.iter().any(matches) }
         })
     }
 

@@ -33,6 +33,9 @@ pub const SHARED_WITH_PI: &[OwnCommand] = &[
 /// A template or an extension of the same name goes first.
 pub const ONLY_OURS: &[OwnCommand] = &[
     command("search", "[words]", "Search all sessions"),
+    command("autoname", "[model]", "Ask the model to name this session"),
+    command("pin", "", "Pin or unpin this session"),
+    command("archive", "", "Archive this session, or bring it back"),
     command("history", "", "Search earlier prompts"),
     command("context", "", "What the model sees"),
     command("changes", "", "The last turn's changes to the files"),

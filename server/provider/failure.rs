@@ -99,6 +99,11 @@ fn said_in(error: &Value) -> Option<String> {
     })
 }
 
+/// For an error whose status is not known.
+pub fn is_overflow(said: &str) -> bool {
+    recovery(None, said, None) == Recovery::Shorten
+}
+
 fn recovery(status: Option<u16>, said: &str, wait: Option<Duration>) -> Recovery {
     let is_throttled = status == Some(429) || THROTTLED.is_match(said);
     match status {

@@ -16,7 +16,7 @@ use std::{
     time::Duration,
 };
 
-pub use failure::{Failure, Recovery, causes};
+pub use failure::{Failure, Recovery, causes, is_overflow};
 use foldhash::HashMap;
 use futures_util::StreamExt;
 use history::Turn;

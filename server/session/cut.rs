@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Flavor, Ix, Kind, context::Context, json::Fields, message::estimate_tokens};
+use super::{EntryId, Flavor, Ix, Kind, context::Context, json::Fields, message::estimate_tokens};
 use crate::{
     error::{ErrorKind, Result},
     text::short_count,
@@ -33,28 +33,48 @@ struct Weight {
     may_cut: bool,
 }
 
+/// What a compaction leaves as it is.
+#[derive(Clone)]
+pub enum Keep {
+    /// About the last so many.
+    Tokens(u64),
+    /// All from the start of this entry's turn.
+    FromTurn(EntryId),
+}
+
 impl Context<'_> {
-    pub fn require_cut(&self, leaf: Option<Ix>, keep_tokens: u64) -> Result<Cut> {
-        self.cut(leaf, keep_tokens)?.ok_or_else(|| {
-            ErrorKind::NothingToDo.because(match leaf.is_some() && leaf == self.compaction() {
-                true => "Nothing to compact: the context was just compacted.".into(),
-                false => format!(
-                    "Nothing to compact: the last {} tokens are always kept (compaction.keepRecentTokens).",
-                    short_count(keep_tokens)
+    pub fn require_cut(&self, leaf: Option<Ix>, keep: &Keep) -> Result<Cut> {
+        self.cut(leaf, keep)?.ok_or_else(|| {
+            ErrorKind::NothingToDo.because(match keep {
+                Keep::FromTurn(_) => "Nothing to compact: the model sees no turn before that one.".into(),
+                _ if leaf.is_some() && leaf == self.compaction() => {
+                    "Nothing to compact: the context was just compacted.".into()
+                }
+                Keep::Tokens(count) => format!(
+                    "Nothing to compact: the last {} tokens are kept (compaction.keepRecentTokens), unless you \
+                     choose a turn to keep from.",
+                    short_count(*count)
                 ),
             })
         })
     }
 
     /// `None` when nothing is old enough to summarise.
-    fn cut(&self, leaf: Option<Ix>, keep_tokens: u64) -> Result<Option<Cut>> {
+    fn cut(&self, leaf: Option<Ix>, keep: &Keep) -> Result<Option<Cut>> {
         let previous = self.compaction();
-        if leaf == previous {
-            return Ok(None);
-        }
         let candidates = &self.entries[usize::from(previous.is_some())..];
         let weights = candidates.iter().map(|&ix| self.weigh(ix)).collect::<Result<Vec<_>>>()?;
-        let Some(at) = self.cut_index(&weights, keep_tokens) else { return Ok(None) };
+        let at = match keep {
+            Keep::Tokens(_) if leaf == previous => None,
+            Keep::Tokens(count) => self.cut_index(&weights, *count),
+            Keep::FromTurn(entry) => {
+                let prompt = self.session.prompt_of(self.session.find(entry)?);
+                let unseen = "The model does not see that turn's prompt: it is on another branch or was summarised.";
+                let at = candidates.iter().position(|&ix| Some(ix) == prompt);
+                Some(at.ok_or_else(|| ErrorKind::InvalidParams.because(unseen))?)
+            }
+        };
+        let Some(at) = at else { return Ok(None) };
         let turn = weights[..=at].iter().rposition(|weight| weight.starts_turn).unwrap_or(at);
         let said = |weights: &[Weight]| -> Vec<Ix> {
             weights.iter().filter(|it| it.seen && self.session[it.ix].kind != Kind::System).map(|it| it.ix).collect()

@@ -256,9 +256,14 @@ impl Session {
     /// The name, or else the gist of the first prompt that has one.
     pub fn title(&self) -> String {
         let prompts = || self.all().filter(|&ix| self[ix].kind == Kind::User).take(title::PROMPTS_TRIED);
-        let gist = || prompts().find_map(|ix| title::of_prompt(&self.bytes(ix).ok()?));
+        let gist = || prompts().find_map(|ix| self.gist(ix));
         let title = self.name.clone().or_else(gist).or_else(|| prompts().next().map(|ix| self.preview(ix)));
         crate::text::one_line(title.as_deref().unwrap_or("New session").chars(), 80)
+    }
+
+    /// What a message says, without what was pasted or attached.
+    pub fn gist(&self, message: Ix) -> Option<String> {
+        title::of_prompt(&self.bytes(message).ok()?)
     }
 
     /// Of every call that names a file, relative to the project where they lie inside it.
@@ -322,6 +327,12 @@ impl Ix {
 
 impl From<&str> for EntryId {
     fn from(id: &str) -> Self {
+        Self(id.into())
+    }
+}
+
+impl From<String> for EntryId {
+    fn from(id: String) -> Self {
         Self(id.into())
     }
 }

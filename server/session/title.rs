@@ -42,7 +42,7 @@ fn gist(text: &str) -> String {
 /// Of a paste with no words around it.
 fn telling_line(text: &str) -> String {
     static TROUBLE: LazyLock<Regex> =
-        LazyLock::new(|| json::pattern(r"(?i-u)\b\w*(?:error|exception|panicked|fatal)\b[^\n]{8,}"));
+        LazyLock::new(|| json::pattern(r"(?i-u:\b\w*(?:error|exception|panicked|fatal)\b)[^\n]{8,}"));
     let first = || text.lines().find(|line| !is_blank(line) && !line.starts_with("```"));
     TROUBLE.find(text).map(|found| found.as_str()).or_else(first).unwrap_or_default().to_owned()
 }
@@ -54,9 +54,9 @@ fn is_blank(line: &str) -> bool {
 fn is_prose(line: &str) -> bool {
     static PASTED: LazyLock<Regex> = LazyLock::new(|| {
         json::pattern(concat!(
-            r"(?-u)^(?:\s\s|\t|```|[\[{<$>+|=}]|@@|---|\d+[-/:]\d|\S+:\d+|diff --git|npm (?:ERR|WARN|error|warn)|Traceback",
-            r"|[\w.]*(?:Error|Exception|Warning)(?::| in )|(?:error|warning|note|help|fatal)[:\[]|thread '|Caused by",
-            r"|(?:ERROR|WARN|WARNING|INFO|DEBUG|TRACE|FATAL|FAIL|FAILED|PASS)\b)|[{;]\s*$",
+            r"^(?:  |\t|```|[\[{<$>+|=}]|@@|---|[0-9]+[-/:][0-9]|[^ ]+:[0-9]|diff --git|npm (?:ERR|WARN|error|warn)|Traceback",
+            r"|[[:word:].]*(?:Error|Exception|Warning)(?::| in )|(?:error|warning|note|help|fatal)[:\[]|thread '|Caused by",
+            r"|(?:ERROR|WARN|WARNING|INFO|DEBUG|TRACE|FATAL|FAIL|FAILED|PASS)(?-u:\b))|[{;] *$",
         ))
     });
     let start = crate::text::head(line, JUDGED_BYTES);

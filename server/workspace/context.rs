@@ -1,14 +1,15 @@
 //! What the model sees: reading it, and shaping it with context edits.
 
-use super::Request;
+use super::{Request, writing::to_keep};
 use crate::{
-    agent::{next_model, system_tokens},
+    agent::system_tokens,
     api::*,
     data::DraftPlace,
     error::{ErrorKind, Result},
     session::{
-        Flavor, Kind,
+        Flavor, Ix, Kind, Session,
         context::{ContextStatus, message_text, replacement_content},
+        cut::Cut,
         new_entry::NewEntry,
         rows::role,
     },
@@ -31,13 +32,12 @@ impl Request {
         .await
     }
 
-    pub async fn context_view(self, params: SessionParams) -> Result<ContextView> {
+    pub async fn context_view(self, params: ContextViewParams) -> Result<ContextView> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
             let (config, session) = (open.config(it), open.file.session());
             let (leaf, context) = (session.position, session.context(session.position));
-            let keep = config.compaction(next_model(&config, &session, leaf).as_ref())?.keep_recent_tokens;
-            let cut = context.require_cut(leaf, keep);
+            let cut = context.require_cut(leaf, &to_keep(&config, &session, leaf, params.keep_from.as_ref())?);
             let first_kept = cut.as_ref().ok().map(|cut| cut.first_kept);
 
             let mut items =
@@ -73,7 +73,14 @@ impl Request {
             };
             let compaction = cut.map_or_else(
                 |why| why.message,
-                |_| format!("Compacting summarises {} and keeps {}.", part(true), part(false)),
+                |cut| {
+                    format!(
+                        "Compacting summarises {} and keeps {}. {}",
+                        part(true),
+                        part(false),
+                        turns_of(&session, &cut)
+                    )
+                },
             );
             // A session that has recorded no system prompt still gets one.
             let listed = items.iter().map(|item| item.tokens).sum();
@@ -125,6 +132,26 @@ impl Request {
         }
         Ok(info)
     }
+}
+
+/// Which turns go, and where what stays begins.
+fn turns_of(session: &Session, cut: &Cut) -> String {
+    let quoted = |prompt: Ix| format!("“{}”", one_line(session.preview(prompt).chars(), 40));
+    let gone: Vec<_> = cut.history.iter().copied().filter(|&ix| session[ix].kind == Kind::User).collect();
+    let goes = match gone[..] {
+        [] => String::new(),
+        [only] => format!("The turn {} goes. ", quoted(only)),
+        [first, .., last] => format!("{} turns go, from {} to {}. ", gone.len(), quoted(first), quoted(last)),
+    };
+    let first_said = session
+        .branch(session.position)
+        .into_iter()
+        .find(|&ix| ix >= cut.first_kept && session[ix].kind.is_conversation());
+    let stays = first_said.and_then(|ix| session.prompt_of(ix)).map(|prompt| match prompt < cut.first_kept {
+        true => format!("What stays begins inside {}.", quoted(prompt)),
+        false => format!("All from {} on stays.", quoted(prompt)),
+    });
+    (goes + &stays.unwrap_or_default()).trim_end().to_owned()
 }
 
 fn item(kind: Kind, text: String, tokens: u64) -> ContextItem {

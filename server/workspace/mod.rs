@@ -31,6 +31,7 @@ mod shelves;
 mod submit;
 mod tree;
 mod view;
+mod writing;
 
 use std::{
     collections::HashMap,
@@ -43,6 +44,7 @@ use std::{
 
 pub use blame::read_for_blame;
 use dashmap::DashMap;
+pub use models::only_match;
 use open_session::OpenSession;
 pub use opening::{Selection, Start};
 use parking_lot::{Mutex, RwLock};

@@ -8,7 +8,7 @@ use crate::{
     config::{Config, ThinkingLevel, models::Model},
     error::{ErrorKind, Result},
     session::{ModelRef, new_entry::NewEntry},
-    text::short_count,
+    text::{short_count, some_of},
 };
 
 impl Request {
@@ -74,5 +74,25 @@ fn choice(model: Model, engine: EngineName, info: &Info) -> ModelChoice {
         provider: model.reference.provider,
         model_id: model.reference.model_id,
         engine,
+    }
+}
+
+pub fn only_match(listed: Models, wanted: &str) -> Result<ModelRef> {
+    let reference = |it: ModelChoice| ModelRef { provider: it.provider, model_id: it.model_id };
+    let mut models: Vec<_> = listed.models.into_iter().map(reference).collect();
+    let is_exact =
+        |it: &ModelRef| it.to_string().eq_ignore_ascii_case(wanted) || it.model_id.eq_ignore_ascii_case(wanted);
+    match models.iter().any(is_exact) {
+        true => models.retain(is_exact),
+        false => models.retain(|model| model.to_string().to_lowercase().contains(&wanted.to_lowercase())),
+    }
+    let names: Vec<_> = models.iter().map(ModelRef::to_string).collect();
+    match &models[..] {
+        [model] => Ok(model.clone()),
+        [] => Err(ErrorKind::InvalidParams.because(format!("No model matches \"{wanted}\". /model lists them."))),
+        _ => {
+            let names = some_of(&names.iter().map(String::as_str).collect::<Vec<_>>());
+            Err(ErrorKind::Ambiguous.because(format!("Several models match \"{wanted}\": {names}.")))
+        }
     }
 }

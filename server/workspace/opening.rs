@@ -8,6 +8,7 @@ use std::{
 use super::{OpenSession, Request, Source, Workspace, remedy};
 use crate::{
     api::*,
+    config::ThinkingLevel,
     data::InUse,
     error::{ErrorKind, Result},
     session::{copy::Extent, new_entry::NewEntry, time},
@@ -22,6 +23,7 @@ pub struct Selection {
     pub name: Option<String>,
     /// `--model` was given, and something will run.
     pub switch_model: bool,
+    pub thinking: Option<ThinkingLevel>,
 }
 
 #[derive(Default, PartialEq)]
@@ -42,17 +44,23 @@ impl Selection {
     }
 
     fn named(start: Start, name: Option<String>) -> Self {
-        Self { start, name, switch_model: false }
+        Self { start, name, ..Self::default() }
     }
 }
 
 impl Workspace {
+    /// The file that a path, or the start of an id, stands for.
+    pub fn resolve(&self, root: &Path, target: &str) -> Result<PathBuf> {
+        if target.starts_with('~') {
+            Ok(self.env.path(target, root))
+        } else {
+            self.config(root).storage().resolve(target)
+        }
+    }
+
     fn start(&self, root: &Path, start: &Start) -> Result<Arc<OpenSession>> {
         let storage = self.config(root).storage();
-        let resolve = |target: &str| match target.starts_with('~') {
-            true => Ok(self.env.path(target, root)),
-            false => storage.resolve(target),
-        };
+        let resolve = |target: &str| self.resolve(root, target);
         let path = match start {
             Start::Session(target) => Some(resolve(target)?),
             Start::Fork(target) => {
@@ -85,15 +93,17 @@ impl Workspace {
         let open = self.start(root, &selection.start).map_err(|error| remedy::for_opening(error, root))?;
         let (config, session) = (open.config(self), open.file.session());
         let mut entries = Vec::from_iter(selection.name.map(|name| NewEntry::name(&name)));
+        let mut level = selection.thinking;
         if selection.switch_model
             && let Some(given) = config.given_model()?
         {
             if session.model_at(session.position).is_some_and(|recorded| *recorded != given.model) {
                 entries.push(NewEntry::model(&given.model));
             }
-            let is_new = |level: &&str| session.thinking_at(session.position).is_some_and(|it| it != *level);
-            entries.extend(given.level.map(|level| level.name()).filter(is_new).map(NewEntry::thinking));
+            level = level.or(given.level.filter(|_| session.thinking_at(session.position).is_some()));
         }
+        let is_new = |level: &&str| session.thinking_at(session.position) != Some(*level);
+        entries.extend(level.map(ThinkingLevel::name).filter(is_new).map(NewEntry::thinking));
         open.note(entries)?;
         if selection.start == Start::LatestOrNew
             && !open.file.is_on_disk()

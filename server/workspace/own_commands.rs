@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::{OpenSession, Request};
+use super::{OpenSession, Request, models::only_match};
 use crate::{
     agent::Work,
     api::*,
     data::SentDraft,
     error::{ErrorKind, Result},
     input::commands::OwnCommand,
-    session::{Kind, ModelRef, message::StopReason, new_entry::NewEntry},
-    text::some_of,
+    session::{Kind, message::StopReason, new_entry::NewEntry},
 };
 
 enum Effect {
@@ -41,9 +40,14 @@ impl Request {
                 let info = request.name(NameParams { session, name }).await?;
                 Effect::Done(format!("The session is named \"{}\".", info.title))
             }
-            ("compact", instructions) => {
-                Effect::Done(request.compact(CompactParams { session, instructions }).await?.message)
+            ("autoname", model) => {
+                let info = request.auto_name(AutoNameParams { session, model }).await?;
+                Effect::Done(format!("The session is named \"{}\".", info.title))
             }
+            ("pin" | "archive", _) => self.toggle_shelf(session, name == "pin").await?,
+            ("compact", instructions) => Effect::Done(
+                request.compact(CompactParams { session, instructions, model: None, keep_from: None }).await?.message,
+            ),
             ("reload", _) => self.reload(open).await?,
             ("copy", _) => Effect::ForClient(Some(self.last_words(open).await?)),
             (_, argument) => Effect::ForClient(argument),
@@ -69,12 +73,19 @@ impl Request {
     /// It joins the queue before the models are listed, so that a prompt that is sent right after it gets the model.
     async fn choose_model(&self, open: &Arc<OpenSession>, wanted: &str) -> Result<Effect> {
         let entries = async {
-            let models = self.clone().models(SessionParams { session: open.runner.handle.clone() }).await?.models;
-            let models = models.into_iter().map(|it| ModelRef { provider: it.provider, model_id: it.model_id });
-            Ok(vec![NewEntry::model(&only_match(models.collect(), wanted)?)])
+            let models = self.clone().models(SessionParams { session: open.runner.handle.clone() }).await?;
+            Ok(vec![NewEntry::model(&only_match(models, wanted)?)])
         };
         let model = self.change(open, entries).await?.model;
         Ok(Effect::Done(format!("The model is {}.", model.map_or(wanted.to_owned(), |model| model.to_string()))))
+    }
+
+    async fn toggle_shelf(&self, session: String, is_pin: bool) -> Result<Effect> {
+        let info = self.clone().info(SessionParams { session }).await?;
+        let path = info.path.ok_or_else(|| ErrorKind::NothingToDo.because("An ephemeral session is in no list."))?;
+        let params = ShelveParams { paths: vec![path], undo: Some(if is_pin { info.pinned } else { info.archived }) };
+        let shelved = if is_pin { self.clone().pin(params).await } else { self.clone().archive(params).await };
+        Ok(Effect::Done(shelved?.message))
     }
 
     async fn reload(&self, open: &Arc<OpenSession>) -> Result<Effect> {
@@ -94,23 +105,5 @@ impl Request {
             said.unwrap_or_else(|| Err(ErrorKind::NothingToDo.because("There is no reply to copy yet.")))
         })
         .await
-    }
-}
-
-fn only_match(mut models: Vec<ModelRef>, wanted: &str) -> Result<ModelRef> {
-    let is_exact =
-        |it: &ModelRef| it.to_string().eq_ignore_ascii_case(wanted) || it.model_id.eq_ignore_ascii_case(wanted);
-    match models.iter().any(is_exact) {
-        true => models.retain(is_exact),
-        false => models.retain(|model| model.to_string().to_lowercase().contains(&wanted.to_lowercase())),
-    }
-    let names: Vec<_> = models.iter().map(ModelRef::to_string).collect();
-    match &models[..] {
-        [model] => Ok(model.clone()),
-        [] => Err(ErrorKind::InvalidParams.because(format!("No model matches \"{wanted}\". /model lists them."))),
-        _ => {
-            let names = some_of(&names.iter().map(String::as_str).collect::<Vec<_>>());
-            Err(ErrorKind::Ambiguous.because(format!("Several models match \"{wanted}\": {names}.")))
-        }
     }
 }

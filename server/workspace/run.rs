@@ -3,16 +3,13 @@
 
 use std::sync::Arc;
 
-use tracing::Instrument;
-
 use super::{OpenSession, Request, Workspace, remedy};
 use crate::{
-    agent::{Builtin, Engine, Run, Ticket, Work, next_model},
+    agent::{Builtin, Engine, Run, Ticket},
     api::*,
     config::Config,
     error::{Error, Result},
-    session::{EntryId, Ix, Kind, Session, json::Fields},
-    text::short_count,
+    session::EntryId,
 };
 
 pub(super) struct Finished<T> {
@@ -89,24 +86,6 @@ impl Request {
         Ok(Finished { value: result.map_err(|error| self.workspace.with_remedy(open, error))?, leaf })
     }
 
-    pub async fn compact(self, params: CompactParams) -> Result<Compacted> {
-        let open = self.workspace.open(&params.session)?;
-        let ticket = open.runner.queue.admit(Work::Summary, "compact", &self.cancel)?;
-        ticket.turn().await?;
-        let instructions = params.instructions.as_deref().filter(|text| !text.trim().is_empty());
-        let (mut run, engine) = self.begin(&open, ticket, None).await?;
-        let span = run.span.clone();
-        let compact = async {
-            // Checked here for both engines, so that Pi is not started for nothing.
-            let config = run.config.clone();
-            run.cursor.read(move |session, leaf| check_compactable(&config, session, leaf)).await?;
-            engine.compact(&mut run, instructions).await?;
-            run.cursor.read(compacted).await
-        };
-        let result = compact.instrument(span).await;
-        Ok(self.finish(&open, run, result).await?.value)
-    }
-
     pub async fn stop(self, params: SessionParams) -> Result<()> {
         self.workspace.open(&params.session)?.runner.queue.stop().await;
         Ok(())
@@ -115,22 +94,4 @@ impl Request {
     pub async fn answer(self, params: AnswerParams) -> Result<()> {
         self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer, params.reason)
     }
-}
-
-fn check_compactable(config: &Config, session: &Session, leaf: Option<Ix>) -> Result<()> {
-    let keep = config.compaction(next_model(config, session, leaf).as_ref())?.keep_recent_tokens;
-    session.context(leaf).require_cut(leaf, keep).map(drop)
-}
-
-fn compacted(session: &Session, leaf: Option<Ix>) -> Result<Compacted> {
-    let ix = session.ancestry(leaf).find(|&ix| session[ix].kind == Kind::Compaction).ok_or_else(Error::cancelled)?;
-    let entry = session.entry(ix)?;
-    let before = entry.count("tokensBefore");
-    let after = session.context(leaf).tokens()?;
-    Ok(Compacted {
-        entry_id: session[ix].id.clone(),
-        first_kept_entry_id: entry.text("firstKeptEntryId").into(),
-        tokens_before: before,
-        message: format!("Compacted from {} to about {} tokens.", short_count(before), short_count(after)),
-    })
 }

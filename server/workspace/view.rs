@@ -88,6 +88,15 @@ impl Request {
         .await
     }
 
+    /// In US dollars, of the turn that ends at `leaf`.
+    pub async fn turn_cost(self, handle: String, leaf: EntryId) -> Result<f64> {
+        self.read(move |it| {
+            let session = it.open(&handle)?.file.session();
+            Ok(session.turn_up_to(session.find(&leaf)?).into_iter().map(|ix| session[ix].cost).sum())
+        })
+        .await
+    }
+
     pub async fn transcript(self, params: TranscriptParams) -> Result<Transcript> {
         let cancel = self.cancel.clone();
         self.read(move |it| {

@@ -6,6 +6,8 @@ export interface Requests {
   "pi/peek": { params: PathParams, result: Peek };
   "pi/rename": { params: RenameParams, result: null };
   "pi/delete": { params: DeleteParams, result: Deleted };
+  "pi/pin": { params: ShelveParams, result: Shelved };
+  "pi/archive": { params: ShelveParams, result: Shelved };
   "pi/new": { params: NewParams, result: Info };
   "pi/resume": { params: ResumeParams, result: Info };
   "pi/info": { params: SessionParams, result: Info };
@@ -13,6 +15,7 @@ export interface Requests {
   "pi/release": { params: SessionParams, result: Released };
   "pi/reopen": { params: ReopenParams, result: Reopened };
   "pi/use": { params: SessionParams, result: null };
+  "pi/continueThere": { params: SessionParams, result: Info };
   "pi/busy": { params: NoParams, result: Busy };
   "pi/tree": { params: TreeParams, result: Tree };
   "pi/outline": { params: OutlineParams, result: Outline };
@@ -21,7 +24,7 @@ export interface Requests {
   "pi/transcript": { params: TranscriptParams, result: Transcript };
   "pi/render": { params: RenderParams, result: Rendered };
   "pi/context": { params: LeafParams, result: Context };
-  "pi/contextView": { params: SessionParams, result: ContextView };
+  "pi/contextView": { params: ContextViewParams, result: ContextView };
   "pi/branches": { params: SessionParams, result: Branches };
   "pi/compare": { params: CompareParams, result: Comparison };
   "pi/departure": { params: EntryParams, result: Departure };
@@ -33,7 +36,9 @@ export interface Requests {
   "pi/undoRestore": { params: UndoRestoreParams, result: Restored };
   "pi/blame": { params: BlameParams, result: Blame };
   "pi/label": { params: LabelParams, result: Info };
+  "pi/hide": { params: HideParams, result: Info };
   "pi/name": { params: NameParams, result: Info };
+  "pi/autoName": { params: AutoNameParams, result: Info };
   "pi/editContext": { params: EditContextParams, result: Info };
   "pi/fork": { params: EntryParams, result: Forked };
   "pi/clone": { params: SessionParams, result: Info };
@@ -112,13 +117,19 @@ export type Attachment = {
   /** LSP diagnostics of the file. Those outside the attached lines are left out. */
   diagnostics?: Array<Diagnostic> };
 
+export type AutoNameParams = { session: string,
+  /** As in `pi/compact`. */
+  model?: string };
+
 export type Blame = {
   /** In order. A line in none of them is unknown. */
   ranges: Array<BlameRange> };
 
 export type BlameParams = { uri: string,
   /** Default: the file on disk. */
-  text?: string };
+  text?: string,
+  /** Look at the sessions of every folder and worktree of the repository. */
+  repository?: boolean };
 
 /** Lines from 0 that one step wrote. `end` is exclusive. */
 export type BlameRange = { start: number, end: number,
@@ -175,7 +186,11 @@ export type ClientFeatures = {
   /** The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them. */
   questions?: boolean };
 
-export type CompactParams = { session: string, instructions?: string };
+export type CompactParams = { session: string, instructions?: string,
+  /** `provider/id`, or a part of it, for the summary alone. The session keeps its own. */
+  model?: string,
+  /** Keep all from the start of this entry's turn. Default: about `compaction.keepRecentTokens`. */
+  keepFrom?: EntryId };
 
 export type Compacted = { entryId: EntryId, firstKeptEntryId: EntryId, tokensBefore: number, message: string };
 
@@ -228,12 +243,16 @@ export type ContextStatus = "summarized" | "omitted" | "replaced";
 export type ContextView = { items: Array<ContextItem>, fullness: Fullness,
   /** Such as `████░░░░ 52k of 128k (41%)`. */
   bar: string,
-  /** What compacting now would do, in a sentence. */
+  /** What compacting now would do: how much goes and stays, and which turns. */
   compaction: string,
   /** Whether there is anything to summarise. */
   compactable: boolean };
 
-export type DeleteParams = { path: string,
+export type ContextViewParams = { session: string,
+  /** As in `pi/compact`, for the preview. */
+  keepFrom?: EntryId };
+
+export type DeleteParams = { path: string, morePaths?: Array<string>,
   /** Skip the trash. Ask the user again before sending this after a `noTrash` error. */
   permanent?: boolean };
 
@@ -351,7 +370,9 @@ export type Filter = "default" | "no-tools" | "user-only" | "labeled-only" | "al
 
 export type ForkTreeParams = { session: string,
   /** The project that the copy belongs to. */
-  root?: string };
+  root?: string,
+  /** Leave the hidden branches out. */
+  withoutHidden?: boolean };
 
 export type Forked = { editorText?: string,
   /** The handle for other requests. */
@@ -360,8 +381,10 @@ export type Forked = { editorText?: string,
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
   rootPath: string, name?: string,
-  /** The name, or else the first prompt, as one safe line. */
-  title: string, leafId?: EntryId,
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
+  title: string,
+  /** It has a file. */
+  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -393,6 +416,12 @@ export type Fullness = { tokens: number,
   /** Absent when the model is unknown. */
   window?: number, percent?: number };
 
+export type HideParams = { session: string,
+  /** The branches through it are hidden, back to where they left the rest. With `undo`, none means all. */
+  entryId?: EntryId,
+  /** Show them again. */
+  undo?: boolean };
+
 export type History = {
   /** The newest first, each once. */
   prompts: Array<string> };
@@ -405,9 +434,11 @@ export type HistoryParams = { session: string,
 
 export type Hit = { path: string, entryId: EntryId, snippet: string, role: string,
   /** Of the session. */
-  title: string, age: string };
+  title: string, age: string, place?: string, archived?: boolean };
 
-export type Hits = { hits: Array<Hit> };
+export type Hits = { hits: Array<Hit>,
+  /** Others follow. A larger `limit` or `offset` gives them. */
+  more: boolean };
 
 /** Only `\n` ends a line here. A change that has no lines, such as a deleted or binary file, is one hunk from 0 to 0. */
 export type Hunk = { id: string,
@@ -441,8 +472,10 @@ export type Info = {
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
   rootPath: string, name?: string,
-  /** The name, or else the first prompt, as one safe line. */
-  title: string, leafId?: EntryId,
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
+  title: string,
+  /** It has a file. */
+  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -485,7 +518,13 @@ export type Level = "info" | "warning" | "error";
 
 export type ListParams = { root?: string,
   /** Every project's sessions. */
-  all?: boolean, query?: string, namedOnly?: boolean,
+  all?: boolean,
+  /** Those of every folder and worktree of the root's git repository. */
+  repository?: boolean,
+  /** Only the archived ones. Otherwise they are left out, unless there is a query. */
+  archived?: boolean,
+  /** After the others, also those of folders that are gone and that seem to have been this project. */
+  moved?: boolean, query?: string, namedOnly?: boolean,
   /** Default `threaded`, which is `relevance` while there is a query. */
   sort?: Sort, offset?: number, limit?: number };
 
@@ -494,14 +533,20 @@ export type Listed = { id: string, path: string, cwd: string, name?: string,
   firstMessage: string, messageCount: number, created: string,
   /** The time of the last message. */
   modified: string, parentSession?: string,
-  /** The name, or else the first message, as one safe line. */
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
   title: string,
   /** Such as `3h`. */
   age: string,
   /** In the `threaded` order: how many parents are above it, and the connectors to draw. */
   depth: number, prefix: string,
   /** Absent if it is idle, or not open in this server. */
-  state?: RunState };
+  state?: RunState, pinned?: boolean, archived?: boolean,
+  /** It is listed because of `moved`. */
+  moved?: boolean,
+  /** With `repository` or `all`: the git branch that its worktree was on at its last message, where that is known. */
+  branch?: string,
+  /** Its folder, unless that is the root, and its branch, as one safe line. */
+  place?: string };
 
 export type ListedPlace = { uri?: string,
   /** From 0. */
@@ -509,7 +554,9 @@ export type ListedPlace = { uri?: string,
   /** As in LSP. */
   severity?: number };
 
-export type Listing = { sessions: Array<Listed>, total: number };
+export type Listing = { sessions: Array<Listed>, total: number,
+  /** How many sessions of the scope are archived. */
+  archived: number };
 
 export type LiveItem = {
   /** One line. */
@@ -578,6 +625,8 @@ export type Options = {
   trustedFolders?: Array<string>, sessionDir?: string,
   /** `provider/id`, or a part of an id, for new sessions. `:level` after it sets the thinking level. */
   model?: string,
+  /** As Pi's `--tools`: names and patterns that replace the default tools, or `+name` and `-name`. */
+  tools?: Array<string>,
   /** Default: `pi` on PATH. */
   piPath?: string,
   /** Default `https://api.github.com`. */
@@ -606,6 +655,8 @@ export type OutlineParams = { session: string, filter?: Filter, query?: string,
   turns?: boolean,
   /** An entry to show whatever the filter. */
   also?: EntryId,
+  /** As in `pi/tree`. */
+  hidden?: boolean,
   /** The key of the item whose children are wanted. Default: the top. */
   parent?: string,
   /** Also give the keys that lead to this entry, or to the position for `""`. */
@@ -699,7 +750,9 @@ export type Remedy = {
   /** For the button. */
   title: string, method: string, params: Record<string, unknown>,
   /** Whether to send the failed request again afterwards. If the remedy gives another session, send it there. */
-  retry: boolean };
+  retry: boolean,
+  /** A second way, to offer beside this one. */
+  other?: Remedy };
 
 export type RenameParams = { path: string, name: string };
 
@@ -720,8 +773,10 @@ export type Reopened = {
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
   rootPath: string, name?: string,
-  /** The name, or else the first prompt, as one safe line. */
-  title: string, leafId?: EntryId,
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
+  title: string,
+  /** It has a file. */
+  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -760,8 +815,10 @@ export type Repaired = {
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
   rootPath: string, name?: string,
-  /** The name, or else the first prompt, as one safe line. */
-  title: string, leafId?: EntryId,
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
+  title: string,
+  /** It has a file. */
+  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -842,7 +899,9 @@ export type Row = {
   /** With `current`: this is not the position, which is hidden below it. */
   positionBelow?: boolean,
   /** The files are here, or at a hidden entry below, and not at the position. */
-  files?: boolean, label?: string, labelTime?: string,
+  files?: boolean,
+  /** It is on a branch that the user has hidden. */
+  hidden?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
   labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus,
   /** With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's. */
@@ -865,7 +924,7 @@ export type SaveDraftParams = { session: string,
   /** What a replacement or a label is for. */
   entryId?: EntryId };
 
-export type SearchParams = { query: string, root?: string, all?: boolean,
+export type SearchParams = { query: string, root?: string, all?: boolean, repository?: boolean, offset?: number,
   /** Default 100. Newer sessions come first. */
   limit?: number };
 
@@ -890,6 +949,14 @@ export type Shared = {
   url: string,
   /** Where it can be deleted. */
   gistUrl: string, redactions: number };
+
+export type ShelveParams = { paths: Array<string>,
+  /** Unpin them, or bring them back from the archive. */
+  undo?: boolean };
+
+export type Shelved = {
+  /** How many were not so already. */
+  changed: number, message: string };
 
 export type Side = { entryId: EntryId, title: string, prompts: Array<string>, lastAnswer?: string, changedFiles: Array<string>, tokens: number, cost: number,
   /** All of the above under the same headings on both sides, for a diff view. */
@@ -965,7 +1032,9 @@ export type TreeEntry = { id: EntryId, kind: Kind,
   /** With `current`: this is not the position, which is hidden below it. */
   positionBelow?: boolean,
   /** The files are here, or at a hidden entry below, and not at the position. */
-  files?: boolean, label?: string, labelTime?: string,
+  files?: boolean,
+  /** It is on a branch that the user has hidden. */
+  hidden?: boolean, label?: string, labelTime?: string,
   /** `labelTime`, short and in local time. */
   labelTimeText?: string, time: string, model?: string, cost?: number, context?: ContextStatus,
   /** With `turns`, for a prompt, a summary or a compaction. `status` and `cost` are then the turn's. */
@@ -982,6 +1051,8 @@ export type TreeParams = { session: string,
   unfolded?: Array<EntryId>,
   /** An entry to show whatever the filter. */
   also?: EntryId,
+  /** Show the hidden branches too. So do a query, the filter `all`, and an `also` that is on one. */
+  hidden?: boolean,
   /** Rows whose descendants are hidden. */
   folded?: Array<EntryId>, offset?: number,
   /** Default: all rows. */

@@ -56,7 +56,11 @@ impl RunningPi {
             }
             pi.stop().await;
         }
-        Ok(slot.insert(Self {
+        Ok(slot.insert(Self::start(config, session).await?))
+    }
+
+    pub async fn start(config: &Arc<Config>, session: Opened<'_>) -> Result<Self> {
+        Ok(Self {
             setup: setup_of(config).await?,
             connection: Connection::new(Process::start(config, session)?),
             last_used: Instant::now(),
@@ -64,7 +68,7 @@ impl RunningPi {
             trusted: config.trusted,
             last_known: None,
             copied: HashSet::new(),
-        }))
+        })
     }
 
     /// One that was only started ahead is killed, so that no extension tidies up after work that was never done.

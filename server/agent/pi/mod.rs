@@ -10,6 +10,7 @@ mod models;
 mod process;
 mod relay;
 mod rpc;
+mod scribe;
 mod setup;
 mod steering;
 
@@ -24,7 +25,7 @@ use rpc::{Call, Command};
 use serde::de::IgnoredAny;
 use tokio::sync::Mutex;
 
-use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserShellCommand, live::Live};
+use super::{Engine, Event, Outcome, Question, QuestionKind, Run, Save, UserShellCommand, live::Live, scribe::Scribe};
 use crate::{
     config::{Config, commands::UserCommand, models::Model},
     error::{Error, ErrorKind, Result, blocking},
@@ -256,6 +257,10 @@ impl Engine for Pi {
 
     async fn compact(&self, run: &mut Run, instructions: Option<&str>) -> Result<()> {
         self.perform(run, Task::Compact(instructions)).await?.result.map(drop)
+    }
+
+    async fn scribe(&self, run: &Run, model: Option<ModelRef>) -> Result<Box<dyn Scribe>> {
+        Ok(Box::new(self.start_scribe(run, model).await?))
     }
 
     async fn leave(&self, run: &mut Run, entry: &EntryId, instructions: Option<&str>) -> Result<()> {

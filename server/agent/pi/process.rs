@@ -67,6 +67,9 @@ impl Process {
             Opened::InMemory => command.arg("--no-session"),
         };
         command.arg(if config.trusted { "--approve" } else { "--no-approve" });
+        if let Some(tools) = &config.env.options.tools {
+            command.arg("--tools").arg(tools.join(","));
+        }
         // By this, our extension for terminal Pi knows to do nothing.
         command.env("PITREE_PARENT", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

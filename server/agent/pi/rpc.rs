@@ -9,7 +9,7 @@ use crate::{
     agent::Level,
     config::model_spec::ModelSpec,
     session::{
-        EntryId,
+        EntryId, ModelRef,
         message::{Block, StopReason, text_of},
     },
 };
@@ -236,6 +236,14 @@ pub enum Call<'a> {
         entry_count: usize,
         last_id: Option<&'a EntryId>,
     },
+    /// One request to a model, which no session records.
+    Write {
+        model: &'a ModelRef,
+        system: &'a str,
+        text: String,
+        reasoning: Option<&'a str>,
+        max_tokens: u64,
+    },
     BeginPrompt,
     /// Waits for the turns that other extensions have started.
     Settle,
@@ -249,6 +257,7 @@ lenient! {
         pub error: Option<String>,
         /// The file tools that an extension of the user's provides.
         pub overridden: Vec<String>,
+        pub reply: Value,
     }
 }
 

@@ -70,6 +70,15 @@ pub fn declarations(config: &Config) -> Vec<Value> {
     enabled.map(|(name, (description, parameters))| json!({ "name": name, "description": description, "parameters": parameters })).collect()
 }
 
+/// Says which of the tools that `--tools` names are not ours.
+pub fn note_on_missing(config: &Config) -> Option<String> {
+    let given = config.env.options.tools.iter().flatten().map(|name| name.trim_start_matches('+'));
+    let missing: Vec<_> =
+        given.filter(|name| !name.starts_with('-') && !name.contains('*') && !NAMES.contains(name)).collect();
+    let (missing, ours) = (missing.join(", "), NAMES.join(", "));
+    (!missing.is_empty()).then(|| format!("The built-in engine runs without {missing}: its tools are {ours}."))
+}
+
 /// The tools of one run.
 pub struct Toolbox {
     checkpoints: Recording,

@@ -24,6 +24,14 @@ export default function (pi) {
       context.navigateTree(entryId, { summarize: true, customInstructions: instructions }),
     release: () => void Object.assign(shared, { hasSession: false, isPrompting: false }),
 
+    async write({ model, system, text, reasoning, maxTokens }, { modelRegistry: models }) {
+      const request = { systemPrompt: system, messages: [{ role: "user", content: text, timestamp: Date.now() }] };
+      const options = { reasoning, maxTokens, cacheRetention: "none" };
+      return {
+        reply: await models.streamSimple(models.find(model.provider, model.modelId), request, options).result(),
+      };
+    },
+
     beginPrompt(_, context) {
       shared.isPrompting = true;
       noteSelection(context, pi.getThinkingLevel());
