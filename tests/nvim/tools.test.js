@@ -18,13 +18,13 @@ test("the resume picker searches, previews, sorts, renames and deletes", async (
   const { nvim } = await setUp(t, { prepare });
   await nvim.do(":PiTree resume<CR>", "this project · threaded · 3", /About parsers.*\n.*└ A fork of it/);
   await nvim.picture("nvim-resume");
-  await nvim.do("<Tab>", "all projects", "Far away");
+  await nvim.do("<Tab><Tab>", "all projects", "Far away");
   await nvim.do("<C-n>", "named · 1 ");
   await nvim.do("<C-n><C-s><C-p>", "recent · 4", ".jsonl");
   await nvim.do("<C-p>re:(", "pattern");
   await nvim.do("<C-u>pratt", "recent · 1 ", "Use a Pratt parser");
   await nvim.do("<C-r>", "Name:");
-  await nvim.do("Parsing<CR>", /Parsing +project +2 /);
+  await nvim.do("Parsing<CR>", /Parsing +2 /);
   await nvim.do("<C-d>", "Move “Parsing” to the trash?");
   await nvim.do("<CR>", "Nothing found.");
   assert(!fs.existsSync(plain));

@@ -34,7 +34,7 @@ end
 ---@param root string
 ---@return pitree.BlameRange[]
 local function ranges_of(buffer, root)
-  local params = { uri = vim.uri_from_bufnr(buffer), text = buffer_text.get(buffer) }
+  local params = { uri = vim.uri_from_bufnr(buffer), text = buffer_text.get(buffer), repository = true }
   server.start_for(root)
   return server.request("pi/blame", params).ranges
 end

@@ -16,10 +16,12 @@ local review = require("pitree.review")
 local review_list = require("pitree.review_list")
 local server = require("pitree.server")
 local session_picker = require("pitree.session_picker")
+local shelves = require("pitree.shelves")
 local status = require("pitree.status")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
+local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 -- It draws by itself, from when a session is open.
@@ -71,6 +73,20 @@ function commands.name(name)
   end)
 end
 
+function commands.autoname(model)
+  operations.auto_name(workspace.get(), model)
+end
+
+for _, method in ipairs({ "pin", "archive" }) do
+  commands[method] = function()
+    shelves.toggle(method, { workspace.get():request("info") })
+  end
+end
+
+function commands.delete()
+  shelves.delete({ workspace.get():request("info") })
+end
+
 function commands.session()
   ui.show_table("Session", workspace.get():request("info").facts)
 end
@@ -91,6 +107,13 @@ function commands.clone()
   ui.notify("Cloned the active branch into a new session.")
 end
 
+function commands.clone_without_hidden()
+  local session = workspace.get()
+  unsaved.flush(session)
+  workspace.open(session.root, "forkTree", { session = session.info.session, withoutHidden = true })
+  ui.notify("This is a copy without the hidden branches; the original is untouched.")
+end
+
 function commands.repair(path)
   local root = workspace.root()
   path = path or workspace.get().info.path or task.fail("An ephemeral session has no file.")
@@ -99,7 +122,7 @@ function commands.repair(path)
 end
 
 function commands.compact(instructions, options)
-  operations.compact(workspace.get(), instructions, options.bang)
+  operations.compact(workspace.get(), { instructions = instructions }, options.bang)
 end
 
 function commands.continue(text, options)

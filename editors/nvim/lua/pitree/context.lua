@@ -74,7 +74,12 @@ function M.open(shown)
     panel.open(shown, id)
   end
   function handlers.compact()
-    operations.compact(shown, nil, true)
+    operations.compact(shown, {}, true)
+  end
+  function handlers.compact_before()
+    local id = entry()
+    pane:close()
+    operations.compact(shown, { keepFrom = id })
   end
   pane:bind("context", handlers)
 end

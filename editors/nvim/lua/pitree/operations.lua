@@ -1,5 +1,6 @@
 --- What the user can do to a session, with the questions that go with it. Keys and commands both end here.
 local buffers = require("pitree.buffers")
+local compaction = require("pitree.compaction")
 local dialog = require("pitree.dialog")
 local drafts = require("pitree.drafts")
 local remedy = require("pitree.remedy")
@@ -102,17 +103,25 @@ function M.fork(session, id)
 end
 
 ---@param session pitree.Session
----@param instructions string?
+---@param wishes pitree.CompactionWishes
 ---@param asked boolean? The user has seen what it would do.
-function M.compact(session, instructions, asked)
-  local view = session:request("contextView")
-  if view.compactable and not asked then
-    dialog.confirm(view.compaction, "Compact")
+function M.compact(session, wishes, asked)
+  if not asked then
+    compaction.ask(session, wishes)
   end
   local compacted = with_remedy(session, function(target)
-    return target:request("compact", { instructions = instructions })
+    return target:request("compact", wishes)
   end)
   ui.notify(compacted.message)
+end
+
+---@param session pitree.Session
+---@param model string?
+function M.auto_name(session, model)
+  local info = with_remedy(session, function(target)
+    return target:request("autoName", { model = model })
+  end)
+  ui.notify(("The session is named “%s”."):format(info.title))
 end
 
 ---@param session pitree.Session

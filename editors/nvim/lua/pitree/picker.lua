@@ -7,15 +7,19 @@ local ui = require("pitree.ui")
 
 local M = {}
 
+--- So many more come each time that the user reaches the end.
+local PAGE = 200
+
 ---@class pitree.PickerSpec
 ---@field title fun(): string
 ---@field query string?
----@field fetch fun(query: string, on_sent: fun(cancel: function)): any[]
+---@field fetch fun(query: string, on_sent: fun(cancel: function), limit: integer): any[], boolean? Also whether `limit` has left some out.
 ---@field line fun(item: any, width: integer): pitree.Chunk[]
 ---@field key (fun(item: any): string)? Lets the selection stay with its item when the order changes.
 ---@field preview (fun(item: any, query: string): { markdown: string, match: string? })?
 ---@field on_open fun(fetch: function)? Gets the function that fetches the list again.
----@field actions table<string, fun(item: any)>? The list is fetched again after each.
+---@field switches table<string, function>? They change what is listed.
+---@field actions table<string, fun(item: any): boolean?>? After each the list is fetched again. True moves on to the next item.
 
 ---@param with_preview boolean
 ---@return table<string, vim.api.keyset.win_config>
@@ -49,19 +53,16 @@ function M.pick(spec)
   ui.set_options(windows.input, { wrap = false, statuscolumn = "%#PiTreeKey#› " })
   ui.set_lines(buffers.input, 0, -1, { spec.query or "" })
   vim.bo[buffers.input].modifiable = true
-  local names = vim.tbl_keys(spec.actions or {})
-  if #names > 0 then
-    vim.api.nvim_win_set_config(
-      windows.list,
-      { footer = { { " " .. actions.hint("picker", names) .. " ", "PiTreeDim" } } }
-    )
+  for window, keys in pairs({ [windows.input] = spec.switches, [windows.list] = spec.actions }) do
+    local hint = actions.hint("picker", vim.tbl_keys(keys))
+    vim.api.nvim_win_set_config(window, { footer = { { " " .. hint .. " ", "PiTreeDim" } } })
   end
   if spec.preview then
     ui.as_markdown(buffers.preview)
     ui.set_options(windows.preview, { conceallevel = 2 })
   end
 
-  local items, at, fetched = {}, 1, nil
+  local items, at, fetched, limit, has_more = {}, 1, nil, PAGE, false
   ---@type table<string, pitree.Pane>
   local parts = {}
   local function is_open()
@@ -106,22 +107,24 @@ function M.pick(spec)
       return
     end
     local asked = query()
-    local ok, found = pcall(spec.fetch, asked, function(given)
+    limit = asked == fetched and limit or PAGE
+    local ok, found, more = pcall(spec.fetch, asked, function(given)
       cancel = given
-    end)
+    end, limit)
     cancel = nil
     if not is_open() or (not ok and task.kind(found) == "cancelled") then
       return
     end
     local lines, width = {}, vim.api.nvim_win_get_width(windows.list)
     local selected = items[at] and spec.key and spec.key(items[at])
-    items = ok and found or {}
+    items, has_more = ok and found or {}, ok and more == true
     for index, item in ipairs(items) do
       lines[index] = spec.line(item, width)
       if selected and spec.key(item) == selected then
         at = index
       end
     end
+    lines[#lines + 1] = has_more and { { " There are more; move down for them.", "PiTreeDim" } } or nil
     lines[1] = lines[1]
       or { { " " .. (ok and "Nothing found." or task.message(found)), ok and "PiTreeDim" or "PiTreeFailed" } }
     ui.draw(buffers.list, 0, -1, lines)
@@ -134,13 +137,33 @@ function M.pick(spec)
     vim.cmd.startinsert({ bang = true })
   end
 
+  local is_down = false
+  local function take_down()
+    if is_down then
+      return
+    end
+    is_down = true
+    cancel_fetch()
+    vim.cmd.stopinsert()
+    if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then
+      vim.api.nvim_set_current_win(from)
+    end
+    for _, pane in pairs(parts) do
+      pane:close()
+    end
+  end
+
   local chosen = task.await(function(done)
     for name, window in pairs(windows) do
       parts[name] = panes.new(window, done)
     end
     local acting = false
     local handlers = {
-      close = done,
+      close = function()
+        done(nil)
+        -- At once, since keys that are typed ahead are meant for what lies below.
+        take_down()
+      end,
       accept = function()
         while is_open() and fetched ~= query() do
           fetch()
@@ -150,22 +173,29 @@ function M.pick(spec)
       end,
       next = function()
         move(at + 1)
+        if has_more and at == #items then
+          limit = #items + PAGE
+          fetch()
+        end
       end,
       previous = function()
         move(at - 1)
       end,
     }
-    for name, act in pairs(spec.actions or {}) do
+    for name, act in pairs(vim.tbl_extend("error", spec.switches or {}, spec.actions or {})) do
       handlers[name] = function()
         acting = true
-        local ok, failure = pcall(act, items[at])
+        local ok, outcome = pcall(act, items[at])
         acting = false
+        if outcome == true then
+          move(at + 1)
+        end
         if is_open() then
           type_on()
           fetch()
         end
         if not ok then
-          error(failure)
+          error(outcome)
         end
       end
     end
@@ -191,14 +221,7 @@ function M.pick(spec)
       spec.on_open(fetch)
     end
   end)
-  cancel_fetch()
-  vim.cmd.stopinsert()
-  if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then
-    vim.api.nvim_set_current_win(from)
-  end
-  for _, pane in pairs(parts) do
-    pane:close()
-  end
+  take_down()
   return chosen or task.cancel()
 end
 
@@ -224,8 +247,9 @@ function M.pick_from(title, items, typed)
     title = function()
       return title
     end,
-    fetch = function(query)
-      return vim.list_slice(query == "" and items or vim.fn.matchfuzzy(items, query, { key = "text" }), 1, 500)
+    fetch = function(query, _, limit)
+      local found = query == "" and items or vim.fn.matchfuzzy(items, query, { key = "text" })
+      return vim.list_slice(found, 1, limit), #found > limit
     end,
     line = function(item, width)
       return M.two_columns(

@@ -38,8 +38,9 @@ function M.search(session, query)
     title = function()
       return "Earlier prompts"
     end,
-    fetch = function(words, on_sent)
-      return session:request("history", { query = words }, on_sent).prompts
+    fetch = function(words, on_sent, limit)
+      local prompts = session:request("history", { query = words, limit = limit }, on_sent).prompts
+      return prompts, #prompts == limit
     end,
     line = function(text, width)
       return picker.two_columns({ { (text:sub(1, 1000):gsub("%c+", " ")) } }, "", width)

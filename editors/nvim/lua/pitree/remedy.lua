@@ -24,9 +24,8 @@ function M.attempt(send, before_retry)
     if not remedy or ui.keys_typed() ~= keys_before or vim.fn.mode() == "c" then
       error(result)
     end
-    if dialog.menu(result.message, { remedy.title, "Cancel" }, { unexpected = true }) ~= 1 then
-      task.cancel()
-    end
+    local titles = remedy.other and { remedy.title, remedy.other.title, "Cancel" } or { remedy.title, "Cancel" }
+    remedy = ({ remedy, remedy.other })[dialog.menu(result.message, titles, { unexpected = true })] or task.cancel()
     local outcome = server.request(remedy.method, remedy.params)
     if not remedy.retry then
       return outcome

@@ -84,6 +84,7 @@ function M.tree(row, times, marked, width)
     { row.marker .. " ", row.current and "PiTreePosition" or row.active and "PiTreeActive" or "PiTreeConnector" },
     { row.folded and ("▸%d "):format(row.folded) or twisty, "PiTreeKey" },
     { turn and not turn.open and turn.branches > 0 and ("├%d "):format(turn.branches) or "", "PiTreeKey" },
+    { row.hidden and "(hidden) " or "", "PiTreeDim" },
     { row.files and "▣ files " or "", "PiTreeFiles" },
     { marked and "A⇄ " or "", "PiTreePosition" },
   }, M.speaker_and_text(turn and row.kind == "user" and vim.tbl_extend("force", row, { role = "" }) or row, label))

@@ -33,6 +33,7 @@ local HOLD_MS = 1000
 ---@field settling boolean? The row at the cursor is about to change, so keys wait.
 ---@field target string? The entry that the cursor is to go to; "" is the position.
 ---@field place { id: string, line: integer }? The entry that the cursor stands for, hidden or not, until it moves.
+---@field hidden boolean? Hidden branches are shown.
 ---@field also string? An entry that is shown whatever the filter.
 ---@field width integer? What the rows were fitted to.
 ---@field cancel function? Ends the request that is under way.
@@ -49,6 +50,8 @@ end
 local function draw_bar()
   local notes = { view.filter ~= "default" and view.filter or nil }
   notes[#notes + 1] = view.session.info.filesAt and "▣ files elsewhere"
+  local hidden = view.session.info.hiddenBranches
+  notes[#notes + 1] = hidden > 0 and hidden .. " hidden" or nil
   notes[#notes + 1] = view.query and "/" .. view.query
   notes[#notes + 1] = view.total > 0 and ("%d/%d"):format(cursor_line(), view.total) or nil
   local waiting = { view.session:question() and "Waiting for you · " or "", "PiTreeQuestion" }
@@ -115,6 +118,7 @@ update = task.coalesced(function()
     filter = asked.filter,
     query = asked.query,
     also = asked.also,
+    hidden = asked.hidden,
     turns = asked.turns,
     unfolded = vim.tbl_keys(asked.unfolded),
     folded = vim.tbl_keys(asked.folded),

@@ -154,6 +154,18 @@ function M.handlers(panel)
       shown.filter, shown.folded, shown.also =
         filters[(vim.fn.index(filters, shown.filter) + 1) % #filters + 1], {}, nil
     end),
+    hide = function()
+      local row = tree.row_at_cursor()
+      view().session:request("hide", { entryId = row.id, undo = row.hidden })
+      view().also = nil
+      tree.refresh(row.id)
+    end,
+    hidden = rearranging(function(shown)
+      shown.hidden, shown.also = not shown.hidden, nil
+    end),
+    compact_before = function()
+      operations.compact(view().session, { keepFrom = tree.row_at_cursor().id })
+    end,
     compare = function()
       local first, id = view().marked, tree.row_at_cursor().id
       view().marked = not first and id or nil

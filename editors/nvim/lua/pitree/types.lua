@@ -7,6 +7,10 @@
 ---@field path string? Absent for an ephemeral session.
 ---@field cwd string
 ---@field rootPath string
+---@field saved boolean
+---@field pinned boolean
+---@field archived boolean
+---@field hiddenBranches integer
 ---@field name string?
 ---@field title string
 ---@field leafId string?
@@ -55,6 +59,7 @@
 ---@field text string
 ---@field prefix string
 ---@field marker string
+---@field hidden boolean?
 ---@field active boolean
 ---@field current boolean
 ---@field positionBelow boolean?
@@ -190,3 +195,4 @@
 ---@field method string
 ---@field params table
 ---@field retry boolean
+---@field other pitree.Remedy? A second way out.

@@ -207,7 +207,12 @@ local function before_exit()
   vim.wait(EXIT_PATIENCE_MS, function()
     return next(in_flight) == nil
   end, 5)
-  for _, text in pairs(held) do
+  -- The file's last text comes back into the prompt box.
+  local texts = vim.tbl_values(held)
+  table.sort(texts, function(a, b)
+    return a.typed.place ~= "prompt" and b.typed.place == "prompt"
+  end)
+  for _, text in ipairs(texts) do
     local ephemeral = text.session and not text.session.info.path
     if not ephemeral and text.typed.text:find("%S") then
       add_to_draft_file(text.root, text.typed.text)

@@ -18,6 +18,9 @@ local by_root = {}
 local last_root
 local last_crash = -math.huge
 
+--- For whoever shows the list of sessions.
+function M.on_list_change() end
+
 --- Opening and releasing take turns, or a session could be released just as it is opened again.
 local in_turn = task.one_at_a_time()
 
@@ -209,11 +212,11 @@ function M.show(info)
   return session
 end
 
---- After the file at `path` was deleted.
----@param path string
-function M.forget(path)
+--- After the sessions at `paths` were to be deleted. The server has closed those that were.
+---@param paths string[]
+function M.forget_closed(paths)
   for _, session in ipairs(sessions.all()) do
-    if session.info.path == path then
+    if vim.list_contains(paths, session.info.path) and not pcall(session.request, session, "info") then
       local in_use = by_root[session.root] == session
       session:forget()
       if in_use then
@@ -272,6 +275,7 @@ end
 -- The first session that another program writes takes the place of a stand-in.
 server.handlers["pi/didChangeList"] = function(params)
   local root = params.root and vim.fs.normalize(vim.uri_to_fname(params.root))
+  M.on_list_change()
   task.run(in_turn, function()
     if not is_untouched_stand_in(connected(root)) then
       return

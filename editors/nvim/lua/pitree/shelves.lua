@@ -1,0 +1,57 @@
+--- Putting sessions in order: pinning, archiving and deleting one or several.
+local dialog = require("pitree.dialog")
+local remedy = require("pitree.remedy")
+local server = require("pitree.server")
+local task = require("pitree.task")
+local ui = require("pitree.ui")
+local workspace = require("pitree.workspace")
+
+local M = {}
+
+--- Of a question that lists them.
+local TITLES_SHOWN = 8
+
+--- A session, open or not. One that has no file yet says so.
+---@alias pitree.Shelvable { path: string?, title: string, pinned: boolean?, archived: boolean?, saved: boolean? }
+
+---@param sessions pitree.Shelvable[]
+---@return string[]
+local function paths_of(sessions)
+  return vim.tbl_map(function(session)
+    return session.path or task.fail("An ephemeral session has no file.")
+  end, sessions)
+end
+
+--- Takes it back if all of them are so already.
+---@param method "pin"|"archive"
+---@param sessions pitree.Shelvable[]
+function M.toggle(method, sessions)
+  local undo = vim.iter(sessions):all(function(session)
+    return session[method == "pin" and "pinned" or "archived"]
+  end)
+  ui.notify(server.request("pi/" .. method, { paths = paths_of(sessions), undo = undo }).message)
+end
+
+---@param sessions pitree.Shelvable[]
+function M.delete(sessions)
+  local paths = paths_of(sessions)
+  local lines = { ("Move %d sessions to the trash?"):format(#sessions) }
+  for at, session in ipairs(vim.list_slice(sessions, 1, TITLES_SHOWN + 1)) do
+    lines[at + 1] = at > TITLES_SHOWN and "…" or ui.truncate(session.title, 60)
+  end
+  if #sessions > 1 then
+    dialog.confirm(table.concat(lines, "\n"), "Move them to the trash")
+  elseif sessions[1].saved ~= false then
+    dialog.confirm(("Move “%s” to the trash?"):format(sessions[1].title), "Move it to the trash")
+  end
+  local ok, failure = pcall(remedy.attempt, function()
+    return server.request("pi/delete", { path = paths[1], morePaths = vim.list_slice(paths, 2) })
+  end)
+  -- Also after a failure, by which some may have gone.
+  workspace.forget_closed(paths)
+  if not ok then
+    error(failure)
+  end
+end
+
+return M
