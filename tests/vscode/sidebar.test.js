@@ -49,8 +49,6 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
 
   box.settings({ compaction: { keepRecentTokens: 10 } });
   await code.say("/compact keep the numbers");
-  await code.see(/Compacting summarises \d+ items/);
-  await code.input.press("Enter");
   await code.position("compacted");
   assert.match(JSON.stringify(model.requests.map((it) => it.body)), /keep the numbers/);
 
@@ -134,7 +132,9 @@ test("sessions of two folders: resume, search, rename, clone, delete", async (t)
   await code.chat.locator(".previewed", { hasText: "a needle here" }).waitFor();
   await code.command("Pi: Resume a Session");
   await code.option("└ A fork of it").waitFor();
-  await code.button("This project or all");
+  await code.button("This project, its repository or all");
+  await code.see("this repository · threaded · 2");
+  await code.button("This project, its repository or all");
   await code.input.fill("redis");
   await code.see("all projects · threaded · 1");
   await code.input.press("Escape");

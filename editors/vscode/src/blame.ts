@@ -66,7 +66,7 @@ export class Blame {
   }
 
   private async rangesOf(document: vscode.TextDocument, progress?: Progress): Promise<BlameRange[]> {
-    const params = { uri: document.uri.toString(), text: document.getText() };
+    const params = { uri: document.uri.toString(), text: document.getText(), repository: true };
     return (await this.sessions.server.request("pi/blame", params, progress)).ranges;
   }
 

@@ -17,6 +17,7 @@ import { explainOutcome, type Review, type ReviewTarget } from "./review";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import type { SessionRow } from "./sessionsView";
+import { Shelves } from "./shelves";
 import type { TreeNode, TreeView } from "./treeView";
 import { cancel, Failure, input, pick } from "./ui";
 
@@ -41,6 +42,7 @@ const isThread = (given: unknown) => typeof given === "object" && given !== null
 export function commands(parts: Parts): Record<string, (given: unknown, all?: unknown) => unknown> {
   const { sessions, operations, tree, conversation, box, diffs, blame, review, inline, labels, replacements } = parts;
   const { server } = sessions;
+  const shelves = new Shelves(sessions);
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
 
@@ -100,7 +102,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     async resume(given) {
       const { root = sessions.root, session, key } = row(given);
       const named = words(given) ?? session ?? key;
-      const chosen = named === undefined ? await pickSession(sessions, root) : row(given);
+      const chosen = named === undefined ? await pickSession(sessions, root, row(given).archived) : row(given);
       if (chosen.key === undefined) await sessions.resume(root, words(given) ?? chosen.session?.path);
       else sessions.use(sessions.byKey(chosen.key) ?? cancel());
       tree.reveal("");
@@ -122,11 +124,18 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const { root = sessions.root, session } = row(given);
       await operations.clone(await (session ? sessions.resume(root, session.path) : active()));
     },
-    async delete(given) {
-      const { path, title } = row(given).session ?? (await active()).info;
-      if (!path) throw new Failure("An ephemeral session has no file.");
-      await operations.delete(path, title);
+    cloneWithoutHidden: async () => operations.cloneWithoutHidden(await active()),
+    async autoName(given) {
+      const { root = sessions.root, session } = row(given);
+      const own = await (session ? sessions.at({ root, sessionId: session.id, path: session.path }) : active());
+      await own.holdDuring(() => operations.autoName(own));
     },
+    pin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all)),
+    unpin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all), true),
+    archive: async (given, all) => shelves.shelve("pi/archive", await shelves.targets(given, all)),
+    unarchive: async (given, all) => shelves.shelve("pi/archive", await shelves.targets(given, all), true),
+    delete: async (given, all) => shelves.delete(await shelves.targets(given, all)),
+    tidy: (given) => shelves.tidy(row(given).root ?? sessions.root),
     async session() {
       const { facts } = await (await active()).request("pi/info", {});
       const picked = await pick(
@@ -140,7 +149,8 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       await operations.fork(await active(), row(given).entryId);
       await conversation.focus();
     },
-    compact: async (given) => operations.compact(await active(), words(given)),
+    compact: async (given) => operations.compact(await active(), { instructions: words(given) }),
+    compactBefore: async (given) => operations.compact(await active(), { keepFrom: (await entry(given)).entryId }),
     compare: async () => operations.compare(await active()),
     export: async (given) => operations.export(await active(), words(given)),
     share: async () => operations.share(await active()),
@@ -178,6 +188,12 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     find: () => tree.find(),
     clearFind: () => tree.setQuery(""),
     labelTimes: () => tree.toggleLabelTimes(),
+    showHidden: () => tree.toggleHidden(),
+    async hide(given) {
+      await (await active()).request("pi/hide", await entry(given));
+      tree.forgetRevealed();
+    },
+    unhide: async (given) => (await active()).request("pi/hide", { ...(await entry(given)), undo: true }),
     reveal: (given) => tree.reveal(words(given) ?? ""),
     preview: (given) => tree.clicked(given as TreeNode),
     select,

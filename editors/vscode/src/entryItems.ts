@@ -66,7 +66,7 @@ export function provideDecorations(): void {
 export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeItem {
   const label = entry.label === undefined ? "" : ` ${entry.label}${labelTimes ? ` · ${entry.labelTimeText}` : ""} `;
   const role = entry.kind === "user" || entry.kind === "assistant" || !entry.role ? "" : `${entry.role}: `;
-  const files = entry.files ? "(files here) " : "";
+  const files = (entry.hidden ? "(hidden) " : "") + (entry.files ? "(files here) " : "");
   const { turn } = entry;
   const inner = turn && !turn.open ? turn.labels.map((it) => `[${it}] `).join("") : "";
   const lines = turn?.files ? `+${turn.added} −${turn.removed}  ` : "";
@@ -95,7 +95,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     description: turn && [branches, turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`].filter(Boolean).join(" · "),
     iconPath: iconOf(entry),
     resourceUri: decorationUri(
-      entry.kind !== "user" && entry.kind !== "assistant" && !entry.current,
+      entry.hidden ?? (entry.kind !== "user" && entry.kind !== "assistant" && !entry.current),
       entry.context === "summarized",
       turn?.files,
     ),
@@ -103,6 +103,14 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     accessibilityInformation: {
       label: `${entry.role || "tool"}: ${[text, changed, turn && entry.status, place].filter(Boolean).join(", ")}`,
     },
-    contextValue: ["entry", isPrompt && "prompt", editable && "editable", entry.context].filter(Boolean).join(" "),
+    contextValue: [
+      "entry",
+      isPrompt && "prompt",
+      editable && "editable",
+      entry.context,
+      entry.hidden ? "hidden" : entry.active ? "active" : "aside",
+    ]
+      .filter(Boolean)
+      .join(" "),
   };
 }

@@ -1,12 +1,13 @@
 // What the user can do to a session, with the questions that go with it.
 import * as vscode from "vscode";
+import { askAboutCompacting } from "./compaction";
 import type { Diffs } from "./diffs";
 import type { DraftKeeper } from "./drafts";
 import { offerRemedy } from "./remedies";
 import { announceRestore, chooseWhatMoves, restoreFiles, settlingConflicts } from "./restores";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { cancel, confirm, Failure, input, literal, pick, showMessage } from "./ui";
+import { cancel, confirm, Failure, input, pick, showMessage } from "./ui";
 import type { Exported, Info, Restored, SummaryParams } from "./wire";
 
 export class Operations {
@@ -85,19 +86,21 @@ export class Operations {
     showMessage("Cloned the active branch into a new session.");
   }
 
-  async compact(session: Session, instructions?: string): Promise<void> {
-    const { compactable, compaction } = await session.request("pi/contextView", {});
-    if (!compactable) return showMessage(compaction);
-    const placeHolder = "What the summary should dwell on (optional)";
-    instructions =
-      (await vscode.window.showInputBox({
-        title: "Compact",
-        prompt: literal(compaction),
-        placeHolder,
-        value: instructions,
-      })) ?? cancel();
-    const compacted = await this.withRemedy(session, (it) => it.request("pi/compact", { instructions }, "Compacting"));
-    showMessage(compacted.message);
+  async cloneWithoutHidden(session: Session): Promise<void> {
+    const { root } = session;
+    this.drafts.flush();
+    await this.sessions.switchTo(root, () => session.request("pi/forkTree", { root, withoutHidden: true }));
+    showMessage("This is a copy without the hidden branches; the original is untouched.");
+  }
+
+  async compact(session: Session, given: { instructions?: string; keepFrom?: string }): Promise<void> {
+    const wishes = await askAboutCompacting(session, given);
+    showMessage((await this.withRemedy(session, (it) => it.request("pi/compact", wishes, "Compacting"))).message);
+  }
+
+  async autoName(session: Session): Promise<void> {
+    const { title } = await this.withRemedy(session, (it) => it.request("pi/autoName", {}, "Asking for a name"));
+    showMessage(`The session is named “${title}”.`);
   }
 
   async compare(session: Session, leftId?: string): Promise<void> {
@@ -129,14 +132,6 @@ export class Operations {
     const { url, gistUrl } = await session.request("pi/share", {});
     await vscode.env.clipboard.writeText(url);
     showMessage(`Shared, and the link is copied: ${url} It can be deleted at ${gistUrl}`);
-  }
-
-  async delete(path: string, title: string): Promise<void> {
-    await confirm(`Move “${title}” to the trash?`, "Move to Trash");
-    const { server } = this.sessions;
-    await server.request("pi/delete", { path }).catch((error) => offerRemedy(server, error));
-    const deleted = this.sessions.all.find(({ info }) => info.path === path);
-    if (deleted) this.sessions.forget(deleted);
   }
 
   async approvals(root: string): Promise<void> {

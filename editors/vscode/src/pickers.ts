@@ -8,43 +8,62 @@ import type { SessionRow } from "./sessionsView";
 import { cancel, coalesced, Failure, literal, messageOf } from "./ui";
 import type { Hit, Sort } from "./wire";
 
+/** So many more come each time that the user asks. */
+const PAGE = 200;
+
+type Button = [icon: string, tooltip: string, press: () => unknown];
+type Item<T> = vscode.QuickPickItem & { value?: T };
+
 interface PickerSpec<T> {
   title(): string;
   query?: string;
   placeholder?: string;
-  fetch(query: string, token: vscode.CancellationToken): Promise<(vscode.QuickPickItem & { value: T })[]>;
-  buttons: [icon: string, tooltip: string, press: () => unknown][];
+  /** `more` says that `limit` has left some out. */
+  fetch(query: string, limit: number, token: vscode.CancellationToken): Promise<{ items: Item<T>[]; more?: boolean }>;
+  buttons: Button[];
 }
 
 async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
-  const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { value?: T }>();
+  const picker = vscode.window.createQuickPick<Item<T>>();
   const { placeholder = 'Words, "phrases" or re:PATTERN' } = spec;
   // Not in the stable typings. Without it, titles that happen to match would go before the server's order.
   Object.assign(picker, { sortByLabel: false, value: spec.query ?? "", placeholder });
   picker.buttons = spec.buttons.map(([icon, tooltip]) => ({ iconPath: new vscode.ThemeIcon(icon), tooltip }));
   let fetching = new vscode.CancellationTokenSource();
+  const showMore = { label: "$(ellipsis) There are more. Show them", alwaysShow: true };
+  let limit = PAGE;
   const fetch = coalesced(async () => {
     [picker.busy, fetching] = [true, new vscode.CancellationTokenSource()];
-    const items = await spec
-      .fetch(picker.value, fetching.token)
-      .catch((error) => [{ label: `$(warning) ${literal(messageOf(error))}` }]);
+    const { items, more } = await spec
+      .fetch(picker.value, limit, fetching.token)
+      .catch((error) => ({ items: [{ label: `$(warning) ${literal(messageOf(error))}` }], more: false }));
     if (fetching.token.isCancellationRequested) return;
-    picker.items = items.map((item) => ({ ...item, alwaysShow: true }));
+    const firstNew = limit > PAGE ? picker.items.indexOf(showMore) : -1;
+    picker.items = [...items.map((item) => ({ ...item, alwaysShow: true })), ...(more ? [showMore] : [])];
+    if (firstNew > 0) picker.activeItems = picker.items.slice(firstNew, firstNew + 1);
     [picker.title, picker.busy] = [spec.title(), false];
   });
   picker.onDidChangeValue(() => {
+    limit = PAGE;
     // A pattern can be slow.
     fetching.cancel();
     fetch();
   });
   picker.onDidTriggerButton((button) => {
     spec.buttons.find(([, tooltip]) => tooltip === button.tooltip)?.[2]();
+    limit = PAGE;
     fetch();
   });
   picker.show();
   fetch();
   const picked = await new Promise<T | undefined>((resolve) => {
-    picker.onDidAccept(() => picker.selectedItems[0]?.value && resolve(picker.selectedItems[0].value));
+    picker.onDidAccept(() => {
+      const [item] = picker.selectedItems;
+      if (item?.value) resolve(item.value);
+      if (item !== showMore) return;
+      limit += PAGE;
+      fetch();
+    });
     picker.onDidHide(() => resolve(undefined));
   });
   fetching.cancel();
@@ -53,54 +72,88 @@ async function livePick<T>(spec: PickerSpec<T>): Promise<T> {
 }
 
 const NEXT_SORT: Record<Sort, Sort> = { threaded: "recent", recent: "relevance", relevance: "threaded" };
-const scope = (all: boolean) => (all ? "all projects" : "this project");
+
+const SCOPES = [
+  { name: "this project", params: {} },
+  { name: "this repository", params: { repository: true } },
+  { name: "all projects", params: { all: true } },
+] as const;
+
+class Scope {
+  now: (typeof SCOPES)[number] = SCOPES[0];
+  readonly button: Button = [
+    "globe",
+    "This project, its repository or all",
+    () => (this.now = SCOPES[SCOPES.indexOf(this.now) + 1] ?? SCOPES[0]),
+  ];
+}
 
 const iconOf = (state: RunState) => (state ? `$(${RUN_STATES[state].icon}) ` : "");
+const joined = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(" · ");
 
-export function pickSession(sessions: Sessions, root: string): Promise<SessionRow> {
-  const params = { root, all: false, namedOnly: false, sort: "threaded" as Sort, limit: 300 };
+export function pickSession(sessions: Sessions, root: string, archived = false): Promise<SessionRow> {
+  const params = { root, archived, moved: true, namedOnly: false, sort: "threaded" as Sort };
+  const scope = new Scope();
   let [paths, total] = [false, 0];
   return livePick<SessionRow>({
-    title: () => `Resume · ${scope(params.all)} · ${params.sort}${params.namedOnly ? " · named" : ""} · ${total}`,
-    async fetch(query, token) {
-      const listing = await sessions.server.request("pi/list", { ...params, query }, token);
+    title: () =>
+      joined(
+        "Resume",
+        scope.now.name,
+        params.sort,
+        params.namedOnly && "named",
+        params.archived && "archived",
+        `${total}`,
+      ),
+    async fetch(query, limit, token) {
+      const listing = await sessions.server.request("pi/list", { ...params, ...scope.now.params, query, limit }, token);
       total = listing.total;
-      const withoutFile = (query ? [] : sessionsWithoutFile(sessions, root)).map((session) => ({
+      const withoutFile = (query || params.archived ? [] : sessionsWithoutFile(sessions, root)).map((session) => ({
         value: { root, key: session.key },
         label: iconOf(runStateOf(session)) + literal(session.info.title),
         description: describeWithoutFile(session),
       }));
-      const listed = listing.sessions.map((session) => ({
-        value: { root, session },
-        label: session.prefix + iconOf(session.state) + literal(session.title),
-        description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${session.messageCount} messages`,
-        detail: paths || params.all ? literal(paths ? session.path : session.cwd) : undefined,
-      }));
-      return [...withoutFile, ...listed];
+      const listed = listing.sessions.map((session) => {
+        const shelf = session.pinned ? "$(pinned) " : session.archived ? "$(archive) " : "";
+        const detail = paths ? session.path : session.place;
+        return {
+          value: { root, session },
+          label: session.prefix + shelf + iconOf(session.state) + literal(session.title),
+          description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${session.messageCount} messages`,
+          detail: detail && literal(detail),
+        };
+      });
+      return { items: [...withoutFile, ...listed], more: total > limit };
     },
     buttons: [
-      ["globe", "This project or all", () => (params.all = !params.all)],
+      scope.button,
       ["sort-precedence", "Threaded, recent or by relevance", () => (params.sort = NEXT_SORT[params.sort])],
       ["tag", "Only named sessions", () => (params.namedOnly = !params.namedOnly)],
+      ["archive", "Only archived sessions", () => (params.archived = !params.archived)],
       ["file", "Show or hide paths", () => (paths = !paths)],
     ],
   });
 }
 
 export function pickHit(server: Server, root: string, query?: string): Promise<Hit> {
-  let all = false;
+  const scope = new Scope();
+  let count = "";
   return livePick({
     query,
-    title: () => `Search · ${scope(all)}`,
-    async fetch(query, token) {
-      const { hits } = await server.request("pi/search", { root, all, query }, token);
-      return hits.map((value) => ({
+    title: () => joined("Search", scope.now.name, count),
+    async fetch(query, limit, token) {
+      const { hits, more } = await server.request("pi/search", { root, ...scope.now.params, query, limit }, token);
+      count = query && `${more ? "the first " : ""}${hits.length}`;
+      const items = hits.map((value) => ({
         value,
         label: literal(value.snippet),
-        detail: literal(`${value.role || "tool"} in ${value.title} · ${value.age}`),
+        detail: literal(
+          joined(`${value.role || "tool"} in ${value.title}`, value.age, value.archived && "archived", value.place),
+        ),
       }));
+      return { items, more };
     },
-    buttons: [["globe", "This project or all", () => (all = !all)]],
+    buttons: [scope.button],
   });
 }
 
@@ -108,9 +161,10 @@ export function pickEarlierPrompt(session: Session): Promise<string> {
   return livePick({
     title: () => "Earlier prompts",
     placeholder: "Words",
-    async fetch(query, token) {
-      const { prompts } = await session.request("pi/history", { query }, token);
-      return prompts.map((value) => ({ value, label: literal(value.slice(0, 300).replace(/\s+/g, " ")) }));
+    async fetch(query, limit, token) {
+      const { prompts } = await session.request("pi/history", { query, limit }, token);
+      const items = prompts.map((value) => ({ value, label: literal(value.slice(0, 300).replace(/\s+/g, " ")) }));
+      return { items, more: prompts.length === limit };
     },
     buttons: [],
   });

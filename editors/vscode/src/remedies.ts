@@ -1,6 +1,6 @@
 // The way out that the server names with an error: offering it, and taking it.
 import type { Method, Params, Server } from "./server";
-import { askInNotification, cancel, confirm, Failure, messageOf } from "./ui";
+import { askInDialog, askInNotification, cancel, Failure, messageOf } from "./ui";
 import type { Info } from "./wire";
 
 interface Options<T> {
@@ -16,11 +16,15 @@ export function hasRemedy(error: unknown): boolean {
 
 /** Gives what the failed request would have given. An error with no remedy is thrown again. */
 export async function offerRemedy<T>(server: Server, error: unknown, options: Options<T> = {}): Promise<T> {
-  const remedy = error instanceof Error ? (error as Failure).data?.remedy : undefined;
-  if (!remedy) throw error;
+  const first = error instanceof Error ? (error as Failure).data?.remedy : undefined;
+  if (!first) throw error;
   const generation = server.generation;
-  if (!options.unprompted) await confirm(messageOf(error), remedy.title);
-  else if (!(await askInNotification(messageOf(error), [remedy.title], "error"))) cancel();
+  const ways = [first, first.other ?? []].flat();
+  const titles = ways.map(({ title }) => title);
+  const answer = await (options.unprompted
+    ? askInNotification(messageOf(error), titles, "error")
+    : askInDialog(messageOf(error), [...titles, "Cancel"]));
+  const remedy = ways.find(({ title }) => title === answer) ?? cancel();
   // Its handles would name other sessions now.
   if (server.generation !== generation) throw new Failure("The server has restarted since. Try it again.");
 

@@ -18,13 +18,16 @@ export interface SessionRow {
   /** A folder's are fetched when it opens. */
   children?: SessionRow[];
   title?: string;
+  /** It stands for the folder's archive. */
+  archived?: boolean;
 }
 
-function iconOf(state: RunState, shown: boolean, forked: boolean): vscode.ThemeIcon {
+function iconOf(state: RunState, shown: boolean, session?: Listed): vscode.ThemeIcon {
   const colour = shown || state === "waiting" ? new vscode.ThemeColor("charts.yellow") : undefined;
   if (state) return new vscode.ThemeIcon(RUN_STATES[state].icon, colour);
   if (shown) return new vscode.ThemeIcon("debug-stackframe-active", colour);
-  return new vscode.ThemeIcon(forked ? "repo-forked" : "comment-discussion");
+  if (session?.pinned) return new vscode.ThemeIcon("pinned");
+  return new vscode.ThemeIcon(session?.depth ? "repo-forked" : "comment-discussion");
 }
 
 export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
@@ -32,7 +35,7 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   readonly onDidChangeTreeData = this.changed.event;
 
   constructor(private readonly sessions: Sessions) {
-    vscode.window.registerTreeDataProvider("pitree.sessions", this);
+    vscode.window.createTreeView("pitree.sessions", { treeDataProvider: this, canSelectMany: true });
     const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
     sessions.onEvent(({ event }) => ["changed", "switched", "closed"].includes(event.type) && refresh());
     sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
@@ -46,21 +49,35 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
     const row = parent ?? (folders.length === 1 ? folders[0] : undefined);
     if (!row) return folders;
     if (row.children) return row.children;
-    const { root } = row;
-    const listing = await this.sessions.server.request("pi/list", { root, limit: LIMIT }).catch(showError);
-    const top = sessionsWithoutFile(this.sessions, root).map(({ key }): SessionRow => ({ root, key, children: [] }));
+    const { root, archived } = row;
+    const params = { root, archived, moved: true, limit: LIMIT };
+    const listing = await this.sessions.server.request("pi/list", params).catch(showError);
+    const top = (archived ? [] : sessionsWithoutFile(this.sessions, root)).map(({ key }): SessionRow => ({
+      root,
+      key,
+      children: [],
+    }));
     const levels = [top];
     for (const session of listing?.sessions ?? []) {
       const depth = Math.min(session.depth, MAX_DEPTH);
       levels[depth]?.push({ root, session, children: (levels[depth + 1] = []) });
     }
-    if (listing && listing.total > LIMIT) top.push({ root, title: `${listing.total - LIMIT} more…`, children: [] });
+    if (listing && listing.total > LIMIT)
+      top.push({ root, archived, title: `${listing.total - LIMIT} more…`, children: [] });
+    if (listing?.archived && !archived) top.push({ root, archived: true, title: `Archive (${listing.archived})` });
     return top;
   }
 
   getTreeItem(row: SessionRow): vscode.TreeItem {
-    const { None, Expanded } = vscode.TreeItemCollapsibleState;
+    const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
     const { root, session, children, title } = row;
+    if (!children && row.archived)
+      return {
+        id: `${root} archive`,
+        label: title,
+        iconPath: new vscode.ThemeIcon("archive"),
+        collapsibleState: Collapsed,
+      };
     if (!children)
       return {
         id: root,
@@ -75,12 +92,17 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
     if (!session) return { label: title ?? "", command };
     const shown = this.sessions.shown?.info.path === session.path;
     return {
-      id: `${root} ${session.path}`,
+      // VS Code keeps the fold of an id, and a row without children counts as folded.
+      id: [root, session.path, session.archived, children.length > 0].join(" "),
       label: literal(session.title),
-      description: session.state ? RUN_STATES[session.state].text : `${session.age} · ${session.messageCount}`,
+      description: session.state
+        ? RUN_STATES[session.state].text
+        : literal([session.age, session.messageCount, session.place ?? []].flat().join(" · ")),
       tooltip: `${session.firstMessage}\n\n${session.messageCount} messages · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
-      iconPath: iconOf(session.state, shown, session.depth > 0),
-      contextValue: session.state ? "session running" : "session",
+      iconPath: iconOf(session.state, shown, session),
+      contextValue: ["session", session.state && "running", session.pinned && "pinned", session.archived && "archived"]
+        .filter(Boolean)
+        .join(" "),
       collapsibleState: children.length ? Expanded : None,
       command,
     };
@@ -92,7 +114,7 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
       id: `open ${session.key}`,
       label: literal(session.info.title),
       description: describeWithoutFile(session),
-      iconPath: iconOf(state, session === this.sessions.shown, false),
+      iconPath: iconOf(state, session === this.sessions.shown),
       contextValue: state && "running",
     };
   }

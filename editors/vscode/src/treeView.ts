@@ -59,6 +59,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   /** Ends the searches for a query that is no longer wanted. */
   private searching = new vscode.CancellationTokenSource();
   private labelTimes = false;
+  /** Whether hidden branches are shown. */
+  private hidden = false;
   /** The leaf that was last scrolled to. */
   private followed?: string;
   /** The rows that we have selected since the user last did. VS Code tells of them late, and they start no preview. */
@@ -94,6 +96,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     if (type === "switched" || type === "changed") {
       setContext("state", welcomeState(session.info));
       setContext("filesElsewhere", session.info.filesAt !== undefined);
+      setContext("hasHidden", session.info.hiddenBranches > 0);
       setContext("canUndoRestore", session.info.canUndoRestore);
     }
     if (type === "switched" || type === "changed" || type === "closed") this.refresh();
@@ -129,8 +132,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   }, 100);
 
   private outline(session: Session, params: { parent?: string; reveal?: string }): Promise<Outline> {
-    const { filter, query, turns, also } = this;
-    return session.request("pi/outline", { filter, query, turns, also, ...params }, this.searching.token);
+    const { filter, query, turns, also, hidden } = this;
+    return session.request("pi/outline", { filter, query, turns, also, hidden, ...params }, this.searching.token);
   }
 
   /** That of the entry, or of the nearest one above it that is shown. */
@@ -167,6 +170,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
         const notes = [
           session.isWaiting && "waiting for you",
           session.info.filesAt && "files elsewhere",
+          session.info.hiddenBranches && `${session.info.hiddenBranches} hidden`,
           filter !== "default" && filter,
           this.query && `“${this.query}”`,
           session.info.title,
@@ -257,6 +261,18 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.searching.cancel();
     this.searching = new vscode.CancellationTokenSource();
     [this.query, this.followed] = [query || undefined, undefined];
+    this.refresh();
+  }
+
+  toggleHidden(): void {
+    [this.hidden, this.also] = [!this.hidden, undefined];
+    this.refresh();
+  }
+
+  /** Lets go of an entry that was revealed, which would keep its branch in sight. */
+  forgetRevealed(): void {
+    this.also = undefined;
+    this.conversation.preview();
     this.refresh();
   }
 
