@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { pathToFileURL } from "node:url";
+import { withWorktree } from "../tests/support/repository.js";
 import { line, messagesOf, Story, user, writeLarge } from "../tests/support/stories.js";
 import { mb, medians, ms, peakMegabytes, row, spread, table, timed } from "./measure.js";
 
@@ -84,13 +85,20 @@ async function finding(box, sessions, withPi) {
   }
   box.save(new Story(box.project).talk("a needle"));
   const forget = () => fs.promises.rm(`${box.home}/.cache`, { recursive: true, force: true });
-  const list = async (client) => assert.equal((await client.request("pi/list", { limit: 200 })).total, sessions + 1);
+  const listing = (params) => async (client) =>
+    assert.equal((await client.request("pi/list", { limit: 200, ...params })).total, sessions + 1);
+  const [list, ofRepository] = [listing(), listing({ repository: true })];
+  if (withPi) await withWorktree(box);
   const search = async (client) =>
     assert.equal((await client.request("pi/search", { query: "needle" })).hits.length, 1);
   await race(box, withPi && ["list", box.folder, box.project], {
     "Search all their text, with no cache": (client) => forget().then(() => search(client)),
     [`List ${count(sessions)} sessions (${mb(size / 1e6)}), first time`]: (client) => forget().then(() => list(client)),
     "List them after a restart": list,
+    ...(withPi && {
+      "List them by repository, first time": (client) => forget().then(() => ofRepository(client)),
+      "List them by repository after a restart": ofRepository,
+    }),
   });
   if (withPi) await blaming(box, forget);
   fs.rmSync(box.folder, { recursive: true });
