@@ -10,7 +10,7 @@ export default defineConfig(
     extends: [js.configs.recommended],
     languageOptions: { globals: globals.node },
   },
-  { files: ["server/export/page.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
+  { files: ["server/export/page/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
   {
     files: ["**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],

@@ -64,13 +64,13 @@ pub fn render(session: &Session) -> Result<String> {
     ];
     let totals = session.model_at(session.position).map(ToString::to_string).into_iter().chain(totals);
     let shell = format!(
-        include_str!("page.html"),
+        include_str!("page/page.html"),
         nonce = format_args!("{:032x}", uuid::Uuid::now_v7().as_u128()),
         title = escape(&session.title()),
         totals = escape(&totals.collect::<Vec<_>>().join(" · ")),
-        style = concat!(include_str!("page.css"), include_str!("passage.css")),
+        style = concat!(include_str!("page/page.css"), include_str!("passage.css")),
         index = data("index", &index),
-        script = include_str!("page.js"),
+        script = include_str!("page/page.js"),
     );
     Ok(bodies.into_iter().fold(shell, |page, chunk| page + &chunk))
 }
