@@ -56,7 +56,7 @@ pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -
         lines.push(line.to_owned());
         Ok(())
     })?;
-    let redactions = secrets.map(|secrets| redact::lines(&mut lines, secrets)).unwrap_or_default();
+    let redactions = secrets.map(|secrets| redact::lines(&mut lines, secrets)).transpose()?.unwrap_or_default();
     let text: String = lines.into_iter().collect();
     let copy = |text: String| SessionFile::of_lines(session.header.clone(), text.into_bytes()).map(|log| log.session());
     let text = match format {

@@ -1,109 +1,130 @@
 //! What credentials look like in text. It is a net, not a guarantee.
+//!
+//! A secret is known by its own format, or by the place where it stands together with the shape of its value.
+
+mod assignments;
+mod formats;
+mod names;
+mod neighbours;
+mod positions;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod values;
 
 use std::{ops::Range, sync::LazyLock};
 
+use aho_corasick::{AhoCorasick, MatchKind};
+use indexmap::IndexMap;
 use regex::Regex;
 
 use crate::session::json::pattern;
 
-pub const ASSIGNMENT: &str = "secret assignment";
+const ASSIGNMENT: &str = "secret assignment";
 const HEADER: &str = "authorization header";
+/// A shorter value may well occur by chance.
+const SHORTEST_REPEATED: usize = 8;
 
-/// The end of a name that says its value is secret, and what may follow it.
-const NAME: &str = r"(?i-u:secret|token|password|passwd|passphrase|[_.-]pass|credentials?|(?:api|access|private|secret|signing|encryption|auth|master|license|account|client)[_.-]?key)";
-const SUFFIX: &str = r"(?i-u:[_-](?:prod|production|staging|dev|test|live|base|data|value|old|new|[0-9]+))?";
-
-/// Tokens that are known by their start. They count only at the start of a word.
-const TOKENS: &[(&str, &str)] = &[
-    (
-        "provider key",
-        r"sk-(?:ant|proj|or|svcacct|admin)-[[:word:]-]{16,}|sk-[[:alnum:]]{20,}|AIza[[:word:]-]{35}|(?:gsk_|xai-|hf_|npm_|[sr]k_live_)[[:alnum:]]{20,}|(?:glpat|xox[abprs])-[[:word:]-]{16,}",
-    ),
-    ("GitHub token", r"gh[pousr]_[[:alnum:]]{30,}|github_pat_[[:word:]]{30,}"),
-    ("AWS key", r"(?:AKIA|ASIA)[A-Z0-9]{16}(?-u:\b)"),
-    ("JWT", r"eyJ[[:word:]-]{8,}\.eyJ[[:word:]-]{8,}\.[[:word:]-]*"),
-];
-
-/// Secrets that are known by what stands around them. The last group that matched, or else the whole match, is the
-/// secret. `NAME` stands for a secret-looking name.
-const SETTINGS: &[(&str, &str)] = &[
-    (
-        "private key",
-        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----|[[:ascii:]]{1,120}?[A-Za-z0-9+/=]{40,}(?:[[:ascii:]]{1,12}?[A-Za-z0-9+/=]{16,})*)",
-    ),
-    ("password in a URL", r#"://[^\s/:@"']*:([^\s/"']+)@[[:alnum:]\[]"#),
-    ("webhook", r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([[:word:]/-]{20,})"),
-    (HEADER, r#"(?i-u:authorization\\?["']?\s*[:=]\s*\\?["']?(?:bearer|basic|token) +)([[:word:].+/=~-]{12,})"#),
-    (HEADER, r#"(?i-u:cookie): *([[:word:].-]+=[^\n"'\\]{12,})"#),
-    (HEADER, r#"curl [^\n]*?(?:-u|--user)[ =]["']?[^\s:"']+:([^\s"']+)"#),
-    // The environment: DB_PASSWORD=…
-    (
-        ASSIGNMENT,
-        r#"(?:SECRET[A-Z_]*|TOKEN|PASSWORD|PASSWD|_PASS|_PWD|_KEY|APIKEY|CREDENTIALS?)SUFFIX=(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'`]+))"#,
-    ),
-    // Code and JSON, perhaps inside a string: "apiKey": "…", env["TOKEN"] = "…", const TOKEN: &str = "…"
-    (
-        ASSIGNMENT,
-        r#"NAME\\?["']?\]?(?:: *&?[[:word:]]+)?[ \t]*(?:=>|:=|[:=])[ \t]*(?:\\?"([^"\s]*[^"\s\\])\\?"|'([^'\s]+)')"#,
-    ),
-    (ASSIGNMENT, r#"(?i-u:password *=|passphrase *[:=]) *"([^"\n]+)""#),
-    (ASSIGNMENT, r#"_KEY *[:=] *["']([[:word:]+/=-]*[0-9][[:word:]+/=-]{15,})["']"#),
-    (ASSIGNMENT, r#"(?i-u:define|setenv|set_var)\( *["'][[:word:]]*NAME["'], *["']([^"'\n]+)["']"#),
-    // No quotes. Anywhere if it has a digit, and otherwise only as the whole rest of a line.
-    (ASSIGNMENT, r#"NAME[ \t]*[:=][ \t]*([[:word:]+/=~!@#%^*-]*[0-9][[:word:]+/=~!@#%^*-]*)(?:[\s&;"']|$)"#),
-    (
-        ASSIGNMENT,
-        r#"(?i-u:password|passwd|secret)(?::[ \t]+|[ \t]*=[ \t]*)([^\s"'`(\[{<,]*[^\s"'`(\[{<,;)])[ \t]*(?mR:$)"#,
-    ),
-    (ASSIGNMENT, r#"--(?:password|token|api-key|secret) ["']?([^\s"']*[0-9][^\s"']*)"#),
-    // .netrc, Docker, Kubernetes, XML.
-    (ASSIGNMENT, r"login\s+\S+\s+password\s+(\S+)"),
-    (ASSIGNMENT, r#""auth": *"([A-Za-z0-9+/=]{12,})""#),
-    (ASSIGNMENT, r#"name: *[[:word:]]*NAME\s+value: *["']?([^\s"']+)"#),
-    (ASSIGNMENT, r"NAME>([^<\s]+)</"),
-];
-
-fn compile(source: &str) -> Regex {
-    pattern(&source.replace("NAME", &format!("{NAME}SUFFIX")).replace("SUFFIX", SUFFIX))
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub range: Range<usize>,
+    pub kind: &'static str,
 }
 
-/// With each, whether it is one of the [`TOKENS`].
-static PATTERNS: LazyLock<Vec<(&str, Regex, bool)>> = LazyLock::new(|| {
-    let tokens = TOKENS.iter().map(|(kind, source)| (*kind, compile(source), true));
-    tokens.chain(SETTINGS.iter().map(|(kind, source)| (*kind, compile(source), false))).collect()
-});
-/// A value that only stands for a secret: a variable, a type, an example.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"(?i)^(?:\$\{?[a-z_]+\}?$|\$[({]|[<{\[]|%\w+%$|your[_-]|x{4,}|\*+$|(?:true|false|null|none|undefined|string|secretstr|(?:\w+[._])*(?:password|secret))$|process\.env|os\.environ)|\.\.\.$",
-    )
-});
-/// What may stand right before a token: no letter, or the letter of a `\n` or of a colour code.
-static WORD_START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[[:^word:]]|\\[nrt]|\[[0-9;]*[mK])$"));
-
-/// Whether a field of this name holds a secret, whatever the value looks like.
-pub fn is_secret_field(name: &str, value: &str) -> bool {
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| compile("NAME$"));
-    value.len() >= 6 && FIELD.is_match(name) && !PLACEHOLDER.is_match(value)
+/// A text without its colour codes, which may stand between a name and its value, or inside either.
+pub struct Plain<'a> {
+    pub text: std::borrow::Cow<'a, str>,
+    /// For each code, its place in `text` and how many bytes have been left out up to its end.
+    codes: Vec<(usize, usize)>,
 }
 
-/// Each secret and its kind, in order and without overlaps. `known` are found in any form.
-pub fn find(text: &str, known: &[String]) -> Vec<(Range<usize>, &'static str)> {
-    let known = known.iter().flat_map(|secret| text.match_indices(secret));
-    let mut spans: Vec<_> = known.map(|(at, it)| (at..at + it.len(), "configured key")).collect();
-    for (kind, pattern, is_token) in PATTERNS.iter().filter(|(_, it, _)| text.len() >= 8 && it.is_match(text)) {
-        let found = pattern.captures_iter(text).filter_map(|groups| groups.iter().flatten().last());
-        let real = found.filter(|it| match is_token {
-            true => WORD_START.is_match(&text[..it.start()]),
-            false => !PLACEHOLDER.is_match(it.as_str()) && (*kind != ASSIGNMENT || it.len() >= 6),
-        });
-        spans.extend(real.map(|it| (it.range(), *kind)));
+impl<'a> Plain<'a> {
+    pub fn new(coloured: &'a str) -> Self {
+        static CODE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e)|\^\[)\[[0-9;]{0,40}[mK]"));
+        let mut left_out = 0;
+        let place = |code: regex::Match| {
+            left_out += code.len();
+            (code.end() - left_out, left_out)
+        };
+        let codes = CODE.find_iter(coloured).map(place).collect();
+        Self { text: CODE.replace_all(coloured, ""), codes }
     }
-    spans.sort_by_key(|(range, _)| range.start);
-    spans.dedup_by(|(next, _), (kept, _)| {
-        let overlaps = next.start < kept.end;
-        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+
+    /// The same stretch of the coloured text.
+    pub fn original(&self, range: Range<usize>) -> Range<usize> {
+        let shifted = |at: usize, codes_before: usize| at + self.codes[..codes_before].last().map_or(0, |code| code.1);
+        let start = shifted(range.start, self.codes.partition_point(|code| code.0 <= range.start));
+        start..shifted(range.end, self.codes.partition_point(|code| code.0 < range.end))
+    }
+}
+
+/// `field` is the name that the whole text is the value of, as in JSON.
+pub fn find(text: &str, field: Option<&str>) -> Vec<Found> {
+    let mut found = Vec::new();
+    if text.len() >= values::SHORTEST {
+        formats::find(text, &mut found);
+        assignments::find(text, &mut found);
+        positions::find(text, &mut found);
+        tables::find(text, &mut found);
+        found.extend(field.and_then(|name| assignments::in_field(name, text)));
+        neighbours::find(text, &mut found);
+    }
+    found
+}
+
+/// In order and without overlaps. Of two that overlap, the earlier in `found` gives the kind.
+pub fn merged(found: Vec<Found>) -> Vec<Found> {
+    let mut ranked: Vec<_> = found.into_iter().enumerate().collect();
+    ranked.sort_by_key(|(_, found)| found.range.start);
+    ranked.dedup_by(|(rank, next), (kept_rank, kept)| {
+        let overlaps = next.range.start < kept.range.end;
+        if overlaps {
+            kept.range.end = kept.range.end.max(next.range.end);
+            if rank < kept_rank {
+                (*kept_rank, kept.kind) = (*rank, next.kind);
+            }
+        }
         overlaps
     });
-    spans
+    ranked.into_iter().map(|(_, found)| found).collect()
+}
+
+/// The forms in which a secret that was found once may stand elsewhere. A plain word has none.
+pub fn repeatable(secret: &str) -> impl Iterator<Item = String> {
+    let decoded = percent_encoding::percent_decode_str(secret).decode_utf8_lossy().into_owned();
+    let lines_of_a_key = secret.split(['\n', '\\']).filter(|line| line.len() >= 40 && values::is_random(line));
+    let forms = [secret.to_owned(), decoded].into_iter().chain(lines_of_a_key.map(str::to_owned));
+    forms.filter(|form| form.chars().count() >= SHORTEST_REPEATED && !values::is_plain(form))
+}
+
+/// Values that are secret wherever they stand.
+pub struct Known {
+    searcher: Option<AhoCorasick>,
+    kinds: Vec<&'static str>,
+}
+
+impl Known {
+    pub fn new(secrets: IndexMap<String, &'static str>) -> crate::error::Result<Self> {
+        let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets.keys());
+        let too_many = |cause| crate::error::ErrorKind::Io.because(format!("The secrets cannot be redacted: {cause}."));
+        let searcher = (!secrets.is_empty()).then(build).transpose().map_err(too_many)?;
+        Ok(Self { searcher, kinds: secrets.into_values().collect() })
+    }
+
+    pub fn find(&self, text: &str) -> impl Iterator<Item = Found> {
+        let matches = self.searcher.iter().flat_map(move |searcher| searcher.find_iter(text));
+        matches.map(|found| Found { range: found.range(), kind: self.kinds[found.pattern()] })
+    }
+}
+
+/// Where `part`, a slice of `text`, lies in it.
+fn range_in(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+/// The last group that took part in a match, or else all of it.
+fn last_group<'a>(groups: &regex::Captures<'a>) -> &'a str {
+    groups.iter().flatten().last().map_or("", |group| group.as_str())
 }

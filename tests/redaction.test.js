@@ -1,0 +1,137 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+import { textOf } from "./support/client.js";
+import { repo, Sandbox } from "./support/sandbox.js";
+import { entriesOf, Story } from "./support/stories.js";
+
+// Built from parts, so that no scanner takes this file for a leak.
+const filler = (length) => "Zq7".repeat(length).slice(0, length);
+const SECRETS = {
+  "provider key": [`sk-ant-api03-${filler(40)}`, `sk-proj-${filler(40)}`, `AIza${filler(35)}`],
+  "GitHub token": [
+    `ghp_${filler(36)}`,
+    `github_pat_${filler(60)}`,
+    `a\\nghp_${filler(36)}`,
+    `\x1b[32mghp_${filler(36)}`,
+  ],
+  "AWS key": [`AKIA${filler(16).toUpperCase()}`],
+  "private key": [
+    `-----BEGIN RSA PRIVATE ${"KEY"}-----\n${filler(64)}\n-----END RSA PRIVATE KEY-----`,
+    `-----BEGIN PRIVATE ${"KEY"}-----\n${filler(64)}`,
+    `-----BEGIN PRIVATE ${"KEY"}-----\n2\tProc-Type: 4,ENCRYPTED\n3\t${filler(64)}\n4\t${filler(64)}`,
+  ],
+  JWT: [`eyJ${filler(20)}.eyJ${filler(20)}.${filler(20)}`],
+  "password in a URL": [`postgres://app:p@${filler(9)}@db.example/app`],
+  "authorization header": [
+    `Authorization: Bearer ${filler(20)}`,
+    `Cookie: sid=${filler(20)}`,
+    `curl -s -u me:${filler(9)} example`,
+  ],
+  webhook: [`https://hooks.slack.com/services/T0/B0/${filler(24)}`],
+  "secret assignment": [
+    `DB_PASSWORD=${filler(9)}`,
+    `export AWS_SECRET_ACCESS_KEY="${filler(40)}"`,
+    `"apiKey": "${filler(12)}"`,
+    `password: ${filler(9)}`,
+    "password: ZqZqZq$.Zq",
+    "password = ZqZqZqZq",
+    'passphrase: "ZqZq ZqZq ZqZq"',
+    `API_KEY_PROD=${filler(9)}`,
+    `secret_key_base: ${filler(40)}`,
+    `db_pass = '${filler(9)}'`,
+    `MAPS_KEY = "${filler(30)}"`,
+    `Endpoint=e;AccountKey=${filler(30)}==;More=m`,
+    JSON.stringify(JSON.stringify({ token: filler(12) })),
+    `os.environ["API_KEY"] = "${filler(12)}"`,
+    `const TOKEN: &str = "${filler(12)}";`,
+    `define('DB_PASSWORD', '${filler(9)}');`,
+    `login --password ${filler(9)}`,
+    `machine example login me password ${filler(9)}`,
+    `"auth": "${filler(24)}"`,
+    `client-key-data: ${filler(80)}`,
+    `- name: DB_PASSWORD\n  value: "${filler(9)}"`,
+    `<password>${filler(9)}</password>`,
+  ],
+  "configured key": [`just ${filler(10)}x`],
+};
+
+test("secrets are redacted in text, arguments and output, in every format", async (t) => {
+  const box = new Sandbox(t);
+  box.write(`${box.agent}/auth.json`, { custom: { type: "api_key", key: `${filler(10)}x` } });
+  const story = new Story(box.project);
+  for (const secret of Object.values(SECRETS).flat())
+    story.talk(`${"pad ".repeat(35)}${secret}`).tool("bash", { command: secret }, `${secret}\n`);
+  const session = await box.open(box.save(story));
+  for (const format of ["html", "markdown", "jsonl"]) {
+    const { path, redactions, redacted } = await session.export({ format });
+    assert.equal(box.read(path).match(/.{0,40}Zq7?Zq/i)?.[0], undefined);
+    const expected = Object.entries(SECRETS).flatMap(([kind, all]) =>
+      all.flatMap(() => ["text", "tool arguments", "tool output"].map((place) => [kind, place])),
+    );
+    assert.deepEqual(
+      [redactions, redacted.map((it) => [it.kind, it.place]), redacted[0].entryId],
+      [expected.length, expected, "e1"],
+    );
+  }
+  assert.match(box.read((await session.export({ path: "raw.md", redact: false })).path), /Zq7Z/);
+});
+
+test("ordinary code raises no alarm", async (t) => {
+  const box = new Sandbox(t);
+  const code = [
+    "const token = await getToken(); apiKey: process.env.API_KEY, password: string;",
+    'API_KEY=$API_KEY TOKEN="${GH_TOKEN}" OPENAI_API_KEY=sk-... SECRET=<your-secret> max_tokens=4096',
+    "https://user@example.com:8080/a git@github.com:a/b.git task-management-application-server",
+    "self.password = password\npassword = args.password\npassword: SecretStr\nsecret = load(name)\ntoken_type: 'bearer'",
+    'docker run -u 1000:1000 --password-stdin; STORAGE_KEY = "user-settings"; password: "Enter your password"',
+  ];
+  const session = await box.open(box.save(new Story(box.project).talk(...code)));
+  assert.deepEqual((await session.export()).redacted, []);
+});
+
+test("a secret goes wherever it is repeated, and is found by its key in a call's arguments", async (t) => {
+  const box = new Sandbox(t);
+  const story = new Story(box.project).talk("Is it still walnut-77x?", "We run postgres as postgres.");
+  story.tool("read", { path: ".env" }, "DB_PASS=walnut-77x\nPOSTGRES_PASSWORD=postgres");
+  const input = {
+    headers: { Authorization: "Bearer first4value" },
+    env: [{ name: "API_TOKEN", value: "second4value" }],
+    argv: ["login", "--password", "third value"],
+    pin: 40414243,
+  };
+  box.save(story.tool("request", input, "echo: first4\x1b[1mvalue").add("session_info", { name: "walnut-77x" }));
+  for (const format of ["html", "markdown", "jsonl"]) {
+    const { stdout } = await box.run("export", "-", "--format", format);
+    assert.equal(/walnut|first4|second4|third value|40414243/.exec(stdout)?.[0], undefined);
+    assert.match(stdout, /We run postgres as postgres/);
+  }
+});
+
+/** See the README there for how the cases are stored. */
+function casesOf(name) {
+  return entriesOf(`${repo}tests/redaction/${name}`).map(({ text, backwards }) => {
+    const secret = backwards && [...backwards].reverse().join("");
+    return { secret, text: text.replaceAll("¦", "").replaceAll("‹secret›", () => secret) };
+  });
+}
+
+/** Six characters of it are enough, unless the text around it has them too. */
+function leaks({ text, secret }, redacted) {
+  const pieces = Array.from({ length: secret.length - 5 }, (_, at) => secret.slice(at, at + 6));
+  return pieces.some((piece) => redacted.includes(piece) && !text.replaceAll(secret, "").includes(piece));
+}
+
+for (const name of fs.readdirSync(`${repo}tests/redaction`).filter((it) => it.endsWith(".jsonl"))) {
+  test(`under 5% of the secrets in ${name} leak, and under 5% of its harmless lines change`, async (t) => {
+    const box = new Sandbox(t);
+    for (const [kind, cases] of Map.groupBy(casesOf(name), ({ secret }) => (secret ? "leaks" : "false alarms"))) {
+      const file = box.save(new Story(box.project).talk(...cases.map(({ text }) => text)));
+      const [, ...entries] = entriesOf((await box.json("export", `${kind}.jsonl`, "--session", file)).path);
+      const isWrong = (it, redacted) => (it.secret ? leaks(it, redacted) : redacted !== it.text);
+      const wrong = cases.filter((it, at) => isWrong(it, textOf(entries[at].message)));
+      t.diagnostic(`${kind}: ${wrong.length} of ${cases.length}`);
+      assert(cases.length >= 150 && wrong.length < cases.length * 0.05, JSON.stringify(wrong));
+    }
+  });
+}
