@@ -49,7 +49,11 @@ impl Renderer {
             );
         }
         let class = format!("{:?}", part.kind).to_lowercase();
-        let body = if part.kind == PartKind::Error { escape(&part.markdown) } else { self.markdown(&part.markdown) };
+        let body = match &part.typed {
+            Some(typed) => format!("<p class=\"raw\">{}</p>", escape(typed)),
+            None if part.kind == PartKind::Error => escape(&part.markdown),
+            None => self.markdown(&part.markdown),
+        };
         let Some(title) = &part.title else { return format!("<div class=\"{class}\">{body}</div>") };
         let button = part.path.as_ref().filter(|_| self.file_buttons).map(|path| {
             let (path, line) = (escape(path), part.line.unwrap_or(1));

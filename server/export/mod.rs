@@ -3,6 +3,7 @@
 pub mod gist;
 mod highlight;
 pub mod html;
+mod markdown;
 mod page;
 mod redact;
 mod secrets;
@@ -62,13 +63,7 @@ pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -
     let text = match format {
         Format::Jsonl => text,
         Format::Html => page::render(&*copy(text)?)?,
-        Format::Markdown => markdown(&*copy(text)?)?,
+        Format::Markdown => markdown::render(&*copy(text)?)?,
     };
     Ok((text, redactions))
-}
-
-fn markdown(session: &Session) -> Result<String> {
-    let entries = session.conversation(session.position);
-    let passages = session.passages(&entries, 0..entries.len())?.into_iter().filter(|it| !it.markdown.is_empty());
-    Ok(passages.fold(format!("# {}\n", session.title()), |text, passage| text + "\n" + &passage.markdown + "\n"))
 }

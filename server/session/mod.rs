@@ -133,6 +133,8 @@ pub enum Flavor {
     Aborted,
     Omits,
     Restores,
+    /// A note with `display: false`, which is for the model alone.
+    Unshown,
 }
 
 #[derive(Debug, Clone)]

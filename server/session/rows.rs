@@ -64,7 +64,7 @@ impl View<'_> {
 impl Node {
     /// Whether the default filter shows it.
     fn is_said(&self) -> bool {
-        self.kind.is_conversation() && self.flavor != Flavor::OnlyCalls
+        self.is_for_reading() && self.flavor != Flavor::OnlyCalls
     }
 }
 

@@ -104,6 +104,7 @@ struct Envelope<'a> {
     custom_type: Raw<'a>,
     replacement: Raw<'a>,
     restores: Raw<'a>,
+    display: Raw<'a>,
     usage: Option<Usage>,
     message: Message<'a>,
 }
@@ -118,6 +119,7 @@ struct Message<'a> {
     is_error: Raw<'a>,
     exit_code: Raw<'a>,
     cancelled: Raw<'a>,
+    display: Raw<'a>,
     usage: Option<Usage>,
     calls: Vec<ScannedCall>,
     /// It has a text or an image.
@@ -150,6 +152,7 @@ impl<'a> Envelope<'a> {
             b"name" => it.read(&mut self.name),
             b"customType" => it.read(&mut self.custom_type),
             b"replacement" => it.read(&mut self.replacement),
+            b"display" => it.read(&mut self.display),
             b"restores" => it.read(&mut self.restores),
             b"usage" => read_usage(it, self.usage.insert(Usage::default())),
             _ => it.skip(),
@@ -169,6 +172,7 @@ impl<'a> Envelope<'a> {
             record.value = value.text().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
             kind
         };
+        let is_unshown = self.display.is("false") || self.message.display.is("false");
         record.kind = match &*self.entry_type.text()? {
             "session" => return Some(Scanned::Header),
             "message" => self.message.fill(&mut record),
@@ -199,6 +203,9 @@ impl<'a> Envelope<'a> {
             "usage" => Kind::Usage,
             _ => Kind::Unknown,
         };
+        if record.kind == Kind::CustomMessage && is_unshown {
+            record.flavor = Flavor::Unshown;
+        }
         if matches!(record.kind, Kind::Usage | Kind::Compaction | Kind::BranchSummary) {
             record.usage = self.usage;
         }
@@ -217,6 +224,7 @@ impl<'a> Message<'a> {
             b"toolCallId" => it.read(&mut self.tool_call_id),
             b"isError" => it.read(&mut self.is_error),
             b"exitCode" => it.read(&mut self.exit_code),
+            b"display" => it.read(&mut self.display),
             b"cancelled" => it.read(&mut self.cancelled),
             b"usage" => read_usage(it, self.usage.insert(Usage::default())),
             _ => it.skip(),

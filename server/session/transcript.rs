@@ -1,9 +1,10 @@
 //! Entries as Markdown, in parts that a client can fold.
 
 use macro_rules_attribute::apply;
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::{
-    EntryId, Ix, Kind, Session,
+    EntryId, Flavor, Ix, Kind, Node, Session,
     calls::ProjectPath,
     context::ContextStatus,
     json::Fields,
@@ -41,6 +42,8 @@ pub struct Part {
     /// One line. A part with a title can be folded.
     pub title: Option<String>,
     pub markdown: String,
+    /// For the user's own words: these, to show as they are. `markdown` has them in a code block if it would change them.
+    pub typed: Option<String>,
     pub folded: bool,
     /// The file that a tool worked on, as an absolute path, and the line from 1.
     pub path: Option<String>,
@@ -64,6 +67,12 @@ pub enum PartKind {
 pub enum Setting<'a> {
     Alone,
     Among { previous: Option<Ix>, following: &'a [Ix] },
+}
+
+impl Node {
+    pub fn is_for_reading(&self) -> bool {
+        self.kind.is_conversation() && self.flavor != Flavor::Unshown
+    }
 }
 
 impl Session {
@@ -111,15 +120,16 @@ impl Session {
         Ok(parts.into_iter().map(|part| part.markdown).collect::<Vec<_>>().join("\n\n"))
     }
 
-    /// What was said on the way to `leaf`.
+    /// What was said on the way to `leaf`, for a person to read.
     pub fn conversation(&self, leaf: Option<Ix>) -> Vec<Ix> {
-        self.branch(leaf).into_iter().filter(|&ix| self[ix].kind.is_conversation()).collect()
+        self.branch(leaf).into_iter().filter(|&ix| self[ix].is_for_reading()).collect()
     }
 
     fn parts(&self, ix: Ix, setting: Setting) -> Result<Vec<Part>> {
         let node = &self[ix];
         Ok(match self.message(ix)? {
-            Message::User { content } | Message::Custom { content } => content.into_iter().flat_map(said).collect(),
+            Message::User { content } => content.into_iter().flat_map(|block| parts_of(block, Part::typed)).collect(),
+            Message::Custom { content } => content.into_iter().flat_map(said).collect(),
             Message::Assistant(reply) => self.reply_parts(ix, reply, setting)?,
             Message::ToolResult(result) => self.result_parts(ix, result)?,
             Message::Bash { command, output, ending, excluded } => {
@@ -218,7 +228,9 @@ impl Passage {
         }
         for part in self.parts.iter_mut().filter(|part| part.markdown.len() > limit) {
             let (start, rest) = (close_fence(head(&part.markdown, limit)), (part.markdown.len() - limit) as u64);
-            part.markdown = format!("{start}\n\n[{}B more. Copy the entry to get all of it.]", short_count(rest));
+            let note = format!("\n\n[{}B more. Copy the entry to get all of it.]", short_count(rest));
+            part.typed = part.typed.as_ref().map(|typed| format!("{}{note}", head(typed, limit)));
+            part.markdown = start + &note;
         }
         self.markdown = joined(self.heading.as_deref(), &self.parts);
     }
@@ -230,13 +242,19 @@ fn joined(heading: Option<&str>, parts: &[Part]) -> String {
 }
 
 impl Part {
-    fn titled(&self) -> String {
+    pub fn titled(&self) -> String {
         self.title.as_ref().map(|title| format!("**{}**\n\n", inline_code(title))).unwrap_or_default() + &self.markdown
     }
 
     fn plain(kind: PartKind, markdown: &str) -> Self {
         let markdown = close_fence(printable(markdown).trim_matches('\n'));
-        Self { kind, title: None, markdown, folded: false, path: None, line: None, image: None }
+        Self { kind, title: None, markdown, typed: None, folded: false, path: None, line: None, image: None }
+    }
+
+    fn typed(text: &str) -> Self {
+        let text = printable(text).trim_matches('\n').to_owned();
+        let markdown = if reads_the_same_as_markdown(&text) { text.clone() } else { fence("", &text) };
+        Self { markdown, typed: Some(text), ..Self::plain(PartKind::Text, "") }
     }
 
     pub fn folded(kind: PartKind, title: &str, markdown: &str) -> Self {
@@ -244,15 +262,36 @@ impl Part {
     }
 }
 
+/// Whether Markdown finds nothing in it to format, or to leave out.
+fn reads_the_same_as_markdown(text: &str) -> bool {
+    let mut shown = String::new();
+    for event in Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
+        match event {
+            Event::Text(piece) => shown += &piece,
+            Event::SoftBreak => shown += "\n",
+            Event::End(TagEnd::Paragraph) => shown += "\n\n",
+            Event::Start(Tag::Paragraph) => {}
+            _ => return false,
+        }
+    }
+    // An editor hides brackets, which it takes for a link.
+    shown.trim_end() == text.trim_end() && !text.contains('[')
+}
+
 fn said(block: Block) -> Vec<Part> {
+    parts_of(block, |text| Part::plain(PartKind::Text, text))
+}
+
+fn parts_of(block: Block, words: fn(&str) -> Part) -> Vec<Part> {
     match block {
         Block::Text { text, .. } => {
             let mut pieces = text.split(ATTACHMENT);
-            let own = pieces.next().filter(|it| !it.trim().is_empty()).into_iter().flat_map(own_words);
+            let own =
+                pieces.next().filter(|it| !it.trim().is_empty()).into_iter().flat_map(|text| own_words(text, words));
             let attached = pieces.map(|piece| {
                 match piece.trim_end().strip_suffix("</attachment>").and_then(|inner| inner.split_once("\">\n")) {
                     Some((name, body)) => Part::folded(PartKind::Tool, name, body),
-                    None => Part::plain(PartKind::Text, &format!("{ATTACHMENT}{piece}")),
+                    None => words(&format!("{ATTACHMENT}{piece}")),
                 }
             });
             own.chain(attached).collect()
@@ -268,9 +307,9 @@ fn said(block: Block) -> Vec<Part> {
     }
 }
 
-fn own_words(text: &str) -> Vec<Part> {
-    let Some(skill) = SkillBlock::parse(text) else { return vec![Part::plain(PartKind::Text, text)] };
-    vec![Part::plain(PartKind::Text, &skill.as_typed()), Part::folded(PartKind::Tool, skill.location, skill.body)]
+fn own_words(text: &str, words: fn(&str) -> Part) -> Vec<Part> {
+    let Some(skill) = SkillBlock::parse(text) else { return vec![words(text)] };
+    vec![words(&skill.as_typed()), Part::folded(PartKind::Tool, skill.location, skill.body)]
 }
 
 pub const ATTACHMENT: &str = "<attachment of=\"";

@@ -43,9 +43,10 @@ export class InlineTurn {
   }
 }
 
-const comment = (name: string, body: string, label?: string): vscode.Comment => ({
+/** A plain string is shown as it is. */
+const comment = (name: string, body: string | vscode.MarkdownString, label?: string): vscode.Comment => ({
   author: { name },
-  body: withoutImages(body),
+  body,
   label,
   mode: vscode.CommentMode.Preview,
 });
@@ -57,7 +58,10 @@ interface Part {
   label?: string;
 }
 
-const commentsOf = ({ prompt, answer, label }: Part) => [comment("You", prompt), comment("Pi", answer, label)];
+const commentsOf = ({ prompt, answer, label }: Part) => [
+  comment("You", prompt),
+  comment("Pi", withoutImages(answer), label),
+];
 
 export class InlineThread {
   readonly turns: InlineTurn[] = [];
