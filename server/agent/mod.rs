@@ -72,6 +72,11 @@ pub trait Host: Send + Sync {
     /// A question that belongs to a request. No answer is `None`.
     async fn choose(&self, question: &str, options: &[String]) -> Option<String>;
 
+    /// Whether the user agrees to `action`. The refusal comes first, so that a key pressed in haste does nothing.
+    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> bool {
+        self.choose(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
+    }
+
     /// A question of a run. A host that shows the session's list of questions instead never answers here. The future
     /// is dropped when the question is withdrawn.
     async fn ask(&self, session: &str, question: &Question) -> Option<String>;

@@ -237,6 +237,7 @@ pub enum Command {
     },
     /// Write a session as HTML, Markdown or JSONL, with secrets redacted
     Export {
+        /// A file, or - for the standard output
         path: Option<String>,
         /// [default: by the path's extension, or html]
         #[arg(long)]

@@ -1,7 +1,5 @@
 //! The commands about checkpoints and pending changes.
 
-use std::io::IsTerminal;
-
 use serde_json::json;
 
 use super::{
@@ -48,8 +46,7 @@ impl Shell {
             ));
         };
         changes.note.iter().for_each(|note| self.terminal.say(&format!("pitree: {note}")));
-        let is_shown = std::io::stdout().is_terminal();
-        Ok(Done { is_exact: true, ..Done::text(if is_shown { printable(&patch) } else { patch }) })
+        Ok(Done::exact(patch))
     }
 
     pub(super) async fn restore(&self, arguments: RestoreArguments) -> Result<String> {

@@ -9,7 +9,10 @@ mod pi_extension;
 mod print;
 mod terminal;
 
-use std::{io::Write, sync::Arc};
+use std::{
+    io::{IsTerminal, Write},
+    sync::Arc,
+};
 
 pub use args::Arguments;
 use args::Command;
@@ -65,6 +68,12 @@ struct Done {
 impl Done {
     fn text(output: String) -> Self {
         Self { output, is_exact: false, failure: None }
+    }
+
+    /// For a file or a program. A terminal gets it without what could steer it.
+    fn exact(output: String) -> Self {
+        let output = if std::io::stdout().is_terminal() { printable(&output) } else { output };
+        Self { is_exact: true, ..Self::text(output) }
     }
 }
 
@@ -229,23 +238,14 @@ impl Shell {
                 self.show(&self.request().compact(params).await?, |done| format!("{}\n", done.message))
             }
             Command::Export { path, format, no_redact, force } => {
-                let (session, path) = (handle().await?.session, path.map(|path| self.absolute(path)));
-                self.show(
-                    &self
-                        .export(ExportParams {
-                            session,
-                            format,
-                            path,
-                            redact: Some(!no_redact),
-                            overwrite: Some(force),
-                        })
-                        .await?,
-                    draw::exported,
-                )
+                let (session, redact, overwrite) = (handle().await?.session, Some(!no_redact), Some(force));
+                return self.export(ExportParams { session, format, path, redact, overwrite }).await;
             }
-            Command::Share { .. } => {
+            Command::Share { yes } => {
                 let shared = self.request().share(handle().await?).await.map_err(|error| match error.kind {
-                    ErrorKind::Cancelled => error.kind.because(format!("{error} In a script, --yes agrees.")),
+                    ErrorKind::Cancelled if !yes && !self.request.cancel.is_cancelled() => {
+                        error.kind.because(format!("{error} In a script, --yes agrees."))
+                    }
                     _ => error,
                 })?;
                 self.show(&shared, |it| printable(&format!("{}\nDelete it at {}\n", it.url, it.gist_url)))
@@ -296,13 +296,27 @@ impl Shell {
         })
     }
 
-    async fn export(&self, params: ExportParams) -> Result<Exported> {
+    async fn export(&self, params: ExportParams) -> Result<Done> {
+        if params.path.as_deref() != Some("-") {
+            let params = ExportParams { path: params.path.map(|path| self.absolute(path)), ..params };
+            return Ok(Done::text(self.show(&self.export_to_file(params).await?, draw::exported)));
+        }
+        let (text, exported) = self.request().export_as_text(params).await?;
+        if self.json {
+            let mut result = json!(exported);
+            result["text"] = text.into();
+            return Ok(Done::text(format!("{result}\n")));
+        }
+        self.terminal.say(&format!("pitree: {}", exported.message));
+        Ok(Done::exact(text))
+    }
+
+    async fn export_to_file(&self, params: ExportParams) -> Result<Exported> {
         let exists = match self.request().export(params.clone()).await {
             Err(error) if error.kind == ErrorKind::Exists => error,
             other => return other,
         };
-        let options = ["Keep it", "Replace it"].map(String::from);
-        if self.terminal.choose(&exists.message, &options).await.as_ref() != options.last() {
+        if !self.terminal.agrees(&exists.message, "Keep it", "Replace it").await {
             return Err(exists
                 .kind
                 .because("Nothing was exported. Give another path, or --force to replace the file."));

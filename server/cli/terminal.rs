@@ -16,7 +16,7 @@ use crate::{
 
 pub struct Terminal {
     spinner: ProgressBar,
-    /// Answer every question with its first option.
+    /// `--yes` was given.
     agreed: bool,
 }
 
@@ -71,13 +71,18 @@ impl Host for Terminal {
 
     async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
         self.say(question);
-        if self.agreed {
-            return options.first().cloned();
-        }
         let shown: Vec<String> = options.iter().map(|option| one_line(option.chars(), 200)).collect();
         let listed = shown.clone();
         let answer = self.prompt_user(move || inquire::Select::new("", listed).with_page_size(15).prompt()).await?;
         options.get(shown.iter().position(|option| *option == answer)?).cloned()
+    }
+
+    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> bool {
+        if self.agreed {
+            self.say(question);
+            return true;
+        }
+        self.choose(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
     }
 
     async fn ask(&self, _: &str, question: &Question) -> Option<String> {

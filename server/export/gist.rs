@@ -14,6 +14,9 @@ use crate::{
 const MAX_BYTES: usize = 10_000_000;
 const VIEWER: &str = "https://gisthost.github.io/?{id}";
 
+pub const NOT_SHARED: &str = "Nothing was shared.";
+pub const PERHAPS_SHARED: &str = "The gist may exist all the same: look at https://gist.github.com/mine.";
+
 pub fn check_size(page: &str) -> Result<()> {
     if page.len() <= MAX_BYTES {
         return Ok(());
@@ -28,8 +31,12 @@ pub fn check_size(page: &str) -> Result<()> {
 pub async fn upload(config: &Config, token: &str, page: String) -> Result<(String, String)> {
     let options = &config.env.options;
     let api = options.github_api_url.as_deref().or(config.env.variable("PITREE_GITHUB_API_URL"));
-    let failed =
-        |cause: reqwest::Error| ErrorKind::Share.because(format!("GitHub cannot be reached: {}", causes(&cause)));
+    let failed = |cause: reqwest::Error| {
+        ErrorKind::Share.because(match cause.is_connect() || cause.is_builder() {
+            true => format!("GitHub cannot be reached: {}. {NOT_SHARED}", causes(&cause)),
+            false => format!("GitHub gave no answer: {}. {PERHAPS_SHARED}", causes(&cause)),
+        })
+    };
     let response = http(&config.network())?
         .post(format!("{}/gists", api.unwrap_or("https://api.github.com").trim_end_matches('/')))
         .bearer_auth(token)
@@ -47,12 +54,26 @@ pub async fn upload(config: &Config, token: &str, page: String) -> Result<(Strin
         let viewer = options.share_viewer_url.as_deref().unwrap_or(VIEWER);
         return Ok((viewer.replace("{id}", &id), answer.text("html_url").into()));
     }
-    let said = one_line(answer.text("message").replace(token, "[token]").chars(), 300);
+    let said = one_line(explanation(&answer).replace(token, "[token]").chars(), 600);
     let hint = match status {
         403 | 429 if said.to_lowercase().contains("rate limit") => "Try again later.",
         401 => "The token is not valid; run `gh auth login` or set GH_TOKEN anew.",
         403 | 404 => "The token needs the gist scope; `gh auth refresh -s gist` adds it.",
-        _ => "Nothing was shared.",
+        400..500 if status != 408 => NOT_SHARED,
+        _ => PERHAPS_SHARED,
     };
-    Err(ErrorKind::Share.because(format!("GitHub answered {status}: {said}. {hint}")))
+    let said = if said.is_empty() { said } else { format!(": {}", said.trim_end_matches('.')) };
+    Err(ErrorKind::Share.because(format!("GitHub answered {status}{said}. {hint}")))
+}
+
+/// The `message` with its `errors`, each of which is a text or has fields.
+fn explanation(answer: &Value) -> String {
+    let describe = |error: &Value| {
+        let fields = ["field", "code", "message"].into_iter().filter_map(|key| error.owned(key));
+        error.as_str().map_or_else(|| fields.collect::<Vec<_>>().join(" "), str::to_owned)
+    };
+    match answer.list("errors").iter().map(describe).collect::<Vec<_>>().join("; ") {
+        errors if errors.is_empty() => answer.text("message").into(),
+        errors => format!("{} ({errors})", answer.text("message")),
+    }
 }

@@ -298,9 +298,8 @@ impl Request {
         };
         let Some(folder) = self.with(foreign_folder).await? else { return Ok(()) };
         let question = format!("That checkpoint was taken in {folder}. Restore it into {}?", real(&open.cwd).display());
-        let options = ["Restore", "Cancel"].map(String::from);
-        let answer = self.cancel.run_until_cancelled(self.workspace.host.choose(&question, &options)).await.flatten();
-        if answer.as_ref() == options.first() {
+        let asking = self.workspace.host.agrees(&question, "Leave the Files", "Restore");
+        if self.cancel.run_until_cancelled(asking).await == Some(true) {
             return Ok(());
         }
         Err(ErrorKind::Cancelled.because(format!("Nothing was restored: that checkpoint is from {folder}.")))

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, io::Write};
 
 use super::{Request, remedy};
 use crate::{
+    agent::Event,
     api::*,
     error::{Detail, Error, ErrorKind, Result},
     export::{Format, Redaction, export, gist},
@@ -13,6 +14,8 @@ use crate::{
     },
     text::{counted, short_count},
 };
+
+const NOT_REDACTED: &str = "Nothing was redacted.";
 
 impl Request {
     pub async fn export(self, params: ExportParams) -> Result<Exported> {
@@ -51,9 +54,21 @@ impl Request {
             write_atomically(&path, overwrite, |file| {
                 file.write_all(text.as_bytes()).map_err(Error::io("write", &path))
             })?;
-            let report = if params.redact == Some(false) { "Nothing was redacted.".into() } else { report(&redacted) };
+            let report = if params.redact == Some(false) { NOT_REDACTED.into() } else { report(&redacted) };
             let message = format!("Exported to {}. {report}", path.display());
             Ok(Exported { path: path.to_string_lossy().into(), redactions: redacted.len(), redacted, message })
+        })
+        .await
+    }
+
+    /// The export itself, and what was redacted in it.
+    pub async fn export_as_text(self, params: ExportParams) -> Result<(String, Exported)> {
+        self.read(move |it| {
+            let open = it.open(&params.session)?;
+            let secrets = (params.redact != Some(false)).then(|| open.config(it).secrets());
+            let (text, redacted) = export(&open.file.session(), params.format.unwrap_or_default(), secrets)?;
+            let message = if params.redact == Some(false) { NOT_REDACTED.into() } else { report(&redacted) };
+            Ok((text, Exported { path: "-".into(), redactions: redacted.len(), redacted, message }))
         })
         .await
     }
@@ -62,7 +77,8 @@ impl Request {
         let open = self.workspace.open(&params.session)?;
         let config = open.config(&self.workspace);
         config.allow_running()?;
-        let token = config.github_token().await?;
+        let token = self.cancel.run_until_cancelled(config.github_token()).await.ok_or_else(Error::cancelled)??;
+        let runner = open.runner.clone();
         let secrets = config.secrets().into_iter().chain([token.clone()]).collect();
         let prepare = move |_: &_| {
             let session = open.file.session();
@@ -84,12 +100,16 @@ impl Request {
             Ok((page, redacted.len(), question, preview))
         };
         let (page, redactions, question, _preview) = self.read(prepare).await?;
-        let options = ["Share", "Cancel"].map(String::from);
-        let answer = self.cancel.run_until_cancelled(self.workspace.host.choose(&question, &options)).await.flatten();
-        if answer.as_ref() != options.first() {
-            return Err(ErrorKind::Cancelled.because("Nothing was shared."));
+        let asking = self.workspace.host.agrees(&question, "Keep It Private", "Share");
+        if self.cancel.run_until_cancelled(asking).await != Some(true) {
+            return Err(ErrorKind::Cancelled.because(gist::NOT_SHARED));
         }
-        let (url, gist_url) = gist::upload(&config, &token, page).await?;
+        let Some(uploaded) = self.cancel.run_until_cancelled(gist::upload(&config, &token, page)).await else {
+            // An editor says nothing of a request that the user has cancelled, and this they must know.
+            runner.event(None, Event::warning(format!("The upload was stopped. {}", gist::PERHAPS_SHARED)));
+            return Err(ErrorKind::Cancelled.because("The upload was stopped."));
+        };
+        let (url, gist_url) = uploaded?;
         Ok(Shared { url, gist_url, redactions })
     }
 }

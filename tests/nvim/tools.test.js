@@ -185,10 +185,10 @@ test("export asks before it replaces, and share asks before it uploads", async (
   await nvim.see("Exported to");
   assert.match(box.read("out.md"), /^# Rate limiting\n[^]*Use a token bucket instead/);
   await nvim.type(":PiTree share<CR>");
-  await nvim.answer("Anyone with the", "q");
+  await nvim.answer("Anyone with the", "<CR>");
   assert.equal(gists.requests.length, 0);
   await nvim.type(":PiTree share<CR>");
-  await nvim.answer("Anyone with the", "1");
+  await nvim.answer("Anyone with the", "2");
   await nvim.see("the link is yanked");
   assert.equal(gists.requests.length, 1);
 });

@@ -129,6 +129,11 @@ test("context, compare, file links, export and share", async (t) => {
   );
   await code.say("/share");
   await code.see("Anyone with the link");
+  await page.keyboard.press("Enter");
+  await page.locator(".monaco-dialog-box").waitFor({ state: "hidden" });
+  await code.promptFocused();
+  await code.say("/share");
+  await code.see("Anyone with the link");
   assert.equal(gists.requests.length, 0);
   await code.button("Share");
   await code.see("the link is copied");

@@ -291,7 +291,7 @@ function commands.export(path, options)
 end
 
 function commands.share()
-  local shared = workspace.get():request("share")
+  local shared = workspace.get():request_stoppable("share", {})
   operations.yank(shared.url)
   ui.show_table("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
 end
