@@ -82,5 +82,7 @@ for (const engine of ["builtin", "pi"]) {
 
     await run("goto", result.promptId, "--files");
     assert.equal(fs.existsSync(`${box.project}/out.txt`), false);
+    await run("goto", result.promptId, "--after", "--files");
+    assert.equal(box.read("out.txt"), "made");
   });
 }

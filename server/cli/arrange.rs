@@ -18,6 +18,9 @@ pub enum Arrange {
     /// Move to an entry; for a prompt, to just before it
     Goto {
         entry: EntryId,
+        /// Go to the end of the entry's turn instead
+        #[arg(long)]
+        after: bool,
         /// The project's files follow
         #[arg(long)]
         files: bool,
@@ -112,8 +115,11 @@ impl Shell {
                 let entry = request.entry(EntryParams { session: session().await?, entry_id }).await?;
                 self.show(&entry, |entry| printable(&entry.text) + "\n")
             }
-            Arrange::Goto { entry: entry_id, files, conflicts, summary, .. } => {
+            Arrange::Goto { entry: mut entry_id, after, files, conflicts, summary, .. } => {
                 let (session, summary) = (session().await?, summary.map(|instructions| SummaryParams { instructions }));
+                if after {
+                    entry_id = self.request().turn(EntryParams { session: session.clone(), entry_id }).await?.leaf_id;
+                }
                 let params =
                     NavigateParams { session, entry_id, summary, restore_files: files.then_some(true), conflicts };
                 self.show(&request.navigate(params).await?, moved)
