@@ -169,8 +169,8 @@ function M.hint(view, names, inserting)
   local parts = {}
   for _, action in ipairs(M.views[view]) do
     local keys = vim.list_contains(names, action[1]) and M.keys_of(view, action) or {}
-    local key = vim.iter(keys):find(function(key)
-      return inserting and vim.startswith(key, "i:")
+    local key = vim.iter(keys):find(function(candidate)
+      return inserting and vim.startswith(candidate, "i:")
     end) or keys[1]
     parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("^<C%-(%a)>$", "^%1") .. " " .. action[1]) or nil
   end

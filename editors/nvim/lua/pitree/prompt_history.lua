@@ -39,8 +39,8 @@ function M.search(session, query)
       return "Earlier prompts"
     end,
     fetch = function(words, on_sent, limit)
-      local prompts = session:request("history", { query = words, limit = limit }, on_sent).prompts
-      return prompts, #prompts == limit
+      local found = session:request("history", { query = words, limit = limit }, on_sent).prompts
+      return found, #found == limit
     end,
     line = function(text, width)
       return picker.two_columns({ { (text:sub(1, 1000):gsub("%c+", " ")) } }, "", width)
