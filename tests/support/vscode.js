@@ -41,12 +41,11 @@ export class VSCode {
     const installed = await box.exec(`${home}/bin/node`, [...common, "--install-extension", vsix], { env });
     assert.match(installed.stdout, /successfully installed/, installed.stderr);
     // Most tests look for the rows of single entries.
-    const own = Object.entries({ "pitree.view": "entries", ...settings });
-    box.write(`${data}/User/settings.json`, {
-      ...QUIET,
-      ...Object.fromEntries(own.filter(([name]) => !name.startsWith("pitree."))),
-    });
-    box.write(`${data}/Machine/settings.json`, Object.fromEntries(own.filter(([name]) => name.startsWith("pitree."))));
+    const all = { ...QUIET, "pitree.view": "entries", ...settings };
+    const general = Object.entries(all).filter(([name]) => !name.startsWith("pitree."));
+    // Some count only as the user's, and ours only as the machine's.
+    box.write(`${data}/User/settings.json`, Object.fromEntries(general));
+    box.write(`${data}/Machine/settings.json`, all);
 
     const flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"];
     if (trust) flags.push("--disable-workspace-trust");
