@@ -61,6 +61,9 @@ pub trait Host: Send + Sync {
     /// The session changed, by our doing or another program's.
     fn changed(&self, _session: &str) {}
 
+    /// The session was deleted, so its handle is about to mean nothing.
+    fn closed(&self, _session: &str) {}
+
     /// Sessions came, went or changed in a root's folder, or began or ceased to run.
     fn list_changed(&self, _root: &Path) {}
 

@@ -65,6 +65,10 @@ impl Host for Editor {
         self.outbox.notify("pi/didChange", json!({ "session": session }));
     }
 
+    fn closed(&self, session: &str) {
+        self.outbox.notify("pi/didClose", json!({ "session": session }));
+    }
+
     fn list_changed(&self, root: &Path) {
         self.outbox.notify("pi/didChangeList", json!({ "root": Url::from_file_path(root).ok() }));
     }

@@ -20,6 +20,7 @@ impl Workspace {
         match open {
             Some(open) => {
                 open.announcer.falling_silent(|| store::delete(&path, permanent))?;
+                self.host.closed(&open.runner.handle);
                 self.sessions.remove(&open.runner.handle);
             }
             None => store::delete(&path, permanent)?,
@@ -42,7 +43,9 @@ impl Request {
     pub async fn delete(self, params: DeleteParams) -> Result<Deleted> {
         let permanent = params.permanent == Some(true);
         let paths = std::iter::once(params.path).chain(params.more_paths.into_iter().flatten());
-        let paths = Vec::from_iter(paths.collect::<indexmap::IndexSet<_>>());
+        let mut paths = Vec::from_iter(paths.collect::<indexmap::IndexSet<_>>());
+        // The open ones last, or a client would open one of the others in their place.
+        paths.sort_by_cached_key(|path| self.workspace.open_at(Path::new(path)).is_some());
         let held = paths.iter().map(|path| self.hold(path)).collect::<Result<Vec<_>>>()?;
         let all = paths.clone();
         self.with(move |it| all.iter().try_for_each(|path| it.saved_session(path, "delete").map(drop))).await?;

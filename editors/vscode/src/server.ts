@@ -27,6 +27,7 @@ export type Result<M extends Method> = Requests[M]["result"];
 export type ServerNotification =
   | { kind: "event"; event: EventParams }
   | { kind: "changed"; session: string }
+  | { kind: "closed"; session: string }
   | { kind: "drafts"; drafts: Drafts }
   | { kind: "listChanged" }
   | { kind: "ended"; crashed: boolean };
@@ -161,6 +162,7 @@ export class Server {
     };
     client.onNotification("pi/event", (event: EventParams) => fire({ kind: "event", event }));
     client.onNotification("pi/didChange", ({ session }: { session: string }) => fire({ kind: "changed", session }));
+    client.onNotification("pi/didClose", ({ session }: { session: string }) => fire({ kind: "closed", session }));
     client.onNotification("pi/didChangeDrafts", (drafts: Drafts) => fire({ kind: "drafts", drafts }));
     client.onNotification("pi/didChangeList", () => fire({ kind: "listChanged" }));
     // Only a request of the user's asks this way. A run's questions are in its session's `Info`.

@@ -1,7 +1,7 @@
 // One open session: the server's last word on it, and what its run has sent since.
 import * as vscode from "vscode";
 import type { Method, Params, Progress, Result, Server } from "./server";
-import { cancel, coalesced } from "./ui";
+import { cancel, coalesced, kindOf } from "./ui";
 import type { Drafts, EventParams, Info, LiveItem } from "./wire";
 
 /** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". `unheld`: a holder let go. */
@@ -82,7 +82,12 @@ export class Session {
     progress?: Progress,
   ): Promise<Result<M>> {
     if (!this.isOpen) cancel();
-    return this.server.request(method, { ...params, session: this.info.session } as Params<M>, progress);
+    try {
+      return await this.server.request(method, { ...params, session: this.info.session } as Params<M>, progress);
+    } catch (error) {
+      if (this.state === "closed" && kindOf(error) === "notFound") cancel();
+      throw error;
+    }
   }
 
   /** Keeps it open, shown or not, until the holder lets go. */

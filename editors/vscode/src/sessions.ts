@@ -165,7 +165,7 @@ export class Sessions {
   }
 
   /** After the server has closed it. Another takes its place if it was shown. */
-  forget(session: Session): void {
+  private forget(session: Session): void {
     if (!session.isOpen) return;
     this.stopUsing(session);
     this.byHandle.delete(session.info.session);
@@ -193,6 +193,10 @@ export class Sessions {
     switch (notification.kind) {
       case "changed":
         return this.byHandle.get(notification.session)?.refresh();
+      case "closed": {
+        const session = this.byHandle.get(notification.session);
+        return session && this.forget(session);
+      }
       case "listChanged":
         return void this.replaceStandIns();
       case "ended":

@@ -40,19 +40,9 @@ export class Shelves {
     // With no file there is nothing to ask about, and the server says so.
     if (first.saved !== false) await confirm(question, "Move to Trash");
     const { server } = this.sessions;
-    try {
-      await server
-        .request("pi/delete", { path: first.path, morePaths: more.map(({ path }) => path) })
-        .catch((error) => offerRemedy(server, error));
-    } finally {
-      await this.forgetClosed(targets);
-    }
-  }
-
-  /** Also after a failure, by which some may have gone. */
-  private async forgetClosed(targets: Shelvable[]): Promise<void> {
-    for (const session of this.sessions.all.filter(({ info }) => targets.some(({ path }) => path === info.path)))
-      await session.request("pi/info", {}).catch(() => this.sessions.forget(session));
+    await server
+      .request("pi/delete", { path: first.path, morePaths: more.map(({ path }) => path) })
+      .catch((error) => offerRemedy(server, error));
   }
 
   /** By keyboard, and from more sessions than the view holds. */

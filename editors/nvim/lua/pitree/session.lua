@@ -50,7 +50,13 @@ function Session:request(method, params, on_sent)
     task.cancel()
   end
   params = vim.tbl_extend("force", params or {}, { session = self.info.session })
-  return server.request("pi/" .. method, params, on_sent)
+  local ok, result = pcall(server.request, "pi/" .. method, params, on_sent)
+  if ok then
+    return result
+  elseif self.closed and task.kind(result) == "notFound" then
+    task.cancel()
+  end
+  error(result, 0)
 end
 
 --- For a request that is no run, but may be slow: `stop` cancels it.

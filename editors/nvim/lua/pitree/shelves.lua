@@ -4,7 +4,6 @@ local remedy = require("pitree.remedy")
 local server = require("pitree.server")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local workspace = require("pitree.workspace")
 
 local M = {}
 
@@ -26,9 +25,14 @@ end
 ---@param method "pin"|"archive"
 ---@param sessions pitree.Shelvable[]
 function M.toggle(method, sessions)
+  local mark = method == "pin" and "pinned" or "archived"
   local undo = vim.iter(sessions):all(function(session)
-    return session[method == "pin" and "pinned" or "archived"]
+    return session[mark]
   end)
+  for _, session in ipairs(sessions) do
+    -- A second press may come before the list is fetched again.
+    session[mark] = not undo
+  end
   ui.notify(server.request("pi/" .. method, { paths = paths_of(sessions), undo = undo }).message)
 end
 
@@ -44,14 +48,9 @@ function M.delete(sessions)
   elseif sessions[1].saved ~= false then
     dialog.confirm(("Move “%s” to the trash?"):format(sessions[1].title), "Move it to the trash")
   end
-  local ok, failure = pcall(remedy.attempt, function()
+  remedy.attempt(function()
     return server.request("pi/delete", { path = paths[1], morePaths = vim.list_slice(paths, 2) })
   end)
-  -- Also after a failure, by which some may have gone.
-  workspace.forget_closed(paths)
-  if not ok then
-    error(failure)
-  end
 end
 
 return M

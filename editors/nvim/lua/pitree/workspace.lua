@@ -212,16 +212,14 @@ function M.show(info)
   return session
 end
 
---- After the sessions at `paths` were to be deleted. The server has closed those that were.
----@param paths string[]
-function M.forget_closed(paths)
+server.handlers["pi/didClose"] = function(params)
   for _, session in ipairs(sessions.all()) do
-    if vim.list_contains(paths, session.info.path) and not pcall(session.request, session, "info") then
+    if session.info.session == params.session then
       local in_use = by_root[session.root] == session
       session:forget()
       if in_use then
         by_root[session.root] = nil
-        M.get(session.root)
+        task.run(M.get, session.root)
       end
     end
   end
