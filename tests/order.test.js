@@ -129,6 +129,7 @@ test("several sessions are deleted together or not at all, and deleting an open 
   await assert.rejects(client.request("pi/delete", { path, morePaths: [`${path}.jsonl`] }), { kind: "notFound" });
   assert.equal(fs.readdirSync(box.folder).length, 30);
   await client.request("pi/delete", { path, morePaths });
+  assert.equal(client.notifications.filter((it) => it.method === "pi/didClose").length, 30);
   assert.deepEqual([(await client.request("pi/list", {})).total, client.notices()], [0, []]);
 
   const unsaved = await client.start();
@@ -198,7 +199,7 @@ test("a hidden branch leaves the tree until it is asked for or continued, and a 
   await session.navigate({ entryId: "e8" });
   assert((await shown()).includes("dead end"));
   await session.hide({ entryId: "e3" });
-  assert.equal((await box.run("hide", "--undo", "--session", session.path)).stdout, "0 branches are hidden.\n");
+  assert.equal((await box.run("hide", "--undo", "--session", session.path)).stdout, "0 branches are hidden now.\n");
 });
 
 test("a moved project keeps its sessions through a link, and is offered them without one", async (t) => {

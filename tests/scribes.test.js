@@ -23,12 +23,19 @@ for (const engine of ["builtin", "pi"]) {
     assert.match(model.sent(), /USER: one\\nUSER: five\\nAGENT: six/);
     assert(after.stats.cost > before.stats.cost);
 
+    const release = model.hold({ text: "Late" });
+    const late = session.autoName();
+    await until(() => model.requests.length === 2);
+    await session.name({ name: "Mine" });
+    release();
+    assert.equal((await late).name, "Mine");
+
     const saved = box.read(session.path);
     model.reply({ status: 400 });
     await assert.rejects(session.autoName(), { kind: "model", message: /The name failed.*Scripted failure/ });
     model.hold({ text: "Slow" });
     const stopped = assert.rejects(session.autoName(), { kind: "cancelled" });
-    await until(() => model.requests.length === 3);
+    await until(() => model.requests.length === 4);
     await session.stop();
     await stopped;
     assert.equal(box.read(session.path), saved);

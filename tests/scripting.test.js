@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { textOf } from "./support/client.js";
 import { contextIn, openCopy } from "./support/pi.js";
 import { Sandbox } from "./support/sandbox.js";
-import { six, SIX } from "./support/stories.js";
+import { PIXEL, six, SIX } from "./support/stories.js";
 
 test("a script moves, labels, names, copies and deletes", async (t) => {
   const box = new Sandbox(t);
@@ -24,6 +24,7 @@ test("a script moves, labels, names, copies and deletes", async (t) => {
   model.reply("Its name");
   assert.equal((await box.run("name", "--ask")).stdout, 'The session is named "Its name".\n');
 
+  assert.equal((await box.json("delete", "")).error.kind, "invalidParams");
   const clone = await box.json("clone");
   const fork = (await box.run("fork", "e3", "--session", file)).stdout.trim();
   assert.deepEqual([said(clone.path), said(fork)], [SIX.slice(0, 4), SIX.slice(0, 2)]);
@@ -78,6 +79,9 @@ for (const engine of ["builtin", "pi"]) {
       [[], false, result.cost],
     );
     assert.match((await run("-p", "@missing.txt", "x")).stderr, /There is no file .*missing.txt/);
+    box.write("shot.png", Buffer.from(PIXEL, "base64"));
+    const { stderr } = await run("--no-session", "-p", "--model", "other", "-t", "read,bsh", "@shot.png", "x");
+    assert.match(stderr, /takes only text[^]*bsh/);
     assert.equal((await run("-p", "x", "--jsno")).code, 2);
 
     await run("goto", result.promptId, "--files");

@@ -68,6 +68,9 @@ impl Attachment {
                 let lead = format!("My cursor is on line {}. The file from line {}:", at + 1, first + 1);
                 (first..=at + AROUND, lead)
             }
+            Place::Lines(first, _) if first > text.lines().count() => {
+                return Err(ErrorKind::InvalidParams.because(format!("{name} has no line {}.", first + 1)));
+            }
             Place::Lines(first, last) => (first..=last, "My selection:".into()),
         };
         let shown = without_bom(&text).lines().enumerate().filter(|(at, _)| lines.contains(at));

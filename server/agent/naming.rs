@@ -50,7 +50,8 @@ pub fn material_for_a_name(session: &Session, leaf: Option<Ix>) -> Result<String
 impl Run {
     pub async fn name_session(&mut self, scribe: &mut dyn Scribe, material: String) -> Result<()> {
         self.user.event(Event::Progress { message: "Asking for a name".into() });
-        let model = scribe.model().clone();
+        let current_name = |session: &Session, _| Ok(session.name.clone());
+        let (model, name_before) = (scribe.model().clone(), self.cursor.read(current_name).await?);
         let (thinking, max_tokens) = (model.nearest_level(ThinkingLevel::Off), model.max_tokens().min(MAX_TOKENS));
         let (reply, _) = scribe.write(self, Task { system: ROLE, text: material, thinking, max_tokens }).await?;
         let cost = json!({
@@ -61,7 +62,9 @@ impl Run {
         if name.is_empty() {
             return Err(ErrorKind::Model.because("The model's answer holds no name. Try again, or type one."));
         }
-        self.record_unless_stopped(vec![NewEntry::new("usage", cost), NewEntry::name(&name)]).await
+        // A name that the user has typed meanwhile stands.
+        let name = (self.cursor.read(current_name).await? == name_before).then(|| NewEntry::name(&name));
+        self.record_unless_stopped(std::iter::once(NewEntry::new("usage", cost)).chain(name).collect()).await
     }
 }
 

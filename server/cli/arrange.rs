@@ -8,7 +8,7 @@ use crate::{
     error::{ErrorKind, Result},
     session::EntryId,
     text::{counted, one_line, printable},
-    workspace::only_match,
+    workspace::{only_match, thinking_report},
 };
 
 #[derive(Subcommand)]
@@ -153,13 +153,14 @@ impl Shell {
                 self.show(&request.set_model(params).await?, |_| said)
             }
             Arrange::Thinking { level } => {
+                let wanted = level.clone();
                 let info = request.set_thinking(SetThinkingParams { session: session().await?, level }).await?;
-                self.show(&info, |info| format!("The thinking level is {}.\n", info.thinking_level))
+                self.show(&info, |info| format!("{}\n", thinking_report(info, &wanted)))
             }
             Arrange::Hide { entry: entry_id, undo } => {
                 let info = request.hide(HideParams { session: session().await?, entry_id, undo: Some(undo) }).await?;
                 self.show(&info, |info| {
-                    format!("{} hidden.\n", counted(info.hidden_branches, "branch is", "branches are"))
+                    format!("{} hidden now.\n", counted(info.hidden_branches, "branch is", "branches are"))
                 })
             }
             Arrange::Fork { entry: entry_id } => {
@@ -189,6 +190,11 @@ impl Shell {
 
     /// Those that are named need not be sessions that can be opened.
     async fn paths(&self, targets: Vec<String>, selected: Option<String>) -> Result<Vec<String>> {
+        if selected.is_some() && !targets.is_empty() {
+            return Err(
+                ErrorKind::InvalidParams.because("Name the sessions after the command or with --session, not both.")
+            );
+        }
         let workspace = &self.request.workspace;
         let resolve = |target: &String| Ok(workspace.resolve(&workspace.env.cwd, target)?.to_string_lossy().into());
         let named = selected.iter().chain(&targets).map(resolve).collect::<Result<Vec<String>>>()?;

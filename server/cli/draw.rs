@@ -160,7 +160,11 @@ pub fn hits(found: &Hits, offset: usize) -> String {
     sessions.extend(
         found.more.then(|| format!("There are more hits. --offset {} gives the next.\n", offset + found.hits.len())),
     );
-    if sessions.is_empty() { "Nothing was found.\n".into() } else { sessions.join("\n") }
+    match (sessions.is_empty(), offset) {
+        (true, 0) => "Nothing was found.\n".into(),
+        (true, _) => "There are no more hits.\n".into(),
+        _ => sessions.join("\n"),
+    }
 }
 
 pub fn context(view: &ContextView) -> String {

@@ -24,6 +24,7 @@ pub enum Format {
     #[default]
     Html,
     /// The active branch.
+    #[value(alias = "md")]
     Markdown,
     /// The active branch, as a session that Pi opens.
     Jsonl,

@@ -162,6 +162,9 @@ impl Storage {
 
     /// A path, or the start of an id. This project's sessions are tried before the others.
     pub fn resolve(&self, target: &str) -> Result<PathBuf> {
+        if target.trim().is_empty() {
+            return Err(ErrorKind::InvalidParams.because("The session's path or id is empty."));
+        }
         if target.contains(['/', '\\']) || target.ends_with(".jsonl") || self.cwd.join(target).is_file() {
             return Ok(self.cwd.join(target));
         }

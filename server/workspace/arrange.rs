@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::{OpenSession, Request, Source, Workspace, files::Goal};
 use crate::{
-    agent::Work,
+    agent::{Event, Level, Work},
     api::*,
     data::DraftPlace,
     error::{Error, ErrorKind, Result},
@@ -179,6 +179,12 @@ impl Request {
             ticket.turn().await?;
         }
         let mut entries = entries.await?;
+        if ticket.is_none() && !entries.is_empty() {
+            open.runner.event(
+                None,
+                Event::Notice { level: Level::Info, message: "That applies from the run's next step.".into() },
+            );
+        }
         // A run may end without another step, and the next may have begun by then.
         while ticket.is_none()
             && let Some(written) = queue.defer(&entries)

@@ -170,7 +170,10 @@ impl Fullness {
 
 fn status(info: &Info, is_elsewhere: bool) -> String {
     let context = &info.stats.context;
+    let folder = Path::new(&info.cwd).file_name().unwrap_or_default().to_string_lossy();
     let parts = [
+        // First, since a narrow bar loses its end.
+        is_elsewhere.then(|| format!("in {}", one_line(folder.chars(), 40))),
         Some(info.model.as_ref().map_or("no model".into(), |model| one_line(model.model_id.chars(), 40))),
         Some(info.thinking_level.clone()).filter(|level| level != "off"),
         Some(context.percent.map_or_else(|| short_count(context.tokens), |percent| format!("{percent:.0}%"))),
@@ -180,10 +183,6 @@ fn status(info: &Info, is_elsewhere: bool) -> String {
         info.files_at.as_ref().map(|_| "files elsewhere".into()),
         info.path.is_none().then(|| "ephemeral".into()),
         info.archived.then(|| "archived".into()),
-        is_elsewhere.then(|| {
-            let name = Path::new(&info.cwd).file_name().unwrap_or_default().to_string_lossy();
-            format!("in {}", one_line(name.chars(), 40))
-        }),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }

@@ -44,7 +44,7 @@ use std::{
 
 pub use blame::read_for_blame;
 use dashmap::DashMap;
-pub use models::only_match;
+pub use models::{only_match, thinking_report};
 use open_session::OpenSession;
 pub use opening::{Selection, Start};
 use parking_lot::{Mutex, RwLock};

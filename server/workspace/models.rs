@@ -59,6 +59,16 @@ impl Request {
     }
 }
 
+/// After the user has asked for the level `wanted`.
+pub fn thinking_report(info: &Info, wanted: &str) -> String {
+    let why = if info.thinking_level == wanted {
+        String::new()
+    } else {
+        format!(", since this model has no level \"{wanted}\"")
+    };
+    format!("The thinking level is {}{why}.", info.thinking_level)
+}
+
 fn choice(model: Model, engine: EngineName, info: &Info) -> ModelChoice {
     let mut detail = short_count(model.context_window());
     if let (Some(input), Some(output)) = (model.spec.cost.input, model.spec.cost.output)
@@ -89,7 +99,8 @@ pub fn only_match(listed: Models, wanted: &str) -> Result<ModelRef> {
     let names: Vec<_> = models.iter().map(ModelRef::to_string).collect();
     match &models[..] {
         [model] => Ok(model.clone()),
-        [] => Err(ErrorKind::InvalidParams.because(format!("No model matches \"{wanted}\". /model lists them."))),
+        [] => Err(ErrorKind::InvalidParams
+            .because(format!("No model matches \"{wanted}\". /model and `pitree models` list them."))),
         _ => {
             let names = some_of(&names.iter().map(String::as_str).collect::<Vec<_>>());
             Err(ErrorKind::Ambiguous.because(format!("Several models match \"{wanted}\": {names}.")))

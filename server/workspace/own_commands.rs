@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{OpenSession, Request, models::only_match};
+use super::{
+    OpenSession, Request,
+    models::{only_match, thinking_report},
+};
 use crate::{
     agent::Work,
     api::*,
@@ -33,8 +36,8 @@ impl Request {
             }
             ("model", Some(wanted)) => self.choose_model(open, &wanted).await?,
             ("thinking", Some(level)) => {
-                let info = request.set_thinking(SetThinkingParams { session, level }).await?;
-                Effect::Done(format!("The thinking level is {}.", info.thinking_level))
+                let info = request.set_thinking(SetThinkingParams { session, level: level.clone() }).await?;
+                Effect::Done(thinking_report(&info, &level))
             }
             ("name", Some(name)) => {
                 let info = request.name(NameParams { session, name }).await?;

@@ -6,7 +6,7 @@ use tracing::Instrument;
 
 use super::{OpenSession, Request, Workspace, attachments::attachment, run::Finished};
 use crate::{
-    agent::{LaterEnd, Outcome, RunEnd, Ticket, WaitingPlace, Work},
+    agent::{Event, LaterEnd, Outcome, RunEnd, Ticket, WaitingPlace, Work},
     api::*,
     data::SentDraft,
     error::{Error, ErrorKind, Result},
@@ -64,7 +64,15 @@ impl Request {
         let mut admitted = self.admit(&open, &params, draft, false)?;
         let leaf = admitted.turn().await?.or(params.leaf_id);
         let shared = open.clone();
-        let content = self.with(move |it| it.content(&shared, params.text, params.attachments.unwrap_or_default()));
+        let content = self.with(move |it| {
+            let content = it.content(&shared, params.text, params.attachments.unwrap_or_default())?;
+            if let Err(refusal) = it.check_images(&shared, &shared.config(it), &content) {
+                shared
+                    .runner
+                    .event(None, Event::warning(format!("The model gets a note in the image's place. {refusal}")));
+            }
+            Ok(content)
+        });
         let content = content.await.map_err(|error| self.workspace.with_remedy(&open, error))?;
         self.run_prompt(admitted, leaf, content).await
     }

@@ -208,7 +208,8 @@ impl Pi {
         let result = match task {
             Task::Prompt { content, note } => {
                 self.learn_commands(&mut pi.connection, relay).await?;
-                let overridden = pi.connection.call(relay, Call::BeginPrompt).await?.overridden;
+                let wanted_tools = run.config.env.options.tools.as_deref().unwrap_or_default();
+                let overridden = pi.connection.call(relay, Call::BeginPrompt { wanted_tools }).await?.overridden;
                 warn_of_unsaved(run, &overridden).await?;
                 relay.note = note;
                 relay.steering.source = Some(run.steering());

@@ -221,30 +221,17 @@ lenient! {
 #[serde(tag = "call", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Call<'a> {
     /// Within an ephemeral session. With no entry, to its start.
-    MoveTo {
-        entry_id: Option<&'a EntryId>,
-    },
+    MoveTo { entry_id: Option<&'a EntryId> },
     /// Selects an entry, with a summary of the branch that is left.
-    Leave {
-        entry_id: &'a EntryId,
-        instructions: Option<&'a str>,
-    },
+    Leave { entry_id: &'a EntryId, instructions: Option<&'a str> },
     /// The other fields are what Pi has if it has all of the file.
-    ReadAgain {
-        path: &'a str,
-        session_id: &'a str,
-        entry_count: usize,
-        last_id: Option<&'a EntryId>,
-    },
+    ReadAgain { path: &'a str, session_id: &'a str, entry_count: usize, last_id: Option<&'a EntryId> },
     /// One request to a model, which no session records.
-    Write {
-        model: &'a ModelRef,
-        system: &'a str,
-        text: String,
-        reasoning: Option<&'a str>,
-        max_tokens: u64,
+    Write { model: &'a ModelRef, system: &'a str, text: String, reasoning: Option<&'a str>, max_tokens: u64 },
+    BeginPrompt {
+        /// As `--tools` gave them.
+        wanted_tools: &'a [String],
     },
-    BeginPrompt,
     /// Waits for the turns that other extensions have started.
     Settle,
     /// The run is over.

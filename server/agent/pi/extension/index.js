@@ -32,7 +32,7 @@ export default function (pi) {
       };
     },
 
-    beginPrompt(_, context) {
+    beginPrompt({ wantedTools }, context) {
       shared.isPrompting = true;
       noteSelection(context, pi.getThinkingLevel());
       // Not in `session_start`, where ours would hide a tool that a later extension registers there.
@@ -42,6 +42,9 @@ export default function (pi) {
         pi.registerTool(withBuffers(name, context.cwd, options));
         ours.add(name);
       }
+      const known = pi.getAllTools().map(({ name }) => name);
+      const unknown = wantedTools.filter((name) => /^\+?\w[^*]*$/.test(name) && !known.includes(name.replace("+", "")));
+      if (unknown.length) context.ui.notify(`Pi has no tool ${unknown.join(", ")}, and runs without it.`, "warning");
       return { overridden: pi.getActiveTools().filter((name) => Object.hasOwn(FILE_TOOLS, name) && !ours.has(name)) };
     },
 
