@@ -83,13 +83,13 @@ function M.answer(session, question)
   end
 end
 
---- These belong to no run, but to a request that the user has just made, such as sharing.
+--- These belong to no run, but to a request that the user has just made, such as sharing. The refusal is first.
 ---@param params lsp.ShowMessageRequestParams
 server.handlers["window/showMessageRequest"] = function(params)
   local titles = vim.tbl_map(function(action)
     return action.title
   end, params.actions)
-  return params.actions[dialog.menu(params.message, titles, { unexpected = true, start = #titles })]
+  return params.actions[dialog.menu(params.message, titles, { unexpected = true })]
 end
 
 sessions.listen(function(session)
