@@ -140,3 +140,14 @@ test("the setting answers for the files, and a fork has the same offer", async (
   await nvim.type(":PiTree undo_restore<CR>");
   await has({ "app.py": "1\n" });
 });
+
+test("a fork during a run leaves the files alone", async (t) => {
+  const { model, nvim, turn, has } = await project(t, { "app.py": "old\n" }, { options: { restore_files: "always" } });
+  await turn("one", { calls: [write("app.py", "1\n")] });
+  model.hold({ text: "Going on" });
+  await nvim.do("itwo<C-s><Esc>", "Going on");
+  await nvim.type(":PiTree open<CR>");
+  await nvim.go("you one");
+  await nvim.do("F", "Forked into a new session");
+  await has({ "app.py": "1\n" });
+});

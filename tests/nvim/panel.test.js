@@ -142,6 +142,9 @@ test("the panel follows the screen's size, and a saved Vim session leaves it out
   const restored = await Neovim.start(box, { args: ["-S"] });
   await until(async () => (await restored.lua("return #vim.api.nvim_list_wins()")) === 1);
   await restored.do(":PiTree<CR>", "Rate limiting", "class Limiter");
+  await restored.lua("vim.cmd('PiTree close')");
+  await restored.lua("vim.cmd.source('Session.vim')");
+  await until(async () => (await restored.lua("return #vim.api.nvim_list_wins()")) === 1);
 });
 
 test("the model, thinking, name, facts and status line", async (t) => {
@@ -150,6 +153,8 @@ test("the model, thinking, name, facts and status line", async (t) => {
   await nvim.do(":PiTree name 50%{1+1} done<CR>", /50%\{1\+1\} done · small · \d+% · \$0.08/);
   await nvim.do(":PiTree model<CR>", "◆ mock/small");
   await nvim.do("oth<CR>", "done · other");
+  await nvim.do(":PiTree model mock/small<CR>", "done · small");
+  await nvim.do(":PiTree model k/oth<CR>", "done · other");
   await nvim.do(":PiTree thinking<CR>", "◆ off");
   await nvim.type("<Esc>");
   await nvim.seeNo("◆ off");

@@ -214,3 +214,11 @@ test("a file that is saved while a command runs is not undone with the turn", as
   await has({ started: null });
   assert.equal(box.read("mine.py"), "mine\n");
 });
+
+test("an inline answer goes with its last change, however that is kept", async (t) => {
+  const { model, nvim } = await project(t, { "a.py": numbered() }, { panel: false });
+  model.reply({ calls: [edit("a.py", ["line 0", "zero"])] }, "It is renamed.");
+  await nvim.do(":PiTree continue rename<CR>", "It is renamed.", "keep");
+  await nvim.type(":PiTree keep_file<CR>");
+  await nvim.seeNo("It is renamed.");
+});

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { until } from "../support/sandbox.js";
 import { messagesOf, Story, text } from "../support/stories.js";
 import { bash, filesWith, setUp } from "./setup.js";
 
@@ -158,3 +159,25 @@ for (const engine of ["builtin", "pi"]) {
     });
   }
 }
+
+test("each of several running sessions is reached, and any waiting message is taken back", async (t) => {
+  const { model, nvim } = await setUp(t, { example: false });
+  for (const name of ["Ant", "Bee", "Cat"]) {
+    model.hold({ text: `${name} going` });
+    await nvim.do(`:PiTree new ${name}<CR>`, "Nothing here yet");
+    await nvim.do("igo<C-s><Esc>", `${name} going`);
+  }
+  const reached = new Set();
+  for (let last = "Cat"; reached.size < 3;) {
+    await nvim.type(":PiTree waiting<CR>");
+    last = await until(async () => [(await nvim.info()).title].find((title) => title !== last));
+    assert(!reached.has(last));
+    reached.add(last);
+  }
+  await nvim.do(":PiTree running<CR>", "Running sessions");
+  await nvim.do("Bee<CR>", "Bee going");
+  await nvim.do("iearly<M-CR>late<M-CR><Esc>", "2 queued");
+  await nvim.do("gB", "Take back");
+  await nvim.do("early<CR>", "1 queued");
+  await nvim.hasDraft("early");
+});

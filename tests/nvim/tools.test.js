@@ -224,7 +224,7 @@ test("vim.pack installs the plugin from the repository's root, with its help", a
   assert.equal(box.read(tags), box.read(`${repo}editors/nvim/doc/tags`), "run :helptags editors/nvim/doc");
 });
 
-test("the help file has every key and subcommand", async (t) => {
+test("the help file has every key and subcommand, and each subcommand has a map", async (t) => {
   const { nvim } = await setUp(t);
   const help = fs.readFileSync(`${repo}editors/nvim/doc/pitree.txt`, "utf8").replace(/ +/g, " ");
   const views = await nvim.lua("return require('pitree.actions').views");
@@ -238,4 +238,7 @@ test("the help file has every key and subcommand", async (t) => {
     [...keys, ...commands].filter((it) => !help.includes(it)),
     [],
   );
+  const unmapped = `return vim.tbl_filter(function(name) return vim.fn.maparg("<Plug>(pitree-" .. name .. ")") == "" end,
+    vim.fn.getcompletion("PiTree ", "cmdline"))`;
+  assert.deepEqual(await nvim.lua(unmapped), []);
 });

@@ -18,7 +18,7 @@ end, {
 
 -- :mksession records the panel's windows, which would come back as empty files.
 vim.api.nvim_create_autocmd("SessionLoadPost", {
-  group = vim.api.nvim_create_augroup("pitree", {}),
+  group = vim.api.nvim_create_augroup("pitree.saved_session", {}),
   pattern = "pitree://*",
   callback = vim.schedule_wrap(function(event)
     pcall(vim.api.nvim_buf_delete, event.buf, { force = true })
@@ -28,7 +28,8 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
   .. "context compare export share keep undo answer waiting diff restore undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
-  .. "read dismiss blame annotate attach history approvals"
+  .. "read dismiss blame annotate attach history approvals running "
+  .. "open close restart pin archive delete autoname repair clone_without_hidden"
 for name in names:gmatch("%S+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))
 end

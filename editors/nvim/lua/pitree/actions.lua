@@ -67,6 +67,7 @@ M.views = {
     { "send", "<CR> i:<C-s>", "Send; during a run, steer it" },
     { "queue", "g<CR> i:<M-CR>", "Send for after the run" },
     { "take_back", "gb i:<M-Up>", "Take back the last waiting message" },
+    { "pick_waiting", "gB", "Pick a waiting message to take back" },
     { "older", "i:<Up>", "Recall an earlier prompt" },
     { "newer", "i:<Down>", "Recall a later one" },
     { "history", "g/", "Search earlier prompts" },

@@ -1,5 +1,6 @@
 --- Sessions that work out of sight: telling the user of their questions and their end, going to them, stopping them.
 local panel = require("pitree.panel")
+local picker = require("pitree.picker")
 local questions = require("pitree.questions")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
@@ -20,14 +21,30 @@ local function busy()
   return server.request("pi/busy", vim.empty_dict()).sessions
 end
 
---- Shows a session that waits, or else one that runs. Of those alike it prefers one that is not shown.
-function M.go_to_waiting()
+---@return pitree.Info[]
+local function some_busy()
   local all = busy()
-  local first = all[1] or task.fail("No session runs or waits.")
-  local other = vim.iter(all):find(function(info)
-    return sessions.of(info) ~= workspace.shown() and (#info.questions > 0) == (#first.questions > 0)
-  end)
-  panel.open(workspace.show(other or first))
+  return #all > 0 and all or task.fail("No session runs or waits.")
+end
+
+--- Shows a session that waits, or else one that runs. Each call goes on to the next of those alike.
+function M.go_to_waiting()
+  local all = some_busy()
+  local alike = vim.tbl_filter(function(info)
+    return (#info.questions > 0) == (#all[1].questions > 0)
+  end, all)
+  local shown_at = 0
+  for at, info in ipairs(alike) do
+    shown_at = sessions.of(info) == workspace.shown() and at or shown_at
+  end
+  panel.open(workspace.show(alike[shown_at + 1] or alike[1]))
+end
+
+function M.pick_running()
+  local items = vim.tbl_map(function(info)
+    return { text = info.title, detail = info.activity, current = sessions.of(info) == workspace.shown(), info = info }
+  end, some_busy())
+  panel.open(workspace.show(picker.pick_from("Running sessions", items).info))
 end
 
 --- Answers the shown session's question, or else the one that has waited longest.

@@ -7,6 +7,7 @@ local dialog = require("pitree.dialog")
 local diff_tab = require("pitree.diff_tab")
 local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline_prompt")
+local model_picker = require("pitree.model_picker")
 local operations = require("pitree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.picker")
@@ -42,6 +43,7 @@ end
 commands.close = panel.close
 commands.restart = workspace.restart
 commands.answer = background.answer
+commands.running = background.pick_running
 commands.waiting = background.go_to_waiting
 
 function commands.toggle()
@@ -181,7 +183,7 @@ end
 
 for verb, undo in pairs({ keep = false, undo = true }) do
   commands[verb] = function()
-    inline.conclude(review.session(), undo)
+    review.decide(review.session(), undo, {})
   end
   commands[verb .. "_hunk"] = function(_, options)
     review.decide_hunk(undo, options)
@@ -192,7 +194,7 @@ for verb, undo in pairs({ keep = false, undo = true }) do
   commands[verb .. "_turn"] = function(id)
     id = id or tree.entry()
     if id then
-      inline.conclude(workspace.get(), undo, id)
+      review.decide(workspace.get(), undo, { entryId = id })
     else
       review.decide_turn(undo)
     end
@@ -221,16 +223,12 @@ end
 
 function commands.model(name)
   local session = workspace.get()
-  local provider, id = (name or ""):match("^([^/]+)/(.+)$")
-  if not provider then
-    local models = session:request("models").models
-    for _, model in ipairs(#models > 0 and models or task.fail(session.info.blocked or "No model is set up.")) do
-      model.text = model.provider .. "/" .. model.modelId
-    end
-    local model = picker.pick_from("Model", models, name)
-    provider, id = model.provider, model.modelId
+  if name and name:find("./.") then
+    -- A slash follows a provider's name, but also stands within many ids. The server knows which.
+    return ui.notify(session:request("submit", { text = "/model " .. name }).message)
   end
-  session:request("setModel", { provider = provider, modelId = id })
+  local model = model_picker.pick(session, "Model", name)
+  session:request("setModel", { provider = model.provider, modelId = model.modelId })
 end
 
 function commands.thinking(level)

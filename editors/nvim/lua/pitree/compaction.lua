@@ -1,5 +1,6 @@
 --- The question before a compaction: what will go, and the user's say in that.
 local dialog = require("pitree.dialog")
+local model_picker = require("pitree.model_picker")
 local picker = require("pitree.picker")
 local task = require("pitree.task")
 
@@ -14,16 +15,6 @@ local function pick_turn(session)
     return item.kind == "user"
   end, session:request("contextView").items)
   return picker.pick_from("Keep everything from", vim.fn.reverse(prompts)).entryId
-end
-
----@param session pitree.Session
----@return string
-local function pick_model(session)
-  local models = session:request("models").models
-  for _, model in ipairs(models) do
-    model.text = model.provider .. "/" .. model.modelId
-  end
-  return picker.pick_from("The summary's model", models).text
 end
 
 --- Adds the user's choices to `wishes`. A no ends the flow.
@@ -41,7 +32,7 @@ function M.ask(session, wishes)
     elseif choice == turn then
       wishes.keepFrom = pick_turn(session)
     elseif choice == model then
-      wishes.model = pick_model(session)
+      wishes.model = model_picker.pick(session, "The summary's model").text
     else
       task.cancel()
     end

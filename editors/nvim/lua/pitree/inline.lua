@@ -31,7 +31,7 @@ local answer_marks = vim.api.nvim_create_namespace("pitree.spot")
 
 ---@type pitree.InlineAnswer?
 local answer
-local float, reader = panes.none(), panes.none()
+local float = panes.none()
 
 ---@param shown pitree.InlineAnswer
 ---@return string
@@ -56,37 +56,15 @@ function M.dismiss()
   float:close()
 end
 
---- Keeps or undoes a turn, by default the latest that changed files. An answer that has ended goes with it.
----@param session pitree.Session
----@param undo boolean
----@param id string?
-function M.conclude(session, undo, id)
-  local ended = answer and answer.session == session and not answer.running and answer
-  local done = review.decide(session, undo, { entryId = id })
-  if ended and answer == ended and (done or not undo) and not has_changes(ended) then
-    M.dismiss()
-  end
-end
-
 --- Opens the whole answer in a window of its own.
 function M.read()
   local shown = answer or task.fail("There is no inline answer.")
   local buffer = ui.scratch("pitree-answer")
   ui.set_lines(buffer, 0, -1, vim.split(vim.trim(text_of(shown) .. "\n\n" .. (shown.failure or "")), "\n"))
   ui.as_markdown(buffer)
-  reader:close()
-  local window = ui.float(buffer, { width = 100, height = 1, title = " Answer ", footer = " q close " }, true)
+  local window = ui.show_sheet(buffer, "Answer", 100)
   ui.set_options(window, { smoothscroll = true })
-  ui.fit_height(window)
-  local opened = panes.new(window)
-  local function close()
-    opened:close()
-  end
-  reader = opened
-  opened:on("WinLeave", vim.schedule_wrap(close))
-  for _, key in ipairs({ "q", "<Esc>" }) do
-    vim.keymap.set("n", key, close, { buffer = buffer, nowait = true })
-  end
+  vim.api.nvim_win_set_config(window, { footer = " q close " })
 end
 
 ---@param shown pitree.InlineAnswer
@@ -101,7 +79,7 @@ local function bind(shown)
   for name, undo in pairs({ keep = false, undo = true }) do
     handlers[name] = function()
       if shown.prompt then
-        M.conclude(shown.session, undo, shown.prompt)
+        review.decide(shown.session, undo, { entryId = shown.prompt })
       elseif shown.running then
         ui.notify("This turn has not ended yet.")
       else
@@ -323,7 +301,8 @@ sessions.listen(function(session, event)
     return
   end
   local crashed = event.type == "disconnected" and not session.closed
-  if crashed or (event.type == "start" and not answer.running) then
+  local is_outdated = event.type == "start" or (event.type == "decided" and not has_changes(answer))
+  if crashed or (is_outdated and not answer.running) then
     return M.dismiss()
   elseif event.type == "start" and event.draftId == answer.draft then
     answer.run = event.run

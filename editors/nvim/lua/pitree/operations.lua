@@ -73,8 +73,12 @@ function M.select(session, id)
   end
   local summary = departure.offerSummary and ask_for_summary() or nil
   unsaved.flush(session)
-  local moved =
-    restore.request(session, "navigate", { entryId = id, summary = summary, restoreFiles = choice == 1 or nil })
+  local params = { entryId = id, summary = summary }
+  -- With no word on the files, the server warns that they stay. That would be wrong if they are there already.
+  if departure.restore or session.info.filesAt then
+    params.restoreFiles = departure.restore ~= nil and choice == 1
+  end
+  local moved = restore.request(session, "navigate", params)
   session.info.leafId = moved.leafId
   if moved.restored then
     restore.report(moved.restored)
@@ -87,7 +91,9 @@ end
 ---@return boolean
 function M.fork(session, id)
   local has_prompt = false
-  local with_files = restore.ask_on_leaving(session, id, { "Fork, and restore the files", "Fork only" }) == 1
+  -- A session can be forked during its run, but no file can be restored then.
+  local with_files = not session.info.running
+    and restore.ask_on_leaving(session, id, { "Fork, and restore the files", "Fork only" }) == 1
   workspace.switch(session.root, function()
     -- Before the fork, which may not have this entry.
     if with_files then

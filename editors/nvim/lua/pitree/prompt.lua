@@ -7,9 +7,11 @@ local conversation = require("pitree.conversation")
 local drafts = require("pitree.drafts")
 local operations = require("pitree.operations")
 local panes = require("pitree.pane")
+local picker = require("pitree.picker")
 local prompt_history = require("pitree.prompt_history")
 local questions = require("pitree.questions")
 local sessions = require("pitree.session")
+local task = require("pitree.task")
 local ui = require("pitree.ui")
 local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
@@ -21,7 +23,7 @@ local pane = panes.none()
 local session
 
 --- The slash commands whose subcommand has another name.
-local subcommands = { tree = "open", changes = "diff", running = "resume" }
+local subcommands = { tree = "open", changes = "diff" }
 
 ---@return boolean
 local function is_inserting()
@@ -105,9 +107,18 @@ local function stop()
   session:stop()
 end
 
-local function take_back()
-  unsaved.flush(session)
-  session:request("takeBack")
+---@param id integer? Default: the last.
+local function take_back(id)
+  local target = session
+  unsaved.flush(target)
+  target:request("takeBack", { id = id })
+end
+
+local function pick_waiting()
+  local waiting = vim.tbl_map(function(message)
+    return { id = message.id, text = (message.text:sub(1, 1000):gsub("%c+", " ")) }
+  end, session.info.waiting)
+  take_back(#waiting > 1 and picker.pick_from("Take back", waiting).id or nil)
 end
 
 ---@param into pitree.Pane With the session's prompt buffer.
@@ -115,24 +126,19 @@ end
 ---@param go_to_tree function
 function M.attach(into, shown, go_to_tree)
   pane, session = into, shown
-  local function with(handler, ...)
-    local arguments = { ... }
-    return function()
-      handler(unpack(arguments))
-    end
-  end
   pane:bind("prompt", {
-    send = with(send, true),
-    queue = with(send, false),
+    send = task.with(send, true),
+    queue = task.with(send, false),
     take_back = take_back,
-    older = with(prompt_history.step, shown, 1),
-    newer = with(prompt_history.step, shown, -1),
-    history = with(prompt_history.search, shown),
-    paste_image = with(attach.clipboard, shown),
+    pick_waiting = pick_waiting,
+    older = task.with(prompt_history.step, shown, 1),
+    newer = task.with(prompt_history.step, shown, -1),
+    history = task.with(prompt_history.search, shown),
+    paste_image = task.with(attach.clipboard, shown),
     detach = attached.remove,
-    swap = with(drafts.swap, shown),
+    swap = task.with(drafts.swap, shown),
     tree = go_to_tree,
-    answer = with(questions.answer, shown),
+    answer = task.with(questions.answer, shown),
     stop = stop,
   })
   -- Later, since the mode has not changed yet.

@@ -22,11 +22,10 @@ function M.session()
   return pending.of_buffer(vim.api.nvim_get_current_buf()) or workspace.get()
 end
 
---- Shows the server's account of what it did. Returns whether it did all of it.
+--- Shows the server's account of what it did.
 ---@param session pitree.Session
 ---@param method "review"|"redo"
 ---@param params table
----@return boolean
 local function send(session, method, params)
   local ok, result = pcall(buffers.lend_unsaved_during, session, method, params)
   if ok then
@@ -37,17 +36,18 @@ local function send(session, method, params)
     error(result)
   end
   pending.fetch(session)
-  return ok
+  if method == "review" and (ok or not params.undo) then
+    session:emit({ type = "decided" })
+  end
 end
 
---- Keeps or undoes. Returns whether all of it was done.
+--- Keeps or undoes.
 ---@param session pitree.Session
 ---@param undo boolean
 ---@param scope pitree.ReviewScope
----@return boolean
 function M.decide(session, undo, scope)
-  return in_turn(function()
-    return send(session, "review", vim.tbl_extend("error", scope, { undo = undo }))
+  in_turn(function()
+    send(session, "review", vim.tbl_extend("error", scope, { undo = undo }))
   end)
 end
 

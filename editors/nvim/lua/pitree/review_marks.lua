@@ -19,29 +19,20 @@ local drawn = {}
 ---@type table<integer, boolean>
 local has_keys = {}
 
----@param work function
----@param argument any
----@return function
-local function with(work, argument)
-  return function()
-    work(argument)
-  end
-end
-
 ---@param undo boolean
 local function decide_latest_turn(undo)
   review.decide(review.session(), undo, {})
 end
 
 local handlers = {
-  next_hunk = with(review.step, false),
-  previous_hunk = with(review.step, true),
-  keep_hunk = with(review.decide_hunk, false),
-  undo_hunk = with(review.decide_hunk, true),
-  keep_file = with(review.decide_file, false),
-  undo_file = with(review.decide_file, true),
-  keep = with(decide_latest_turn, false),
-  undo = with(decide_latest_turn, true),
+  next_hunk = task.with(review.step, false),
+  previous_hunk = task.with(review.step, true),
+  keep_hunk = task.with(review.decide_hunk, false),
+  undo_hunk = task.with(review.decide_hunk, true),
+  keep_file = task.with(review.decide_file, false),
+  undo_file = task.with(review.decide_file, true),
+  keep = task.with(decide_latest_turn, false),
+  undo = task.with(decide_latest_turn, true),
   redo = function()
     review.redo(review.session())
   end,

@@ -35,6 +35,16 @@ function M.run(work, ...)
   end)(...)
 end
 
+--- A function that calls `work` with these arguments.
+---@param work function
+---@return function
+function M.with(work, ...)
+  local arguments = { ... }
+  return function()
+    work(unpack(arguments))
+  end
+end
+
 --- Waits for the first call of the function that `start` is given.
 ---@param start fun(done: fun(first: any, second: any))
 ---@return any, any

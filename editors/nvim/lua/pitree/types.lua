@@ -175,7 +175,7 @@
 
 ---@class pitree.Event
 ---@field session string?
----@field type string One of the server's, or "changed", "drafts", "pending", "activity", "switched", "connected", "disconnected" or "closed".
+---@field type string One of the server's, or "changed", "drafts", "pending", "decided", "activity", "switched", "connected", "disconnected" or "closed".
 ---@field run any
 ---@field draftId string?
 ---@field drafts pitree.Drafts?

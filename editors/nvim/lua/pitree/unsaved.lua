@@ -142,7 +142,7 @@ function M.drop(id)
   held[id] = nil
 end
 
---- A JSON list of texts. Earlier releases kept all drafts there.
+--- A JSON list of texts, which the server imports and removes.
 ---@param root string
 ---@return string
 local function draft_file(root)
