@@ -36,6 +36,12 @@ test("the Sessions view follows other programs, and pins, archives and deletes s
     ["gamma task", "beta task"],
   );
 
+  // The title's button is given the focused row.
+  await row("delta task").click();
+  await code.pane("Sessions").getByRole("button", { name: "Resume a Session" }).click();
+  await code.option("first fork").waitFor();
+  await code.input.press("Escape");
+
   await code.command("Pi: Search All Sessions");
   await code.input.fill("needle");
   await code.see("the first 200");

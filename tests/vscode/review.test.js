@@ -98,6 +98,15 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
     await unsaved();
   });
 
+  await t.test("a selection stands for all its changes", async () => {
+    await page.keyboard.press("Control+a");
+    await chord("n");
+    await shows(`# mine\n${before["app.py"]}`);
+    await code.command("Pi: Redo the Last Undo");
+    await marks("a = 100", "y = 25", "z = 260");
+    await has({ "app.py": `# mine\n${app("a = 100", [], "y = 25", "z = 260")}` });
+  });
+
   await t.test("keys go from change to change, and keep or undo the one at the cursor", async () => {
     await page.keyboard.press("Control+Home");
     await chord("n");

@@ -94,6 +94,17 @@ test("a run in another session is marked, announced, reached and stopped", async
     .getByRole("button", { name: "Show" })
     .click();
   await code.see(/Rate limiting · small/, ".statusbar");
+
+  for (const name of ["Fourth", "Fifth"]) {
+    model.hold({ text: `Going on before the ${name}` });
+    await code.say("go");
+    await code.chat.getByText(`Going on before the ${name}`).waitFor();
+    await code.say(`/new ${name}`);
+    await code.see(`${name} · small`, ".statusbar");
+  }
+  await code.see("2 running", ".statusbar");
+  await code.command("Pi: Stop All Runs");
+  await page.locator(".statusbar").getByText("running").waitFor({ state: "hidden" });
 });
 
 test("an idle session that is left is closed, and its Pi ends", async (t) => {

@@ -1,7 +1,7 @@
 // What only the editor knows, in the form in which the server attaches it to a prompt.
 import * as vscode from "vscode";
 import type { Params } from "./server";
-import { Failure } from "./ui";
+import { fileEditor } from "./ui";
 import type { Attachment, Range } from "./wire";
 
 export type Attachable = Omit<Params<"pi/attach">, "session">;
@@ -16,12 +16,6 @@ export function selectionWithProblems(uri: vscode.Uri, range: vscode.Range): Att
     .getDiagnostics(uri)
     .map((it) => ({ range: onWire(it.range), message: it.message, severity: it.severity + 1 }));
   return { uri: uri.toString(), range: onWire(range), diagnostics };
-}
-
-function fileEditor(): vscode.TextEditor {
-  const editor = vscode.window.activeTextEditor;
-  if (editor?.document.uri.scheme !== "file") throw new Failure("Open a file first.");
-  return editor;
 }
 
 export function files(uris: vscode.Uri[]): Attachable {

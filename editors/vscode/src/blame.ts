@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Diffs } from "./diffs";
 import type { Progress } from "./server";
 import type { Sessions } from "./sessions";
-import { cancel, coalesced, Failure, literal, pick, showMessage } from "./ui";
+import { cancel, coalesced, fileEditor, literal, pick, showMessage } from "./ui";
 import type { BlameRange } from "./wire";
 
 const SCHEME = "pitree-turn";
@@ -16,12 +16,6 @@ export interface BlameLink {
   root: string;
   range: BlameRange;
   action: keyof typeof ACTIONS;
-}
-
-function fileEditor(): vscode.TextEditor {
-  const editor = vscode.window.activeTextEditor;
-  if (editor?.document.uri.scheme !== "file") throw new Failure("Blame is for the lines of a file. Open one first.");
-  return editor;
 }
 
 function hoverOf(root: string, range: BlameRange): vscode.MarkdownString {

@@ -77,6 +77,18 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     await sessions.create(row(given).root ?? sessions.root, { name: words(given), ephemeral });
     await conversation.focus();
   };
+  const resume = async (given: unknown) => {
+    const { root = sessions.root, session, key } = row(given);
+    const named = words(given) ?? session ?? key;
+    const chosen = named === undefined ? await pickSession(sessions, root, row(given).archived) : row(given);
+    if (chosen.key === undefined) await sessions.resume(root, words(given) ?? chosen.session?.path);
+    else sessions.use(sessions.byKey(chosen.key) ?? cancel());
+    tree.reveal("");
+  };
+  const fork = async (given: unknown) => {
+    await operations.fork(await active(), row(given).entryId);
+    await conversation.focus();
+  };
   const attach = async (what: Attachable) => {
     const session = await active();
     box.add(session, `${(await session.request("pi/attach", what)).text} `);
@@ -99,14 +111,10 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
 
     new: (given) => create(given),
     newEphemeral: (given) => create(given, true),
-    async resume(given) {
-      const { root = sessions.root, session, key } = row(given);
-      const named = words(given) ?? session ?? key;
-      const chosen = named === undefined ? await pickSession(sessions, root, row(given).archived) : row(given);
-      if (chosen.key === undefined) await sessions.resume(root, words(given) ?? chosen.session?.path);
-      else sessions.use(sessions.byKey(chosen.key) ?? cancel());
-      tree.reveal("");
-    },
+    resume,
+    // VS Code gives the buttons in a view's title its focused row, which these two must not take for a choice.
+    pickToResume: (given) => resume({ root: row(given).root }),
+    pickToFork: () => fork(undefined),
     async search(given) {
       const { path, entryId } = await pickHit(server, sessions.root, words(given));
       await sessions.resume(sessions.root, path);
@@ -145,10 +153,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       await vscode.env.clipboard.writeText(picked.detail);
     },
     repair: async () => operations.repair(await active()),
-    async fork(given) {
-      await operations.fork(await active(), row(given).entryId);
-      await conversation.focus();
-    },
+    fork,
     compact: async (given) => operations.compact(await active(), { instructions: words(given) }),
     compactBefore: async (given) => operations.compact(await active(), { keepFrom: (await entry(given)).entryId }),
     compare: async () => operations.compare(await active()),
@@ -181,6 +186,11 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const session = isThread(given) ? inline.threadOf(given)?.runningTurn?.session : openSession(given);
       const elsewhere = !sessions.shown?.isRunning && sessions.all.some((it) => it.isRunning);
       await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
+    },
+    async stopAll() {
+      const running = sessions.all.filter((it) => it.isRunning);
+      if (!running.length) throw new Failure("No session is running.");
+      await Promise.all(running.map((session) => session.request("pi/stop", {})));
     },
 
     turns: () => tree.toggleTurns(),
@@ -241,8 +251,8 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     keep: reviewing((given) => review.end(false, reviewTarget(given))),
     undo: reviewing((given) => review.end(true, reviewTarget(given))),
     diff: reviewing((given) => review.diff(reviewTarget(given))),
-    keepHunk: reviewing(async () => review.end(false, await review.hunkAtCursor())),
-    undoHunk: reviewing(async () => review.end(true, await review.hunkAtCursor())),
+    keepHunk: reviewing(async () => review.end(false, await review.selectedHunks())),
+    undoHunk: reviewing(async () => review.end(true, await review.selectedHunks())),
     keepFile: reviewing((given) => review.end(false, review.fileTarget(given))),
     undoFile: reviewing((given) => review.end(true, review.fileTarget(given))),
     keepTurn: reviewing(async (given) => review.end(false, await entry(given))),

@@ -1,5 +1,6 @@
 // The question before a compaction: what will go, and the user's say in that.
 import * as vscode from "vscode";
+import { pickModel } from "./pickers";
 import type { Session } from "./session";
 import { cancel, Failure, kindOf, literal, pick } from "./ui";
 import type { CompactParams } from "./wire";
@@ -20,7 +21,7 @@ export async function askAboutCompacting(session: Session, given: Wishes): Promi
     if (!answer) return wishes;
     try {
       if (answer === BUTTONS.turn) wishes.keepFrom = await pickTurn(session);
-      else wishes.model = await pickModel(session);
+      else wishes.model = (await pickModel(session, "The summary's model")).text;
     } catch (error) {
       // Escape leads back to the box, with what was typed there.
       if (kindOf(error) !== "cancelled") throw error;
@@ -52,10 +53,4 @@ function showBox(preview: string, wishes: Wishes): Promise<vscode.QuickInputButt
 async function pickTurn(session: Session): Promise<string | undefined> {
   const { items } = await session.request("pi/contextView", {});
   return (await pick("Keep everything from", items.filter(({ kind }) => kind === "user").reverse())).entryId;
-}
-
-async function pickModel(session: Session): Promise<string> {
-  const { models } = await session.request("pi/models", {}, "Listing models");
-  const choices = models.map((it) => ({ ...it, text: `${it.provider}/${it.modelId}` }));
-  return (await pick("The summary's model", choices)).text;
 }

@@ -1,5 +1,4 @@
-// A folder's draft file, which the server imports and removes. Version 0.1 kept all drafts in it.
-// Now it takes only the text that the server has not saved when the window closes.
+// A folder's draft file. It takes the text that the server has not saved when the window closes, and the server imports it.
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";

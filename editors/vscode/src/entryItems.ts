@@ -70,7 +70,9 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
   const { turn } = entry;
   const inner = turn && !turn.open ? turn.labels.map((it) => `[${it}] `).join("") : "";
   const lines = turn?.files ? `+${turn.added} −${turn.removed}  ` : "";
-  const text = `${label}${label && " "}${inner}${files}${contextMark(entry.context)}${lines}${role}${entry.text}`;
+  // The badge, which would say so, has the number of files.
+  const summarized = turn?.files && entry.context === "summarized" ? "≈ " : "";
+  const text = `${label}${label && " "}${summarized}${inner}${files}${contextMark(entry.context)}${lines}${role}${entry.text}`;
   const elsewhere = entry.current ? "above the position" : entry.active ? "active path" : "other branch";
   const place = isPosition(entry) ? "position" : elsewhere;
   const changed = turn?.files ? `changed ${counted(turn.files, "file")}` : undefined;

@@ -159,7 +159,7 @@ export class Hunks implements vscode.CodeLensProvider {
     const { session, path } = found.file;
     return found.hunks.flatMap((hunk) => {
       const line = lineOf(hunk, document);
-      const target: ReviewTarget = { key: session.key, path, hunk: hunk.id, line };
+      const target: ReviewTarget = { key: session.key, path, hunks: [hunk.id], line };
       const lens = (title: string, name: string) =>
         new vscode.CodeLens(new vscode.Range(line, 0, line, 0), {
           title,

@@ -8,7 +8,7 @@ import type { Pending } from "./pending";
 import type { Prompts } from "./prompts";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { Failure, kindOf, messageOf } from "./ui";
+import { fileEditor, kindOf, messageOf } from "./ui";
 import type { Draft } from "./wire";
 
 const CONTROLLER = "pitree";
@@ -59,9 +59,9 @@ export class Inline {
    * instead. An unsent one cannot be reached except through its controller, so all are taken down for the moment.
    */
   async open(): Promise<void> {
-    const editor = vscode.window.activeTextEditor;
-    if (this.opening || (editor && isBox(editor.document))) return;
-    if (editor?.document.uri.scheme !== "file") throw new Failure("Put the cursor in a file first.");
+    const focused = vscode.window.activeTextEditor?.document;
+    if (this.opening || (focused && isBox(focused))) return;
+    const editor = fileEditor();
     this.opening = true;
     this.threads.forEach((thread) => thread.close());
     const controller = this.renewController(editor);

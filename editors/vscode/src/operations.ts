@@ -3,6 +3,7 @@ import * as vscode from "vscode";
 import { askAboutCompacting } from "./compaction";
 import type { Diffs } from "./diffs";
 import type { DraftKeeper } from "./drafts";
+import { pickModel } from "./pickers";
 import { offerRemedy } from "./remedies";
 import { announceRestore, chooseWhatMoves, restoreFiles, settlingConflicts } from "./restores";
 import type { Session } from "./session";
@@ -146,12 +147,7 @@ export class Operations {
   }
 
   async model(session: Session): Promise<void> {
-    const { models } = await session.request("pi/models", {});
-    if (!models.length) throw new Failure(session.info.blocked ?? "No model is set up.");
-    const { provider, modelId } = await pick(
-      "Model",
-      models.map((it) => ({ ...it, text: `${it.provider}/${it.modelId}` })),
-    );
+    const { provider, modelId } = await pickModel(session, "Model");
     await session.request("pi/setModel", { provider, modelId });
   }
 

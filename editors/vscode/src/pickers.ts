@@ -5,8 +5,8 @@ import type { Session } from "./session";
 import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
 import type { Sessions } from "./sessions";
 import type { SessionRow } from "./sessionsView";
-import { cancel, coalesced, Failure, literal, messageOf } from "./ui";
-import type { Hit, Sort } from "./wire";
+import { cancel, coalesced, counted, Failure, literal, messageOf, pick } from "./ui";
+import type { Hit, ModelChoice, Sort } from "./wire";
 
 /** So many more come each time that the user asks. */
 const PAGE = 200;
@@ -119,7 +119,7 @@ export function pickSession(sessions: Sessions, root: string, archived = false):
         return {
           value: { root, session },
           label: session.prefix + shelf + iconOf(session.state) + literal(session.title),
-          description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${session.messageCount} messages`,
+          description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${counted(session.messageCount, "message")}`,
           detail: detail && literal(detail),
         };
       });
@@ -183,4 +183,11 @@ export async function pickRunning(sessions: Sessions, title: string): Promise<Se
   });
   const { session } = (await vscode.window.showQuickPick(items, { title })) ?? cancel();
   return session;
+}
+
+export async function pickModel(session: Session, title: string): Promise<ModelChoice & { text: string }> {
+  const { models } = await session.request("pi/models", {}, "Listing models");
+  if (!models.length) throw new Failure(session.info.blocked ?? "No model is set up.");
+  const choices = models.map((it) => ({ ...it, text: `${it.provider}/${it.modelId}` }));
+  return pick(title, choices);
 }

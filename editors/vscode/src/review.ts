@@ -17,14 +17,14 @@ export interface ReviewTarget {
   key?: number;
   entryId?: string;
   path?: string;
-  hunk?: string;
-  /** Where the hunk is. */
+  hunks?: string[];
+  /** Where the first of them is. */
   line?: number;
   all?: boolean;
 }
 
-function scopeOf({ entryId, path, hunk, all }: ReviewTarget): Omit<Params<"pi/review">, "session" | "undo"> {
-  if (hunk !== undefined) return { hunks: [hunk] };
+function scopeOf({ entryId, path, hunks, all }: ReviewTarget): Omit<Params<"pi/review">, "session" | "undo"> {
+  if (hunks) return { hunks };
   return { entryId, paths: path === undefined ? undefined : [path], all };
 }
 
@@ -57,7 +57,7 @@ export class Review {
     const session = await this.sessionOf(target);
     const message = await this.change(session, () => session.request("pi/review", { undo, ...scopeOf(target) }));
     this.reviewed.fire();
-    if (undo && target.hunk === undefined) showMessage(message);
+    if (undo && !target.hunks) showMessage(message);
     else this.showStatus(message);
   }
 
@@ -89,13 +89,19 @@ export class Review {
     return { key: session.key, path };
   }
 
-  async hunkAtCursor(): Promise<ReviewTarget> {
+  async selectedHunks(): Promise<ReviewTarget> {
     const editor = vscode.window.activeTextEditor;
     const found = editor && (await this.hunks.in(editor.document));
     if (!editor || !found) return nothingToDo("This file has no pending changes.");
-    const { line } = editor.selection.active;
-    const hunk = found.hunks.find((it) => lineOf(it, editor.document) === line || (it.start <= line && line < it.end));
-    return { key: found.file.session.key, hunk: (hunk ?? nothingToDo("The cursor is on no pending change.")).id };
+    const { start, end } = editor.selection;
+    // Whole lines are selected up to the start of the next.
+    const last = end.character === 0 && end.line > start.line ? end.line - 1 : end.line;
+    const hunks = found.hunks.filter((hunk) => {
+      const line = lineOf(hunk, editor.document);
+      return line <= last && start.line < Math.max(hunk.end, line + 1);
+    });
+    if (!hunks.length) nothingToDo("The cursor is on no pending change.");
+    return { key: found.file.session.key, hunks: hunks.map(({ id }) => id) };
   }
 
   async diff(target: ReviewTarget): Promise<void> {

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import type { Session } from "./session";
 import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
 import type { Sessions } from "./sessions";
-import { coalesced, literal, showError } from "./ui";
+import { coalesced, counted, literal, showError } from "./ui";
 import type { Listed } from "./wire";
 
 /** The picker has the rest. */
@@ -98,7 +98,7 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
       description: session.state
         ? RUN_STATES[session.state].text
         : literal([session.age, session.messageCount, session.place ?? []].flat().join(" · ")),
-      tooltip: `${session.firstMessage}\n\n${session.messageCount} messages · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
+      tooltip: `${session.firstMessage}\n\n${counted(session.messageCount, "message")} · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
       iconPath: iconOf(session.state, shown, session),
       contextValue: ["session", session.state && "running", session.pinned && "pinned", session.archived && "archived"]
         .filter(Boolean)

@@ -25,6 +25,13 @@ export function cancel(): never {
   throw new Failure("Cancelled.", { kind: "cancelled" });
 }
 
+/** The active editor, which must show a file. */
+export function fileEditor(): vscode.TextEditor {
+  const editor = vscode.window.activeTextEditor;
+  if (editor?.document.uri.scheme !== "file") throw new Failure("Put the cursor in a file first.");
+  return editor;
+}
+
 /** Notifications run `[a](command:b)` links, labels draw `$(icons)`, and Markdown loads `![images]`. */
 export function literal(text: string): string {
   return text.replace(/[\]$](?=\()/g, "$&\u200b");
