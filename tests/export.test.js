@@ -27,6 +27,14 @@ test("Markdown and JSONL hold the active branch, and no file is replaced unasked
   assert.equal(box.read((await session.export({ path: "notes.markdown" })).path), markdown);
 });
 
+test("the export of a branch has the name that was given on another", async (t) => {
+  const box = new Sandbox(t);
+  const session = await box.open(box.save(new Story(box.project).talk("one", "two", "three", "four")));
+  await session.name({ name: "Given later" });
+  await session.navigate({ entryId: "e2" });
+  assert.match((await box.run("export", "-", "--format", "md")).stdout, /^# Given later\n[^]*two\n$/);
+});
+
 test("prompts stay as typed, HTML stays text, labels are kept, and what is for the model alone is not shown", async (t) => {
   const box = new Sandbox(t);
   const story = new Story(box.project).talk("Fix __init__.py", `${HOSTILE}\n\n\`<b>\``, "plain_words only");

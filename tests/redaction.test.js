@@ -108,6 +108,19 @@ test("a secret goes wherever it is repeated, and is found by its key in a call's
   }
 });
 
+test("a secret in a map's key or in a tool's details goes too, and an unreadable entry stops the export", async (t) => {
+  const box = new Sandbox(t);
+  const token = `ghp_${filler(36)}`;
+  const story = new Story(box.project).talk("Go").tool("request", { tokens: { [token]: "mine" } }, "Done");
+  const file = box.save(story.add("custom", { customType: "x", data: { id: token, [token]: 1 } }));
+  const { stdout } = await box.run("export", "-", "--format", "jsonl");
+  assert.deepEqual([stdout.match(/redacted: GitHub token/g).length, stdout.includes(token)], [3, false]);
+  fs.writeFileSync(file, box.read(file).replace(`"${token}":1`, `"${token}":1e999`));
+  const refused = await box.run("export", "-", "--format", "jsonl");
+  assert.deepEqual([refused.code, refused.stdout], [1, ""]);
+  assert.match(refused.stderr, /cannot be searched for secrets/);
+});
+
 /** See the README there for how the cases are stored. */
 function casesOf(name) {
   return entriesOf(`${repo}tests/redaction/${name}`).map(({ text, backwards }) => {

@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// Escaping HTML can bring other HTML to light, as by ending a block. Text that needs more rounds is made to.
+/// Escaping HTML can bring other HTML to light, as by ending a block. After this many rounds, every `<` and `![` is escaped.
 const ROUNDS: usize = 4;
 
 pub fn render(session: &Session) -> Result<String> {

@@ -52,7 +52,7 @@ impl Format {
 ///
 /// Everything is drawn from a redacted copy, so that no preview or title can show what a body hides.
 pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -> Result<(String, Vec<Redaction>)> {
-    let extent = if format == Format::Html { Extent::Tree } else { Extent::Branch(session.position) };
+    let extent = if format == Format::Html { Extent::Tree } else { Extent::BranchWithName(session.position) };
     let mut lines = vec![json::line(&session.header.to_value().to_string())];
     session.copy(extent, &mut |line| {
         lines.push(line.to_owned());

@@ -3,11 +3,11 @@
 use indexmap::IndexMap;
 use macro_rules_attribute::apply;
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::secrets::{self, Known, Plain};
 use crate::{
-    error::Result,
+    error::{ErrorKind, Result},
     session::{
         EntryId,
         json::{self, Fields},
@@ -25,7 +25,9 @@ pub struct Redaction {
 }
 
 const ARGUMENTS: &str = "tool arguments";
-/// Outside a call's arguments these hold the session together, and are never what anybody said.
+/// Tools and extensions put what they like under these.
+const FREE_FORM: [&str; 3] = ["arguments", "details", "data"];
+/// Elsewhere these hold the session together, and are never what anybody said.
 const STRUCTURE: [&str; 9] =
     ["type", "role", "id", "parentId", "targetId", "firstKeptEntryId", "fromId", "toolCallId", "timestamp"];
 
@@ -37,10 +39,17 @@ struct Text<'a> {
     place: &'static str,
 }
 
+/// Where in an entry a value lies.
+#[derive(Clone, Copy)]
+struct Region {
+    place: &'static str,
+    is_free_form: bool,
+}
+
 /// A value that is found once goes everywhere, so all lines are read before any is changed. Lines with no secret keep
 /// their bytes.
 pub fn lines(lines: &mut [String], configured: Vec<String>) -> Result<Vec<Redaction>> {
-    let found: Vec<_> = lines.par_iter().map(|line| secrets_in(line)).collect();
+    let found: Vec<_> = lines.par_iter().map(|line| secrets_in(line)).collect::<Result<_>>()?;
     let mut known: IndexMap<_, _> = configured.into_iter().map(|secret| (secret, "configured key")).collect();
     known.shift_remove("");
     for (secret, kind) in found.iter().flatten() {
@@ -49,24 +58,31 @@ pub fn lines(lines: &mut [String], configured: Vec<String>) -> Result<Vec<Redact
         }
     }
     let known = Known::new(known)?;
-    let redacted = lines.par_iter_mut().zip(found).flat_map_iter(|(line, own)| redact(line, !own.is_empty(), &known));
-    Ok(redacted.collect())
+    let redacted = lines.par_iter_mut().zip(found).map(|(line, own)| redact(line, !own.is_empty(), &known));
+    Ok(redacted.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
-fn secrets_in(line: &str) -> Vec<(String, &'static str)> {
+fn parse(line: &str) -> Result<Value> {
+    json::parse(line.as_bytes()).map_err(|cause| {
+        ErrorKind::Damaged
+            .because(format!("An entry cannot be searched for secrets ({cause}), so nothing was exported."))
+    })
+}
+
+fn secrets_in(line: &str) -> Result<Vec<(String, &'static str)>> {
     let mut secrets = Vec::new();
-    let mut entry = json::parse(line.as_bytes()).unwrap_or_default();
+    let mut entry = parse(line)?;
     walk_entry(&mut entry, &mut |Text { text, field, .. }| {
         let plain = Plain::new(text);
         let found = secrets::find(&plain.text, field);
         secrets.extend(found.into_iter().map(|it| (plain.text[it.range].to_owned(), it.kind)));
         false
     });
-    secrets
+    Ok(secrets)
 }
 
-fn redact(line: &mut String, has_own: bool, known: &Known) -> Vec<Redaction> {
-    let Ok(mut entry) = json::parse(line.as_bytes()) else { return Vec::new() };
+fn redact(line: &mut String, has_own: bool, known: &Known) -> Result<Vec<Redaction>> {
+    let mut entry = parse(line)?;
     let (entry_id, mut redactions) = (EntryId::from(entry.text("id")), Vec::new());
     let has_changed = walk_entry(&mut entry, &mut |Text { text, field, place }| {
         let plain = Plain::new(text);
@@ -89,18 +105,18 @@ fn redact(line: &mut String, has_own: bool, known: &Known) -> Vec<Redaction> {
     if has_changed || entry.to_string().contains(json::TOO_DEEP) {
         *line = json::line(&entry.to_string());
     }
-    redactions
+    Ok(redactions)
 }
 
 /// `visit` says whether it changed the text. So does this, of any.
 fn walk_entry(entry: &mut Value, visit: &mut dyn FnMut(Text) -> bool) -> bool {
     let is_output = matches!(entry["message"].text("role"), "toolResult" | "bashExecution");
-    walk(entry, None, if is_output { "tool output" } else { "text" }, visit)
+    walk(entry, None, Region { place: if is_output { "tool output" } else { "text" }, is_free_form: false }, visit)
 }
 
 /// Recursion is bounded by [`json::MAX_DEPTH`].
-fn walk(value: &mut Value, field: Option<&str>, place: &'static str, visit: &mut dyn FnMut(Text) -> bool) -> bool {
-    let mut has_changed = false;
+fn walk(value: &mut Value, field: Option<&str>, region: Region, visit: &mut dyn FnMut(Text) -> bool) -> bool {
+    let (mut has_changed, place) = (false, region.place);
     match value {
         Value::String(text) => has_changed = visit(Text { text, field, place }),
         Value::Number(number) if place == ARGUMENTS => {
@@ -116,25 +132,37 @@ fn walk(value: &mut Value, field: Option<&str>, place: &'static str, visit: &mut
             for item in items {
                 let next_flag =
                     item.as_str().filter(|word| word.starts_with('-') && word.len() < 100).map(str::to_owned);
-                has_changed |= walk(item, flag.as_deref().or(field), place, visit);
+                has_changed |= walk(item, flag.as_deref().or(field), region, visit);
                 flag = next_flag;
             }
         }
-        Value::Object(fields) => {
-            let is_image = fields.get("type").is_some_and(|kind| kind == "image");
-            let is_opaque =
-                |key: &str| STRUCTURE.contains(&key) || key.ends_with("Signature") || (is_image && key == "data");
-            let pair_name = ["name", "key"].iter().find_map(|key| fields.get(*key)?.as_str()).map(str::to_owned);
-            for (key, inner) in fields.iter_mut().filter(|(key, _)| place == ARGUMENTS || !is_opaque(key)) {
-                let name = pair_name.as_deref().filter(|_| key == "value").unwrap_or(key);
-                has_changed |= walk(inner, Some(name), if key == "arguments" { ARGUMENTS } else { place }, visit);
-            }
-            // A signature no longer fits the changed thinking, and may quote it.
-            if has_changed {
-                fields.shift_remove("thinkingSignature");
-            }
-        }
+        Value::Object(fields) => has_changed = walk_fields(fields, region, visit),
         _ => {}
+    }
+    has_changed
+}
+
+fn walk_fields(fields: &mut Map<String, Value>, region: Region, visit: &mut dyn FnMut(Text) -> bool) -> bool {
+    let is_image = region.place != ARGUMENTS && fields.get("type").is_some_and(|kind| kind == "image");
+    let is_structure = |key: &str| !region.is_free_form && (STRUCTURE.contains(&key) || key.ends_with("Signature"));
+    let is_opaque = |key: &str| is_structure(key) || (is_image && key == "data");
+    let pair_name = ["name", "key"].iter().find_map(|key| fields.get(*key)?.as_str()).map(str::to_owned);
+    let mut has_changed = false;
+    for (key, inner) in fields.iter_mut().filter(|(key, _)| !is_opaque(key)) {
+        let name = pair_name.as_deref().filter(|_| key == "value").unwrap_or(key);
+        let place = if key == "arguments" { ARGUMENTS } else { region.place };
+        let is_free_form = region.is_free_form || FREE_FORM.contains(&key.as_str());
+        has_changed |= walk(inner, Some(name), Region { place, is_free_form }, visit);
+    }
+    if region.is_free_form {
+        for (mut key, inner) in std::mem::take(fields) {
+            has_changed |= visit(Text { text: &mut key, field: None, place: region.place });
+            fields.insert(key, inner);
+        }
+    }
+    // A signature no longer fits the changed thinking, and may quote it.
+    if has_changed {
+        fields.shift_remove("thinkingSignature");
     }
     has_changed
 }

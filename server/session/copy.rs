@@ -17,6 +17,8 @@ pub enum Extent<'a> {
     Tree,
     TreeWithout(&'a Hidden),
     Branch(Option<Ix>),
+    /// The same, with the session's name also if that was given on another branch.
+    BranchWithName(Option<Ix>),
 }
 
 /// The end of a copy that has left entries out.
@@ -36,18 +38,20 @@ impl Session {
                 let Copied { last, labelled } = self.copy_some(self.all().filter(|&ix| !hidden.contains(ix)), write)?;
                 let leaf = self.kept_above(self.position);
                 let mut notes = self.label_notes(&labelled);
-                let last_name = self.all().rfind(|&ix| self[ix].kind == Kind::Name);
-                if last_name.is_some_and(|ix| hidden.contains(ix)) {
-                    notes.push((NewEntry::name(self.name.as_deref().unwrap_or_default()), time::now()));
-                }
+                notes.extend(self.name_note(|ix| hidden.contains(ix)));
                 if notes.is_empty() && last != leaf {
                     notes.push((NewEntry::position(), time::now()));
                 }
                 self.write_notes(leaf, notes, write)
             }
-            Extent::Branch(leaf) => {
-                let Copied { last, labelled } = self.copy_some(self.branch(leaf).into_iter(), write)?;
-                self.write_notes(last, self.label_notes(&labelled), write)
+            Extent::Branch(leaf) | Extent::BranchWithName(leaf) => {
+                let branch = self.branch(leaf);
+                let Copied { last, labelled } = self.copy_some(branch.iter().copied(), write)?;
+                let mut notes = self.label_notes(&labelled);
+                if matches!(extent, Extent::BranchWithName(_)) {
+                    notes.extend(self.name_note(|ix| !branch.contains(&ix)));
+                }
+                self.write_notes(last, notes, write)
             }
         }
     }
@@ -56,7 +60,9 @@ impl Session {
         match extent {
             Extent::Tree => self.has_conversation(),
             Extent::TreeWithout(hidden) => self.all().any(|ix| self[ix].kind.is_worth_a_file() && !hidden.contains(ix)),
-            Extent::Branch(leaf) => self.ancestry(leaf).any(|ix| self[ix].kind.is_worth_a_file()),
+            Extent::Branch(leaf) | Extent::BranchWithName(leaf) => {
+                self.ancestry(leaf).any(|ix| self[ix].kind.is_worth_a_file())
+            }
         }
     }
 
@@ -109,6 +115,12 @@ impl Session {
     fn label_notes(&self, labelled: &[Ix]) -> Vec<(NewEntry, i64)> {
         let note = |ix: &Ix| self.labels.get(ix).map(|it| (NewEntry::label(&self[*ix].id, Some(&it.text)), it.time));
         labelled.iter().filter_map(note).collect()
+    }
+
+    /// The session's name once more, if the entry that gave it is left out.
+    fn name_note(&self, is_left_out: impl Fn(Ix) -> bool) -> Option<(NewEntry, i64)> {
+        let named = self.all().rfind(|&ix| self[ix].kind == Kind::Name).filter(|&ix| is_left_out(ix))?;
+        Some((NewEntry::name(self.name.as_deref().unwrap_or_default()), self[named].time))
     }
 
     fn write_notes(

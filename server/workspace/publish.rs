@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, io::Write};
 
-use super::{Request, remedy};
+use super::{OpenSession, Request, Workspace, remedy};
 use crate::{
     agent::Event,
     api::*,
     error::{Detail, Error, ErrorKind, Result},
     export::{Format, Redaction, export, gist},
+    session::Session,
     store::{
         folder::{header_of, real},
         write_atomically,
@@ -16,6 +17,21 @@ use crate::{
 };
 
 const NOT_REDACTED: &str = "Nothing was redacted.";
+
+impl Workspace {
+    fn exported(
+        &self,
+        open: &OpenSession,
+        session: &Session,
+        format: Format,
+        redact: Option<bool>,
+    ) -> Result<(String, Exported)> {
+        let redacts = redact != Some(false);
+        let (text, redacted) = export(session, format, redacts.then(|| open.config(self).secrets()))?;
+        let message = if redacts { report(&redacted) } else { NOT_REDACTED.into() };
+        Ok((text, Exported { path: "-".into(), redactions: redacted.len(), redacted, message }))
+    }
+}
 
 impl Request {
     pub async fn export(self, params: ExportParams) -> Result<Exported> {
@@ -46,17 +62,15 @@ impl Request {
                 let exists = ErrorKind::Exists.because(format!("{} already exists.", path.display()));
                 return Err(remedy::for_export(exists.with(Detail::File(path)), params));
             }
-            let secrets = (params.redact != Some(false)).then(|| open.config(it).secrets());
-            let (text, redacted) = export(&session, format, secrets)?;
+            let (text, exported) = it.exported(&open, &session, format, params.redact)?;
             if cancel.is_cancelled() {
                 return Err(Error::cancelled());
             }
             write_atomically(&path, overwrite, |file| {
                 file.write_all(text.as_bytes()).map_err(Error::io("write", &path))
             })?;
-            let report = if params.redact == Some(false) { NOT_REDACTED.into() } else { report(&redacted) };
-            let message = format!("Exported to {}. {report}", path.display());
-            Ok(Exported { path: path.to_string_lossy().into(), redactions: redacted.len(), redacted, message })
+            let message = format!("Exported to {}. {}", path.display(), exported.message);
+            Ok(Exported { path: path.to_string_lossy().into(), message, ..exported })
         })
         .await
     }
@@ -65,10 +79,7 @@ impl Request {
     pub async fn export_as_text(self, params: ExportParams) -> Result<(String, Exported)> {
         self.read(move |it| {
             let open = it.open(&params.session)?;
-            let secrets = (params.redact != Some(false)).then(|| open.config(it).secrets());
-            let (text, redacted) = export(&open.file.session(), params.format.unwrap_or_default(), secrets)?;
-            let message = if params.redact == Some(false) { NOT_REDACTED.into() } else { report(&redacted) };
-            Ok((text, Exported { path: "-".into(), redactions: redacted.len(), redacted, message }))
+            it.exported(&open, &open.file.session(), params.format.unwrap_or_default(), params.redact)
         })
         .await
     }
