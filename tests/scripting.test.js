@@ -24,7 +24,8 @@ test("a script moves, labels, names, copies and deletes", async (t) => {
   model.reply("Its name");
   assert.equal((await box.run("name", "--ask")).stdout, 'The session is named "Its name".\n');
 
-  assert.equal((await box.json("delete", "")).error.kind, "invalidParams");
+  for (const careless of [[""], ["--permanent"], ["--fork", file]])
+    assert.equal((await box.json("delete", ...careless)).error.kind, "invalidParams");
   const clone = await box.json("clone");
   const fork = (await box.run("fork", "e3", "--session", file)).stdout.trim();
   assert.deepEqual([said(clone.path), said(fork)], [SIX.slice(0, 4), SIX.slice(0, 2)]);

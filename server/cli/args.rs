@@ -59,7 +59,7 @@ pub struct Select {
     pub session: Option<String>,
     /// A new session here, copied from that one's whole tree
     #[arg(long, global = true, value_name = "PATH|ID", conflicts_with = "no_session")]
-    fork: Option<String>,
+    pub fork: Option<String>,
     /// A session that is never saved
     #[arg(long, global = true)]
     no_session: bool,

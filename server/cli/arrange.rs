@@ -122,7 +122,7 @@ impl Shell {
                 }
                 let params =
                     NavigateParams { session, entry_id, summary, restore_files: files.then_some(true), conflicts };
-                self.show(&request.navigate(params).await?, moved)
+                self.show(&request.navigate(params).await.map_err(|error| self.with_flag_hint(error))?, moved)
             }
             Arrange::Label { entry: entry_id, text } => {
                 let said = if text.concat().trim().is_empty() {
@@ -181,6 +181,9 @@ impl Shell {
             Arrange::Pin(shelving) => self.shelved(&request.pin(self.to_shelve(shelving, selected).await?).await?),
             Arrange::Archive(shelving) => {
                 self.shelved(&request.archive(self.to_shelve(shelving, selected).await?).await?)
+            }
+            Arrange::Delete { targets, permanent: true } if targets.is_empty() && selected.is_none() => {
+                return Err(ErrorKind::InvalidParams.because("Name the sessions that --permanent is to delete."));
             }
             Arrange::Delete { targets, permanent } => {
                 self.delete(self.paths(targets, selected).await?, permanent).await?

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::*,
     checkpoint::patch::{FileChange, FileStatus},
-    error::{Error, ErrorKind, Result},
+    error::{ErrorKind, Result},
     text::{counted, one_line, printable, short_count},
 };
 
@@ -61,15 +61,7 @@ impl Shell {
                     .await
             }
         };
-        let restored = restored.map_err(|error| match error.kind {
-            ErrorKind::Conflict => {
-                Error { message: format!("{error} Give --conflicts keep or --conflicts overwrite."), ..error }
-            }
-            ErrorKind::Cancelled if !self.request.cancel.is_cancelled() => {
-                Error { message: format!("{error} In a script, --yes agrees."), ..error }
-            }
-            _ => error,
-        })?;
+        let restored = restored.map_err(|error| self.with_flag_hint(error))?;
         Ok(self.show(&restored, |it| format!("{}{}\n", file_lines(&it.files), printable(&it.message))))
     }
 

@@ -26,7 +26,7 @@ use crate::{
     agent::Host,
     api::*,
     config::{Config, Environment, Options},
-    error::{ErrorKind, Result, blocking},
+    error::{Error, ErrorKind, Result, blocking},
     platform,
     text::printable,
     workspace::{Request, Workspace},
@@ -107,15 +107,19 @@ async fn start(arguments: Arguments) -> Result<Done> {
     };
     let cancel = shell.request.cancel.clone();
     tokio::spawn(async move { platform::interrupted().await.map(|()| cancel.cancel()) });
-    let work =
-        async {
-            match (arguments.print.is_empty(), arguments.command) {
-                (false, None) => shell.print(arguments.print).await,
-                (true, Some(command)) => shell.command(command, arguments.select.session).await,
-                _ => Err(ErrorKind::InvalidParams
-                    .because("Give one of a command, -p PROMPT and --stdio. See pitree --help.")),
+    let work = async {
+        match (arguments.print.is_empty(), arguments.command) {
+            (false, None) => shell.print(arguments.print).await,
+            (true, Some(Command::Arrange(Arrange::Delete { .. }))) if arguments.select.fork.is_some() => {
+                Err(ErrorKind::InvalidParams.because("With --fork, only a new copy would be deleted. Leave it out."))
             }
-        };
+            (true, Some(command)) => shell.command(command, arguments.select.session).await,
+            _ => {
+                Err(ErrorKind::InvalidParams
+                    .because("Give one of a command, -p PROMPT and --stdio. See pitree --help."))
+            }
+        }
+    };
     let result = shell.terminal.waiting_for(work).await;
     workspace.shut_down().await;
     result
@@ -138,6 +142,16 @@ impl Shell {
         }
         self.request.workspace.change_roots(vec![info.cwd.into()], &[]);
         self.request().info(SessionParams { session: info.session }).await
+    }
+
+    /// For the commands that have `--yes` and `--conflicts`, in place of an editor's questions.
+    fn with_flag_hint(&self, error: Error) -> Error {
+        let hint = match error.kind {
+            ErrorKind::Conflict => "Give --conflicts keep or --conflicts overwrite.",
+            ErrorKind::Cancelled if !self.request.cancel.is_cancelled() => "In a script, --yes agrees.",
+            _ => return error,
+        };
+        Error { message: format!("{error} {hint}"), ..error }
     }
 
     fn absolute(&self, path: String) -> String {
@@ -241,13 +255,8 @@ impl Shell {
                 let (session, redact, overwrite) = (handle().await?.session, Some(!no_redact), Some(force));
                 return self.export(ExportParams { session, format, path, redact, overwrite }).await;
             }
-            Command::Share { yes } => {
-                let shared = self.request().share(handle().await?).await.map_err(|error| match error.kind {
-                    ErrorKind::Cancelled if !yes && !self.request.cancel.is_cancelled() => {
-                        error.kind.because(format!("{error} In a script, --yes agrees."))
-                    }
-                    _ => error,
-                })?;
+            Command::Share { .. } => {
+                let shared = self.request().share(handle().await?).await.map_err(|error| self.with_flag_hint(error))?;
                 self.show(&shared, |it| printable(&format!("{}\nDelete it at {}\n", it.url, it.gist_url)))
             }
             Command::Repair { path } => {

@@ -73,15 +73,21 @@ impl Shell {
         };
         let answered = self.request().prompt(params).await?;
         let reader = Request { cancel: Default::default(), ..self.request() };
-        let mut text = printable(&reader.clone().last_reply(session.clone(), answered.leaf_id.clone()).await?);
+        let reply = reader.clone().last_reply(session.clone(), answered.leaf_id.clone()).await?;
+        let mut text = printable(&reply);
         text.extend((!text.is_empty()).then_some('\n'));
         let mut result = json!(answered);
         if self.json {
             let (cost, changed) = cost_and_changes(reader, session, &answered).await?;
             let path = path.filter(|path| Path::new(path).exists());
-            let more = json!({ "text": text.trim_end(), "id": id, "cost": cost, "changedFiles": changed });
+            let more = json!({ "text": reply.trim_end(), "id": id, "cost": cost });
             crate::lenient::merge(&mut result, &more);
             path.into_iter().for_each(|path| result["path"] = path.into());
+            // The turn has run, so this must not fail the command: a script might repeat it.
+            match changed {
+                Ok(files) => result["changedFiles"] = files.into(),
+                Err(error) => result["changedFilesError"] = error.message.into(),
+            }
         }
         let failure = match answered.stop_reason {
             StopReason::Error => Some(answered.error_message.unwrap_or_else(|| "The turn failed.".into())),
@@ -104,13 +110,13 @@ fn attachment(path: String) -> Result<Attachment> {
     Ok(Attachment { uri: uri.into(), range: None, diagnostics: None })
 }
 
-async fn cost_and_changes(reader: Request, session: String, answered: &Answered) -> Result<(f64, Vec<String>)> {
+async fn cost_and_changes(reader: Request, session: String, answered: &Answered) -> Result<(f64, Result<Vec<String>>)> {
     let Some(entry_id) = answered.prompt_id.as_ref().and(answered.leaf_id.clone()) else {
-        return Ok((0.0, Vec::new()));
+        return Ok((0.0, Ok(Vec::new())));
     };
     let cost = reader.clone().turn_cost(session.clone(), entry_id.clone()).await?;
-    let changes = reader.changes(ChangesParams { session, entry_id, base_id: None }).await?;
-    Ok((cost, changes.files.into_iter().map(|file| file.path).collect()))
+    let changes = reader.changes(ChangesParams { session, entry_id, base_id: None }).await;
+    Ok((cost, changes.map(|changes| changes.files.into_iter().map(|file| file.path).collect())))
 }
 
 #[cfg(test)]

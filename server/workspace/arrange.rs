@@ -262,7 +262,7 @@ impl Request {
     pub async fn repair(self, params: RepairParams) -> Result<Repaired> {
         self.with(move |it| {
             let root = it.root(params.root.as_deref())?;
-            let path = it.config(&root).storage().resolve(&params.path)?;
+            let path = it.resolve(&root, &params.path)?;
             let (session, mended) = read_damaged(&path, &root)?;
             if !session.has_conversation() {
                 return Err(ErrorKind::NothingToDo.because(format!("{} holds no message to save.", path.display())));
