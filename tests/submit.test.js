@@ -145,6 +145,8 @@ test("an extension's command is completed and run, and so is its hook on shell l
   box.write(`${box.agent}/extensions/greet.js`, extension);
   assert.deepEqual([await completions(session, "/gree"), await completions(session, "/pitree")], [["/greet"], []]);
   await session.submit({ text: "/greet you all" });
+  const { text: image } = await session.attach({ image: PIXEL });
+  await assert.rejects(session.submit({ text: `/greet ${image}` }), { message: /takes no attachments/ });
   await session.submit({ text: "/reload" });
   await session.submit({ text: "!true" });
   assert.deepEqual([client.notices(), model.requests], [["Hello you all"], []]);
@@ -163,6 +165,28 @@ test("paths are completed fuzzily, without what is ignored", async (t) => {
   for (const text of ["me@src", "@src ", "ratlim", "!npm i @s"]) assert.deepEqual(await completions(session, text), []);
   box.write("fresh.txt", "");
   await until(async () => (await completions(session, "@fresh")).length);
+});
+
+test("a mention that was completed is attached, and its lines must exist", async (t) => {
+  const { box, session } = await setUp(t, "builtin");
+  box.write("[id].tsx", "l1\nl2\nl3\n");
+  const [mention] = await completions(session, "@id].ts");
+  await session.submit({ text: `${mention}:3-2` });
+  assert.match(lastPrompt(session), /selection:\n```tsx\nl2\nl3\n/);
+  await assert.rejects(session.submit({ text: `${mention}:4` }), { message: /has no line 4/ });
+});
+
+test("a copy of an ephemeral session takes the draft along with its attachments", async (t) => {
+  const { model, client } = await setUp(t, "builtin", { story: null });
+  const ephemeral = await client.start({ ephemeral: true });
+  await ephemeral.say("first");
+  await ephemeral.drafts();
+  const { text } = await ephemeral.attach({ list: { title: "list", places: [{ message: "A finding" }] } });
+  await ephemeral.saveDraft({ id: "d", text });
+  const { session } = await ephemeral.forkTree();
+  const { current } = await client.request("pi/drafts", { session });
+  await client.request("pi/submit", { session, text: current.text });
+  assert.match(model.sent(), /A finding/);
 });
 
 test("history has every session of the project, and nothing of an ephemeral one is stored", async (t) => {

@@ -68,7 +68,7 @@ impl Attachment {
                 let lead = format!("My cursor is on line {}. The file from line {}:", at + 1, first + 1);
                 (first..=at + AROUND, lead)
             }
-            Place::Lines(first, _) if first > text.lines().count() => {
+            Place::Lines(first, _) if first >= text.lines().count().max(1) => {
                 return Err(ErrorKind::InvalidParams.because(format!("{name} has no line {}.", first + 1)));
             }
             Place::Lines(first, last) => (first..=last, "My selection:".into()),

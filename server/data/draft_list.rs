@@ -104,6 +104,14 @@ impl Default for DraftList {
 }
 
 impl DraftList {
+    pub fn remove_unchanged(&mut self, drafts: &[StoredDraft]) {
+        let goes = |now: &StoredDraft| drafts.iter().any(|then| then.is_same(now) && then.text == now.text);
+        self.others.retain(|other| !goes(other));
+        if goes(&self.current) {
+            self.current = empty_box();
+        }
+    }
+
     /// What the user types is always in front. A blank text removes the draft.
     pub fn save(&mut self, mut draft: StoredDraft) {
         self.others.retain(|other| !other.is_same(&draft));
@@ -301,6 +309,16 @@ mod tests {
             draft("p", "box", Prompt),
         ]);
         assert_eq!(drawn(&list), "aside,sent,inline [box]");
+    }
+
+    #[test]
+    fn a_draft_that_was_changed_while_it_moved_stays() {
+        let mut list = DraftList::default();
+        let moved = vec![draft("a", "aside", Aside), draft("p", "typing", Prompt)];
+        list.adopt(moved.clone());
+        list.save(draft("p", "typing on", Prompt));
+        list.remove_unchanged(&moved);
+        assert_eq!(drawn(&list), " [typing on]");
     }
 
     #[test]

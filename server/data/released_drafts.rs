@@ -1,4 +1,4 @@
-//! The draft files that the editors kept themselves, one for each root.
+//! The file in which an editor leaves text that the server has not saved. Each editor has one for each root.
 
 use std::path::Path;
 

@@ -189,7 +189,7 @@ impl SessionDrafts {
         self.write()
     }
 
-    /// Takes over a draft file that an editor kept itself, and removes it.
+    /// Takes over a draft file that an editor has written, and removes it.
     pub fn import(&self, file: &Path) -> Result<()> {
         if self.0.disk.is_none() {
             let why = "An ephemeral session's drafts are not kept, so none can be imported into it.";
@@ -207,12 +207,15 @@ impl SessionDrafts {
         }
     }
 
-    /// For a copy that takes the session's place.
+    /// For a copy that takes the session's place. Prompts that wait to run here stay, and so does what is typed
+    /// meanwhile.
     pub fn move_to(&self, copy: &Self) -> Result<()> {
-        let drafts = self.0.state.lock().list.own().cloned().collect();
-        copy.change(|list| list.adopt(drafts));
+        let is_unsent = |draft: &&StoredDraft| draft.place != DraftPlace::Sent;
+        let drafts: Vec<_> = self.0.state.lock().list.own().filter(is_unsent).cloned().collect();
+        copy.change(|list| list.adopt(drafts.clone()));
         copy.write()?;
-        self.discard()
+        self.change(|list| list.remove_unchanged(&drafts));
+        self.write()
     }
 
     pub fn discard(&self) -> Result<()> {

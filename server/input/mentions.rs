@@ -36,7 +36,11 @@ pub fn mark(label: &str, id: &str) -> String {
 
 /// The words that mention a path.
 pub fn of_path(path: &str) -> String {
-    if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
+    if path.starts_with('[') || path.contains(char::is_whitespace) {
+        format!("@\"{path}\"")
+    } else {
+        format!("@{path}")
+    }
 }
 
 /// The mention that is being typed at the end of `text`, and the part of a path in it.
@@ -88,7 +92,8 @@ fn named_file(spelled: &str, config: &Config) -> Option<(String, Target)> {
     let line = |digits: &str| digits.parse::<usize>().ok()?.checked_sub(1);
     let with_lines = spelled.rsplit_once(':').and_then(|(name, lines)| {
         let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
-        Some((name, Some((line(first)?, line(last)?)).filter(|(first, last)| first <= last)))
+        let (first, last) = (line(first)?, line(last)?);
+        Some((name, Some((first.min(last), first.max(last)))))
     });
     let (name, lines) = with_lines.unwrap_or((spelled, None));
     let path = Some(config.env.path(name.trim_matches('"'), &config.cwd)).filter(|path| path.is_file())?;

@@ -35,6 +35,7 @@ impl OpenSession {
     pub(super) fn pass_drafts_to(&self, copy: &Self) {
         if self.runner.drafts.is_shown() {
             copy.runner.drafts.show();
+            copy.unstored_attachments.lock().extend(self.unstored_attachments.lock().clone());
             copy.warn_of(self.runner.drafts.move_to(&copy.runner.drafts));
         }
     }

@@ -91,6 +91,9 @@ impl Request {
             let mentions = mentions::find(typed, &config);
             let plain = mentions::without_ids(typed, &mentions);
             let mut content = it.content(open, plain.clone(), params.attachments.unwrap_or_default())?;
+            // A file that is only named stays in the text, which is all that an extension's command gets.
+            let was_attached =
+                content.len() > 1 || mentions.iter().any(|it| matches!(it.target, mentions::Target::Stored(_)));
             content.extend(it.mentioned(open, &config, &mentions)?);
             it.check_images(open, &config, &content)?;
             let (Some(command), Line::Command { argument, .. }) = (command, Line::of(&plain)) else {
@@ -107,8 +110,12 @@ impl Request {
                     return Err(ErrorKind::InvalidParams.because(format!("/{} gives an empty prompt.", command.name)));
                 }
                 Some(text) if has_attached_text || !it.runs_on_pi(open, &config) => content[0] = Block::text(text),
-                Some(_) => {}
+                None if was_attached => {
+                    let why = format!("/{} is a command of an extension, which takes no attachments.", command.name);
+                    return Err(ErrorKind::InvalidParams.because(why));
+                }
                 None => content.truncate(1),
+                Some(_) => {}
             }
             Ok(content)
         });
