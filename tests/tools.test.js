@@ -159,6 +159,7 @@ test("a clean buffer is edited in one step and saved, so that the next command s
 test("an unsaved buffer is read and edited, but not saved or overwritten unseen", async (t) => {
   const { box, session, use } = await setUp(t);
   const buffer = openBuffer(box, session.client, "a.txt", "disk\n", "typed\nline\n");
+  assert.match(await use(["read", { path: "a.txt", offset: 9 }]), /failed: The file has only 2 lines/);
   assert.match(await use(["write", { path: "a.txt", content: "all new" }]), /failed: Not written.*Read it first/);
   assert.equal(await use(["read", { path: "a.txt" }]), "typed\nline\n");
   assert.match(await use(edit("a.txt", ["line", "LINE"])), /not saved.*on disk differs/);

@@ -208,7 +208,13 @@ impl Config {
 
     /// For text that is about to be recorded, such as the output of `env`.
     pub fn scrub(&self, text: &str) -> String {
-        self.secrets().iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN_KEY))
+        self.scrubber()(text)
+    }
+
+    /// The same for many texts.
+    pub fn scrubber(&self) -> impl Fn(&str) -> String {
+        let secrets = self.secrets();
+        move |text| secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN_KEY))
     }
 
     pub async fn github_token(&self) -> Result<String> {

@@ -47,7 +47,8 @@ impl Connection {
     pub async fn call(&mut self, relay: &mut Relay<'_>, call: Call<'_>) -> Result<CallAnswer> {
         let command = Command::Prompt { message: format!("/pitree-internal {}", json!(call)), images: Vec::new() };
         self.exchange(relay, command, |_, _| true).await?;
-        match relay.call_answer.take().unwrap_or_default() {
+        let unanswered = || ErrorKind::Engine.because("Pi did not answer pitree's extension. Try again.");
+        match relay.call_answer.take().ok_or_else(unanswered)? {
             CallAnswer { cancelled: true, .. } => Err(Error::cancelled()),
             CallAnswer { error: Some(error), .. } => {
                 Err(ErrorKind::Model.because(format!("Pi: {} Nothing was written.", relay.in_our_words(&error))))

@@ -108,10 +108,10 @@ fn output(run: &Run, name: &str, Changed { before, after, on_disk, .. }: Changed
 /// In the fields that Pi draws an edit from. The diff may be cut; a patch is whole or absent.
 fn details(run: &Run, name: &str, before: &str, after: &str) -> serde_json::Value {
     let diff = line_diff(before, after);
-    let hunks = diff.grouped_ops(3);
+    let (hunks, scrub) = (diff.grouped_ops(3), run.config.scrubber());
     let numbered = hunks.iter().flatten().flat_map(|op| diff.iter_changes(op)).map(|it| {
         // Before the cut, which could leave half of a key.
-        let line = run.config.scrub(it.value().trim_end_matches(['\r', '\n']));
+        let line = scrub(it.value().trim_end_matches(['\r', '\n']));
         let cut = if line.len() > MAX_RECORDED_LINE { "…" } else { "" };
         let number = it.new_index().or(it.old_index()).unwrap_or(0) + 1;
         format!("{}{number} {}{cut}", it.tag(), head(&line, MAX_RECORDED_LINE))
@@ -126,7 +126,7 @@ fn details(run: &Run, name: &str, before: &str, after: &str) -> serde_json::Valu
     let mut details = json!({ "diff": shown.collect::<Vec<_>>().join("\n"), "firstChangedLine": first + 1 });
     let patch = diff.unified_diff().header(name, name).to_string();
     if patch.len() <= MAX_RECORDED {
-        details["patch"] = run.config.scrub(&patch).into();
+        details["patch"] = scrub(&patch).into();
     }
     details
 }

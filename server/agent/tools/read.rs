@@ -39,9 +39,9 @@ impl Toolbox {
             }
         };
         let page =
-            page(without_bom(&text), arguments.offset.unwrap_or(1.0) as usize, arguments.limit.map(|it| it as usize));
+            page(without_bom(&text), arguments.offset.unwrap_or(1.0) as usize, arguments.limit.map(|it| it as usize))?;
         self.note_seen(path, text);
-        page.map(Output::from)
+        Ok(page.into())
     }
 }
 
