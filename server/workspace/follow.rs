@@ -49,20 +49,21 @@ struct Follower {
 impl Workspace {
     /// Runs until the process ends.
     pub async fn follow(self: Arc<Self>) {
-        let mut follower = Follower {
+        let new_follower = || Follower {
             watcher: Watcher::new(self.wake.clone()),
             marks_changed: SessionMarks::last_change(&self.env.data_folder()),
-            workspace: self,
+            workspace: self.clone(),
             stamps: HashMap::new(),
             files_seen: Instant::now(),
         };
+        let mut follower = new_follower();
         loop {
             let look = move || {
                 follower.look();
                 Ok(follower)
             };
-            let Ok(same) = blocking(look).await else { return };
-            follower = same;
+            // Not even a panic may end it, since it also saves drafts.
+            follower = blocking(look).await.unwrap_or_else(|_| new_follower());
             follower.watcher.changed().await;
         }
     }

@@ -7,6 +7,8 @@ use std::{
     sync::Arc,
 };
 
+use foldhash::HashSet;
+
 use super::{OpenSession, Request, Workspace};
 use crate::{
     agent::{EditorBuffers, Event},
@@ -38,13 +40,15 @@ impl Workspace {
 
     /// Tells the client of the files that have nothing pending any more, and that it should ask again.
     fn announce_review(&self, open: &OpenSession, paths: &[String], buffers: &dyn Buffers) -> Result<()> {
-        let mut settled = Vec::new();
-        for path in paths {
-            let files = self.with_reviews(open, |it| it.files_under_review(Some(path), buffers))?.unwrap_or_default();
-            if files.iter().all(|file| file.pending.hunks.is_empty()) {
-                settled.push(real(&open.cwd).join(path).to_string_lossy().into_owned());
-            }
-        }
+        let files = match paths {
+            [] => Vec::new(),
+            [path] => self.with_reviews(open, |it| it.files_under_review(Some(path), buffers))?.unwrap_or_default(),
+            _ => self.files_under_review(open, buffers)?,
+        };
+        let pending: HashSet<_> = files.iter().filter(|it| !it.pending.hunks.is_empty()).map(|it| &it.path).collect();
+        let root = real(&open.cwd);
+        let settled = paths.iter().filter(|path| !pending.contains(path));
+        let settled: Vec<_> = settled.map(|path| root.join(path).to_string_lossy().into_owned()).collect();
         if !settled.is_empty() {
             open.runner.event(None, Event::Reviewed { paths: settled });
         }
