@@ -25,12 +25,12 @@ const MAX_BYTES: usize = 200 << 10;
 
 pub struct Attachment {
     pub path: PathBuf,
-    pub place: Place,
+    pub place: FilePart,
     /// With their lines, from 0.
     pub diagnostics: Vec<(usize, String)>,
 }
 
-pub enum Place {
+pub enum FilePart {
     Whole,
     Cursor(usize),
     /// The first and the last.
@@ -48,9 +48,9 @@ impl Attachment {
     pub fn title(&self, config: &Config) -> String {
         let name = config.display_path(&self.path);
         match self.place {
-            Place::Whole => name,
-            Place::Cursor(at) => format!("{name}:{}", at + 1),
-            Place::Lines(first, last) => format!("{name}:{}-{}", first + 1, last + 1),
+            FilePart::Whole => name,
+            FilePart::Cursor(at) => format!("{name}:{}", at + 1),
+            FilePart::Lines(first, last) => format!("{name}:{}-{}", first + 1, last + 1),
         }
     }
 
@@ -62,16 +62,16 @@ impl Attachment {
         let missing = || ErrorKind::NotFound.because(format!("The attached file {name} does not exist."));
         let text = shown_text(host, &self.path)?.ok_or_else(missing)?;
         let (lines, lead) = match self.place {
-            Place::Whole => (0..=usize::MAX, "The whole file:".to_owned()),
-            Place::Cursor(at) => {
+            FilePart::Whole => (0..=usize::MAX, "The whole file:".to_owned()),
+            FilePart::Cursor(at) => {
                 let first = at.saturating_sub(AROUND);
                 let lead = format!("My cursor is on line {}. The file from line {}:", at + 1, first + 1);
                 (first..=at + AROUND, lead)
             }
-            Place::Lines(first, _) if first >= text.lines().count().max(1) => {
+            FilePart::Lines(first, _) if first >= text.lines().count().max(1) => {
                 return Err(ErrorKind::InvalidParams.because(format!("{name} has no line {}.", first + 1)));
             }
-            Place::Lines(first, last) => (first..=last, "My selection:".into()),
+            FilePart::Lines(first, last) => (first..=last, "My selection:".into()),
         };
         let shown = without_bom(&text).lines().enumerate().filter(|(at, _)| lines.contains(at));
         let shown = shown.map(|(_, line)| line).collect::<Vec<_>>().join("\n");

@@ -51,11 +51,11 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     /// The first has the turn.
-    places: Vec<Place>,
+    slots: Vec<QueueSlot>,
     closed: bool,
 }
 
-struct Place {
+struct QueueSlot {
     id: RunId,
     work: Work,
     cancel: CancellationToken,
@@ -74,8 +74,8 @@ pub struct Ticket {
 }
 
 impl State {
-    fn runs(&self) -> impl Iterator<Item = &Place> {
-        self.places.iter().filter(|place| place.work != Work::Brief)
+    fn runs(&self) -> impl Iterator<Item = &QueueSlot> {
+        self.slots.iter().filter(|slot| slot.work != Work::Brief)
     }
 }
 
@@ -98,7 +98,7 @@ impl Queue {
             }
             let id = RunId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
             let cancel = cancel.clone();
-            state.places.push(Place { id, work, cancel, follows: None, activity: None, deferred: Vec::new() });
+            state.slots.push(QueueSlot { id, work, cancel, follows: None, activity: None, deferred: Vec::new() });
             Ok(id)
         })?;
         (self.on_change)();
@@ -109,11 +109,11 @@ impl Queue {
     pub fn stop(&self) -> impl Future<Output = ()> + use<> {
         let mut state = self.state.subscribe();
         let mut last = None;
-        for place in &state.borrow().places {
-            place.cancel.cancel();
-            last = Some(place.id);
+        for slot in &state.borrow().slots {
+            slot.cancel.cancel();
+            last = Some(slot.id);
         }
-        async move { drop(state.wait_for(|state| state.places.iter().all(|place| Some(place.id) > last)).await) }
+        async move { drop(state.wait_for(|state| state.slots.iter().all(|slot| Some(slot.id) > last)).await) }
     }
 
     /// Stops, and admits nothing more.
@@ -134,14 +134,14 @@ impl Queue {
     }
 
     pub fn set_activity(&self, run: RunId, activity: &str) {
-        self.change_place(run, |place| place.activity = Some(activity.to_owned()));
+        self.change_slot(run, |slot| slot.activity = Some(activity.to_owned()));
     }
 
     /// Hands `entries` to the run for its next step. `None` if nothing runs. If the run ends without having written
     /// them, the receiver fails.
     pub fn defer(&self, entries: &[NewEntry]) -> Option<oneshot::Receiver<Result<()>>> {
         self.change(|state| {
-            let run = state.places.iter_mut().find(|place| place.work != Work::Brief)?;
+            let run = state.slots.iter_mut().find(|slot| slot.work != Work::Brief)?;
             let (written, receiver) = oneshot::channel();
             run.deferred.push(Deferred { entries: entries.to_vec(), written });
             Some(receiver)
@@ -154,8 +154,8 @@ impl Queue {
         result.unwrap_or_else(|| unreachable!("send_modify always calls its argument"))
     }
 
-    fn change_place<T>(&self, id: RunId, change: impl FnOnce(&mut Place) -> T) -> Option<T> {
-        self.change(|state| state.places.iter_mut().find(|place| place.id == id).map(change))
+    fn change_slot<T>(&self, id: RunId, change: impl FnOnce(&mut QueueSlot) -> T) -> Option<T> {
+        self.change(|state| state.slots.iter_mut().find(|slot| slot.id == id).map(change))
     }
 }
 
@@ -170,22 +170,22 @@ impl Ticket {
     /// For work that has something to record however it ended.
     pub async fn turn_even_if_stopped(&self) -> Option<EntryId> {
         let mut state = self.queue.state.subscribe();
-        let is_first = |state: &State| state.places.first().is_some_and(|first| first.id == self.id);
-        state.wait_for(is_first).await.ok()?.places[0].follows.clone()
+        let is_first = |state: &State| state.slots.first().is_some_and(|first| first.id == self.id);
+        state.wait_for(is_first).await.ok()?.slots[0].follows.clone()
     }
 
     pub fn take_deferred(&self) -> Vec<Deferred> {
-        self.queue.change_place(self.id, |place| std::mem::take(&mut place.deferred)).unwrap_or_default()
+        self.queue.change_slot(self.id, |slot| std::mem::take(&mut slot.deferred)).unwrap_or_default()
     }
 
     /// Those that wait now go on from `leaf`. The work no longer counts as running, though it keeps the turn.
     pub fn finish_at(&self, leaf: Option<&EntryId>) {
         let leaf = leaf.cloned().unwrap_or_else(|| "".into());
         self.queue.change(|state| {
-            for place in &mut state.places {
-                match place.id == self.id {
-                    true => place.work = Work::Brief,
-                    false => place.follows = Some(leaf.clone()),
+            for slot in &mut state.slots {
+                match slot.id == self.id {
+                    true => slot.work = Work::Brief,
+                    false => slot.follows = Some(leaf.clone()),
                 }
             }
         });
@@ -195,7 +195,7 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         self.cancel.cancel();
-        self.queue.change(|state| state.places.retain(|place| place.id != self.id));
+        self.queue.change(|state| state.slots.retain(|slot| slot.id != self.id));
         (self.queue.on_change)();
     }
 }

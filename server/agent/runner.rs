@@ -125,7 +125,7 @@ impl UserChannel {
         let question = Question { run: self.run, session_title, ..question };
         let answered = async {
             let through_request = questions.add(question.clone());
-            let _listed = Listed::new(&self.runner, &question.id);
+            let _open = OpenQuestionGuard::new(&self.runner, &question.id);
             tokio::select! {
                 biased;
                 answer = through_request => answer.ok().flatten(),
@@ -139,12 +139,12 @@ impl UserChannel {
 }
 
 /// Takes a question off the list, however the waiting ends.
-struct Listed<'a> {
+struct OpenQuestionGuard<'a> {
     runner: &'a Runner,
     id: &'a str,
 }
 
-impl<'a> Listed<'a> {
+impl<'a> OpenQuestionGuard<'a> {
     fn new(runner: &'a Runner, id: &'a str) -> Self {
         tracing::debug!(question = id, "asked");
         (runner.state_changed)();
@@ -152,7 +152,7 @@ impl<'a> Listed<'a> {
     }
 }
 
-impl Drop for Listed<'_> {
+impl Drop for OpenQuestionGuard<'_> {
     fn drop(&mut self) {
         self.runner.questions.withdraw(self.id);
         (self.runner.state_changed)();

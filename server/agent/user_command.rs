@@ -37,7 +37,7 @@ impl UserShellCommand {
         let Ran { mut output, whole_output, ending } =
             shell::run(config, &self.command, None, &user.cancel, &live).await?;
         let mut message = json!({ "role": "bashExecution", "command": self.command });
-        let clock = match &ending {
+        let ending_text = match &ending {
             Ending::Exited(code) => {
                 message["exitCode"] = json!(code);
                 if *code == 0 { "done".into() } else { format!("exit code {code}") }
@@ -49,7 +49,7 @@ impl UserShellCommand {
             }
         };
         live.show(config, &output);
-        live.end(&clock);
+        live.end(&ending_text);
         message["output"] = config.scrub(&output).into();
         message["cancelled"] = matches!(ending, Ending::Stopped).into();
         message["truncated"] = whole_output.is_some().into();

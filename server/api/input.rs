@@ -119,7 +119,7 @@ pub struct ListedPlace {
 }
 
 #[apply(wire)]
-pub struct Marks {
+pub struct AttachmentMarks {
     /// To put into the prompt.
     pub text: String,
 }

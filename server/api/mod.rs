@@ -86,7 +86,7 @@ macro_rules! requests {
             "pi/submit" submit(SubmitParams) -> Submitted, "Answering";
             "pi/takeBack" take_back(TakeBackParams) -> WaitingMessage, "";
             "pi/complete" complete(CompleteParams) -> Completions, "";
-            "pi/attach" attach(AttachParams) -> Marks, "";
+            "pi/attach" attach(AttachParams) -> AttachmentMarks, "";
             "pi/attached" attached(AttachedParams) -> Attached, "";
             "pi/history" history(HistoryParams) -> History, "";
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";

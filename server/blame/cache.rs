@@ -21,7 +21,7 @@ use crate::{
     session::time,
     store::{
         SessionFile,
-        folder::{Found, Scope},
+        folder::{FileOnDisk, Scope},
     },
     text::stable_hash,
     timeline::{SETTLING, Timeline},
@@ -55,7 +55,7 @@ struct Indexed {
     writes: Vec<Write>,
 }
 
-fn stamp(file: &Found) -> String {
+fn stamp(file: &FileOnDisk) -> String {
     format!("{} {}", file.len, file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos())
 }
 
@@ -112,7 +112,7 @@ impl Blamer<'_> {
     }
 
     /// A file that cannot be read, or that is another project's, has written nothing.
-    fn index(&self, file: &Found) -> Indexed {
+    fn index(&self, file: &FileOnDisk) -> Indexed {
         let source = Source { path: file.path.to_string_lossy().into(), ..Source::default() };
         let mut indexed = Indexed { source, stamp: stamp(file), ..Indexed::default() };
         let session = SessionFile::open(&file.path).ok().map(|file| file.session());

@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{DraftFiles, DraftPlace, Drafts, StoredDraft, draft_list::DraftList, released_drafts};
+use super::{DraftFiles, DraftPlace, Drafts, StoredDraft, draft_list::DraftList, editor_draft_file};
 use crate::{
     error::{Error, ErrorKind, Result},
     session::{EntryId, Kind, Session},
@@ -195,7 +195,7 @@ impl SessionDrafts {
             let why = "An ephemeral session's drafts are not kept, so none can be imported into it.";
             return Err(ErrorKind::InvalidParams.because(why));
         }
-        let drafts = released_drafts::read(file)?;
+        let drafts = editor_draft_file::read(file)?;
         if drafts.is_empty() {
             return Ok(());
         }

@@ -28,8 +28,8 @@ impl Renderer {
         let label = passage.label.iter().map(|label| format!("<span class=\"label\">{}</span>", escape(label)));
         let context_status = passage.context.and_then(|context_status| match context_status {
             ContextStatus::Summarized => None,
-            ContextStatus::Omitted => Some("<span class=\"sight\">omitted from the context</span>".to_owned()),
-            ContextStatus::Replaced => Some("<span class=\"sight\">replaced in the context</span>".to_owned()),
+            ContextStatus::Omitted => Some("<span class=\"context-status\">omitted from the context</span>".to_owned()),
+            ContextStatus::Replaced => Some("<span class=\"context-status\">replaced in the context</span>".to_owned()),
         });
         let top: String = heading.chain(label).chain(context_status).collect();
         let top = if top.is_empty() { top } else { format!("<header>{top}</header>") };

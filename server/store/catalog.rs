@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    folder::{Found, Scope, Storage, files_in, header_of},
+    folder::{FileOnDisk, Scope, Storage, files_in, header_of},
     lines::Line,
     reader::open_bytes,
     write::staged_in,
@@ -87,7 +87,7 @@ impl Storage {
 }
 
 impl Summary {
-    pub fn of(file: &Found) -> Option<Self> {
+    pub fn of(file: &FileOnDisk) -> Option<Self> {
         let (bytes, len) = open_bytes(&file.path).ok()?;
         let header = header_of(&file.path)?;
         let mut summary = Self {

@@ -40,7 +40,7 @@ pub enum Scope {
     BeforeAMove,
 }
 
-pub struct Found {
+pub struct FileOnDisk {
     pub path: PathBuf,
     pub len: u64,
     pub modified: SystemTime,
@@ -147,8 +147,8 @@ impl Storage {
     }
 
     /// The files in [`Self::folders`], by when they were written.
-    pub fn newest_files(&self, scope: Scope) -> Vec<Found> {
-        let mut files: Vec<Found> = self.folders(scope).iter().flat_map(|folder| files_in(folder)).collect();
+    pub fn newest_files(&self, scope: Scope) -> Vec<FileOnDisk> {
+        let mut files: Vec<FileOnDisk> = self.folders(scope).iter().flat_map(|folder| files_in(folder)).collect();
         files.sort_by(|a, b| (b.modified, &b.path).cmp(&(a.modified, &a.path)));
         files
     }
@@ -196,13 +196,13 @@ fn ambiguous(target: &str, found: &[(Header, PathBuf)]) -> crate::error::Error {
         .with(Detail::Candidates(candidates))
 }
 
-pub fn files_in(folder: &Path) -> Vec<Found> {
+pub fn files_in(folder: &Path) -> Vec<FileOnDisk> {
     let found = |entry: fs::DirEntry| {
         let path = Some(entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))?;
         // Through the entry it is quicker, but a link is not followed.
         let file = if entry.file_type().ok()?.is_symlink() { path.metadata() } else { entry.metadata() };
         let file = file.ok().filter(fs::Metadata::is_file)?;
-        Some(Found { path, len: file.len(), modified: file.modified().ok()? })
+        Some(FileOnDisk { path, len: file.len(), modified: file.modified().ok()? })
     };
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(found).collect()
 }

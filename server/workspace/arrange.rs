@@ -150,7 +150,7 @@ impl Request {
         self.with(move |it| {
             let open = it.open(&params.session)?;
             open.file.session().find(&params.entry_id)?;
-            open.note(vec![NewEntry::label(&params.entry_id, params.label.as_deref())])?;
+            open.append_at_position(vec![NewEntry::label(&params.entry_id, params.label.as_deref())])?;
             open.runner.drafts.forget(DraftPlace::Label, &params.entry_id);
             it.info(&open)
         })
@@ -160,7 +160,7 @@ impl Request {
     pub async fn name(self, params: NameParams) -> Result<Info> {
         self.with(move |it| {
             let open = it.open(&params.session)?;
-            open.note(vec![NewEntry::name(&params.name)])?;
+            open.append_at_position(vec![NewEntry::name(&params.name)])?;
             it.info(&open)
         })
         .await
@@ -168,7 +168,7 @@ impl Request {
 
     /// Records a change to what the next request holds: now, or at the run's next step. It joins the queue before
     /// `entries` is worked out, so that a prompt that is sent right after it goes on from it.
-    pub(super) async fn change(
+    pub(super) async fn record_now_or_at_next_step(
         &self,
         open: &Arc<OpenSession>,
         entries: impl Future<Output = Result<Vec<NewEntry>>>,
@@ -197,7 +197,7 @@ impl Request {
         }
         let open = open.clone();
         self.with(move |it| {
-            open.note(entries)?;
+            open.append_at_position(entries)?;
             if let Some(ticket) = ticket {
                 let session = open.file.session();
                 ticket.finish_at(session.id(session.position).as_ref());

@@ -2,7 +2,7 @@
 
 use super::path_of;
 use crate::{
-    agent::attachment::{Attachment, Listed, Place},
+    agent::attachment::{Attachment, FilePart, Listed},
     api::{self, Diagnostic, ListedPlace, Range},
     error::Result,
     store::folder::real,
@@ -12,18 +12,18 @@ use crate::{
 pub fn attachment(given: api::Attachment) -> Result<Attachment> {
     Ok(Attachment {
         path: real(&path_of(&given.uri)?),
-        place: given.range.map_or(Place::Whole, place),
+        place: given.range.map_or(FilePart::Whole, place),
         diagnostics: given.diagnostics.into_iter().flatten().map(diagnostic).collect(),
     })
 }
 
-fn place(Range { start, end }: Range) -> Place {
+fn place(Range { start, end }: Range) -> FilePart {
     if start == end {
-        return Place::Cursor(start.line as usize);
+        return FilePart::Cursor(start.line as usize);
     }
     // A range that ends at the start of a line has none of that line.
     let last = end.line.saturating_sub(u32::from(end.character == 0));
-    Place::Lines(start.line as usize, last.max(start.line) as usize)
+    FilePart::Lines(start.line as usize, last.max(start.line) as usize)
 }
 
 /// A place that is in no file, such as an untitled buffer, keeps only its message.

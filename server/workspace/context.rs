@@ -126,7 +126,7 @@ impl Request {
                 }
             })
         };
-        let info = self.change(&open, self.with(plan)).await?;
+        let info = self.record_now_or_at_next_step(&open, self.with(plan)).await?;
         if replaces {
             drafts.forget(DraftPlace::Replacement, &entry);
         }

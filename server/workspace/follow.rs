@@ -16,7 +16,7 @@ use crate::{
     data::SessionMarks,
     error::blocking,
     store::{
-        folder::{Found, Scope, files_in},
+        folder::{FileOnDisk, Scope, files_in},
         sweep,
         watch::Watcher,
     },
@@ -79,7 +79,7 @@ impl Workspace {
     /// `files` is taken as it is, if it is given.
     fn list_stamp(&self, root: &Path, files: Option<u64>) -> ListStamp {
         let folders = self.config(root).storage().folders(Scope::Folder);
-        let of_file = |file: Found| FixedState::default().hash_one((file.path, file.len, file.modified));
+        let of_file = |file: FileOnDisk| FixedState::default().hash_one((file.path, file.len, file.modified));
         let look = || folders.iter().flat_map(|folder| files_in(folder)).map(of_file).fold(0, u64::wrapping_add);
         let files = files.unwrap_or_else(look);
         let stamped = |folder: PathBuf| (folder.clone(), folder.metadata().and_then(|it| it.modified()).ok());

@@ -16,7 +16,7 @@ use crate::{
     session::{Ix, Kind, Session, message::Message, skill_block::SkillBlock, transcript::ATTACHMENT},
     store::{
         SessionFile,
-        folder::{Found, Scope, header_of, real},
+        folder::{FileOnDisk, Scope, header_of, real},
     },
 };
 
@@ -79,7 +79,7 @@ fn keep_newest(found: &mut Vec<Typed>, limit: usize) {
 
 impl Workspace {
     /// A file that cannot be read has none.
-    fn prompts_in(&self, open: &OpenSession, file: &Found) -> Vec<Typed> {
+    fn prompts_in(&self, open: &OpenSession, file: &FileOnDisk) -> Vec<Typed> {
         if header_of(&file.path).is_none_or(|header| real(&header.cwd) != real(&open.cwd)) {
             return Vec::new();
         }

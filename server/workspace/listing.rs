@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{
     Request,
-    places::{Place, Places},
+    places::{Places, SessionOrigin},
     view::add_changes,
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
     },
     store::{
         catalog::Summary,
-        folder::{Found, Scope},
+        folder::{FileOnDisk, Scope},
         search,
     },
     text::{head, one_line},
@@ -87,7 +87,7 @@ impl Request {
             let (is_in_scope, mut places, mut hits) =
                 (storage.scope_test(scope), Places::new(&storage, scope), Vec::new());
             // Only files with a hit are summarised, so a search needs no listing first.
-            let search = |file: &Found| {
+            let search = |file: &FileOnDisk| {
                 let found = search::matches(&file.path, &query, end.saturating_add(1));
                 Some((found.first().and_then(|_| Summary::of(file)).filter(|it| is_in_scope(&it.cwd))?, found))
             };
@@ -195,7 +195,7 @@ fn excerpt(text: &str, query: Option<&Query>) -> String {
     }
 }
 
-fn listed(summary: &Summary, depth: usize, shelf: Option<Shelf>, place: Place) -> Listed {
+fn listed(summary: &Summary, depth: usize, shelf: Option<Shelf>, place: SessionOrigin) -> Listed {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     Listed {
         id: summary.id.clone(),

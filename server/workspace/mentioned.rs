@@ -7,7 +7,7 @@ use super::{
     attachments::{attachment, listed_place},
 };
 use crate::{
-    agent::attachment::{Attachment as FilePart, Place, list_block},
+    agent::attachment::{Attachment as AttachedFile, FilePart, list_block},
     api::*,
     config::Config,
     data::StoredAttachments,
@@ -27,7 +27,7 @@ const MAX_ATTACHED: usize = 100;
 const MAX_MENTIONED_BYTES: u64 = 50 << 10;
 
 impl Request {
-    pub async fn attach(self, params: AttachParams) -> Result<Marks> {
+    pub async fn attach(self, params: AttachParams) -> Result<AttachmentMarks> {
         let open = self.workspace.open(&params.session)?;
         self.with(move |it| {
             let config = open.config(it);
@@ -51,7 +51,7 @@ impl Request {
             if added.is_empty() {
                 return Err(ErrorKind::InvalidParams.because("There is nothing to attach."));
             }
-            Ok(Marks { text: added.join(" ") })
+            Ok(AttachmentMarks { text: added.join(" ") })
         })
         .await
     }
@@ -90,15 +90,15 @@ impl Workspace {
             return Err(ErrorKind::InvalidParams.because(format!("A prompt takes up to {MAX_ATTACHED} attachments.")));
         }
         let of_file = |path: &Path, place| {
-            FilePart { path: real(path), place, diagnostics: Vec::new() }.block(config, &*self.host)
+            AttachedFile { path: real(path), place, diagnostics: Vec::new() }.block(config, &*self.host)
         };
         let block = |mention: &Mention| match &mention.target {
             Target::Stored(id) => self.stored(open, id, mention),
             Target::File(path, lines) => {
-                of_file(path, lines.map_or(Place::Whole, |(first, last)| Place::Lines(first, last)))
+                of_file(path, lines.map_or(FilePart::Whole, |(first, last)| FilePart::Lines(first, last)))
             }
             Target::Image(path) => {
-                let image = of_file(path, Place::Whole).ok().filter(|block| matches!(block, Block::Image { .. }));
+                let image = of_file(path, FilePart::Whole).ok().filter(|block| matches!(block, Block::Image { .. }));
                 image.ok_or_else(|| no_image(&mention.label))
             }
         };

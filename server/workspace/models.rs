@@ -50,12 +50,15 @@ impl Request {
             }
             Ok(vec![NewEntry::model(&model)])
         };
-        self.change(&open, entries).await
+        self.record_now_or_at_next_step(&open, entries).await
     }
 
     pub async fn set_thinking(self, params: SetThinkingParams) -> Result<Info> {
         let level: ThinkingLevel = params.level.parse()?;
-        self.change(&self.workspace.open(&params.session)?, async { Ok(vec![NewEntry::thinking(level.name())]) }).await
+        self.record_now_or_at_next_step(&self.workspace.open(&params.session)?, async {
+            Ok(vec![NewEntry::thinking(level.name())])
+        })
+        .await
     }
 }
 

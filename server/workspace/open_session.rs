@@ -89,7 +89,7 @@ impl OpenSession {
     }
 
     /// Appends at the position, as the file has it at that moment.
-    pub fn note(&self, entries: Vec<NewEntry>) -> Result<()> {
+    pub fn append_at_position(&self, entries: Vec<NewEntry>) -> Result<()> {
         if !entries.is_empty() {
             self.file.append(|session| Ok((session.position, entries)))?;
             self.announcer.announce();

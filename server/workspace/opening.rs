@@ -104,7 +104,7 @@ impl Workspace {
         }
         let is_new = |level: &&str| session.thinking_at(session.position) != Some(*level);
         entries.extend(level.map(ThinkingLevel::name).filter(is_new).map(NewEntry::thinking));
-        open.note(entries)?;
+        open.append_at_position(entries)?;
         if selection.start == Start::LatestOrNew
             && !open.file.is_on_disk()
             && let Some(offer) = self.offer_of_old_sessions(root)
@@ -174,7 +174,7 @@ impl Request {
         self.with(move |it| {
             let open = it.create(&it.root(params.root.as_deref())?, params.ephemeral.unwrap_or(it.ephemeral))?;
             if let Some(name) = params.name.filter(|name| !name.trim().is_empty()) {
-                open.note(vec![NewEntry::name(&name)])?;
+                open.append_at_position(vec![NewEntry::name(&name)])?;
             }
             it.info(&open)
         })

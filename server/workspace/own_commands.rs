@@ -79,7 +79,7 @@ impl Request {
             let models = self.clone().models(SessionParams { session: open.runner.handle.clone() }).await?;
             Ok(vec![NewEntry::model(&only_match(models, wanted)?)])
         };
-        let model = self.change(open, entries).await?.model;
+        let model = self.record_now_or_at_next_step(open, entries).await?.model;
         Ok(Effect::Done(format!("The model is {}.", model.map_or(wanted.to_owned(), |model| model.to_string()))))
     }
 

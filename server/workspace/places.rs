@@ -24,7 +24,7 @@ pub(super) struct Places<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Place {
+pub(super) struct SessionOrigin {
     /// The folder, unless it is the one asked about, and the branch.
     pub text: Option<String>,
     pub branch: Option<String>,
@@ -36,9 +36,9 @@ impl<'a> Places<'a> {
         Self { storage, scope, repository: repository.flatten(), known: HashMap::default() }
     }
 
-    pub fn of(&mut self, summary: &Summary) -> Place {
+    pub fn of(&mut self, summary: &Summary) -> SessionOrigin {
         if self.scope == Scope::Folder {
-            return Place::default();
+            return SessionOrigin::default();
         }
         if !self.known.contains_key(&summary.cwd) {
             self.known.insert(summary.cwd.clone(), self.describe(&summary.cwd));
@@ -50,7 +50,7 @@ impl<'a> Places<'a> {
             (Some(folder), Some(branch)) => Some(format!("{folder} · {branch}")),
             _ => folder.clone().or(branch.clone()),
         };
-        Place { text, branch }
+        SessionOrigin { text, branch }
     }
 
     fn describe(&self, cwd: &Path) -> (Option<String>, Option<BranchHistory>) {

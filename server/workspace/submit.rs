@@ -35,8 +35,8 @@ impl Request {
         // It takes its place first, since finding the user's commands may have to wait for Pi.
         let admitted = self.admit(&open, &prompt, draft, steer == Some(true))?;
         let found = admitted.ticket.cancel.run_until_cancelled(self.user_commands(&open)).await;
-        let users = found.ok_or_else(Error::cancelled)?.map(|all| all.into_iter().find(|it| it.name == name));
-        let command = match (users, commands::find(commands::ONLY_OURS, name)) {
+        let user_command = found.ok_or_else(Error::cancelled)?.map(|all| all.into_iter().find(|it| it.name == name));
+        let command = match (user_command, commands::find(commands::ONLY_OURS, name)) {
             (Ok(Some(command)), _) => Some(command),
             (_, Some(own)) => return self.run_own_command(&open, own, argument, admitted.leave()).await,
             (Err(error), None) => return Err(error),

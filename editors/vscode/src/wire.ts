@@ -51,7 +51,7 @@ export interface Requests {
   "pi/submit": { params: SubmitParams, result: Submitted };
   "pi/takeBack": { params: TakeBackParams, result: WaitingMessage };
   "pi/complete": { params: CompleteParams, result: Completions };
-  "pi/attach": { params: AttachParams, result: Marks };
+  "pi/attach": { params: AttachParams, result: AttachmentMarks };
   "pi/attached": { params: AttachedParams, result: Attached };
   "pi/history": { params: HistoryParams, result: History };
   "pi/compact": { params: CompactParams, result: Compacted };
@@ -116,6 +116,10 @@ export type Attachment = {
   range?: Range,
   /** LSP diagnostics of the file. Those outside the attached lines are left out. */
   diagnostics?: Array<Diagnostic> };
+
+export type AttachmentMarks = {
+  /** To put into the prompt. */
+  text: string };
 
 export type AutoNameParams = { session: string,
   /** As in `pi/compact`. */
@@ -566,10 +570,6 @@ export type LiveItem = {
   /** Such as `1 min 5 s`, or `in 4 s`. */
   clock: string };
 
-export type Marks = {
-  /** To put into the prompt. */
-  text: string };
-
 export type ModelChoice = { provider: string, modelId: string, contextWindow: number, engine: EngineName, current: boolean,
   /** Window, price and engine, in a line. */
   detail: string };
@@ -664,7 +664,9 @@ export type OutlineParams = { session: string, filter?: Filter, query?: string,
 
 export type Part = { kind: PartKind,
   /** One line. A part with a title can be folded. */
-  title?: string, markdown: string, folded: boolean,
+  title?: string, markdown: string,
+  /** For the user's own words: these, to show as they are. `markdown` has them in a code block if it would change them. */
+  typed?: string, folded: boolean,
   /** The file that a tool worked on, as an absolute path, and the line from 1. */
   path?: string, line?: number };
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    ASSIGNMENT, Found, HEADER, last_group,
+    ASSIGNMENT, HEADER, SecretMatch, last_group,
     names::{KEYWORD, Secrecy, secrecy},
     range_in,
     values::{Standing, is_secret},
@@ -40,7 +40,7 @@ static LINKS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     .map(after_name)
 });
 
-pub fn find(text: &str, found: &mut Vec<Found>) {
+pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     let is_of_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
     let mut from = 0;
     while let Some(keyword) = KEYWORD.find_at(text, from) {
@@ -49,14 +49,14 @@ pub fn find(text: &str, found: &mut Vec<Found>) {
         from = keyword.start() + after.iter().take_while(|it| is_of_name(it)).count();
         let name = &text[start..from];
         let Some(secrecy) = (name.len() < LONGEST_NAME).then(|| secrecy(name)).flatten() else { continue };
-        let place = Place { name, secrecy, before: &text[..start], rest: head(&text[from..], JUDGED_BYTES) };
+        let place = NameInText { name, secrecy, before: &text[..start], rest: head(&text[from..], JUDGED_BYTES) };
         if let Some(value) = place.given().or_else(|| place.nearby()) {
             let mut range = range_in(text, value);
             if range.end == from + place.rest.len() {
                 range.end += word_length(&text[range.end..]);
             }
             from = range.end;
-            found.push(Found { range, kind: kind_of(name) });
+            found.push(SecretMatch { range, kind: kind_of(name) });
         }
     }
 }
@@ -65,9 +65,9 @@ fn word_length(text: &str) -> usize {
     text.find(|c: char| c.is_whitespace() || c == '"' || c == '\'').unwrap_or(text.len())
 }
 
-pub fn in_field(name: &str, text: &str) -> Option<Found> {
+pub fn in_field(name: &str, text: &str) -> Option<SecretMatch> {
     let value = judged(text, secrecy(name)?, Standing::Literal)?;
-    Some(Found { range: range_in(text, value), kind: kind_of(name) })
+    Some(SecretMatch { range: range_in(text, value), kind: kind_of(name) })
 }
 
 fn kind_of(name: &str) -> &'static str {
@@ -106,14 +106,14 @@ fn bare(text: &str) -> &str {
 }
 
 /// A telling name, and the text around it.
-struct Place<'a> {
+struct NameInText<'a> {
     name: &'a str,
     secrecy: Secrecy,
     before: &'a str,
     rest: &'a str,
 }
 
-impl<'a> Place<'a> {
+impl<'a> NameInText<'a> {
     /// The value that is assigned to the name, or compared with it.
     fn given(&self) -> Option<&'a str> {
         let reach = Some(head(self.rest, REACH)).filter(|reach| !reach.starts_with("::"))?;

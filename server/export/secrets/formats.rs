@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    Found, HEADER, last_group,
+    HEADER, SecretMatch, last_group,
     names::mentions_a_secret,
     range_in,
     values::{SHORTEST, is_plain, is_random, is_stand_in},
@@ -52,7 +52,7 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     tokens.chain(PARTS.iter().map(|(kind, source)| (*kind, pattern(source)))).collect()
 });
 
-pub fn find(text: &str, found: &mut Vec<Found>) {
+pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     for (kind, pattern) in PATTERNS.iter().filter(|(_, pattern)| pattern.is_match(text)) {
         let is_real = |value: &&str| match *kind {
             "private key" => true,
@@ -62,7 +62,7 @@ pub fn find(text: &str, found: &mut Vec<Found>) {
             _ => is_random(value) || is_mixed(value),
         };
         let values = pattern.captures_iter(text).map(|groups| last_group(&groups)).filter(is_real);
-        found.extend(values.map(|value| Found { range: range_in(text, value), kind }));
+        found.extend(values.map(|value| SecretMatch { range: range_in(text, value), kind }));
     }
 }
 

@@ -26,7 +26,7 @@ const HEADER: &str = "authorization header";
 const SHORTEST_REPEATED: usize = 8;
 
 #[derive(Debug, Clone)]
-pub struct Found {
+pub struct SecretMatch {
     pub range: Range<usize>,
     pub kind: &'static str,
 }
@@ -60,7 +60,7 @@ impl<'a> Plain<'a> {
 }
 
 /// `field` is the name that the whole text is the value of, as in JSON.
-pub fn find(text: &str, field: Option<&str>) -> Vec<Found> {
+pub fn find(text: &str, field: Option<&str>) -> Vec<SecretMatch> {
     let mut found = Vec::new();
     if text.len() >= values::SHORTEST {
         formats::find(text, &mut found);
@@ -74,7 +74,7 @@ pub fn find(text: &str, field: Option<&str>) -> Vec<Found> {
 }
 
 /// In order and without overlaps. Of two that overlap, the earlier in `found` gives the kind.
-pub fn merged(found: Vec<Found>) -> Vec<Found> {
+pub fn merged(found: Vec<SecretMatch>) -> Vec<SecretMatch> {
     let mut ranked: Vec<_> = found.into_iter().enumerate().collect();
     ranked.sort_by_key(|(_, found)| found.range.start);
     ranked.dedup_by(|(rank, next), (kept_rank, kept)| {
@@ -112,9 +112,9 @@ impl Known {
         Ok(Self { searcher, kinds: secrets.into_values().collect() })
     }
 
-    pub fn find(&self, text: &str) -> impl Iterator<Item = Found> {
+    pub fn find(&self, text: &str) -> impl Iterator<Item = SecretMatch> {
         let matches = self.searcher.iter().flat_map(move |searcher| searcher.find_iter(text));
-        matches.map(|found| Found { range: found.range(), kind: self.kinds[found.pattern()] })
+        matches.map(|found| SecretMatch { range: found.range(), kind: self.kinds[found.pattern()] })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    ASSIGNMENT, Found, last_group, range_in,
+    ASSIGNMENT, SecretMatch, last_group, range_in,
     values::{is_random, looks_like_a_key, looks_like_a_password},
 };
 use crate::session::json::pattern;
@@ -32,7 +32,7 @@ static ID_BEFORE: LazyLock<Regex> =
 static LINE_BELOW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\r?\n){1,2} {0,8}([[:word:]+/=-]{24,200})(?:\r?\n|$)"));
 
-pub fn find(text: &str, found: &mut Vec<Found>) {
+pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     let is_break = |c: char| c.is_whitespace() || "\"'`,;=:()[]{}<>/\\|".contains(c);
     let mut from = 0;
     while let Some(hint) = HINT.find_at(text, from) {
@@ -47,12 +47,12 @@ pub fn find(text: &str, found: &mut Vec<Found>) {
             let range = range_in(text, word);
             let is_secret = looks_like_a_password(word) || (looks_like_a_key(word) && !PUBLIC.is_match(line));
             if is_secret && !ID_BEFORE.is_match(&text[start..range.start]) {
-                found.push(Found { range, kind: ASSIGNMENT });
+                found.push(SecretMatch { range, kind: ASSIGNMENT });
             }
         }
         let below = LINE_BELOW.captures(&text[from..]).map(|groups| last_group(&groups));
         let below = below
             .filter(|word| is_random(word) && !PUBLIC.is_match(line) && (word.len() != 40 || looks_like_a_key(word)));
-        found.extend(below.map(|word| Found { range: range_in(text, word), kind: ASSIGNMENT }));
+        found.extend(below.map(|word| SecretMatch { range: range_in(text, word), kind: ASSIGNMENT }));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    ASSIGNMENT, Found, HEADER, last_group,
+    ASSIGNMENT, HEADER, SecretMatch, last_group,
     names::Secrecy,
     range_in,
     values::{Standing, is_secret},
@@ -89,10 +89,10 @@ static POSITIONS: LazyLock<Vec<Position>> = LazyLock::new(|| {
     positions.collect()
 });
 
-pub fn find(text: &str, found: &mut Vec<Found>) {
+pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     for Position { pattern, secrecy, standing, kind } in POSITIONS.iter().filter(|it| it.pattern.is_match(text)) {
         let values = pattern.captures_iter(text).map(|groups| last_group(&groups));
         let secrets = values.filter(|value| is_secret(value, *secrecy, *standing));
-        found.extend(secrets.map(|value| Found { range: range_in(text, value), kind }));
+        found.extend(secrets.map(|value| SecretMatch { range: range_in(text, value), kind }));
     }
 }

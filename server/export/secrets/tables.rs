@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    ASSIGNMENT, Found,
+    ASSIGNMENT, SecretMatch,
     names::{KEYWORD, Secrecy, secrecy},
     range_in,
     values::{Standing, is_secret},
@@ -45,13 +45,13 @@ impl Heading {
     }
 }
 
-pub fn find(text: &str, found: &mut Vec<Found>) {
+pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     static INSERT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\(([^()]+)\)\s*(?:VALUES|values)((?:\s*\([^()]+\),?)+)"));
     static SECRET_DATA: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"kind: Secret\r?\n(?:[ a-zA-Z][^\n]*\n)*?(?:data|stringData):\r?\n((?: +[^\n]*\n?)+)")
     });
-    let mut add = |secret| found.push(Found { range: range_in(text, secret), kind: ASSIGNMENT });
+    let mut add = |secret| found.push(SecretMatch { range: range_in(text, secret), kind: ASSIGNMENT });
     let mut heading: Option<Heading> = None;
     for line in text.lines().filter(|line| !line.bytes().all(|byte| b"-+|: =".contains(&byte))) {
         heading = heading.filter(|it| line.split(it.separator).count() == it.columns.len());
