@@ -318,7 +318,7 @@ mod tests {
         list.adopt(moved.clone());
         list.save(draft("p", "typing on", Prompt));
         list.remove_unchanged(&moved);
-        assert_eq!(drawn(&list), " [typing on]");
+        assert_eq!(drawn(&list), "[typing on]");
     }
 
     #[test]

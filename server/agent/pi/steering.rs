@@ -50,7 +50,9 @@ impl PiSteering {
     }
 
     pub fn pi_went_on(&mut self) {
-        self.ended.take().map(Steer::recorded);
+        if let Some(steer) = self.ended.take() {
+            steer.recorded();
+        }
     }
 }
 

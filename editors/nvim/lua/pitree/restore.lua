@@ -55,7 +55,7 @@ end
 ---@param id string
 ---@param options string[]
 ---@return integer choice
----@return { offerSummary: boolean } departure
+---@return { offerSummary: boolean, restore: pitree.Restored? } departure
 function M.ask_on_leaving(session, id, options)
   local setting, keys_before = config.get().restore_files, ui.keys_typed()
   local departure = buffers.lend_unsaved_during(session, "departure", { entryId = id })

@@ -172,9 +172,9 @@ function M.pick_entry(root, query)
   })
 end
 
-function workspace.on_list_change()
+table.insert(workspace.list_listeners, function()
   fetch_again()
-end
+end)
 
 sessions.listen(function(_, event)
   if event.type == "changed" then

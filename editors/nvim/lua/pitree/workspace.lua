@@ -19,7 +19,8 @@ local last_root
 local last_crash = -math.huge
 
 --- For whoever shows the list of sessions.
-function M.on_list_change() end
+---@type fun()[]
+M.list_listeners = {}
 
 --- Opening and releasing take turns, or a session could be released just as it is opened again.
 local in_turn = task.one_at_a_time()
@@ -273,7 +274,9 @@ end
 -- The first session that another program writes takes the place of a stand-in.
 server.handlers["pi/didChangeList"] = function(params)
   local root = params.root and vim.fs.normalize(vim.uri_to_fname(params.root))
-  M.on_list_change()
+  for _, listener in ipairs(M.list_listeners) do
+    listener()
+  end
   task.run(in_turn, function()
     if not is_untouched_stand_in(connected(root)) then
       return
