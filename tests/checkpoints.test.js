@@ -350,3 +350,11 @@ test("a comparison lists the files that commands changed too", async (t) => {
   const { left, right } = await project.session.compare({ leftId: one.end });
   assert.deepEqual([left.changedFiles, right.changedFiles], [["a", "notes"], []]);
 });
+
+test("a session that is released during a move closes after its files have followed", async (t) => {
+  const project = await Project.open(t, "builtin", { a: "a\n" });
+  const { prompt } = await project.turn("go", edit("a", "a", "A"));
+  const moving = project.session.navigate({ entryId: prompt, restoreFiles: true });
+  assert.deepEqual([await project.session.release(), project.files()], [{ closed: true }, { a: "a\n" }]);
+  assert.deepEqual(listed((await moving).restored), ["modified a +1 -1"]);
+});

@@ -116,6 +116,11 @@ impl Queue {
         async move { drop(state.wait_for(|state| state.slots.iter().all(|slot| Some(slot.id) > last)).await) }
     }
 
+    /// Waits until the queue is empty, or holds a run.
+    pub async fn brief_work_ended(&self) {
+        drop(self.state.subscribe().wait_for(|state| state.slots.is_empty() || state.runs().next().is_some()).await);
+    }
+
     /// Stops, and admits nothing more.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         self.change(|state| state.closed = true);

@@ -258,6 +258,7 @@ impl Request {
 
     pub async fn release(self, params: SessionParams) -> Result<Released> {
         let open = self.workspace.open(&params.session)?;
+        open.runner.queue.brief_work_ended().await;
         let is_needed = open.run_state().is_some() || open.end_warning().is_some();
         if !is_needed {
             self.close(params).await?;
