@@ -52,9 +52,7 @@ test("slash commands act, and a refused one keeps its text", async (t) => {
   await nvim.hasDraft("/resume nowhere");
   await nvim.do("<C-u>/thinking<C-s>", "Thinking");
   await nvim.do("of", /› +of/);
-  await nvim.type("<Esc>");
-  await nvim.see("^s send");
-  await nvim.do("/copy<C-s>", "yanked");
+  await nvim.do("<Esc>/copy<C-s>", "yanked");
   assert.match(await nvim.lua("return vim.fn.getreg('')"), /^A 429 now carries/);
   await nvim.type("/tree<C-s>");
   await nvim.at("◆");

@@ -45,6 +45,7 @@ end
 ---@return any
 function M.pick(spec)
   local from, buffers, windows = vim.api.nvim_get_current_win(), {}, {}
+  local was_inserting = vim.startswith(vim.fn.mode(), "i")
   for name, shape in pairs(shapes(spec.preview ~= nil)) do
     buffers[name] = ui.scratch("pitree-picker" .. (name == "input" and "" or "-" .. name))
     windows[name] = ui.float(buffers[name], shape, false)
@@ -138,15 +139,19 @@ function M.pick(spec)
   end
 
   local is_down = false
+  --- Gives back the window and the mode at once, since keys that are typed ahead are meant for them.
   local function take_down()
     if is_down then
       return
     end
     is_down = true
     cancel_fetch()
-    vim.cmd.stopinsert()
-    if vim.api.nvim_get_current_win() == windows.input and ui.is_window(from) then
+    local goes_back = vim.api.nvim_get_current_win() == windows.input and ui.is_window(from)
+    if goes_back then
       vim.api.nvim_set_current_win(from)
+    end
+    if not (goes_back and was_inserting and vim.bo.modifiable) then
+      vim.cmd.stopinsert()
     end
     for _, pane in pairs(parts) do
       pane:close()
@@ -161,7 +166,6 @@ function M.pick(spec)
     local handlers = {
       close = function()
         done(nil)
-        -- At once, since keys that are typed ahead are meant for what lies below.
         take_down()
       end,
       accept = function()
@@ -169,7 +173,10 @@ function M.pick(spec)
           fetch()
           task.sleep(10)
         end
-        return items[at] and done(items[at])
+        if items[at] then
+          done(items[at])
+          take_down()
+        end
       end,
       next = function()
         move(at + 1)

@@ -86,7 +86,7 @@ local function send(steer)
       drafts.put_back(target, draft)
     end
     if was_inserting and pane:has_focus() then
-      -- A picker has ended Insert mode, or is about to, in which case :startinsert does nothing.
+      -- A dialog has ended Insert mode, or is about to, in which case :startinsert does nothing.
       vim.api.nvim_feedkeys(vim.keycode("<C-\\><C-n>A"), "ni", false)
     end
     assert(done, failure)
