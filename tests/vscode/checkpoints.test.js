@@ -94,7 +94,7 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     await code.position("Did start");
     await code.see("files elsewhere", ".pane-header");
     await code.pane("Tree").hover();
-    await code.button("Reveal Where the Files Are");
+    await code.pane("Tree").getByRole("button", { name: "Reveal Where the Files Are" }).click();
     await code.row("(files here)").waitFor();
     await code.picture("vscode-files-elsewhere");
     await has(after);
