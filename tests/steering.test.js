@@ -32,7 +32,9 @@ for (const engine of ["builtin", "pi"]) {
       release();
       const [ended, ...steered] = await Promise.all([first, ...steers]);
       assert.deepEqual(steered, [ended, ended]);
-      await later;
+      const promptOf = async (entryId) => (await session.turn({ entryId })).prompt;
+      assert.deepEqual([await promptOf(ended.firstPromptId), await promptOf(ended.promptId)], ["go", "right"]);
+      assert.equal((await later).firstPromptId, undefined);
       const texts = (await said(session)).map((text) => text.trim());
       assert.equal(texts.join("|"), "go|Looking|seen|left|Turning.|right|Turning again.|later|Afterwards.");
       assert.deepEqual([client.events("start").length, (await session.info()).waiting], [2, []]);

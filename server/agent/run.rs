@@ -23,6 +23,7 @@ pub struct Run {
     pub user: UserChannel,
     pub checkpoints: Recording,
     pub span: tracing::Span,
+    start: Option<EntryId>,
     prompt: Option<Prompt>,
     end: watch::Sender<Option<RunEnd>>,
     ticket: Ticket,
@@ -31,6 +32,8 @@ pub struct Run {
 #[derive(Clone)]
 pub struct RunEnd {
     pub outcome: Outcome,
+    /// The entry that the run went on from.
+    pub start: Option<EntryId>,
     pub leaf: Option<EntryId>,
 }
 
@@ -46,6 +49,7 @@ impl Run {
         let user = UserChannel { runner: runner.clone(), run: Some(id), cancel: cancel.clone() };
         Self {
             span: tracing::info_span!("run", id = id.0, session = runner.handle),
+            start: leaf.clone(),
             cursor: Cursor { file: runner.file.clone(), leaf },
             config,
             checkpoints: Recording::new(&user),
@@ -121,7 +125,8 @@ impl Drop for Run {
         drop(draft);
         let was_stopped = self.cancel.is_cancelled() && stop_reason == StopReason::Error;
         let stop_reason = if was_stopped { StopReason::Aborted } else { stop_reason };
-        self.end.send_replace(Some(RunEnd { outcome: Outcome { stop_reason, error }, leaf: self.cursor.leaf.clone() }));
+        let (start, leaf) = (self.start.take(), self.cursor.leaf.clone());
+        self.end.send_replace(Some(RunEnd { outcome: Outcome { stop_reason, error }, start, leaf }));
         let ending = match stop_reason {
             StopReason::Stop | StopReason::ToolUse => "has finished",
             StopReason::Length => "was cut off at the model's output limit",

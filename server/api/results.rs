@@ -324,6 +324,8 @@ pub struct Answered {
     pub leaf_id: Option<EntryId>,
     /// The prompt of the turn that the run ended in.
     pub prompt_id: Option<EntryId>,
+    /// The prompt that began the run, if steering has made that another one.
+    pub first_prompt_id: Option<EntryId>,
     pub stop_reason: StopReason,
     /// With `error`, and with `length` if nothing was said.
     pub error_message: Option<String>,

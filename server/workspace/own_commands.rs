@@ -70,7 +70,14 @@ impl Request {
         let file = open.file.clone();
         let session = self.with(move |_| Ok(file.session())).await?;
         let leaf_id = session.id(session.position);
-        Ok(Answered { leaf_id, prompt_id: None, stop_reason: StopReason::Stop, error_message: None }.into())
+        Ok(Answered {
+            leaf_id,
+            prompt_id: None,
+            first_prompt_id: None,
+            stop_reason: StopReason::Stop,
+            error_message: None,
+        }
+        .into())
     }
 
     /// It joins the queue before the models are listed, so that a prompt that is sent right after it gets the model.

@@ -101,7 +101,7 @@ impl Request {
     ) -> Result<Answered> {
         let Admitted { open, draft, ticket, .. } = admitted;
         let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
-        let (config, span) = (run.config.clone(), run.span.clone());
+        let (config, span, start) = (run.config.clone(), run.span.clone(), run.cursor.leaf.clone());
         run.start_prompt(draft);
         let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
         let mut result = engine.prompt(&mut run, content, note).instrument(span).await;
@@ -112,7 +112,7 @@ impl Request {
             run.set_outcome(outcome.clone());
         }
         let Finished { value: outcome, leaf } = self.finish(&open, run, result).await?;
-        self.answered(open, RunEnd { outcome, leaf }).await
+        self.answered(open, RunEnd { outcome, start, leaf }).await
     }
 
     /// The run has recorded it.
@@ -123,7 +123,7 @@ impl Request {
         self.answered(open, ended.ok_or_else(Error::bug)?).await
     }
 
-    async fn answered(&self, open: Arc<OpenSession>, RunEnd { outcome, leaf }: RunEnd) -> Result<Answered> {
+    async fn answered(&self, open: Arc<OpenSession>, RunEnd { outcome, start, leaf }: RunEnd) -> Result<Answered> {
         let Outcome { stop_reason, error } = outcome;
         let session = self.with(move |_| Ok(open.file.session())).await?;
         let error_message = match stop_reason {
@@ -133,8 +133,11 @@ impl Request {
             }
             _ => None,
         };
-        let prompt_id = session.id(leaf.as_ref().and_then(|leaf| session.prompt_of(session.lookup(leaf)?)));
-        Ok(Answered { leaf_id: leaf, prompt_id, stop_reason, error_message })
+        let [start, end] = [&start, &leaf].map(|id| session.lookup(id.as_ref()?));
+        let prompt = end.and_then(|end| session.prompt_of(end));
+        let first = session.only_on(end, start).into_iter().find(|&ix| session[ix].kind == Kind::User);
+        let (prompt_id, first_prompt_id) = (session.id(prompt), session.id(first.filter(|_| first != prompt)));
+        Ok(Answered { leaf_id: leaf, prompt_id, first_prompt_id, stop_reason, error_message })
     }
 }
 

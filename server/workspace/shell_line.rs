@@ -55,7 +55,7 @@ impl Request {
         let stop_reason = if run.cancel.is_cancelled() { StopReason::Aborted } else { StopReason::Stop };
         result.iter().for_each(|()| run.set_outcome(Outcome { stop_reason, error: None }));
         let Finished { leaf, .. } = self.finish(open, run, result).await?;
-        Ok(Answered { leaf_id: leaf, prompt_id: None, stop_reason, error_message: None })
+        Ok(Answered { leaf_id: leaf, prompt_id: None, first_prompt_id: None, stop_reason, error_message: None })
     }
 
     /// With the presence, a model's command that runs at the same time is not credited with this one's changes.

@@ -222,3 +222,19 @@ test("an inline answer goes with its last change, however that is kept", async (
   await nvim.type(":PiTree keep_file<CR>");
   await nvim.seeNo("It is renamed.");
 });
+
+test("an inline answer stays with its own turn when the run is steered", async (t) => {
+  const { model, nvim, has } = await project(t, { "a.py": numbered() }, { panel: false });
+  model.reply({ calls: [edit("a.py", ["line 0", "zero"])] });
+  const release = model.hold({ text: "It is renamed." });
+  model.reply("For the panel.");
+  await nvim.do(":PiTree continue rename<CR>", "It is renamed.");
+  await nvim.do(":PiTree<CR>", "Conversation");
+  await nvim.do("isomething else<C-s><Esc>", "1 queued");
+  release();
+  await nvim.see("◆ pi For the panel.");
+  await nvim.do(":PiTree close<CR>", "It is renamed.", "undo");
+  await nvim.seeNo("For the panel.");
+  await nvim.type("\\X");
+  await has({ "a.py": numbered() });
+});

@@ -17,7 +17,8 @@ test("a thread shows its own turns whole, and Ctrl+Alt+P always gives a box", as
     await page.keyboard.type(prompt, { delay: 10 });
     await page.keyboard.press("Enter");
   };
-  const says = (...wanted) => becomes(() => page.locator(".review-widget .comment-body p").allInnerTexts(), wanted);
+  const paragraphs = page.locator(".review-widget .comment-body :is(p, .comment-body-plainstring)");
+  const says = (...wanted) => becomes(() => paragraphs.allInnerTexts(), wanted);
   await code.edit("a.py");
 
   await open("two");

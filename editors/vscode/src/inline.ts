@@ -161,7 +161,8 @@ export class Inline {
       // It was typed while another session was shown.
       if (draft.session?.isOpen && draft.session !== session)
         this.drafts.save(draft.session, { id, text: "", place: "inline" });
-      const { promptId, errorMessage, stopReason } = await answering;
+      const { firstPromptId, promptId: lastPromptId, errorMessage, stopReason } = await answering;
+      const promptId = firstPromptId ?? lastPromptId;
       turn.failure = errorMessage ?? (stopReason === "aborted" ? "Stopped." : undefined);
       turn.promptId = promptId;
       if (promptId) turn.setRecorded((await session.request("pi/turn", { entryId: promptId })).answer);

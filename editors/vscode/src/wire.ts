@@ -81,7 +81,9 @@ export type AnswerParams = { session: string,
 
 export type Answered = { leafId?: EntryId,
   /** The prompt of the turn that the run ended in. */
-  promptId?: EntryId, stopReason: StopReason,
+  promptId?: EntryId,
+  /** The prompt that began the run, if steering has made that another one. */
+  firstPromptId?: EntryId, stopReason: StopReason,
   /** With `error`, and with `length` if nothing was said. */
   errorMessage?: string };
 
@@ -989,7 +991,9 @@ export type Submitted = {
   /** A command that only the client can carry out. Nothing has been done yet. */
   action?: ClientAction, leafId?: EntryId,
   /** The prompt of the turn that the run ended in. */
-  promptId?: EntryId, stopReason: StopReason,
+  promptId?: EntryId,
+  /** The prompt that began the run, if steering has made that another one. */
+  firstPromptId?: EntryId, stopReason: StopReason,
   /** With `error`, and with `length` if nothing was said. */
   errorMessage?: string };
 

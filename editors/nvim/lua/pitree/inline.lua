@@ -270,12 +270,16 @@ function M.begin(session, draft, buffer, line)
   bind(begun)
   draw()
   return function(ended)
+    if ended and ended.firstPromptId and answer == begun then
+      -- What was streamed goes on with the replies to the steering messages.
+      begun.recorded, begun.streaming = session:request("turn", { entryId = ended.firstPromptId }).answer, ""
+    end
     if answer ~= begun then
       return
     elseif not ended then
       return M.dismiss()
     end
-    begun.running, begun.failure, begun.prompt = false, ended.errorMessage, ended.promptId
+    begun.running, begun.failure, begun.prompt = false, ended.errorMessage, ended.firstPromptId or ended.promptId
     if text_of(begun) == "" and not begun.failure then
       begun.recorded = ended.stopReason == "aborted" and "Stopped." or "The turn ended with no answer."
     end

@@ -117,6 +117,7 @@
 ---@class pitree.Answered
 ---@field leafId string?
 ---@field promptId string?
+---@field firstPromptId string?
 ---@field stopReason string
 ---@field errorMessage string?
 ---@field message string? What a command has done.
