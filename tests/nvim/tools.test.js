@@ -163,6 +163,7 @@ test("two branches open in a diff", async (t) => {
   const { nvim } = await setUp(t);
   await nvim.do(":PiTree compare<CR>", "[dead end] Try the fixed window");
   await nvim.do("dead<CR>", "Compare it with");
+  await nvim.do("Reject", /› +Reject/);
   await nvim.do("<CR>", /dead end.*works/, "Files changed", "Last answer");
   await nvim.type("<CR>");
   await nvim.until(() => nvim.lua("return vim.wo.diff"), "a diff window");

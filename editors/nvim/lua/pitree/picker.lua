@@ -40,12 +40,37 @@ local function shapes(with_preview)
   return { input = input, list = list, preview = preview }
 end
 
+local function is_inserting()
+  return vim.startswith(vim.fn.mode(), "i")
+end
+
+--- `:stopinsert` takes effect later, and until then `:startinsert` does nothing. Returns a function that waits for it.
+---@return function
+local function leave_insert_mode()
+  local has_left = not is_inserting()
+  vim.cmd.stopinsert()
+  if not has_left then
+    vim.api.nvim_create_autocmd("ModeChanged", {
+      pattern = "*:[^i]*",
+      once = true,
+      callback = function()
+        has_left = true
+      end,
+    })
+  end
+  return function()
+    while not has_left do
+      task.sleep(1)
+    end
+  end
+end
+
 --- Waits for the user's choice. Closing the picker ends the flow.
 ---@param spec pitree.PickerSpec
 ---@return any
 function M.pick(spec)
   local from, buffers, windows = vim.api.nvim_get_current_win(), {}, {}
-  local was_inserting = vim.startswith(vim.fn.mode(), "i")
+  local was_inserting = is_inserting()
   for name, shape in pairs(shapes(spec.preview ~= nil)) do
     buffers[name] = ui.scratch("pitree-picker" .. (name == "input" and "" or "-" .. name))
     windows[name] = ui.float(buffers[name], shape, false)
@@ -138,7 +163,7 @@ function M.pick(spec)
     vim.cmd.startinsert({ bang = true })
   end
 
-  local is_down = false
+  local is_down, wait_for_mode = false, function() end
   --- Gives back the window and the mode at once, since keys that are typed ahead are meant for them.
   local function take_down()
     if is_down then
@@ -151,7 +176,7 @@ function M.pick(spec)
       vim.api.nvim_set_current_win(from)
     end
     if not (goes_back and was_inserting and vim.bo.modifiable) then
-      vim.cmd.stopinsert()
+      wait_for_mode = leave_insert_mode()
     end
     for _, pane in pairs(parts) do
       pane:close()
@@ -229,6 +254,7 @@ function M.pick(spec)
     end
   end)
   take_down()
+  wait_for_mode()
   return chosen or task.cancel()
 end
 
