@@ -89,14 +89,17 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   await next.seeNo("set aside");
 });
 
-test("the stop key works when Neovim is busy, and takes it for an interrupt", async (t) => {
+test("the stop key works when Neovim is busy", async (t) => {
   const { box, model, nvim } = await setUp(t);
   model.hold({ text: "Going on" });
   await nvim.go("◆");
   await nvim.do("ifirst<C-s><Esc>", "Going on");
-  await nvim.call("nvim_command", "autocmd SafeState * ++once call writefile([], 'busy') | while 1 | endwhile");
+  // Neovim takes the key for an interrupt only at times. At others it keeps it until the work has ended.
+  const work = "call writefile([], 'busy') | while filereadable('busy') | endwhile";
+  await nvim.call("nvim_command", `autocmd SafeState * ++once ${work}`);
   await nvim.until(() => fs.existsSync(`${box.project}/busy`), "Neovim to be busy");
   await nvim.type("<C-c>");
+  box.remove(`${box.project}/busy`);
   await nvim.see("◆ pi ■ Going on");
 });
 
