@@ -145,10 +145,10 @@ test("a reader points at a turn, goes back, searches, changes branch and filter,
   await page.goBack();
   await isInSight("Another way");
 
-  await page.locator("#find").fill("NEEDLE &");
+  await page.locator("#find").fill("LINE a needle &");
   await page.getByText("1 entry matches").waitFor();
   await page.locator("#find").press("Enter");
-  await isInSight("needle");
+  await isInSight("line a needle &");
   await picture(page, "export-search");
 
   await page.locator("#filter").selectOption("turns");
@@ -157,12 +157,24 @@ test("a reader points at a turn, goes back, searches, changes branch and filter,
   await isInSight("Prompt 1 of __init__.py");
   assert.equal(await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle), "solid");
   assert.equal(page.url(), `${url}#e5`);
+  await page.locator("#tree").press("End");
+  await page.keyboard.press("Enter");
+  await page.locator(".selected:focus").waitFor();
+  await page.keyboard.press("Tab");
+  await page.locator(".selected .stamp a:focus").waitFor();
 
   await page.goto(url);
   await isInSight("Answer 59");
-  await page.emulateMedia({ media: "print" });
-  await said("Answer 0").waitFor();
-  assert.match(await page.locator("main").innerText(), /Prompt 0[^]*a needle & more[^]*Answer 59/);
-  assert((await page.evaluate(() => document.documentElement.scrollHeight)) > 60 * 200 * 15);
+  const beforePrinting = await top("Answer 59");
+  await page.evaluate(() =>
+    addEventListener("beforeprint", () => (window.printed = document.querySelector("main").innerText)),
+  );
+  const sheets = (await page.pdf()).toString("latin1").match(/\/Type \/Page\b/g).length;
+  assert.match(await page.evaluate(() => window.printed), /Prompt 0[^]*a needle & more[^]*Answer 59/);
+  assert(sheets > (60 * 200) / 80, `${sheets} sheets cannot hold 12,000 lines`);
+  assert.equal(await top("Answer 59"), beforePrinting);
+
+  await page.goto(`${url}#unknown`);
+  await page.getByText("The link's turn is not in this export.").waitFor();
   assert.deepEqual(errors, []);
 });

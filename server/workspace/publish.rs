@@ -101,7 +101,7 @@ impl Request {
             preview.write_all(page.as_bytes()).map_err(failed)?;
             let question = format!(
                 "Share \"{}\" as a secret gist? Anyone with the link can read it.\n\
-                 What goes out: {} on all branches, with tool output and images ({}B). {}\nThe exact page: {}",
+                 What goes out: {} on all branches, hidden ones too, with tool output and images ({}B). {}\nThe exact page: {}",
                 session.title(),
                 counted(session.totals.messages as usize, "message", "messages"),
                 short_count(page.len() as u64),

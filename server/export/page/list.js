@@ -1,5 +1,5 @@
 // The tree or the hits of a search, and the address that says which entry is chosen. Only the rows in view are drawn.
-/* global byId, element, ids, heads, turnRows, entryRows, position, branchThrough, whenLoaded, textOf, patternOf, reader */
+/* global byId, element, ids, heads, turnRows, entryRows, position, branchThrough, whenLoaded, textOf, patternOf, patternIn, reader */
 (() => {
   const ROW_HEIGHT = 26;
   /** Characters of a hit's row before its match. */
@@ -102,16 +102,16 @@
   }
 
   /** On a phone, the conversation takes the list's place. */
-  function enter(entry) {
-    const wasMenu = document.body.classList.contains("menu");
+  async function enter(entry, { takesFocus = document.body.classList.contains("menu") } = {}) {
     document.body.classList.remove("menu");
-    choose(entry);
-    if (wasMenu) reader.focus();
+    await choose(entry);
+    if (takesFocus) reader.focus();
   }
 
   function followAddress() {
     const entry = ids.findIndex((id) => `#${encodeURIComponent(id)}` === location.hash);
     chosen = entry < 0 ? position : entry;
+    if (entry < 0 && location.hash) byId("count").textContent = "The link's turn is not in this export.";
     update();
     if (chosen !== null) reader.show(chosen, { at: history.state?.at });
   }
@@ -119,7 +119,7 @@
   function hitIn(entry, patterns) {
     const text = textOf(entry);
     if (!patterns.every((pattern) => pattern.test(text))) return [];
-    const start = Math.max(0, text.search(patterns[0]) - LEAD);
+    const start = Math.max(0, text.search(patternIn(text, words)) - LEAD);
     const snippet =
       (start ? "…" : "") +
       text
@@ -144,7 +144,8 @@
     }
     rows = asked.length ? hits : rowsOfFilter();
     const matching = hits.length === 1 ? "1 entry matches" : `${hits.length} entries match`;
-    byId("count").textContent = asked.length ? `${matching}, on all branches` : "";
+    const emptyNote = !rows.length && filter.value === "labelled" ? "No entry has a label." : "";
+    byId("count").textContent = asked.length ? `${matching}, on all branches` : emptyNote;
     update();
   }
 
@@ -153,10 +154,7 @@
     const page = Math.floor(tree.clientHeight / ROW_HEIGHT);
     const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: rows.length, Home: -rows.length };
     const step = steps[event.key];
-    if (event.key === "Enter" && rows[current]) {
-      enter(rows[current].entry);
-      reader.focus();
-    }
+    if (event.key === "Enter" && rows[current]) enter(rows[current].entry, { takesFocus: true });
     if (!step || !rows.length) return;
     event.preventDefault();
     const at = Math.max(0, Math.min(rows.length - 1, current + step));
@@ -164,9 +162,10 @@
     choose(row.entry, { isStep: Boolean(location.hash) });
   };
   find.oninput = search;
-  find.onkeydown = ({ key }) => {
-    if (key === "Enter" && words.length && rows.length)
-      choose((rows.find((row) => row.entry > chosen) ?? rows[0]).entry);
+  find.onkeydown = ({ key, shiftKey }) => {
+    const next = () => rows.find((row) => row.entry > chosen) ?? rows[0];
+    const previous = () => rows.findLast((row) => row.entry < chosen) ?? rows.at(-1);
+    if (key === "Enter" && words.length && rows.length) enter((shiftKey ? previous() : next()).entry);
     if (key === "ArrowDown") tree.focus();
   };
   filter.onchange = () => {

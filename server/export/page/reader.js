@@ -1,5 +1,5 @@
 // The conversation: one branch, turn by turn. Only a window of it is in the document, except while it is printed.
-/* global element, ids, isReply, heads, position, branchThrough, siblingsOf, whenLoaded, htmlOf, patternOf */
+/* global element, ids, isReply, heads, position, branchThrough, siblingsOf, whenLoaded, htmlOf, patternIn */
 /* exported reader */
 const reader = (() => {
   /** Turns on each side of the one that is shown. */
@@ -126,7 +126,7 @@ const reader = (() => {
     const nodes = [];
     while (walker.nextNode()) nodes.push(walker.currentNode);
     const text = nodes.map((node) => node.data).join("");
-    const matches = [...text.matchAll(patternOf(words, "g"))].slice(0, 200).reverse();
+    const matches = [...text.matchAll(patternIn(text, words, "g"))].slice(0, 200).reverse();
     let start = 0;
     for (const node of nodes) {
       const [from, to] = [start, (start += node.length)];
@@ -168,7 +168,14 @@ const reader = (() => {
     if (entry === position && !location.hash) return scrollTo({ entry: all[middle][0], offset: 24 });
     holderOf(entry).classList.add("selected");
     scrollTo({ entry, offset: 24 });
-    if (words.length) mark(holderOf(entry), words)?.scrollIntoView({ block: "center", inline: "center" });
+    if (words.length) mark(holderOf(entry), words)?.scrollIntoView({ block: "center" });
+  }
+
+  /** Tab then goes on from the selected entry, and not from the top. */
+  function focus() {
+    const holder = main.querySelector(".selected");
+    if (holder) holder.tabIndex = -1;
+    (holder ?? main).focus({ preventScroll: true });
   }
 
   function showSteps(open) {
@@ -200,14 +207,13 @@ const reader = (() => {
 
   addEventListener("beforeprint", drawWhole);
   addEventListener("afterprint", () => restore?.());
-  matchMedia("print").onchange = ({ matches }) => (matches ? drawWhole() : restore?.());
 
   return {
     show,
     showSteps,
     place,
     holderOf,
-    focus: () => main.focus({ preventScroll: true }),
+    focus,
     /** Called when the reader asks for the branch of `entry` in place of that of `left`. */
     onBranch: () => {},
   };

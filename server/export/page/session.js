@@ -1,5 +1,5 @@
 // What the page knows of the session. An entry is a number: its place in these lists.
-/* exported byId, element, ids, isReply, heads, turnRows, entryRows, position, branchThrough, siblingsOf, whenLoaded, htmlOf, textOf, patternOf */
+/* exported byId, element, ids, isReply, heads, turnRows, entryRows, position, branchThrough, siblingsOf, whenLoaded, htmlOf, textOf, patternOf, patternIn */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
@@ -60,6 +60,12 @@ function textOf(entry) {
 }
 
 /** Finds any of the words, in any case. */
-function patternOf(words, flags = "") {
-  return new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), `i${flags}`);
+function patternOf(words, flags = "", between = "|") {
+  return new RegExp(words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join(between), `i${flags}`);
+}
+
+/** Finds the words as one phrase if the text has that, and else any of them. */
+function patternIn(text, words, flags = "") {
+  const phrase = patternOf(words, flags, "\\s+");
+  return text.search(phrase) < 0 ? patternOf(words, flags) : phrase;
 }
