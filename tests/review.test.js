@@ -107,7 +107,9 @@ for (const engine of ["builtin", "pi"]) {
         (await session.pending()).turns.map((it) => it.title),
         ["newer", "older"],
       );
+      assert.equal((await session.pending()).canUndo, true);
       await undo(session);
+      assert.equal((await session.pending()).canUndo, false);
       await assert.rejects(undo(session), { kind: "nothingToDo" });
       assert.deepEqual(project.files(), { a: "A\n", b: "b\n" });
       await undo(session, { entryId: older.end });

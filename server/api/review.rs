@@ -30,6 +30,8 @@ pub struct Pending {
     /// The newest first.
     pub turns: Vec<PendingTurn>,
     pub hunks: usize,
+    /// Whether an undo without a scope has work. It means the latest turn that changed files, which may be settled.
+    pub can_undo: bool,
     pub can_redo: bool,
 }
 

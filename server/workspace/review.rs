@@ -163,6 +163,10 @@ impl Request {
                     turns.entry(Reverse(prompt)).or_default().push(summary);
                 }
             }
+            if !turns.is_empty() {
+                let latest = it.with_reviews(&open, |timeline| timeline.latest_changing_turn())?.flatten();
+                pending.can_undo = latest.is_some_and(|latest| turns.contains_key(&Reverse(latest)));
+            }
             let turn = |(Reverse(prompt), files): (Reverse<Ix>, _)| PendingTurn {
                 entry_id: session[prompt].id.clone(),
                 title: one_line(session.preview(prompt).chars(), 80),

@@ -13,7 +13,7 @@ export interface PendingFile extends FileChange {
   session: Session;
 }
 
-const NOTHING: PendingList = { files: [], turns: [], hunks: 0, canRedo: false };
+const NOTHING: PendingList = { files: [], turns: [], hunks: 0, canUndo: false, canRedo: false };
 /** The least time between two rounds of asking, in milliseconds. */
 const PAUSE = 150;
 

@@ -698,7 +698,9 @@ export type Pending = {
   /** With the sum of all turns. */
   files: Array<FileChange>,
   /** The newest first. */
-  turns: Array<PendingTurn>, hunks: number, canRedo: boolean };
+  turns: Array<PendingTurn>, hunks: number,
+  /** Whether an undo without a scope has work. It means the latest turn that changed files, which may be settled. */
+  canUndo: boolean, canRedo: boolean };
 
 export type PendingTurn = {
   /** Its prompt. */
