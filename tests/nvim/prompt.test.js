@@ -106,3 +106,24 @@ test("a command is allowed for good, refused with a reason, and its rule removed
   await nvim.do("1", "The rule is removed.");
   await nvim.do(":PiTree approvals<CR>", "No command is always allowed");
 });
+
+test("a double press of the send key does not send the draft that comes back", async (t) => {
+  const { model, nvim } = await setUp(t);
+  await nvim.go("◆");
+  await nvim.do("iunread<Esc>", "unread");
+  await nvim.go("you Tell clients");
+  await nvim.do("<CR>", "1 No summary");
+  await nvim.do("1", "1 set aside");
+  await nvim.at("Tell clients when to retry", "pitree-prompt");
+  await nvim.type("<C-\\><C-n>A");
+  // The clock stands still, so that the two presses are close however slow the machine is.
+  await nvim.lua(`local now = vim.uv.now()
+    _G.real_now, vim.uv.now = vim.uv.now, function() return now end`);
+  await nvim.type("<C-s>");
+  await nvim.hasDraft("unread");
+  await nvim.type("<C-s>!");
+  await nvim.hasDraft("unread!");
+  await nvim.lua("vim.uv.now = real_now");
+  await nvim.see("◆ pi Done.");
+  assert.equal(model.requests.length, 1);
+});

@@ -67,14 +67,26 @@ local function carry_out(action)
   require("pitree.commands").call(subcommands[action.command] or action.command, action.argument)
 end
 
+local DOUBLE_PRESS_MS = 700
+local just_sent = { id = "", keys = 0, time = -math.huge }
+
+--- After a send, a draft that was set aside comes back. A double press must not send that unread.
+---@param draft pitree.Draft
+---@return boolean
+local function is_double_press(draft)
+  local is_next_key = ui.keys_typed() <= just_sent.keys + 1
+  return is_next_key and draft.id ~= just_sent.id and vim.uv.now() - just_sent.time < DOUBLE_PRESS_MS
+end
+
 ---@param steer boolean
 local function send(steer)
   completion.close()
   local target = workspace.get(session.root)
   local draft = drafts.current(target)
-  if not draft then
+  if not draft or is_double_press(draft) then
     return
   end
+  just_sent = { id = draft.id, keys = ui.keys_typed(), time = vim.uv.now() }
   conversation.preview(nil)
   local submitted = operations.send(target, draft, { method = "submit", steer = steer })
   if submitted.message then
