@@ -141,3 +141,31 @@ test("selections, problems, a pasted image and a dropped file go into one prompt
   assert.match(model.sent(), /explain.*unsaved.*broken.json:1: error: Value expected.*image\/png/);
   assert.doesNotMatch(model.sent(), /The whole file:/);
 });
+
+test("keys that follow /new go to the new session, and a double Enter sends no draft unread", async (t) => {
+  const { model, file, code, page } = await setUp(t);
+  await code.position("A 429 now carries");
+  await code.prompt.click();
+  await page.keyboard.type("/new\nabcdefghijklmnopqrstuvwxyz", { delay: 30 });
+  await code.row("A 429 now carries").waitFor({ state: "hidden" });
+  await code.promptIs("abcdefghijklmnopqrstuvwxyz");
+  await page.keyboard.press("Enter");
+  await code.position("Done.");
+
+  await page.keyboard.type("unread");
+  await code.act("abcdefghijklmnopqrstuvwxyz", "Edit and Resend");
+  await code.pick("No summary");
+  await code.promptIs("abcdefghijklmnopqrstuvwxyz");
+  // The clock stands still, so that the two presses are close however slow the machine is.
+  await code.prompt.evaluate(() => (performance.now = () => 1));
+  await code.prompt.press("Enter");
+  await code.promptIs("unread");
+  await page.keyboard.type("\n!");
+  await code.promptIs("unread!");
+  await code.position("Done.");
+  assert.equal(model.requests.length, 2);
+
+  await code.say(`/resume ${file}`);
+  await code.position("A 429 now carries");
+  await code.promptIs("");
+});

@@ -22,6 +22,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   /** The first entry that is shown. It stays while the branch grows, so that nothing moves under the reader. */
   private from?: number;
   private wantsFocus = false;
+  private pageHasFocus = false;
   private readonly visibilityChanged = new vscode.EventEmitter<void>();
   readonly onDidChangeVisibility = this.visibilityChanged.event;
 
@@ -69,7 +70,8 @@ export class ConversationView implements vscode.WebviewViewProvider {
 
   async focus(): Promise<void> {
     this.wantsFocus = !this.view;
-    await vscode.commands.executeCommand("pitree.conversation.focus");
+    // VS Code takes the focus from the page for a moment to give it, and keys are lost meanwhile.
+    if (!this.pageHasFocus || !this.isVisible) await vscode.commands.executeCommand("pitree.conversation.focus");
     this.post({ type: "focus" });
   }
 
@@ -107,7 +109,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private postState(): void {
     if (!this.sessions.shown) return;
     const { info, activity, isOpen } = this.sessions.shown;
-    const { files, turns } = this.pending.of(this.sessions.shown);
+    const { files, turns, canUndo } = this.pending.of(this.sessions.shown);
     const { blocked, thinkingLevel: thinking } = info;
     this.post({
       type: "state",
@@ -116,7 +118,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       blocked,
       activity,
       waiting: isOpen ? info.waiting : [],
-      pending: { files: files.length, turns: turns.length },
+      pending: { files: files.length, turns: turns.length, canUndo },
     });
   }
 
@@ -162,9 +164,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const run = (name: string, argument?: unknown) => vscode.commands.executeCommand(`pitree.${name}`, argument);
     switch (message.type) {
       case "ready":
+        this.pageHasFocus = false;
         this.box.connect((it) => this.post(it), message.kept);
         this.handle({ type: "switched" });
         return this.wantsFocus && this.post({ type: "focus" });
+      case "focusChanged":
+        this.pageHasFocus = message.hasFocus;
+        return;
       case "earlier":
         this.from = Math.max(0, (this.from ?? 0) - 2 * PAGE);
         return this.postPassages();

@@ -30,7 +30,7 @@ export type ToPage =
       thinking: string;
       activity?: string;
       blocked?: string;
-      pending: { files: number; turns: number };
+      pending: { files: number; turns: number; canUndo: boolean };
       waiting: WaitingMessage[];
     }
   | { type: "live"; items: LiveItem[] }
@@ -49,6 +49,7 @@ export type FromPage =
   | FromBox
   | { type: "ready"; kept?: Box }
   | { type: "earlier" | "endPreview" | "selectPreviewed" | "stop" }
+  | { type: "focusChanged"; hasFocus: boolean }
   | { type: "takeBack"; id?: WaitingMessage["id"] }
   | { type: "ask"; id: number; method: PageRequest; params: PageParams<PageRequest> }
   | { type: "answer"; session: number; question: Question["id"]; answer?: string }

@@ -18,6 +18,8 @@ export class PromptBox {
   private kept?: Box;
   /** Texts to add to the box, each once the page shows its session. */
   private additions: { session: Session; text: string }[] = [];
+  /** The draft that was begun after a command which is still being carried out. */
+  private typedAhead?: string;
   /** Absent while there is no page. */
   private post?: (message: ToPage) => void;
 
@@ -91,13 +93,18 @@ export class PromptBox {
     }
   }
 
-  /** What was typed before a session opened, or while no server ran, stays in the box. */
+  /** What was typed before a session opened, while no server ran, or after a command that led here, stays in the box. */
   private carryOverTo(session: Session): void {
-    if (!this.box.id || this.owner?.state === "closed" || !canMove(this.owner, session)) return;
-    this.owners.set(this.box.owner, session);
+    const { owner, box } = this;
+    const { id, text } = box;
+    const followsCommand = id === this.typedAhead && owner !== session;
+    if (!followsCommand && (!id || owner?.state === "closed" || !canMove(owner, session))) return;
+    this.owners.set(box.owner, session);
     session.hold(this);
-    const { id, text } = this.box;
     if (text.trim()) this.drafts.save(session, { id, text, place: "prompt" });
+    if (!followsCommand || !owner?.isOpen) return;
+    if (text.trim()) this.drafts.save(owner, { id, text: "", place: "prompt" });
+    owner.letGo(this);
   }
 
   /** The page's copy is never older than the server's. A session that had no file is known only by its draft. */
@@ -126,13 +133,17 @@ export class PromptBox {
 
   private async send(draft: Draft, steer: boolean): Promise<void> {
     let session = this.owner;
+    const next = this.box.id;
     try {
       if (!session?.isOpen) {
         this.drafts.save(session, { ...draft, place: "sent" });
         session = await this.sessions.get();
       }
       const { action } = await this.prompts.send(session, draft, { method: "pi/submit", steer });
-      if (action && !(await carryOut(action)) && action.argument) this.giveBack(session, draft);
+      if (!action) return;
+      this.typedAhead = next;
+      const isDone = await carryOut(action).finally(() => (this.typedAhead = undefined));
+      if (!isDone && action.argument) this.giveBack(session, draft);
     } catch (error) {
       if (this.drafts.drop(session, draft)) this.giveBack(session, draft);
       throw error;

@@ -51,10 +51,24 @@ export function insert(text: string): void {
   replace(at, at, /\S/.test(prompt.value.charAt(at - 1)) ? ` ${text}` : text);
 }
 
+/** For this many milliseconds a second send is taken for a double press. */
+const DOUBLE_PRESS_TIME = 700;
+/** Until the user does something else. */
+let justSent: { id: string; changes: number; time: number } | undefined;
+document.addEventListener("keydown", ({ key }) => key === "Enter" || (justSent = undefined), { capture: true });
+document.addEventListener("mousedown", ({ target }) => target === part("send") || (justSent = undefined));
+
+/** After a send, a draft that was set aside comes back. A double press must not send that unread. */
+function isDoublePress(): boolean {
+  if (justSent?.changes !== box.changes) return false;
+  return justSent.id !== box.id && performance.now() - justSent.time < DOUBLE_PRESS_TIME;
+}
+
 export function send(steer: boolean): void {
   const draft = { id: box.id, text: prompt.value.trim() };
-  if (!draft.text) return;
+  if (!draft.text || isDoublePress()) return;
   setBox({ ...box, id: crypto.randomUUID(), text: "", changes: box.changes + 1 }, "sent");
+  justSent = { id: draft.id, changes: box.changes, time: performance.now() };
   post({ type: "send", box, draft, steer });
 }
 

@@ -59,10 +59,10 @@ function showPassages({ key, passages, earlier, previewed, match }: ToPage & { t
   shown = { key, elements, earlier };
 }
 
-function showPending({ files, turns }: { files: number; turns: number }): void {
+function showPending({ files, turns, canUndo }: (ToPage & { type: "state" })["pending"]): void {
   label("edits", files > 0 && `${files} ${files === 1 ? "file" : "files"} changed`, "review");
   label("keep", turns > 1 ? "Keep all" : "Keep");
-  label("undo", turns > 1 ? "Undo last" : "Undo");
+  label("undo", canUndo && (turns > 1 ? "Undo last" : "Undo"));
 }
 
 function showState({ model, thinking, blocked, activity, waiting, pending }: ToPage & { type: "state" }): void {
@@ -131,4 +131,6 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
   }
   follow();
 });
+for (const type of ["focus", "blur"])
+  window.addEventListener(type, () => post({ type: "focusChanged", hasFocus: type === "focus" }));
 post({ type: "ready", kept: kept ?? undefined });
