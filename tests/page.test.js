@@ -167,7 +167,7 @@ test("a reader points at a turn, goes back, searches, changes branch and filter,
   await isInSight("Answer 59");
   const beforePrinting = await top("Answer 59");
   await page.evaluate(() =>
-    addEventListener("beforeprint", () => (window.printed = document.querySelector("main").innerText)),
+    window.addEventListener("beforeprint", () => (window.printed = document.querySelector("main").innerText)),
   );
   const sheets = (await page.pdf()).toString("latin1").match(/\/Type \/Page\b/g).length;
   assert.match(await page.evaluate(() => window.printed), /Prompt 0[^]*a needle & more[^]*Answer 59/);
