@@ -23,7 +23,8 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
   assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
 
   fs.renameSync(`${box.agent}/models.json`, `${box.agent}/away`);
-  await nvim.do("<CR>", /pitree: This session uses mock\/small/);
+  // With no key between, so quick a second send would count as a double press.
+  await nvim.do("0<CR>", /pitree: This session uses mock\/small/);
   assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
   fs.renameSync(`${box.agent}/away`, `${box.agent}/models.json`);
 

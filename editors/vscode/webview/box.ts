@@ -57,6 +57,7 @@ const DOUBLE_PRESS_TIME = 700;
 let justSent: { id: string; changes: number; time: number } | undefined;
 document.addEventListener("keydown", ({ key }) => key === "Enter" || (justSent = undefined), { capture: true });
 document.addEventListener("mousedown", ({ target }) => target === part("send") || (justSent = undefined));
+window.addEventListener("blur", () => (justSent = undefined));
 
 /** After a send, a draft that was set aside comes back. A double press must not send that unread. */
 function isDoublePress(): boolean {
