@@ -101,7 +101,7 @@ function M.pick(spec)
   end
   local preview = task.coalesced(function()
     local ok, shown = true, { markdown = "" }
-    if items[at] then
+    if items[at] and is_open() then
       ok, shown = pcall(spec.preview, items[at], query())
     end
     if is_open() then
