@@ -74,6 +74,19 @@ test("the cursor stays where the user has taken it while a move was on its way",
   await nvim.do("<CR>", "leaving a branch");
 });
 
+test("the cursor stays where the user has taken it while a jump waited behind another request", async (t) => {
+  const { nvim } = await setUp(t);
+  await nvim.go("◆");
+  const server = await nvim.serverPid();
+  process.kill(server, "SIGSTOP");
+  await nvim.lua("require('pitree.tree').refresh()");
+  await nvim.type("gp");
+  await nvim.go("[options]");
+  process.kill(server, "SIGCONT");
+  await nvim.see(/Preview/);
+  await nvim.do("<CR>", "leaving a branch");
+});
+
 test("labels, filters, search, folds and yank", async (t) => {
   const { nvim } = await setUp(t);
   await nvim.go("Try the fixed window");

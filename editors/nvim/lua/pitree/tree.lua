@@ -32,6 +32,7 @@ local HOLD_MS = 1000
 ---@field stale boolean The rows may have moved.
 ---@field settling boolean? The row at the cursor is about to change, so keys wait.
 ---@field target string? The entry that the cursor is to go to; "" is the position.
+---@field target_from integer? The line that the cursor was on when `target` was asked for.
 ---@field place { id: string, line: integer }? The entry that the cursor stands for, hidden or not, until it moves.
 ---@field hidden boolean? Hidden branches are shown.
 ---@field also string? An entry that is shown whatever the filter.
@@ -131,7 +132,7 @@ update = task.coalesced(function()
   else
     params.offset = math.max(0, from - height - MARGIN)
   end
-  asked.stale, asked.target = false, nil
+  asked.stale, asked.target, asked.target_from = false, nil, nil
   local ok, page = pcall(asked.session.request, asked.session, "tree", params, function(cancel)
     asked.cancel = cancel
   end)
@@ -142,6 +143,10 @@ update = task.coalesced(function()
     -- A pattern is often invalid while it is being typed.
     return task.kind(page) == "invalidParams" and ui.winbar(pane.window, { { page.message, "PiTreeFailed" } })
       or task.report(page)
+  end
+  if row and asked.target_from and asked.target_from ~= cursor_line() then
+    -- A jump has waited behind this request, and the user has gone elsewhere since.
+    asked.target, asked.target_from = nil, nil
   end
   local moved, above = cursor_line() - from, from - vim.fn.line("w0", pane.window)
   if moved ~= 0 and target and row and row.id ~= target then
@@ -176,7 +181,10 @@ end)
 
 ---@param target string?
 function M.refresh(target)
-  view.stale, view.target, view.settling = true, target or view.target, view.settling or target ~= nil
+  view.stale = true
+  if target then
+    view.target, view.target_from, view.settling = target, pane:is_open() and cursor_line() or nil, true
+  end
   update()
 end
 
@@ -280,7 +288,7 @@ function M.show(session)
   view.session = session
   if vim.api.nvim_buf_line_count(pane.buffer) ~= view.total or view.total <= 1 then
     ui.set_lines(pane.buffer, 0, -1, {})
-    view.first, view.last, view.target, view.settling = 0, 0, "", true
+    view.first, view.last, view.target, view.target_from, view.settling = 0, 0, "", nil, true
   end
   M.refresh()
 end
