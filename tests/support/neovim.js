@@ -121,13 +121,13 @@ export class Neovim {
   /** Moves the tree's cursor to the first row with this text. */
   async go(text) {
     await this.lua("vim.cmd.stopinsert(); require('pitree').open()");
-    const find = "for at, line in ipairs(vim.fn.getline(1, '$')) do if line:find(..., 1, true) then return at end end";
-    await this.type(
-      `${await until(
-        () => this.lua(find, text),
-        () => `no row ${text}\n${this.screen()}`,
-      )}G`,
+    const line = "indexof(getline(1, '$'), 'stridx(v:val, g:row_text) >= 0') + 1";
+    await until(
+      () => this.lua(`vim.g.row_text = ...; return vim.fn.eval([[${line}]]) > 0`, text),
+      () => `no row ${text}\n${this.screen()}`,
     );
+    // The key itself finds the line: rows may shift while it is on its way.
+    await this.type(`<Cmd>execute 'normal!' (${line}) . 'G'<CR>`);
     await this.at(text);
   }
 
