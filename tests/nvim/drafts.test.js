@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
+import { serverWithLateSaves } from "../support/late-saves.js";
 import { Neovim } from "../support/neovim.js";
 import { messagesOf, text } from "../support/stories.js";
 import { filesWith, setUp } from "./setup.js";
@@ -88,6 +89,25 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   await next.do(":PiTree<CR>", "third");
   await next.hasDraft("third");
   await next.seeNo("set aside");
+});
+
+test("a message that is taken back before its save is answered comes back once", async (t) => {
+  let server;
+  const prepare = (box) => (server = serverWithLateSaves(box));
+  const { model, nvim } = await setUp(t, { prepare, options: { cmd: ["late-pitree"] } });
+  model.hold({ text: "Going on" });
+  await nvim.go("◆");
+  await nvim.do("ifirst<C-s>", "Going on");
+  const answerSaves = server.hold();
+  await nvim.do("go left<C-s>", "1 queued");
+  await nvim.type("<M-Up>");
+  await nvim.seeNo("queued");
+  answerSaves();
+  await nvim.hasDraft("go left");
+  await nvim.do("wards<C-s>", "1 queued");
+  await nvim.type("<M-Up>");
+  await nvim.hasDraft("go leftwards");
+  await nvim.seeNo("set aside");
 });
 
 test("the stop key works when Neovim is busy", async (t) => {

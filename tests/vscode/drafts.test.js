@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { test } from "node:test";
+import { serverWithLateSaves } from "../support/late-saves.js";
 import { until } from "../support/sandbox.js";
 import { six, Story } from "../support/stories.js";
 import { VSCode } from "../support/vscode.js";
@@ -75,6 +76,31 @@ test("a reload opens the session that was in use, and each session has its own d
   await code.command("Pi: Resume a Session");
   await code.pick("Parsing");
   await code.promptIs("for the newer");
+});
+
+test("a message that is taken back before its save is answered comes back once", async (t) => {
+  let server;
+  const prepare = (box) => ({ settings: { "pitree.serverPath": (server = serverWithLateSaves(box)).path } });
+  const { code, model, page } = await setUp(t, { prepare });
+  const queued = code.chat.getByText("1 queued");
+  const takeBack = async () => {
+    await queued.waitFor();
+    await page.keyboard.press("Alt+ArrowUp");
+    await queued.waitFor({ state: "hidden" });
+  };
+  await code.position("A 429 now carries");
+  model.hold({ text: "Going on" });
+  await code.say("first");
+  await code.chat.getByText("Going on").waitFor();
+  const answerSaves = server.hold();
+  await code.say("go left");
+  await takeBack();
+  answerSaves();
+  await code.promptIs("go left");
+  await page.keyboard.type("wards\n");
+  await takeBack();
+  await code.promptIs("go leftwards");
+  await code.chat.getByText("set aside").waitFor({ state: "hidden" });
 });
 
 test("a prompt that was not recorded, and text that was not saved, outlive the server", async (t) => {

@@ -14,8 +14,8 @@ interface Unsaved {
   /** Absent for what is typed before any session has opened. */
   session?: Session;
   typed: TypedText;
-  /** The server has been given it. That stays so if it failed. */
-  sent?: boolean;
+  /** Its save, once the server has been given it. That stays so if it failed. */
+  saving?: Promise<void>;
 }
 
 export class DraftKeeper {
@@ -63,9 +63,7 @@ export class DraftKeeper {
   /** Sends all text now, so that it reaches the server before the next request. */
   flush(): void {
     for (const unsaved of this.unsaved.values()) {
-      if (unsaved.sent || !unsaved.session?.isOpen) continue;
-      unsaved.sent = true;
-      void this.write(unsaved.session, unsaved);
+      if (unsaved.session?.isOpen) unsaved.saving ??= this.write(unsaved.session, unsaved);
     }
   }
 
@@ -73,6 +71,12 @@ export class DraftKeeper {
   drop(session: Session | undefined, draft: Draft): boolean {
     const key = keyOf(session, draft);
     return this.unsaved.get(key)?.typed.place !== "prompt" && this.unsaved.delete(key);
+  }
+
+  /** Drops a draft whose prompt failed, and returns whether the server may lack it. A slow disk answers its save late. */
+  async reclaim(session: Session | undefined, draft: Draft): Promise<boolean> {
+    await this.unsaved.get(keyOf(session, draft))?.saving;
+    return this.drop(session, draft);
   }
 
   async swap(session: Session): Promise<void> {

@@ -145,7 +145,7 @@ export class PromptBox {
       const isDone = await carryOut(action).finally(() => (this.typedAhead = undefined));
       if (!isDone && action.argument) this.giveBack(session, draft);
     } catch (error) {
-      if (this.drafts.drop(session, draft)) this.giveBack(session, draft);
+      if (await this.drafts.reclaim(session, draft)) this.giveBack(session, draft);
       throw error;
     }
   }

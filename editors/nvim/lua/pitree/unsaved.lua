@@ -22,6 +22,7 @@ local EXIT_PATIENCE_MS = 1000
 ---@field root string
 ---@field session pitree.Session?
 ---@field queued boolean It has not been sent yet.
+---@field waiters function[]? Called when its save is answered.
 
 --- Only the newest text of each draft.
 ---@type table<string, pitree.HeldText>
@@ -46,7 +47,7 @@ local function send(key)
   if not session or session.disconnected then
     return
   end
-  text.queued, in_flight[key] = false, text
+  text.queued, text.waiters, in_flight[key] = false, text.waiters or {}, text
   local saved, result = pcall(session.request, session, "saveDraft", text.typed)
   if in_flight[key] == text then
     in_flight[key] = nil
@@ -63,6 +64,9 @@ local function send(key)
     task.report(result)
   end
   failing = not saved
+  for _, wake in ipairs(text.waiters) do
+    wake()
+  end
 end
 
 --- Text outlives its closed session as an ordinary draft of the root's next one, unless the session was ephemeral.
@@ -120,10 +124,16 @@ function M.flush(session)
 end
 
 --- Whether the server may not have this draft that was sent. A later change of the user's does not count.
+--- It waits for a save that is under way, which on a slow disk is answered after the prompt that followed it.
 ---@param session pitree.Session
 ---@param id string
 ---@return boolean
 function M.holds_sent(session, id)
+  if in_flight[id] then
+    task.await(function(done)
+      table.insert(in_flight[id].waiters, done)
+    end)
+  end
   return held[id] ~= nil and held[id].session == session and held[id].typed.place == "sent"
 end
 
