@@ -202,7 +202,10 @@ test("sessions follow the buffer's root, and a session of another folder offers 
   await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, "you In the other project");
   await nvim.do("<C-^>", "Rate limiting");
   await nvim.do(`:PiTree resume ${other}<CR>`, "you From a folder that is gone");
-  await nvim.type("igo on<C-s>");
+  await nvim.do("igo on<C-s>", "Go to Normal mode to answer");
+  // Scrolling the conversation passes through Normal mode, as this does.
+  await nvim.lua("vim.cmd('normal! zb'); vim.wait(50)");
+  await nvim.at("go on", "pitree-prompt");
   await nvim.answer("1 Fork It Here", "<CR>");
   await nvim.see("you go on", "◆ pi Done.");
   await nvim.hasDraft("");

@@ -131,9 +131,12 @@ export class Neovim {
     await this.at(text);
   }
 
-  /** Answers a menu that was not asked for, which ignores keys for a moment. */
+  /** Answers a menu that was not asked for, which waits for Normal mode and then ignores keys for a moment. */
   async answer(question, key) {
     await this.see(question);
+    if ((await this.lua("return vim.fn.mode()")) === "i") await this.type("<Esc>");
+    await this.at(/^/, "pitree-menu");
+    await this.seeNo("Go to Normal mode");
     await sleep(500);
     await this.type(key);
     await this.seeNo(question);

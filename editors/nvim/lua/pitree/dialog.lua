@@ -46,6 +46,27 @@ local function open_menu(question, options, settings, on_lost)
   return panes.new(window, on_lost), above
 end
 
+---@return boolean
+local function is_typing()
+  return vim.fn.mode():find("^[iRtc]") ~= nil
+end
+
+---@param pane pitree.Pane
+---@param enter function
+local function wait_for_normal_mode(pane, enter)
+  local footer, entered = vim.api.nvim_win_get_config(pane.window).footer or "", false
+  vim.api.nvim_win_set_config(pane.window, { footer = " Go to Normal mode to answer " })
+  local check = pane:while_open(function()
+    if not entered and not is_typing() then
+      entered = true
+      vim.api.nvim_win_set_config(pane.window, { footer = footer })
+      enter()
+    end
+  end)
+  -- Later, since any plugin's `:normal` passes through Normal mode while the user types on.
+  pane:on("ModeChanged", vim.schedule_wrap(check), "*:n*")
+end
+
 --- Returns the option's number, or nil if the user leaves the menu.
 ---@param question string
 ---@param options string[]
@@ -83,9 +104,8 @@ function M.menu(question, options, settings)
       vim.api.nvim_set_current_win(pane.window)
       deaf_until = settings.unexpected and vim.uv.now() + DEAF_MS or 0
     end)
-    if settings.unexpected and vim.fn.mode():find("^[iRtc]") then
-      vim.api.nvim_win_set_config(pane.window, { footer = " Go to Normal mode to answer " })
-      vim.api.nvim_create_autocmd("ModeChanged", { pattern = "*:n*", once = true, callback = vim.schedule_wrap(enter) })
+    if settings.unexpected and is_typing() then
+      wait_for_normal_mode(pane, enter)
     else
       enter()
     end
