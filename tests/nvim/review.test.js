@@ -92,7 +92,7 @@ test("marks follow typing, stray keys change nothing, and an undo names what it 
   await nvim.lua("vim.keymap.set('n', ']h', '<Cmd>echo \"my own map\"<CR>')");
   model.reply({ calls: [edit("a.py", ["line 4", "four"]), edit("b.py", ["1", "2"])] });
   await nvim.do(":PiTree continue go<CR>", "Done.", "\\A keep");
-  await nvim.do("<C-c>", "Type  :qa");
+  assert.equal(await nvim.lua("return vim.fn.maparg('<C-c>', 'n')"), "", "the stop key is Neovim's own again");
   await nvim.do("<BS><CR><Esc><Space><Tab>]h", "my own map");
   await nvim.type("ggOabove<CR>more<Esc>");
   await marks(nvim, ["four"], ["line 4"]);
