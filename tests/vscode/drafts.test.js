@@ -171,7 +171,8 @@ test("a label, a replacement and an inline prompt outlive a switch and a reload"
   assert.equal(await code.input.inputValue(), "interrupted");
   await page.keyboard.press("Escape");
   await code.menu("Tell clients when", "Replace in the Context");
-  await page.locator(".view-line", { hasText: "Shorter" }).waitFor();
+  // The text shows before the editor takes the focus, and with it any keys that are meant for the prompt box.
+  await page.locator(".monaco-editor.focused .view-line", { hasText: "Shorter" }).waitFor();
   await code.say("/new");
   await code.see("No conversation here yet");
   await page.locator(".view-line", { hasText: "Shorter" }).click();
