@@ -79,6 +79,8 @@ test("a branch is hidden, shown and left out of a copy; a compaction keeps from 
   await code.row(/\(hidden\).*Try the fixed/).waitFor();
   await code.command("Pi: Copy the Session Without Hidden Branches");
   await code.see("This is a copy without");
+  // Until VS Code redraws the tree, its rows are the original's.
+  await code.row("Try the fixed window").waitFor({ state: "hidden" });
   assert.doesNotMatch(box.read((await box.json("info")).path), /Try the fixed window/);
 
   await code.menu("Tell clients when", "Compact All Before This Turn");
