@@ -164,7 +164,7 @@ test("each of several running sessions is reached, and any waiting message is ta
   const { model, nvim } = await setUp(t, { example: false });
   for (const name of ["Ant", "Bee", "Cat"]) {
     model.hold({ text: `${name} going` });
-    await nvim.do(`:PiTree new ${name}<CR>`, "Nothing here yet");
+    await nvim.do(`:PiTree new ${name}<CR>`, new RegExp(`│ ${name}\\b.*\\n.*Nothing here yet`));
     await nvim.do("igo<C-s><Esc>", `${name} going`);
   }
   const reached = new Set();

@@ -130,7 +130,7 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
     await code.see("The pitree server stopped");
     await lists("change five+8 −4", "app.py+2 −1", ...others);
     await turn("later", write("later.txt", "later\n"));
-    await code.reload();
+    await code.reload({ sudden: false });
     await lists("later+1 −0", "later.txt+1 −0 · added", "change five+8 −4", "app.py+2 −1", ...others);
     await marks("y = 25", "z = 260");
     await code.picture("vscode-review-turns");
