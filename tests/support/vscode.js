@@ -110,7 +110,12 @@ export class VSCode {
   }
 
   async menu(text, action, pane) {
-    await this.row(text, pane).click({ button: "right" });
+    // If VS Code ends a refresh of the tree just as a menu opens, it gives the tree the focus and so closes the menu.
+    await until(async () => {
+      if (!(await this.page.locator(".monaco-menu").isVisible())) await this.row(text, pane).click({ button: "right" });
+      await sleep(250);
+      return this.page.locator(".monaco-menu").isVisible();
+    });
     await this.choose(action);
   }
 
