@@ -134,9 +134,9 @@ test("several sessions are deleted together or not at all, and deleting an open 
 
   const unsaved = await client.start();
   for (const refused of [
-    client.request("pi/delete", { path: unsaved.path }),
-    client.request("pi/pin", { paths: [unsaved.path] }),
-    unsaved.clone(),
+    () => client.request("pi/delete", { path: unsaved.path }),
+    () => client.request("pi/pin", { paths: [unsaved.path] }),
+    () => unsaved.clone(),
   ])
     await assert.rejects(refused, { kind: "nothingToDo", message: /^There is nothing to (delete|pin|clone)/ });
 });
