@@ -56,7 +56,7 @@ impl Store {
 
     /// Whether a restore in `root` is under way or was cut short. It does not open the database.
     pub fn has_unfinished_restore(&self, root: &Path) -> bool {
-        super::lock_path(&self.folder, root, super::restore::MARK).exists()
+        super::lock_path(&self.folder, root, super::writer::MARK).exists()
     }
 
     /// Creates it, also after the user has deleted it.

@@ -10,12 +10,12 @@ pub mod patch;
 mod plan;
 mod prune;
 mod records;
-mod restore;
 pub mod review;
 mod scan;
 mod tree;
 mod version;
 mod working_copy;
+mod writer;
 
 use std::{
     path::{Path, PathBuf},
@@ -33,11 +33,11 @@ pub use merge::Route;
 pub use plan::{Conflicts, Plan};
 pub use prune::Pruned;
 pub use records::{Checkpoint, FilesPlace, Key, Restore};
-pub use restore::Restoring;
 use tokio_util::sync::CancellationToken;
 pub use tree::TreeReader;
 pub use version::{Change, Hash, Version};
 pub use working_copy::{Buffers, Folders, NoBuffers, Saves};
+pub use writer::Writer;
 
 use crate::{
     config::CheckpointLimits,

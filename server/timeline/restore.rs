@@ -7,7 +7,7 @@ use macro_rules_attribute::apply;
 use super::{Timeline, no_checkpoint, place::condensed};
 use crate::{
     checkpoint::{
-        Buffers, Change, Conflicts, FilesPlace, Plan, Progress, Restore, Restoring, Route, Version, patch::FileChange,
+        Buffers, Change, Conflicts, FilesPlace, Plan, Progress, Restore, Route, Version, Writer, patch::FileChange,
     },
     error::{Detail, ErrorKind, Result},
     session::Ix,
@@ -167,7 +167,7 @@ impl Timeline<'_> {
 
     pub fn apply(
         &self,
-        restoring: &Restoring,
+        writer: &Writer,
         prepared: Prepared,
         buffers: &dyn Buffers,
         progress: &Progress,
@@ -178,7 +178,7 @@ impl Timeline<'_> {
         if prepared.restore.plan.writes.is_empty() && !prepared.is_undo {
             self.database().set_place(session, &prepared.restore.place_after)?;
         } else {
-            restoring.apply(session, &prepared.restore, buffers, progress)?;
+            writer.apply(session, &prepared.restore, buffers, progress)?;
             self.project.reviews()?.note_restored(prepared.restore.plan.writes.keys(), buffers)?;
         }
         Ok(prepared.report(true))

@@ -192,13 +192,13 @@ impl World {
     ) -> Result<Restored> {
         let session = self.file.session();
         let timeline = Timeline::new(&self.project, &session, None);
-        let restoring = self.project.begin_restore()?;
+        let writer = self.project.begin_writing()?;
         let request = RestoreRequest { conflicts, ..RestoreRequest::default() };
         let prepared = match target {
             Some(id) => timeline.prepare_restore(session.find(id)?, &request, &NoBuffers, &Progress::default())?,
             None => timeline.prepare_undo(conflicts, &NoBuffers)?,
         };
-        timeline.apply(&restoring, prepared, buffers, &Progress::default())
+        timeline.apply(&writer, prepared, buffers, &Progress::default())
     }
 
     /// What the turns had made at the target, with all that the user has made by now.

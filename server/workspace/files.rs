@@ -282,7 +282,7 @@ impl Request {
         self.with(move |it| {
             it.check_no_other_run(&shared)?;
             it.recover(&shared.cwd, &shared.runner.handle);
-            it.project(&shared.cwd)?.begin_restore().map(drop)
+            it.project(&shared.cwd)?.begin_writing().map(drop)
         })
         .await?;
         prepared.check_conflicts()?;
@@ -318,12 +318,12 @@ impl Request {
         let work = self.with(move |it| {
             it.check_no_other_run(&shared)?;
             let restored = it.with_timeline(&shared, |timeline| {
-                let restoring = timeline.project.begin_restore()?;
-                if let Some(report) = &restoring.recovered {
+                let writer = timeline.project.begin_writing()?;
+                if let Some(report) = &writer.recovered {
                     shared.runner.event(None, Event::warning(report));
                 }
                 let prepared = it.prepare(timeline, &goal, &buffers, &shared_progress)?;
-                timeline.apply(&restoring, prepared, &buffers, &shared_progress)
+                timeline.apply(&writer, prepared, &buffers, &shared_progress)
             })?;
             it.host.files_changed(restored.files.iter().map(|file| shared.cwd.join(&file.path)).collect());
             it.host.changed(&shared.runner.handle);

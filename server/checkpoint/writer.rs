@@ -18,7 +18,7 @@ use crate::{
 pub(super) const MARK: &str = "restoring";
 
 /// While it is held, nothing runs in the project and nothing is pruned.
-pub struct Restoring {
+pub struct Writer {
     pub project: Project,
     /// What was done about an earlier restore that had been cut short.
     pub recovered: Option<String>,
@@ -27,13 +27,13 @@ pub struct Restoring {
 }
 
 impl Project {
-    pub fn begin_restore(&self) -> Result<Restoring> {
+    pub fn begin_writing(&self) -> Result<Writer> {
         let _in_store = self.database.gate().enter()?;
         let busy = || {
             ErrorKind::Busy.because("Files cannot be restored while a session runs in this folder. Stop it, or wait.")
         };
         let _runs_kept_out = self.gate("runs").close()?.ok_or_else(busy)?;
-        Ok(Restoring { project: self.clone(), recovered: self.recover()?, _runs_kept_out, _in_store })
+        Ok(Writer { project: self.clone(), recovered: self.recover()?, _runs_kept_out, _in_store })
     }
 
     /// Rolls back a restore whose process is gone. Returns what the user must be told.
@@ -137,7 +137,7 @@ fn in_order(plan: &Plan) -> Vec<(&str, Write)> {
     writes
 }
 
-impl Restoring {
+impl Writer {
     /// Writes all of the plan and moves the session's place, or else leaves all as it was.
     pub fn apply(&self, session: &str, restore: &Restore, buffers: &dyn Buffers, progress: &Progress) -> Result<()> {
         let project = &self.project;
