@@ -4,14 +4,12 @@
 mod capture;
 mod database;
 mod gate;
-mod ignores;
 mod merge;
 pub mod patch;
 mod plan;
 mod prune;
 mod records;
 pub mod review;
-mod scan;
 mod tree;
 mod version;
 mod working_copy;

@@ -10,13 +10,13 @@ use std::{
 use compact_str::CompactString;
 use rayon::prelude::*;
 
-use super::{
-    Progress, Project,
-    ignores::Ignores,
-    tree::{Skip, join},
-    working_copy::is_allowed,
-};
+use super::ignores::Ignores;
 use crate::{
+    checkpoint::{
+        Progress, Project,
+        tree::{Skip, join},
+        working_copy::is_allowed,
+    },
     error::{Error, ErrorKind, Result},
     platform,
     text::stable_hash,

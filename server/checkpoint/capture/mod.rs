@@ -1,16 +1,19 @@
 //! Stores the project's files as they are now. Only files whose stamp has changed are read.
 
+mod ignores;
+mod scan;
+
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use compact_str::CompactString;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use rayon::prelude::*;
+use scan::{Found, ScannedFolder, scan};
 
 use super::{
     Buffers, Hash, Progress, Project,
     database::Object,
-    scan::{Found, ScannedFolder, scan},
     tree::{Item, Skip, Tree, join},
     working_copy::{read_file, read_link},
 };
