@@ -1,8 +1,9 @@
 // `pitree checkpoint` as a whole process, beside git with a separate git directory.
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { bash } from "../tests/support/project.js";
 import { repo } from "../tests/support/sandbox.js";
-import { mb, medians, ms, row, table } from "./measure.js";
+import { mb, medians, ms, quantile, row, table } from "./measure.js";
 
 /** Real source code: pieces of the installed npm packages, each made unique. About 6 KB a file, ten a folder. */
 function generate(box, files) {
@@ -82,4 +83,44 @@ export async function checkpoints(box) {
 export async function manyFiles(box) {
   table("Work", "git", "pitree", "Faster");
   await compare(box, 200_000, 3);
+}
+
+/** The time of a turn of `count` steps that each add a line to a file. */
+async function turnOfSteps(box, model, options, count) {
+  const session = await box.open(undefined, { options: { engine: "builtin", approvals: false, ...options } });
+  const times = [];
+  const step = () => (times.push(performance.now()), { calls: [bash("echo // >> d0/d1/f10.js")] });
+  model.reply(...Array(count).fill(step));
+  await session.say("go");
+  await session.client.end();
+  // The first waits for the prompt's checkpoint.
+  return quantile(times.slice(2).map((time, at) => time - times[at + 1]), 0.5);
+}
+
+/** What checkpoints add to a step, and the cost of taking back many files or a large one. */
+export async function steps(box) {
+  generate(box, 20_000);
+  await box.git("init -q", "add -A", "commit -qm start");
+  const model = await box.model();
+  const figures = await medians(5, async () => ({
+    without: await turnOfSteps(box, model, { checkpoints: false }, 30),
+    with: await turnOfSteps(box, model, {}, 30),
+    git: (await measured(box, "git add -A && git write-tree")).time,
+  }));
+  table("Work", "Time", "Memory");
+  row("`git add -A` and `write-tree`, 20,000 files", ms(figures.git), "");
+  row("What checkpoints add to a step there", ms(figures.with - figures.without), "");
+
+  const turn = (command) => (model.reply({ calls: [bash(command)] }), measured(box, "exec pitree -p go --engine builtin"));
+  const takeBack = async (what, command) => {
+    const { time, memory, turnMemory } = await medians(3, async () => {
+      const turnMemory = (await turn(command)).memory;
+      return { ...(await measured(box, "exec pitree undo")), turnMemory };
+    });
+    row(`Undo of ${what}`, ms(time), mb(Math.max(memory, turnMemory)));
+  };
+  for (const count of [500, 5000])
+    await takeBack(`${count} files`, `find d? -name '*.js' | head -${count} | xargs sed -i '1i //'`);
+  await box.exec("sh", ["-c", "seq 2500000 > large"]);
+  await takeBack("a 19 MB file, changed at both ends", "sed -i '1d;$d' large");
 }

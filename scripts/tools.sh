@@ -19,6 +19,13 @@ conda() {
   hash -r
 }
 
+# debian PROGRAM PACKAGE...: installs the packages unless the program is there.
+debian() {
+  PATH="$PATH:/usr/sbin:/sbin" command -v "$1" >/dev/null && return
+  [[ $EUID == 0 ]] && command -v apt-get >/dev/null || fail "$1 is needed: install ${*:2}"
+  apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${@:2}"
+}
+
 packages() {
   cmp -s "$1/package-lock.json" "$1/node_modules/.installed" && return
   (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json node_modules/.installed)
@@ -28,10 +35,8 @@ install_tools() {
   command -v cargo >/dev/null || fail "Rust is needed: see https://rustup.rs"
   conda conda nodejs=26 nvim=0.12 stylua=2.5.2 selene=0.29.0 lua-language-server=3.17.1 actionlint
   conda code-server code-server=4.114.0
-  if ! command -v chromium >/dev/null; then
-    [[ $EUID == 0 ]] && command -v apt-get >/dev/null || fail "chromium is needed on PATH"
-    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium fonts-dejavu-core procps
-  fi
+  debian chromium chromium fonts-dejavu-core procps
+  debian mount.exfat-fuse exfat-fuse exfatprogs
   packages .
   packages editors/vscode
 }

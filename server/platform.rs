@@ -1,8 +1,20 @@
 //! Everything that differs between operating systems.
 
-use std::{fs, io, path::Path, time::Duration};
+pub mod watch;
+
+use std::{
+    ffi::OsStr,
+    fs,
+    io::{self, Write},
+    path::Path,
+    process::Child,
+    time::Duration,
+};
 
 pub use os::*;
+
+/// A file that changed this recently may change again without getting another time.
+pub const CLOCK_TICK: Duration = Duration::from_millis(50);
 
 /// Creates `path` and its missing parents, readable by the user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -14,34 +26,96 @@ pub fn create_private_file(path: &Path) -> io::Result<fs::File> {
     private_file_options().write(true).create_new(true).open(path)
 }
 
-/// A child and all that it started. Dropping it kills them, unless they were released.
-pub struct ProcessGroup(Option<u32>);
+/// The name in `folder` that `name` leads to.
+pub fn name_on_disk(folder: &Path, name: &str) -> Option<String> {
+    // Linux gives a name back as it was asked for.
+    if !cfg!(target_os = "linux") && !folder.join(name).is_symlink() {
+        return Some(dunce::canonicalize(folder.join(name)).ok()?.file_name()?.to_str()?.to_owned());
+    }
+    let names = fs::read_dir(folder).ok()?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let folded = name.to_lowercase();
+    names.filter(|other| other.to_lowercase() == folded).min_by_key(|other| other != name)
+}
+
+/// What a helper process does when this one dies, even by a kill, or when this is dropped without being revoked.
+/// Windows has no such helper.
+pub struct LastWill(Option<Child>);
+
+impl LastWill {
+    /// The file's time then says when.
+    pub fn to_create(file: &Path) -> io::Result<Self> {
+        run_at_end_of_input(": >\"$1\"", file.as_os_str()).map(Self)
+    }
+
+    pub fn revoke(&mut self) {
+        if let Some(mut input) = self.0.as_mut().and_then(|helper| helper.stdin.take()) {
+            let _ = input.write_all(b"\n");
+        }
+    }
+}
+
+impl Drop for LastWill {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.0.as_mut().map(Child::wait);
+    }
+}
+
+/// How a group is ended if this process dies.
+pub enum Farewell {
+    Kill,
+    /// For a program that must end groups of its own.
+    AskToEnd,
+}
+
+/// A child and all that it started. They end when this is dropped or this process dies, unless they were released.
+pub struct ProcessGroup {
+    leader: Option<u32>,
+    will: LastWill,
+}
 
 impl ProcessGroup {
-    pub fn spawn(command: &mut tokio::process::Command) -> io::Result<(tokio::process::Child, Self)> {
+    pub fn spawn(
+        command: &mut tokio::process::Command,
+        farewell: Farewell,
+    ) -> io::Result<(tokio::process::Child, Self)> {
         lead_group(command);
         let child = command.spawn()?;
-        let group = Self(child.id());
+        let mut group = Self { leader: child.id(), will: LastWill(None) };
+        let script = match farewell {
+            Farewell::Kill => "kill -s KILL -- \"-$1\"",
+            Farewell::AskToEnd => "kill -s TERM -- \"-$1\"",
+        };
+        if let Some(leader) = group.leader {
+            group.will = LastWill(run_at_end_of_input(script, leader.to_string().as_ref())?);
+        }
         Ok((child, group))
     }
 
     /// Lets background jobs of a command that ended by itself go on.
     pub fn release(mut self) {
-        self.0 = None;
+        self.leader = None;
     }
 }
 
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if let Some(leader) = self.0 {
+        if let Some(leader) = self.leader {
             kill_group(leader);
         }
+        self.will.revoke();
     }
 }
 
 #[cfg(unix)]
 mod os {
-    use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+    use std::{
+        os::unix::{
+            fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt},
+            process::CommandExt,
+        },
+        process::{Command, Stdio},
+    };
 
     use tokio::signal::unix::{SignalKind, signal};
 
@@ -75,6 +149,28 @@ mod os {
     /// When anything about the file last changed, which no program can set back, and a number for the file itself.
     pub fn last_change(file: &fs::Metadata) -> (Duration, u64) {
         (Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32), file.ino())
+    }
+
+    /// Whether it is a hard link.
+    pub fn has_other_names(file: &fs::Metadata) -> bool {
+        file.nlink() > 1
+    }
+
+    /// Whether any program has the file open.
+    pub fn is_in_use(path: &Path) -> bool {
+        let Ok(processes) = fs::read_dir("/proc") else {
+            return Command::new("lsof").arg("-t").arg(path).output().is_ok_and(|found| !found.stdout.is_empty());
+        };
+        let open_files = processes.flatten().filter_map(|process| fs::read_dir(process.path().join("fd")).ok());
+        open_files.flatten().flatten().any(|file| fs::read_link(file.path()).is_ok_and(|target| target == path))
+    }
+
+    /// In a group of its own, so that what ends this process does not end it too.
+    pub(super) fn run_at_end_of_input(script: &str, argument: &OsStr) -> io::Result<Option<Child>> {
+        let mut helper = Command::new("/bin/sh");
+        helper.args(["-c", &format!("read -r revoked || {script}"), "pitree"]).arg(argument);
+        helper.env_clear().current_dir("/").process_group(0);
+        helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Some)
     }
 
     pub(super) fn private_file_options() -> fs::OpenOptions {
@@ -118,7 +214,10 @@ mod os {
 
 #[cfg(windows)]
 mod os {
-    use std::{os::windows::fs::FileExt, process::Stdio};
+    use std::{
+        os::windows::fs::{FileExt, OpenOptionsExt},
+        process::Stdio,
+    };
 
     use super::*;
 
@@ -157,6 +256,21 @@ mod os {
             since_epoch(file.modified()).unwrap_or_default(),
             since_epoch(file.created()).unwrap_or_default().as_nanos() as u64,
         )
+    }
+
+    /// The standard library does not say. Such a file is written in place like any other.
+    pub fn has_other_names(_: &fs::Metadata) -> bool {
+        false
+    }
+
+    pub fn is_in_use(path: &Path) -> bool {
+        const SHARING_VIOLATION: i32 = 32;
+        let alone = fs::File::options().read(true).share_mode(0).open(path);
+        alone.is_err_and(|cause| cause.raw_os_error() == Some(SHARING_VIOLATION))
+    }
+
+    pub(super) fn run_at_end_of_input(_: &str, _: &OsStr) -> io::Result<Option<Child>> {
+        Ok(None)
     }
 
     pub(super) fn private_file_options() -> fs::OpenOptions {

@@ -191,23 +191,23 @@ test("a copy starts where its parent's files are, and another folder is asked ab
   assert.equal(box.read(`${elsewhere}/a.txt`), "a");
 });
 
-test("another session's changes are hand edits, and make a turn that they overlap inexact", async (t) => {
+test("another session's edit during a command is that session's alone", async (t) => {
   const project = await Project.open(t, "builtin", {});
   const { box, session, model } = project;
   model.reply(
     { calls: [write("own.txt", "own")] },
-    { calls: [bash("touch began; until [ -e go ]; do sleep 0.02; done")] },
+    { calls: [bash("touch began; until [ -e ../go ]; do sleep 0.02; done")] },
   );
   const running = session.say("slow");
   await until(() => fs.existsSync(`${box.project}/began`));
   const other = await box.open();
-  model.reply({ calls: [write("go", "theirs")] });
+  model.reply({ calls: [write("theirs", "theirs")] });
   await other.say("meanwhile");
+  box.write("../go", "");
   const changes = await session.changes({ entryId: (await running).leafId });
-  assert.deepEqual([listed(changes), changes.exact], [["added own.txt +1 -0"], false]);
-  const { message } = await session.restore({ entryId: (await session.rows())[0].id });
-  assert.deepEqual(project.files(), { began: "", go: "theirs" });
-  assert.match(message, /What 1 command changed stays/);
+  assert.deepEqual([listed(changes), changes.exact], [["added began +0 -0", "added own.txt +1 -0"], true]);
+  await session.restore({ entryId: (await session.rows())[0].id });
+  assert.deepEqual(project.files(), { theirs: "theirs" });
 });
 
 test("without checkpoints the recorded edits are shown, and a restore fails", async (t) => {

@@ -299,7 +299,6 @@ describe("tools", () => {
   same("a name with U+202F in it", {
     files: { "a\u202fb": "narrow" },
     replies: calling(["read", { path: "a\u202fb" }]),
-    instead: whatPiLoses,
     shows: (seen) => assert.deepEqual(results(seen), ["narrow"]),
   });
   same("output to /dev/stderr", {

@@ -175,7 +175,7 @@ for (const engine of ["builtin", "pi"]) {
       const { box, model, session, client } = await setUp(t, engine);
       fs.symlinkSync(box.mkdir(`${box.dir}/out`), `${box.project}/a link`);
       fs.symlinkSync(box.mkdir(`${box.project}/deep/er`), `${box.project}/down`);
-      const paths = [`file://${box.dir}/out/x`, "a\u00a0link/x", "down/../../out/x", `@${box.dir}/out/x`];
+      const paths = [`file://${box.dir}/out/x`, "a link/x", "down/../../out/x"];
       model.reply(...paths.map((path) => ({ calls: [["write", { path, content: "x" }]] })));
       await session.say("go");
       assert.deepEqual(

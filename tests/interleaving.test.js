@@ -19,7 +19,9 @@ class World {
   constructor(box, model, engine) {
     Object.assign(this, { box, engine });
     model.otherwise = ({ messages }) => {
-      const prompt = messages.at(-1).role === "user" && this.prompts.get(textOf(messages.at(-1)));
+      // A note on the files may follow the prompt.
+      const last = messages.findLast((message) => !textOf(message).includes("not as this conversation left them"));
+      const prompt = last.role === "user" && this.prompts.get(textOf(last));
       return prompt ? { calls: [["write", { path: prompt.text, content: "x" }]], hold: prompt.gate.promise } : "Done.";
     };
   }

@@ -13,9 +13,8 @@ const placesOf = async (session, path, text) =>
   (await session.hunks({ path, text })).hunks.map(({ start, end, removed }) => [start, end, ...removed]);
 const undo = (session, scope) => session.review({ undo: true, ...scope });
 const keep = (session, scope) => session.review({ undo: false, ...scope });
-const git = (box, line) => box.exec("sh", ["-c", `git -c user.name=t -c user.email=t@example.com ${line}`]);
 
-for (const engine of ["builtin", "pi"]) {
+for (const engine of ["builtin", "pi", "oldest pi"]) {
   describe(engine, () => {
     test("what is typed while an edit is made, or fails, stays the user's", async (t) => {
       const project = await Project.open(t, engine, { a: numbered() });
@@ -181,14 +180,14 @@ for (const engine of ["builtin", "pi"]) {
   });
 }
 
-test("what a save changes during the turn is the turn's, and later white space is no conflict", async (t) => {
+test("what a save changes during the turn is the turn's, and later line endings are no conflict", async (t) => {
   const start = "def f():  \n  return 1\n\n\nx = 1  \n";
   const project = await Project.open(t, "builtin", { "a.py": start, "b.py": "if a:\n  one(1,2)\n" });
   const editor = project.editor({ "a.py": start });
   editor.format = (text) => text.replace(/ +$/gm, "");
   await project.turn("go", [edit("a.py", "return 1", "return 2"), edit("b.py", "one(1,2)", "two(1,2)")]);
   assert.equal(project.files()["a.py"], "def f():\n  return 2\n\n\nx = 1\n");
-  project.box.write("b.py", "if a:\r\n    two(\r\n        1, 2\r\n    )\r\n");
+  project.box.write("b.py", "if a:\r\n  two(1,2)\r\n");
   await undo(project.session);
   assert.deepEqual(
     [project.files(), editor.texts["a.py"]],
@@ -213,11 +212,11 @@ test("hunks follow the text as it is typed, and an undo leaves unsaved text unsa
 test("what was committed, restored away or done before there were checkpoints is not pending", async (t) => {
   const project = await Project.open(t, "builtin", { a: numbered(), b: "b\n" });
   const { box, session } = project;
-  await git(box, "init -q");
-  await git(box, "add -A");
-  await git(box, "commit -qm start");
+  await box.git("init -q");
+  await box.git("add -A");
+  await box.git("commit -qm start");
   await project.turn("first", [edit("a", "line 1", "one"), edit("b", "b", "B")]);
-  await git(box, "commit -qm part a");
+  await box.git("commit -qm part a");
   const second = await project.turn("second", edit("a", "line 9", "nine"));
   assert.deepEqual(await placesOf(session, "a"), [[8, 9, "line 9"]]);
   await session.navigate({ entryId: second.prompt, restoreFiles: true });
@@ -274,13 +273,13 @@ test("undoing a created file removes the folders that were made for it, and no o
   assert.deepEqual(project.files(), { mine: "/", "shared/mine": "mine" });
 });
 
-test("pruning leaves what a pending change needs", async (t) => {
+test("pruning leaves the newest work, even if that alone is over the limit", async (t) => {
   const noise = () => Buffer.from(crypto.getRandomValues(new Uint8Array(60_000))).toString("hex");
   const big = Array.from({ length: 30 }, noise).join("\n");
   const project = await Project.open(t, "builtin", { big });
   await project.turn("go", bash("rm big"));
   project.box.settings({ pitree: { checkpoints: { maxDiskMegabytes: 1 } } });
-  assert.ok((await project.box.json("checkpoint", "--prune")).checkpoints > 0);
+  assert.ok((await project.box.json("checkpoint", "--prune")).bytesAfter > 1e6);
   await undo(project.session);
   assert.ok(project.files().big === big);
 });

@@ -9,9 +9,9 @@ use std::{
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
-    session::calls::{ToolKind, as_pi_reads, without_dots},
+    session::calls::{ToolKind, from_url, without_dots},
     store::folder::real,
-    text::plain_form,
+    text::{is_odd_space, plain_form},
 };
 
 const MAX_FILE: u64 = 64 << 20;
@@ -53,27 +53,25 @@ fn only_lookalike(path: &Path) -> Option<PathBuf> {
 }
 
 impl Config {
-    /// A path as a model gives it, made absolute and free of symlinks. It must name the file that Pi's tools would
-    /// open, since the question whether they may is asked about it.
-    pub fn tool_path(&self, given: &str) -> PathBuf {
-        real(&self.spelled_path(given))
-    }
-
-    /// The same before its symlinks are followed.
-    pub fn spelled_path(&self, given: &str) -> PathBuf {
-        without_dots(&self.env.path(&as_pi_reads(given).to_string_lossy(), &real(&self.cwd)))
-    }
-
-    /// The same for our own tools, which also find a file whose name really has an odd space or a curly quote in it.
-    pub fn meant_path(&self, given: &str, kind: ToolKind) -> PathBuf {
-        let (literal, spelled) = (without_dots(&self.env.path(given, &real(&self.cwd))), self.spelled_path(given));
-        // A new file may go into a folder with such a name.
-        let is_other_folder = literal.parent() != spelled.parent() && !spelled.parent().is_some_and(Path::exists);
-        match () {
-            () if literal.exists() || (is_other_folder && literal.parent().is_some_and(Path::exists)) => literal,
-            () if spelled.exists() || kind == ToolKind::Write => spelled,
-            () => only_lookalike(&spelled).unwrap_or(spelled),
+    /// A path as a model gives it, made absolute. Its symlinks are not followed. It must name the file that Pi's tools
+    /// would open, since the question whether they may is asked about it.
+    pub fn path_for_pi(&self, given: &str, kind: ToolKind) -> PathBuf {
+        let literal = self.absolute(given);
+        if kind == ToolKind::Write || literal.symlink_metadata().is_ok() {
+            return literal;
         }
+        only_lookalike(&literal).unwrap_or_else(|| self.absolute(&given.replace(is_odd_space, " ")))
+    }
+
+    /// The same for our own tools, which also forgive an `@` before a file that is there.
+    pub fn meant_path(&self, given: &str, kind: ToolKind) -> PathBuf {
+        let path = self.path_for_pi(given, kind);
+        let without_at = given.strip_prefix('@').filter(|_| kind != ToolKind::Write && !path.exists());
+        without_at.map(|rest| self.path_for_pi(rest, kind)).filter(|other| other.exists()).unwrap_or(path)
+    }
+
+    fn absolute(&self, given: &str) -> PathBuf {
+        without_dots(&self.env.path(&from_url(given).to_string_lossy(), &real(&self.cwd)))
     }
 
     /// Relative to the project, if it is inside.

@@ -44,7 +44,7 @@ pub use user_command::UserShellCommand;
 pub use waiting::{LaterEnd, WaitingMessage, WaitingPlace};
 
 use crate::{
-    checkpoint::Saves,
+    checkpoint::Inbox,
     data::Drafts,
     error::Result,
     session::{
@@ -98,9 +98,8 @@ pub trait Host: Send + Sync {
         Vec::new()
     }
 
-    fn watch_saves(&self) -> Saves {
-        Saves::default()
-    }
+    /// For as long as the step lasts.
+    fn report_saves_to(&self, _step: std::sync::Weak<Inbox>) {}
 
     /// Makes `text` the buffer's text, in one undo step, unless the buffer is no longer `seen`.
     async fn edit(&self, _path: &Path, _seen: &Buffer, _text: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -11,7 +11,7 @@ use tokio::{runtime::Handle, sync::Mutex};
 use super::{Event, Host, UserChannel, approval::Subject, buffers::Changed, event::Change};
 use crate::{
     checkpoint::{
-        Buffers, Progress, Saves,
+        Buffers, Inbox, Progress,
         review::{LoadedReview, lines, shown_line},
     },
     config::Config,
@@ -47,9 +47,6 @@ impl Recording {
         let buffers = Arc::new(EditorBuffers::new(runner.host.clone()));
         let begin = move || {
             let project = timeline::any_project(&config, &runner.checkpoints)?;
-            if let Some(report) = project.recover()? {
-                runner.event(None, Event::warning(report));
-            }
             Recorder::begin(project, buffers, Some(&runner.file.session()), leaf)
         };
         *slot = self.or_warn(blocking(begin).await);
@@ -63,6 +60,10 @@ impl Recording {
         let file = kind.writes_its_file().then(|| real(&subject.path));
         let call = Call { id: id.to_owned(), file, step_has_begun };
         self.work(|recorder, progress| recorder.before_call(call, progress)).await;
+    }
+
+    pub(super) async fn after_waiting(&self) {
+        self.work(|recorder, _| recorder.after_waiting()).await;
     }
 
     pub(super) async fn note_buffer_edit(&self, file: &Path, changed: &Changed) {
@@ -86,7 +87,7 @@ impl Recording {
         self.end_step().await;
         self.attach(leaf).await;
         if let Some(recorder) = self.recorder.lock().await.take() {
-            self.or_warn(blocking(|| recorder.finish()).await);
+            self.warn(self.or_warn(blocking(|| recorder.finish()).await).unwrap_or_default());
         }
     }
 
@@ -105,13 +106,15 @@ impl Recording {
     fn work_on(&self, slot: &mut Option<Recorder>, work: impl FnOnce(&mut Recorder, &Progress) -> Result<()>) {
         let Some(mut recorder) = slot.take() else { return };
         let result = work(&mut recorder, &self.progress);
-        if let Some(warning) = &recorder.warning {
-            self.user.runner.warn_once(warning, warning);
-        }
+        self.warn(std::mem::take(&mut recorder.warnings));
         // A capture that was stopped comes before a tool that will not run.
         if result.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled) || self.or_warn(result).is_some() {
             *slot = Some(recorder);
         }
+    }
+
+    fn warn(&self, warnings: Vec<String>) {
+        warnings.iter().for_each(|warning| self.user.runner.warn_once(warning, warning));
     }
 
     fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
@@ -192,7 +195,7 @@ impl Buffers for EditorBuffers {
         self.runtime.block_on(self.host.save(path, super::Save::Plain))
     }
 
-    fn watch_saves(&self) -> Saves {
-        self.host.watch_saves()
+    fn report_saves_to(&self, step: Weak<Inbox>) {
+        self.host.report_saves_to(step);
     }
 }

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     config::Config,
     error::{Error, Result, blocking},
-    platform::ProcessGroup,
+    platform::{Farewell, ProcessGroup},
     text::printable,
 };
 
@@ -59,7 +59,7 @@ pub async fn run(
     let mut process = tokio::process::Command::new(&shell);
     process.arg("-c").arg(script).current_dir(&config.cwd).stdin(Stdio::null());
     process.stdout(sink.try_clone().map_err(failed)?).stderr(sink.try_clone().map_err(failed)?);
-    let (mut child, group) = ProcessGroup::spawn(&mut process).map_err(failed)?;
+    let (mut child, group) = ProcessGroup::spawn(&mut process, Farewell::Kill).map_err(failed)?;
 
     let follow = async {
         loop {

@@ -68,6 +68,8 @@ macro_rules! requests {
             "pi/fileDiff" file_diff(FileDiffParams) -> FileTexts, "";
             "pi/fileAt" file_at(FileAtParams) -> FileAt, "";
             "pi/restore" restore(RestoreParams) -> Restored, "Restoring files";
+            "pi/revert" revert(TurnParams) -> Restored, "Reverting the turn";
+            "pi/apply" apply(TurnParams) -> Restored, "Applying the turn";
             "pi/undoRestore" undo_restore(UndoRestoreParams) -> Restored, "Restoring files";
             "pi/blame" blame(BlameParams) -> Blame, "Reading the sessions";
             "pi/label" label(LabelParams) -> Info, "";

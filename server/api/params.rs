@@ -172,6 +172,19 @@ pub struct RestoreParams {
     pub paths: Option<Vec<String>>,
     pub dry_run: Option<bool>,
     pub conflicts: Option<Conflicts>,
+    /// All captured files become as the checkpoint has them, whoever changed them.
+    pub exact: Option<bool>,
+}
+
+#[apply(wire)]
+pub struct TurnParams {
+    pub session: String,
+    /// Any entry of the turn.
+    pub entry_id: EntryId,
+    /// Only these files and folders.
+    pub paths: Option<Vec<String>>,
+    pub dry_run: Option<bool>,
+    pub conflicts: Option<Conflicts>,
 }
 
 #[apply(wire)]

@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
-use super::{Hash, gate::Gate};
+use super::{Hash, Presence, gate::Gate};
 use crate::{
     error::{Error, ErrorKind, Result},
     platform,
@@ -18,11 +18,14 @@ use crate::{
 };
 
 /// SQLite's `user_version`.
-const FORMAT: u32 = 1;
+const FORMAT: usize = FORMATS.len();
 const FILE: &str = "store.sqlite";
 const COMPRESSION_LEVEL: i32 = 1;
 
-const SCHEMA: &str = "
+/// What makes each format of the one before it.
+const FORMATS: [&str; 2] = [FORMAT_1, FORMAT_2];
+
+const FORMAT_1: &str = "
 CREATE TABLE objects (hash BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
 CREATE TABLE scanned_folders (
     project TEXT NOT NULL, path TEXT NOT NULL, tree BLOB NOT NULL, stamps BLOB NOT NULL, UNIQUE (project, path));
@@ -39,6 +42,15 @@ CREATE TABLE reviews (
     review BLOB NOT NULL, UNIQUE (project, path, entry, entry_time));
 ";
 
+const FORMAT_2: &str = "
+ALTER TABLE checkpoints RENAME COLUMN overlapped TO incomplete;
+ALTER TABLE checkpoints ADD COLUMN notes BLOB;
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY, project TEXT NOT NULL, finished INTEGER NOT NULL, held BLOB NOT NULL, state BLOB NOT NULL);
+CREATE TABLE made_links (project TEXT NOT NULL, path TEXT NOT NULL, identity INTEGER NOT NULL, UNIQUE (project, path));
+CREATE TABLE deleted_sessions (session TEXT PRIMARY KEY, session_file TEXT NOT NULL, entries BLOB NOT NULL);
+";
+
 /// Opens the database at first need, and keeps it open.
 pub struct Store {
     folder: PathBuf,
@@ -52,11 +64,6 @@ impl Store {
 
     pub fn exists(&self) -> bool {
         self.folder.join(FILE).exists()
-    }
-
-    /// Whether a restore in `root` is under way or was cut short. It does not open the database.
-    pub fn has_unfinished_restore(&self, root: &Path) -> bool {
-        super::lock_path(&self.folder, root, super::writer::MARK).exists()
     }
 
     /// Creates it, also after the user has deleted it.
@@ -134,11 +141,15 @@ impl Database {
         let set_up = || {
             let connection = Connection::open(&path)?;
             connection.busy_timeout(Duration::from_secs(30))?;
-            let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            let format = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
             if format == 0 {
                 connection.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")?;
                 connection.pragma_update(None, "journal_mode", "WAL")?;
-                connection.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
+            }
+            if format < FORMAT {
+                let steps = FORMATS[format..].concat();
+                connection
+                    .execute_batch(&format!("BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
             }
             connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000;")?;
             Ok((connection, format))
@@ -153,7 +164,11 @@ impl Database {
         Ok(Self { folder: folder.to_owned(), connection: Mutex::new(connection) })
     }
 
-    /// All who add objects enter it, and pruning closes it.
+    /// Keeps pruning away, from adding objects until a row names them.
+    pub fn enter(&self) -> Result<Presence> {
+        self.gate().enter()
+    }
+
     pub(super) fn gate(&self) -> Gate {
         Gate::new(self.folder.join("locks").join("store"))
     }
@@ -175,14 +190,6 @@ impl Database {
         })
     }
 
-    /// The same, and it has reached the disk with all that was written before.
-    pub(super) fn write_durably<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        self.query(|connection| connection.pragma_update(None, "synchronous", "FULL"))?;
-        let result = self.write(work);
-        self.query(|connection| connection.pragma_update(None, "synchronous", "NORMAL"))?;
-        result
-    }
-
     pub fn put(&self, bytes: &[u8]) -> Result<Hash> {
         let object = Object::new(bytes)?;
         self.query(|connection| object.insert(connection))?;
@@ -196,7 +203,8 @@ impl Database {
             select.query_row([hash.0], |row| row.get::<_, Vec<u8>>(0)).optional()
         };
         let Some(data) = self.query(read)? else { return Ok(None) };
-        match zstd::decode_all(&data[..]) {
+        let size = zstd::zstd_safe::get_frame_content_size(&data).ok().flatten().unwrap_or(0);
+        match zstd::bulk::decompress(&data, size.min(u32::MAX.into()) as usize) {
             Ok(bytes) if Hash::of(&bytes) == hash => Ok(Some(bytes)),
             _ => Err(self.damaged("a stored file is not what was captured")),
         }

@@ -1,9 +1,6 @@
 //! Who is at work in a place, across processes. Each holds a lock file, so one that was killed is not there.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{fs, path::PathBuf};
 
 use crate::{
     error::{Error, Result},
@@ -17,14 +14,8 @@ pub struct Gate {
 }
 
 pub struct Presence {
-    path: PathBuf,
-    found_others: bool,
+    pub id: String,
     _lock: Lock,
-}
-
-/// Left for one who is inside by one who comes in.
-fn visit_mark(presence: &Path) -> PathBuf {
-    presence.with_extension("visited")
 }
 
 impl Gate {
@@ -35,12 +26,8 @@ impl Gate {
     /// Waits while it is closed.
     pub fn enter(&self) -> Result<Presence> {
         let _door = self.door()?;
-        let others = self.inside()?;
-        for other in &others {
-            fs::write(visit_mark(other), "").map_err(Error::io("write", other))?;
-        }
-        let path = self.folder.join(uuid::Uuid::now_v7().simple().to_string());
-        Ok(Presence { _lock: Lock::acquire(&path)?, path, found_others: !others.is_empty() })
+        let id = uuid::Uuid::now_v7().simple().to_string();
+        Ok(Presence { _lock: Lock::acquire(&self.folder.join(&id))?, id })
     }
 
     /// Keeps all out until the lock is dropped. `None` if someone is inside.
@@ -49,28 +36,26 @@ impl Gate {
         Ok(self.inside()?.is_empty().then_some(door))
     }
 
+    /// Their ids.
+    pub fn present(&self) -> Result<Vec<String>> {
+        let _door = self.door()?;
+        self.inside()
+    }
+
     fn door(&self) -> Result<Lock> {
         platform::create_private_dir(&self.folder).map_err(Error::io("create", &self.folder))?;
         Lock::acquire(&self.folder)
     }
 
     /// Also clears away what the dead have left.
-    fn inside(&self) -> Result<Vec<PathBuf>> {
+    fn inside(&self) -> Result<Vec<String>> {
         let mut inside = Vec::new();
         for entry in fs::read_dir(&self.folder).map_err(Error::io("read", &self.folder))?.flatten() {
             let presence = entry.path().with_extension("");
-            match Lock::try_acquire(&presence)? {
-                Some(_dead) => drop(fs::remove_file(visit_mark(&presence))),
-                None => inside.push(presence),
+            if Lock::try_acquire(&presence)?.is_none() {
+                inside.extend(presence.file_name().map(|id| id.to_string_lossy().into_owned()));
             }
         }
         Ok(inside)
-    }
-}
-
-impl Presence {
-    /// Whether anyone else has been inside at the same time.
-    pub fn had_company(&self) -> bool {
-        self.found_others || visit_mark(&self.path).exists()
     }
 }

@@ -3,7 +3,10 @@
 
 use foldhash::HashSet;
 
-use super::{Change, Database, Version};
+use super::{
+    Change, Database, Version,
+    patch::{MAX_BYTES_BY_LINES, common_ends},
+};
 use crate::error::Result;
 
 /// Merging takes time with the square of the lines that differ. Beyond this many, it counts as a conflict.
@@ -18,15 +21,28 @@ pub struct Route {
     /// The changes to make, oldest first.
     pub applied: Vec<Change>,
     pub target: Version,
+    /// All changes on the target's branch, oldest first. The file may have lost them, as by `git reset --hard`.
+    pub history: Vec<Change>,
 }
 
 impl Default for Route {
     fn default() -> Self {
-        Self { undone: Vec::new(), at_parting: Version::Unknown, applied: Vec::new(), target: Version::Unknown }
+        let (undone, applied, history) = Default::default();
+        Self { undone, at_parting: Version::Unknown, applied, target: Version::Unknown, history }
     }
 }
 
 impl Route {
+    /// Whether turns have changed the file between its two ends.
+    pub fn has_changes(&self) -> bool {
+        !self.undone.is_empty() || !self.applied.is_empty()
+    }
+
+    /// Whether a turn on the target's branch found the file so. It then holds no later hand edit.
+    fn has_been(&self, version: Version) -> bool {
+        self.history.iter().any(|change| change.before.is(version))
+    }
+
     /// The file where the route begins, without later hand edits.
     pub fn start(&self) -> Version {
         let before_applying = || self.applied.first().map_or(self.at_parting, |change| change.before);
@@ -56,7 +72,51 @@ fn stretches(changes: &[Change]) -> Vec<(Version, Version)> {
 
 impl Database {
     /// `None` for a conflict.
-    pub(super) fn follow(&self, route: &Route, now: Version) -> Result<Option<Version>> {
+    pub fn follow(&self, route: &Route, now: Version) -> Result<Option<Version>> {
+        Ok(match self.cross(route, now)? {
+            // Only what the target is known to lack is deleted.
+            Some(Version::Absent) if now != Version::Absent => Some(route.target),
+            Some(arrived) => Some(self.bring_back(route, arrived)?),
+            None => route.has_been(now).then_some(route.target),
+        })
+    }
+
+    /// `now` with the work of turns that the target has and it lacks, as far as no hand edit is in the way.
+    fn bring_back(&self, route: &Route, now: Version) -> Result<Version> {
+        if now == route.target || route.target == Version::Unknown {
+            return Ok(now);
+        }
+        let (mut without, mut is_tangled) = (vec![route.target], false);
+        for change in route.history.iter().rev() {
+            match self.merge(change.after, without[without.len() - 1], change.before)? {
+                Some(version) => without.push(version),
+                None => is_tangled = true,
+            }
+        }
+        if without.contains(&now) || (is_tangled && route.target != Version::Absent && route.has_been(now)) {
+            return Ok(route.target);
+        }
+        for &base in without[1..].iter().rev() {
+            if let Some(merged) = self.merge(base, now, route.target)? {
+                return Ok(merged);
+            }
+        }
+        Ok(now)
+    }
+
+    /// `now` with `changes`, which are in the order to make them. They may border on other edits. `None` for a conflict.
+    pub fn put_in(&self, changes: &[Change], mut now: Version) -> Result<Option<Version>> {
+        for (from, to) in stretches(changes) {
+            let by_lines = self.merge(from, now, to)?;
+            let Some(next) = by_lines.map_or_else(|| self.merge_by_hunks(from, now, to), |it| Ok(Some(it)))? else {
+                return Ok(None);
+            };
+            now = next;
+        }
+        Ok(Some(now))
+    }
+
+    fn cross(&self, route: &Route, now: Version) -> Result<Option<Version>> {
         let ahead = route.versions_ahead();
         let arrived = match self.take_back(&route.undone, now)? {
             Some(parted) if route.applied.is_empty() => Some(parted),
@@ -107,7 +167,7 @@ impl Database {
     }
 
     /// `ours` with the change from `base` to `theirs`. `None` for a conflict.
-    pub(super) fn merge(&self, base: Version, ours: Version, theirs: Version) -> Result<Option<Version>> {
+    pub fn merge(&self, base: Version, ours: Version, theirs: Version) -> Result<Option<Version>> {
         if ours.is(base) || ours.is(theirs) {
             return Ok(theirs.known());
         }
@@ -133,7 +193,23 @@ impl Database {
     }
 }
 
+/// For a large file: each side counts as one change, from its first differing line to its last.
+pub(super) fn merge_stretches(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    let spliced = |first: &[u8], second: &[u8]| {
+        let ((_, after_first), (before_second, _)) = (common_ends(base, first), common_ends(base, second));
+        let first_end = base.len() - after_first;
+        (first_end < before_second).then(|| [&first[..first.len() - after_first], &second[first_end..]].concat())
+    };
+    spliced(ours, theirs).or_else(|| spliced(theirs, ours))
+}
+
 fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
+    if [base, ours, theirs].iter().any(|bytes| bytes.contains(&0)) {
+        return None;
+    }
+    if [base, ours, theirs].iter().any(|bytes| bytes.len() > MAX_BYTES_BY_LINES) {
+        return merge_stretches(base, ours, theirs);
+    }
     fn line_pairs(text: &[u8]) -> HashSet<[&[u8]; 2]> {
         let lines = text.split(|&byte| byte == b'\n');
         lines.clone().zip(lines.skip(1)).map(Into::into).collect()
@@ -141,6 +217,5 @@ fn merge_lines(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
     // In pairs, so that lines that were only moved count too.
     let base_pairs = line_pairs(base);
     let is_near = |text| base_pairs.symmetric_difference(&line_pairs(text)).count() <= MAX_DIFFERENT_LINES;
-    let is_text = ![base, ours, theirs].iter().any(|bytes| bytes.contains(&0));
-    (is_text && is_near(ours) && is_near(theirs)).then(|| diffy::merge_bytes(base, ours, theirs).ok())?
+    (is_near(ours) && is_near(theirs)).then(|| diffy::merge_bytes(base, ours, theirs).ok())?
 }

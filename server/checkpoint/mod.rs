@@ -1,7 +1,9 @@
 //! The project's files at one moment: capturing, comparing and restoring them. It needs no git, and knows no session
 //! file and no editor: a checkpoint is found by a [`Key`], and open files are reached through [`Buffers`].
 
+mod arrivals;
 mod capture;
+mod company;
 mod database;
 mod gate;
 mod merge;
@@ -10,7 +12,9 @@ mod plan;
 mod prune;
 mod records;
 pub mod review;
+mod runs;
 mod tree;
+mod update;
 mod version;
 mod working_copy;
 mod writer;
@@ -23,19 +27,23 @@ use std::{
     },
 };
 
-pub use capture::Capture;
+pub use arrivals::{Arrival, renamed_arrivals};
+pub use capture::{Capture, Tracker};
+pub use company::{Author, Inbox, Stay, UserCommand};
 pub use database::{Database, Store};
 use gate::Gate;
 pub use gate::Presence;
 pub use merge::Route;
-pub use plan::{Conflicts, Plan};
+pub use plan::{Conflicts, Left, Plan, Planner, Write};
 pub use prune::Pruned;
-pub use records::{Checkpoint, FilesPlace, Key, Restore};
+pub use records::{Checkpoint, FilesPlace, Key, Notes, Restore};
+pub use runs::{Held, RunLife};
 use tokio_util::sync::CancellationToken;
-pub use tree::TreeReader;
+pub use tree::{Comparison, TreeReader};
+pub use update::Update;
 pub use version::{Change, Hash, Version};
-pub use working_copy::{Buffers, Folders, NoBuffers, Saves};
-pub use writer::Writer;
+pub use working_copy::{Buffers, FileState, Folders, NoBuffers, folders_above};
+pub use writer::{Exclusion, Writer};
 
 use crate::{
     config::CheckpointLimits,
@@ -50,6 +58,8 @@ pub struct Project {
     pub root: PathBuf,
     pub database: Arc<Database>,
     pub limits: CheckpointLimits,
+    /// False if the user has turned them off. Those that it has can still be used.
+    pub takes_checkpoints: bool,
     /// Folders of pitree's own, which are no part of a project even where they lie inside it.
     pub own_folders: Vec<PathBuf>,
     /// Where its sessions are kept. A restore must never roll one of those back.
@@ -81,7 +91,7 @@ impl Progress {
         }
     }
 
-    fn begin(&self, total: usize) {
+    pub fn begin(&self, total: usize) {
         self.done.store(0, Ordering::Relaxed);
         self.total.store(total, Ordering::Relaxed);
     }
@@ -90,7 +100,7 @@ impl Progress {
         if self.cancel.is_cancelled() { Err(crate::error::Error::cancelled()) } else { Ok(()) }
     }
 
-    fn step(&self) -> Result<()> {
+    pub fn step(&self) -> Result<()> {
         self.done.fetch_add(1, Ordering::Relaxed);
         self.check()
     }
@@ -104,12 +114,6 @@ pub fn check_root(root: &Path, home: &Path) -> Result<()> {
     let message =
         format!("{} holds all your files, so it gets no checkpoints. Open a project's folder.", root.display());
     Err(ErrorKind::NoCheckpoint.because(message))
-}
-
-/// Keeps restores and pruning away for as long as it is held.
-pub struct Running {
-    pub in_project: Presence,
-    _in_store: Presence,
 }
 
 impl Project {
@@ -129,26 +133,12 @@ impl Project {
         is_session || self.own_folders.iter().any(|folder| path.starts_with(folder) && !self.root.starts_with(folder))
     }
 
-    /// Waits for a restore that is under way.
-    pub fn begin_run(&self) -> Result<Running> {
-        Ok(Running { _in_store: self.database.gate().enter()?, in_project: self.gate("runs").enter()? })
-    }
-
-    /// For a capture that belongs to no run.
-    pub fn begin_capture(&self) -> Result<Presence> {
-        self.database.gate().enter()
-    }
-
-    /// For the time in which a tool may write, to learn whether another session's tool does too.
-    pub fn begin_step(&self) -> Result<Presence> {
-        self.gate("steps").enter()
-    }
-
     fn gate(&self, purpose: &str) -> Gate {
-        Gate::new(lock_path(&self.database.folder, &self.root, purpose))
+        Gate::new(self.lock_path(purpose))
     }
-}
 
-fn lock_path(store_folder: &Path, root: &Path, purpose: &str) -> PathBuf {
-    store_folder.join("locks").join(format!("{:016x}-{purpose}", stable_hash(root.as_os_str().as_encoded_bytes())))
+    fn lock_path(&self, purpose: &str) -> PathBuf {
+        let project = stable_hash(self.root.as_os_str().as_encoded_bytes());
+        self.database.folder.join("locks").join(format!("{project:016x}-{purpose}"))
+    }
 }

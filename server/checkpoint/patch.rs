@@ -6,11 +6,17 @@ use macro_rules_attribute::apply;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::{Change, Database, Version};
-use crate::error::{ErrorKind, Result};
+use crate::{
+    error::{ErrorKind, Result},
+    text::stable_hash,
+};
 
 const CONTEXT: usize = 3;
 /// After this a diff is still right, but no longer the shortest.
 const PATIENCE: Duration = Duration::from_millis(200);
+
+/// Comparing lines takes many times a file's size in memory. A larger file is reviewed and merged as one change.
+pub const MAX_BYTES_BY_LINES: usize = 4_000_000;
 
 #[apply(wire)]
 pub struct FileChange {
@@ -20,6 +26,8 @@ pub struct FileChange {
     /// Lines. Both are 0 for a binary file.
     pub added: usize,
     pub removed: usize,
+    /// Someone else may have made the change: another session's command, the user's, or the user after a kill.
+    pub shared: Option<bool>,
 }
 
 #[apply(wire_enum)]
@@ -85,27 +93,65 @@ pub fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
     similar::capture_diff_slices_deadline(Algorithm::Myers, before, after, Some(std::time::Instant::now() + PATIENCE))
 }
 
+/// How many bytes of whole lines two texts have in common at their start, and after that at their end.
+pub(super) fn common_ends(a: &[u8], b: &[u8]) -> (usize, usize) {
+    let same = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let start = memchr::memrchr(b'\n', &a[..same]).map_or(0, |at| at + 1);
+    let same = a[start..].iter().rev().zip(b[start..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let begins_line = |text: &[u8]| text.len() - same == start || text[text.len() - same - 1] == b'\n';
+    if begins_line(a) && begins_line(b) {
+        return (start, same);
+    }
+    (start, memchr::memchr(b'\n', &a[a.len() - same..]).map_or(0, |at| same - at - 1))
+}
+
+/// Lines added and removed. In a large file, one that has only moved is neither.
+fn count_lines(before: &[u8], after: &[u8]) -> (usize, usize) {
+    let (start, end) = common_ends(before, after);
+    let middles = [before, after].map(|text| &text[start..text.len() - end]);
+    let [before, after] = middles.map(|text| text.split_inclusive(|&byte| byte == b'\n'));
+    if middles.iter().all(|text| text.len() <= MAX_BYTES_BY_LINES) {
+        let mut ops = line_ops(&Vec::from_iter(before), &Vec::from_iter(after));
+        ops.retain(|op| op.tag() != DiffTag::Equal);
+        return (ops.iter().map(|op| op.new_range().len()).sum(), ops.iter().map(|op| op.old_range().len()).sum());
+    }
+    let [before, after] = [before, after].map(|lines| {
+        let mut hashes: Vec<u32> = lines.map(|line| stable_hash(line) as u32).collect();
+        hashes.sort_unstable();
+        hashes
+    });
+    let mut old = before.iter().peekable();
+    let is_old = |line: &&u32| {
+        while old.next_if(|other| other < line).is_some() {}
+        old.next_if_eq(line).is_some()
+    };
+    let common = after.iter().filter(is_old).count();
+    (after.len() - common, before.len() - common)
+}
+
+impl FileChange {
+    /// `None` is a file that is not there.
+    pub fn between(path: &str, before: Option<&[u8]>, after: Option<&[u8]>) -> Self {
+        let status = match (before, after) {
+            (None, _) => FileStatus::Added,
+            (_, None) => FileStatus::Deleted,
+            _ => FileStatus::Modified,
+        };
+        let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
+        let (added, removed) =
+            if before.contains(&0) || after.contains(&0) { (0, 0) } else { count_lines(before, after) };
+        Self { path: path.to_owned(), status, added, removed, shared: None }
+    }
+}
+
 impl FileDiff {
     pub fn is_binary(&self) -> bool {
         self.before.iter().chain(&self.after).any(Content::is_binary)
     }
 
     pub fn summary(&self) -> FileChange {
-        let status = match (&self.before, &self.after) {
-            (None, _) => FileStatus::Added,
-            (_, None) => FileStatus::Deleted,
-            _ => FileStatus::Modified,
-        };
-        let mut change = FileChange { path: self.path.clone(), status, added: 0, removed: 0 };
-        if !self.is_binary() {
-            for op in line_ops(&lines(self.before.as_ref()), &lines(self.after.as_ref())) {
-                if op.tag() != DiffTag::Equal {
-                    change.added += op.new_range().len();
-                    change.removed += op.old_range().len();
-                }
-            }
-        }
-        change
+        let [before, after] = [&self.before, &self.after].map(|content| content.as_ref().map(|it| &it.bytes[..]));
+        FileChange::between(&self.path, before, after)
     }
 
     /// What `git apply` takes. It is always UTF-8: other bytes go as a binary patch.

@@ -1,15 +1,20 @@
-//! What a restore would write. Making a plan captures each file that it concerns, and changes none.
+//! What a change to the project's files would write. Making a plan captures each file that it concerns, and changes none.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    io::Read,
+};
 
+use foldhash::HashMap;
 use macro_rules_attribute::apply;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Buffers, Hash, Progress, Project, Restore, Route, Version,
+    Arrival, Buffers, Hash, NoBuffers, Project, Version,
     working_copy::{FileState, Folders, folders_above},
 };
-use crate::error::Result;
+use crate::{error::Result, platform, text::some_of};
 
 /// What to do with a file whose hand edits cannot be merged.
 #[apply(wire_enum)]
@@ -25,95 +30,111 @@ pub struct Write {
     pub to: FileState,
 }
 
+/// Why a path is left alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Left {
+    ChangedSince,
+    Gone,
+    InTheWay,
+    NotStored,
+    InUse,
+    Shared,
+    NotKnownNew,
+    MovedUnseen,
+}
+
+impl Left {
+    fn words(self) -> &'static str {
+        match self {
+            Self::ChangedSince => "changed since in the same lines",
+            Self::Gone => "deleted or moved since",
+            Self::InTheWay => "another file is in its way",
+            Self::NotStored => "too large, unreadable or pruned, so checkpoints do not hold it",
+            Self::InUse => "a database that a program has open",
+            Self::Shared => "someone else may have changed it",
+            Self::NotKnownNew => "may be the only copy of a file from an ignored folder or from outside",
+            Self::MovedUnseen => "a command moved it here, and checkpoints do not hold it",
+        }
+    }
+}
+
 #[derive(Default, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Plan {
     pub writes: BTreeMap<String, Write>,
     /// Unless they are to be overwritten, they are not among the writes.
+    #[serde(skip)]
     pub conflicts: BTreeSet<String>,
-    /// Left alone, because they cannot be captured now or were not captured then.
-    pub skipped: BTreeSet<String>,
-    /// Of the folders above the writes, those that are there now, and those that the target has.
-    pub(super) folders_before: Folders,
-    pub(super) folders_after: Folders,
+    #[serde(skip)]
+    pub left: BTreeMap<String, Left>,
+    /// Of the folders above the writes, those that are there now, and those that are to be there.
+    pub folders_before: Folders,
+    pub folders_after: Folders,
 }
 
-struct Planner<'a> {
+impl Plan {
+    /// A sentence for each cause.
+    pub fn describe_left(&self) -> Vec<String> {
+        let mut by_cause = BTreeMap::<Left, Vec<&str>>::new();
+        self.left.iter().for_each(|(path, cause)| by_cause.entry(*cause).or_default().push(path));
+        by_cause.iter().map(|(cause, paths)| format!("Left alone ({}): {}.", cause.words(), some_of(paths))).collect()
+    }
+}
+
+pub struct Planner<'a> {
     project: &'a Project,
     buffers: &'a dyn Buffers,
-    overwrite: bool,
-    plan: Plan,
-}
-
-impl Project {
-    /// For going along `routes` to the checkpoint `target`.
-    pub fn plan(
-        &self,
-        routes: &BTreeMap<String, Route>,
-        target: Hash,
-        conflicts: Option<Conflicts>,
-        buffers: &dyn Buffers,
-        progress: &Progress,
-    ) -> Result<Plan> {
-        let mut planner = Planner::new(self, buffers, conflicts);
-        progress.begin(routes.len());
-        for (path, route) in routes {
-            progress.step()?;
-            planner.follow(path, route)?;
-        }
-        let mut plan = planner.finish()?;
-        let mut target = self.database.reader(target);
-        for path in plan.writes.keys() {
-            plan.folders_after.extend(target.folders_above(path)?);
-        }
-        Ok(plan)
-    }
-
-    /// For taking `restore` back. What was changed since is a hand edit.
-    pub fn plan_undo(&self, restore: &Restore, conflicts: Option<Conflicts>, buffers: &dyn Buffers) -> Result<Plan> {
-        let mut planner = Planner::new(self, buffers, conflicts);
-        for (path, &Write { from, to }) in &restore.plan.writes {
-            let now = self.state_of(path, buffers)?;
-            let is_open = buffers.text(&self.root.join(path)).is_some();
-            if now == to && (is_open || from.unsaved.is_none()) {
-                planner.plan.writes.insert(path.clone(), Write { from: now, to: from });
-            } else {
-                planner.decide(path, now, self.database.merge(to.seen(), now.seen(), from.seen())?, from.seen())?;
-            }
-        }
-        Ok(Plan { folders_after: restore.plan.folders_before.clone(), ..planner.finish()? })
-    }
+    conflicts: Conflicts,
+    pub plan: Plan,
 }
 
 impl<'a> Planner<'a> {
-    fn new(project: &'a Project, buffers: &'a dyn Buffers, conflicts: Option<Conflicts>) -> Self {
-        Self { project, buffers, overwrite: conflicts == Some(Conflicts::Overwrite), plan: Plan::default() }
+    pub fn new(project: &'a Project, buffers: &'a dyn Buffers, conflicts: Conflicts) -> Self {
+        Self { project, buffers, conflicts, plan: Plan::default() }
     }
 
-    fn follow(&mut self, path: &str, route: &Route) -> Result<()> {
-        let now = self.project.state_of(path, self.buffers)?;
-        if now.seen().is(route.target) {
+    /// What is there now, which this stores.
+    pub fn state(&self, path: &str) -> Result<FileState> {
+        self.project.state_of(path, self.buffers)
+    }
+
+    pub fn write(&mut self, path: &str, from: FileState, to: FileState) {
+        if from != to {
+            self.plan.writes.insert(path.to_owned(), Write { from, to });
+        }
+    }
+
+    pub fn leave(&mut self, path: &str, cause: Left) {
+        self.plan.writes.remove(path);
+        self.plan.conflicts.remove(path);
+        self.plan.left.insert(path.to_owned(), cause);
+    }
+
+    /// Plans the exact reverse of `write`, if the file is still as that left it.
+    pub fn reverse_exactly(&mut self, path: &str, Write { from, to }: Write) -> Result<bool> {
+        let has_buffer = from.unsaved.is_none() || self.buffers.text(&self.project.root.join(path)).is_some();
+        let fits =
+            self.state(path)? == to && has_buffer && self.is_stored(from.on_disk)? && self.is_stored(from.seen())?;
+        if fits {
+            self.write(path, to, from);
+        }
+        Ok(fits)
+    }
+
+    /// `merged` is `None` for a conflict, in which overwriting gives `target`.
+    pub fn decide(&mut self, path: &str, now: FileState, merged: Option<Version>, target: Version) -> Result<()> {
+        if merged.is_some_and(|merged| merged.is(now.seen())) {
             return Ok(());
         }
-        let merged = match self.project.database.follow(route, now.seen())? {
-            // Only what the target is known to lack is deleted.
-            Some(Version::Absent) if now.seen() != Version::Absent => Some(route.target),
-            merged => merged,
-        };
-        self.decide(path, now, merged, route.target)
-    }
-
-    /// `merged` is `None` for a conflict.
-    fn decide(&mut self, path: &str, now: FileState, merged: Option<Version>, target: Version) -> Result<()> {
         if now.seen() == Version::Unknown || !self.is_stored(target)? {
-            self.plan.skipped.insert(path.to_owned());
+            self.leave(path, Left::NotStored);
             return Ok(());
         }
         let result = match merged {
-            Some(merged) if self.is_stored(merged)? => merged,
+            Some(merged) if merged == target || self.is_stored(merged)? => merged,
             _ => {
                 self.plan.conflicts.insert(path.to_owned());
-                if self.overwrite { target } else { now.seen() }
+                if self.conflicts == Conflicts::Overwrite { target } else { now.seen() }
             }
         };
         let to = match result {
@@ -125,8 +146,56 @@ impl<'a> Planner<'a> {
             }
             _ => FileState::saved(result),
         };
-        self.plan.writes.insert(path.to_owned(), Write { from: now, to });
+        self.write(path, now, to);
         Ok(())
+    }
+
+    /// Where the plan takes away what has arrived from outside the checkpoints, that goes back, or else it stays. It may
+    /// have been renamed since.
+    pub fn keep_last_copies<'b>(&mut self, arrivals: impl IntoIterator<Item = &'b Arrival>) -> Result<()> {
+        let mut deleted = HashMap::<Option<Hash>, Vec<String>>::default();
+        for (path, write) in self.plan.writes.iter().filter(|(_, write)| write.to.on_disk == Version::Absent) {
+            deleted.entry(write.from.on_disk.hash()).or_default().push(path.clone());
+        }
+        for Arrival { path, version, origin, .. } in arrivals.into_iter().filter(|it| !it.is_ignored) {
+            let holders = match self.plan.writes.get(path) {
+                Some(write) if write.from.on_disk != Version::Absent && !write.to.seen().is(*version) => {
+                    vec![path.clone()]
+                }
+                Some(_) => Vec::new(),
+                None => deleted.remove(&version.hash()).unwrap_or_default(),
+            };
+            if !holders.is_empty() && !origin.as_ref().map_or(Ok(false), |origin| self.put_at(origin, *version))? {
+                holders.iter().for_each(|holder| self.leave(holder, Left::NotKnownNew));
+            }
+        }
+        Ok(())
+    }
+
+    /// An ignored file that a command moved goes with the files around it.
+    pub fn move_ignored(&mut self, from: &str, to: &str) -> Result<()> {
+        // An earlier move of this plan may have brought it here.
+        let planned = self.plan.writes.get(from).copied();
+        let now = planned.map_or_else(|| self.project.state_of(from, &NoBuffers), |write| Ok(write.to))?;
+        if now.on_disk.hash().is_some() && self.put_at(to, now.on_disk)? {
+            self.plan.writes.remove(from);
+            let (was, gone) = (self.state(from)?, FileState::saved(Version::Absent));
+            self.write(from, was, gone);
+        } else if self.project.root.join(from).symlink_metadata().is_ok() {
+            self.leave(from, Left::MovedUnseen);
+        }
+        Ok(())
+    }
+
+    /// Whether `path` will have `version`, with nothing overwritten for it.
+    pub fn put_at(&mut self, path: &str, version: Version) -> Result<bool> {
+        let now = self.state(path)?;
+        let is_free = now.on_disk == Version::Absent && !self.plan.writes.contains_key(path);
+        let fits = is_free && self.obstacles(path).is_empty() && self.is_stored(version)?;
+        if fits {
+            self.write(path, now, FileState::saved(version));
+        }
+        Ok(self.plan.writes.get(path).map_or(now, |write| write.to).on_disk.hash() == version.hash())
     }
 
     /// Reading it also checks it, so a damaged store fails the plan and not the writing.
@@ -141,51 +210,78 @@ impl<'a> Planner<'a> {
         Ok(str::from_utf8(&self.project.database.get(hash)?).is_ok())
     }
 
-    fn finish(mut self) -> Result<Plan> {
-        let created = self.plan.writes.iter().filter(|(_, write)| write.from.on_disk == Version::Absent);
-        for path in created.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            self.make_room(&path)?;
+    pub fn finish(mut self) -> Result<Plan> {
+        let paths: Vec<String> = self.plan.writes.keys().cloned().collect();
+        for path in &paths {
+            if self.is_of_open_database(path) {
+                self.leave(path, Left::InUse);
+            }
         }
-        for folder in self.plan.writes.keys().flat_map(|path| folders_above(path)) {
+        for path in &paths {
+            if self.plan.writes.get(path).is_some_and(|write| write.from.on_disk == Version::Absent) {
+                self.make_room(path)?;
+            }
+        }
+        for folder in BTreeSet::from_iter(self.plan.writes.keys().flat_map(|path| folders_above(path))) {
             self.plan.folders_before.extend(self.project.folder_mode(folder).map(|mode| (folder.to_owned(), mode)));
         }
         Ok(self.plan)
     }
 
-    /// A new file conflicts with what stands where it needs a folder, and with what is in a folder of its own name.
+    /// SQLite keeps a part of a database in memory and in files beside it, which would no longer fit the rest.
+    fn is_of_open_database(&self, path: &str) -> bool {
+        let database = ["-wal", "-shm", "-journal"].iter().find_map(|end| path.strip_suffix(end)).unwrap_or(path);
+        let (file, mut start) = (self.project.root.join(database), [0; 16]);
+        let is_plain = file.symlink_metadata().is_ok_and(|it| it.is_file());
+        if !is_plain || fs::File::open(&file).and_then(|mut it| it.read_exact(&mut start)).is_err() {
+            return false;
+        }
+        let log = format!("{database}-wal");
+        let has_other_log = || {
+            !self.plan.writes.contains_key(&log) && self.project.root.join(&log).metadata().is_ok_and(|it| it.len() > 0)
+        };
+        start == *b"SQLite format 3\0" && (platform::is_in_use(&file) || has_other_log())
+    }
+
+    /// A new file conflicts with what is in its way.
     fn make_room(&mut self, path: &str) -> Result<()> {
-        let mut obstacles = self.obstacles(path);
-        obstacles.retain(|it| self.plan.writes.get(it).is_none_or(|write| write.to.on_disk != Version::Absent));
+        let obstacles = self.obstacles(path);
         if obstacles.is_empty() {
             return Ok(());
         }
         self.plan.conflicts.insert(path.to_owned());
-        if self.overwrite {
-            let states = obstacles.iter().map(|obstacle| self.project.state_of(obstacle, self.buffers));
-            let states: Vec<FileState> = states.collect::<Result<_>>()?;
-            if states.iter().all(|state| state.on_disk.hash().is_some()) {
-                let remove = |from| Write { from, to: FileState::saved(Version::Absent) };
-                self.plan.writes.extend(obstacles.into_iter().zip(states.into_iter().map(remove)));
+        self.plan.writes.remove(path).filter(|_| self.conflicts == Conflicts::Overwrite).map_or(Ok(()), |write| {
+            let states: Vec<FileState> = obstacles.iter().map(|it| self.state(it)).collect::<Result<_>>()?;
+            if states.iter().any(|state| state.on_disk.hash().is_none()) {
+                self.plan.left.insert(path.to_owned(), Left::InTheWay);
                 return Ok(());
             }
-            self.plan.skipped.insert(path.to_owned());
-        }
-        self.plan.writes.remove(path);
-        Ok(())
+            for (obstacle, state) in obstacles.iter().zip(states) {
+                self.write(obstacle, state, FileState::saved(Version::Absent));
+            }
+            self.write(path, write.from, write.to);
+            Ok(())
+        })
     }
 
+    /// Unless the plan removes it: what stands where a new file needs a folder, what is in a folder of its name, and what
+    /// has its name in another case on a disk that folds them.
     fn obstacles(&self, path: &str) -> Vec<String> {
-        if let Some(above) = self.project.obstacle_above(path) {
-            return vec![above.to_owned()];
-        }
-        if self.project.folder_mode(path).is_none() {
-            return Vec::new();
-        }
-        let inside = walkdir::WalkDir::new(self.project.root.join(path)).into_iter();
-        let files = inside.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
-        // What has no name here can never be captured, and so stays in the way.
-        files
-            .map(|entry| entry.ok().and_then(|entry| self.project.relative(entry.path())).unwrap_or_default())
-            .collect()
+        let whole = self.project.root.join(path);
+        let mut obstacles = match (self.project.obstacle_above(path), whole.symlink_metadata()) {
+            (Some(above), _) => vec![above.to_owned()],
+            (None, Ok(folder)) if folder.is_dir() => {
+                let inside = walkdir::WalkDir::new(whole).into_iter();
+                let files = inside.filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
+                // What has no name here can never be captured, and so stays in the way.
+                files
+                    .map(|entry| entry.ok().and_then(|it| self.project.relative(it.path())).unwrap_or_default())
+                    .collect()
+            }
+            (None, Ok(_)) => vec![self.project.spelling_on_disk(path)],
+            (None, Err(_)) => Vec::new(),
+        };
+        obstacles.retain(|it| self.plan.writes.get(it).is_none_or(|write| write.to.on_disk != Version::Absent));
+        obstacles
     }
 }

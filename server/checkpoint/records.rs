@@ -1,13 +1,13 @@
 //! The store's rows: which entry has which checkpoint, where each session's files are, and its restores.
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Change, Database, Hash, Plan, Project, database::compress};
+use super::{Arrival, Change, Database, Hash, Plan, Project, Update, database::compress, update::text};
 use crate::error::{Error, Result};
 
 /// An entry's id and time, which forks and clones keep.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Key {
     pub entry: String,
     pub time: i64,
@@ -17,18 +17,43 @@ pub struct Key {
 pub struct Checkpoint {
     /// The folder that it was taken in.
     pub project: String,
-    /// `None` once it is pruned.
+    /// `None` once it is pruned, or if `notes` say why there is none.
     pub tree: Option<Hash>,
-    /// For a tool's result, what the step changed. For a prompt, how the files differed from those of its parent
-    /// because of other turns.
+    /// For a prompt, how the files differed from those of its parent because of other turns. For any other entry, what
+    /// its step changed.
     pub changes: Vec<Change>,
-    /// Another session was at work in the folder at the same time.
-    pub overlapped: bool,
+    /// The step may have changed more: the list was pruned, or format 1 dropped what overlapped.
+    pub is_incomplete: bool,
+    pub notes: Notes,
+}
+
+/// What is known beyond the changes.
+#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Notes {
+    /// The changed paths that someone else may have changed, as well or instead.
+    pub shared: Vec<String>,
+    /// The ignored files that a command deleted or overwrote.
+    pub ignored: Vec<Change>,
+    pub arrivals: Vec<Arrival>,
+    /// The step's results were not there yet when its run died, so this entry stands for them.
+    pub is_cut_short: bool,
+    /// Why a prompt got no checkpoint.
+    pub failure: Option<String>,
+}
+
+impl Notes {
+    /// Those of a later step.
+    pub fn add(&mut self, later: Self) {
+        self.shared.extend(later.shared);
+        self.ignored.extend(later.ignored);
+        self.arrivals.extend(later.arrivals);
+    }
 }
 
 impl Checkpoint {
-    pub fn of(project: &Project, tree: Hash) -> Self {
-        Self { project: project.name(), tree: Some(tree), changes: Vec::new(), overlapped: false }
+    pub fn of(project: &Project, tree: Option<Hash>) -> Self {
+        Self { project: project.name(), tree, changes: Vec::new(), is_incomplete: false, notes: Notes::default() }
     }
 }
 
@@ -41,30 +66,89 @@ pub struct FilesPlace {
     pub exceptions: Vec<Change>,
     /// How many entries the session had. What later ones changed is not accounted for.
     pub entries: usize,
-    /// A restore has left the files and the conversation apart, and the model does not know.
-    pub needs_note: bool,
     /// For finding its labels when pruning.
     pub session_file: Option<String>,
 }
 
+/// One change to the project's files, with all that is needed to take it back.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Restore {
     pub plan: Plan,
     pub place_before: FilesPlace,
     pub place_after: FilesPlace,
-    /// False for an undo that overwrote nothing. It and what it undid are forgotten, so the next undo goes further back.
-    pub can_be_undone: bool,
 }
 
 pub(super) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
     compress(&serde_json::to_vec(value).map_err(|_| Error::bug())?)
 }
 
-fn write_place(connection: &Connection, session: &str, place: &FilesPlace, packed: &[u8]) -> rusqlite::Result<()> {
-    connection
-        .execute("INSERT OR REPLACE INTO places VALUES (?, ?, ?)", (session, &place.session_file, packed))
-        .map(drop)
+impl Update {
+    /// It does not replace one that is there. An extra checkpoint has no key.
+    pub fn add_checkpoint(&mut self, key: Option<&Key>, checkpoint: &Checkpoint) -> Result<()> {
+        self.write_checkpoint("INSERT OR IGNORE INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", key, checkpoint)
+    }
+
+    pub fn replace_checkpoint(&mut self, key: &Key, checkpoint: &Checkpoint) -> Result<()> {
+        const SQL: &str = "INSERT OR REPLACE INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)";
+        self.write_checkpoint(SQL, Some(key), checkpoint)
+    }
+
+    fn write_checkpoint(&mut self, sql: &'static str, key: Option<&Key>, checkpoint: &Checkpoint) -> Result<()> {
+        let Checkpoint { project, tree, changes, is_incomplete, notes } = checkpoint;
+        let (entry, time) = key.cloned().map(|key| (key.entry, key.time)).unzip();
+        let tree = tree.map(|hash| hash.0.to_vec());
+        let changes = (!changes.is_empty()).then(|| pack(changes)).transpose()?;
+        let notes = (*notes != Notes::default()).then(|| pack(notes)).transpose()?;
+        self.add(
+            sql,
+            [
+                entry.into(),
+                time.into(),
+                text(project),
+                tree.into(),
+                changes.into(),
+                (*is_incomplete).into(),
+                notes.into(),
+            ],
+        );
+        Ok(())
+    }
+
+    pub fn set_place(&mut self, session: &str, place: &FilesPlace) -> Result<()> {
+        let values = [text(session), place.session_file.clone().into(), pack(place)?.into()];
+        self.add("INSERT OR REPLACE INTO places VALUES (?, ?, ?)", values);
+        Ok(())
+    }
+
+    /// It is the one that the session's next undo of a restore takes back.
+    pub fn add_restore(&mut self, session: &str, project: &Project, restore: &Restore) -> Result<()> {
+        let values = [text(session), project.name().into(), pack(restore)?.into()];
+        self.add("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", values);
+        Ok(())
+    }
+
+    pub fn forget_last_restore(&mut self, session: &str) {
+        const SQL: &str =
+            "DELETE FROM restores WHERE id = (SELECT max(id) FROM restores WHERE session = ? AND finished)";
+        self.add(SQL, [text(session)]);
+    }
+
+    pub(super) fn begin_writing(&mut self, session: &str, project: &Project, restore: &Restore) -> Result<()> {
+        let values = [text(session), project.name().into(), pack(restore)?.into()];
+        self.add("INSERT INTO restores VALUES (NULL, ?, 0, ?, ?)", values);
+        Ok(())
+    }
+
+    pub(super) fn end_writing(&mut self, project: &Project) {
+        self.add("DELETE FROM restores WHERE project = ? AND NOT finished", [project.name().into()]);
+    }
+
+    /// A step has made `path` one more name of the file `identity`.
+    pub fn add_made_link(&mut self, project: &Project, path: &str, identity: u64) {
+        let values = [project.name().into(), text(path), identity.cast_signed().into()];
+        self.add("INSERT OR REPLACE INTO made_links VALUES (?, ?, ?)", values);
+    }
 }
 
 impl Database {
@@ -73,59 +157,36 @@ impl Database {
         json.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| self.damaged("a record cannot be read"))
     }
 
+    pub(super) fn unpack_or_default<T: DeserializeOwned + Default>(&self, packed: Option<Vec<u8>>) -> Result<T> {
+        packed.map_or_else(|| Ok(T::default()), |packed| self.unpack(&packed))
+    }
+
+    /// All rows of a query, each as a tuple.
+    pub(super) fn rows<T>(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<T>>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
+    {
+        self.query(|connection| connection.prepare_cached(sql)?.query_map(values, |row| T::try_from(row))?.collect())
+    }
+
     /// `project`'s own, or else that of the folder that the session was copied from.
     pub fn checkpoint(&self, project: &str, key: &Key) -> Result<Option<Checkpoint>> {
-        const SQL: &str = "SELECT project, tree, changes, overlapped FROM checkpoints WHERE entry = ? AND entry_time = ? \
-                           ORDER BY project != ? LIMIT 1";
-        type Row = (String, Option<[u8; 32]>, Option<Vec<u8>>, bool);
-        let select = |connection: &Connection| {
-            connection
-                .prepare_cached(SQL)?
-                .query_row((&key.entry, key.time, project), |row| Row::try_from(row))
-                .optional()
-        };
-        let Some((project, tree, changes, overlapped)) = self.query(select)? else { return Ok(None) };
-        let changes = changes.map(|packed| self.unpack(&packed)).transpose()?.unwrap_or_default();
-        Ok(Some(Checkpoint { project, tree: tree.map(Hash), changes, overlapped }))
-    }
-
-    /// None replaces one that is there. An extra checkpoint has no key.
-    pub fn add_checkpoints(
-        &self,
-        added: &[(Option<Key>, Checkpoint)],
-        place: Option<(&str, &FilesPlace)>,
-    ) -> Result<()> {
-        const SQL: &str = "INSERT OR IGNORE INTO checkpoints VALUES (NULL, ?, ?, ?, ?, ?, ?)";
-        let pack_changes = |it: &Checkpoint| (!it.changes.is_empty()).then(|| pack(&it.changes)).transpose();
-        let changes: Vec<_> = added.iter().map(|(_, checkpoint)| pack_changes(checkpoint)).collect::<Result<_>>()?;
-        let packed_place = pack(&place.map(|(_, place)| place))?;
-        self.write(|connection| {
-            for ((key, it), changes) in added.iter().zip(changes) {
-                let (entry, time) = key.as_ref().map(|key| (&key.entry, key.time)).unzip();
-                let tree = it.tree.map(|hash| hash.0);
-                connection.prepare_cached(SQL)?.execute((entry, time, &it.project, tree, changes, it.overlapped))?;
-            }
-            place.map_or(Ok(()), |(session, place)| write_place(connection, session, place, &packed_place))
-        })
-    }
-
-    pub fn mark_overlapped(&self, project: &str, key: &Key) -> Result<()> {
-        const SQL: &str = "UPDATE checkpoints SET overlapped = 1 WHERE entry = ? AND entry_time = ? AND project = ?";
-        self.query(|connection| connection.execute(SQL, (&key.entry, key.time, project))).map(drop)
+        const SQL: &str = "SELECT project, tree, changes, incomplete, notes FROM checkpoints \
+                           WHERE entry = ? AND entry_time = ? ORDER BY project != ? LIMIT 1";
+        let mut rows = self.rows::<(_, Option<[u8; 32]>, _, _, _)>(SQL, (&key.entry, key.time, project))?;
+        let Some((project, tree, changes, is_incomplete, notes)) = rows.pop() else { return Ok(None) };
+        let (changes, notes) = (self.unpack_or_default(changes)?, self.unpack_or_default(notes)?);
+        Ok(Some(Checkpoint { project, tree: tree.map(Hash), changes, is_incomplete, notes }))
     }
 
     pub fn place(&self, session: &str) -> Result<Option<FilesPlace>> {
         self.packed_row("SELECT place FROM places WHERE session = ?", session)
     }
 
-    pub fn set_place(&self, session: &str, place: &FilesPlace) -> Result<()> {
-        self.add_checkpoints(&[], Some((session, place)))
-    }
-
     /// The files of all sessions that have checkpoints.
     pub fn session_files(&self) -> Result<Vec<String>> {
-        const SQL: &str = "SELECT session_file FROM places WHERE session_file IS NOT NULL";
-        self.query(|connection| connection.prepare(SQL)?.query_map([], |row| row.get(0))?.collect())
+        let rows = self.rows("SELECT session_file FROM places WHERE session_file IS NOT NULL", [])?;
+        Ok(rows.into_iter().map(|(file,)| file).collect())
     }
 
     pub fn has_restore(&self, session: &str) -> Result<bool> {
@@ -136,46 +197,18 @@ impl Database {
         self.packed_row("SELECT restore FROM restores WHERE session = ? AND finished ORDER BY id DESC LIMIT 1", session)
     }
 
-    pub fn add_finished_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
-        let row = (session, project, pack(restore)?);
-        self.write(|connection| connection.execute("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", row)).map(drop)
+    pub(super) fn unfinished_restore(&self, project: &str) -> Result<Option<Restore>> {
+        self.packed_row("SELECT restore FROM restores WHERE project = ? AND NOT finished", project)
     }
 
-    /// With its session.
-    pub(super) fn unfinished_restore(&self, project: &str) -> Result<Option<(String, Restore)>> {
-        const SQL: &str = "SELECT session, restore FROM restores WHERE project = ? AND NOT finished";
-        let row = self.query(|it| it.query_row(SQL, [project], |row| <(String, Vec<u8>)>::try_from(row)).optional())?;
-        row.map(|(session, packed)| Ok((session, self.unpack(&packed)?))).transpose()
-    }
-
-    pub(super) fn begin_restore(&self, session: &str, project: &str, restore: &Restore) -> Result<()> {
-        let packed = pack(restore)?;
-        let insert =
-            |it: &Connection| it.execute("INSERT INTO restores VALUES (NULL, ?, 0, ?, ?)", (session, project, packed));
-        self.write_durably(insert).map(drop)
-    }
-
-    pub(super) fn finish_restore(&self, session: &str, restore: &Restore) -> Result<()> {
-        const FORGET_LAST_TWO: &str =
-            "DELETE FROM restores WHERE id IN (SELECT id FROM restores WHERE session = ? ORDER BY id DESC LIMIT 2)";
-        let place = pack(&restore.place_after)?;
-        self.write_durably(|connection| {
-            connection.execute("UPDATE restores SET finished = 1 WHERE session = ? AND NOT finished", [session])?;
-            if !restore.can_be_undone {
-                connection.execute(FORGET_LAST_TWO, [session])?;
-            }
-            write_place(connection, session, &restore.place_after, &place)
-        })
-    }
-
-    pub(super) fn drop_unfinished_restore(&self, session: &str) -> Result<()> {
-        self.write_durably(|it| it.execute("DELETE FROM restores WHERE session = ? AND NOT finished", [session]))
-            .map(drop)
+    pub(super) fn is_made_link(&self, project: &str, path: &str, identity: u64) -> Result<bool> {
+        const SQL: &str = "SELECT 1 FROM made_links WHERE project = ? AND path = ? AND identity = ?";
+        self.query(|connection| connection.prepare_cached(SQL)?.exists((project, path, identity.cast_signed())))
     }
 
     fn packed_row<T: DeserializeOwned>(&self, sql: &str, key: &str) -> Result<Option<T>> {
-        let row =
-            self.query(|it| it.prepare_cached(sql)?.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional())?;
-        row.map(|packed| self.unpack(&packed)).transpose()
+        let select =
+            |it: &Connection| it.prepare_cached(sql)?.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional();
+        self.query(select)?.map(|packed| self.unpack(&packed)).transpose()
     }
 }

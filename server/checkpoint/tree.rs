@@ -12,9 +12,22 @@ use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Item {
-    File { hash: Hash, mode: u32 },
-    Link { hash: Hash },
-    Folder { hash: Hash, mode: u32 },
+    File {
+        hash: Hash,
+        mode: u32,
+    },
+    Link {
+        hash: Hash,
+    },
+    Folder {
+        hash: Hash,
+        mode: u32,
+    },
+    /// An ignored file that is small enough to keep. It counts as skipped unless it is asked for by name.
+    Rescue {
+        hash: Hash,
+        mode: u32,
+    },
     Skipped(Skip),
 }
 
@@ -35,9 +48,13 @@ impl Item {
         match item {
             Some(Self::File { hash, mode }) => Version::File { hash, mode },
             Some(Self::Link { hash }) => Version::Link { hash },
-            Some(Self::Skipped(_)) => Version::Unknown,
+            Some(Self::Rescue { .. } | Self::Skipped(_)) => Version::Unknown,
             Some(Self::Folder { .. }) | None => Version::Absent,
         }
+    }
+
+    fn version_if_kept(item: Option<Self>) -> Version {
+        if let Some(Self::Rescue { hash, mode }) = item { Version::File { hash, mode } } else { Self::version(item) }
     }
 
     fn subtree(item: Option<Self>) -> Option<Hash> {
@@ -54,6 +71,7 @@ impl Tree {
                 Item::File { hash, mode } => (b'f', Some((mode, hash))),
                 Item::Link { hash } => (b'l', Some((0, hash))),
                 Item::Folder { hash, mode } => (b'd', Some((mode, hash))),
+                Item::Rescue { hash, mode } => (b'r', Some((mode, hash))),
                 Item::Skipped(Skip::Ignored) => (b'i', None),
                 Item::Skipped(Skip::TooLarge) => (b't', None),
                 Item::Skipped(Skip::Unreadable) => (b'u', None),
@@ -84,6 +102,7 @@ impl Tree {
                 b'f' => content().map(|(mode, hash)| Item::File { hash, mode })?,
                 b'l' => content().map(|(_, hash)| Item::Link { hash })?,
                 b'd' => content().map(|(mode, hash)| Item::Folder { hash, mode })?,
+                b'r' => content().map(|(mode, hash)| Item::Rescue { hash, mode })?,
                 b'i' => Item::Skipped(Skip::Ignored),
                 b't' => Item::Skipped(Skip::TooLarge),
                 b'u' => Item::Skipped(Skip::Unreadable),
@@ -101,6 +120,18 @@ impl Tree {
 
 pub fn join(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// How two checkpoints differ. Each list is by path.
+#[derive(Default)]
+pub struct Comparison {
+    /// Of files and links that are ignored in neither.
+    pub changes: Vec<Change>,
+    /// Of the ignored files that are kept for rescue.
+    pub ignored: Vec<Change>,
+    /// The files and folders that are left out, and that only the first has, or only the second.
+    pub vanished: Vec<String>,
+    pub appeared: Vec<String>,
 }
 
 /// Looks up paths in one checkpoint, and reads each of its folders once.
@@ -133,6 +164,15 @@ impl TreeReader<'_> {
         self.item(path).map(Item::version)
     }
 
+    /// The same, and also that of an ignored file that is kept for rescue.
+    pub fn version_if_kept(&mut self, path: &str) -> Result<Version> {
+        self.item(path).map(Item::version_if_kept)
+    }
+
+    pub fn has_folder(&mut self, path: &str) -> Result<bool> {
+        Ok(Item::subtree(self.item(path)?).is_some())
+    }
+
     /// Those that it has.
     pub fn folders_above(&mut self, path: &str) -> Result<Folders> {
         let mut folders = Folders::new();
@@ -154,9 +194,8 @@ impl Database {
         TreeReader { database: self, root, read: Default::default() }
     }
 
-    /// The files and links that differ, by path. What is ignored on either side is not among them.
-    pub fn differences(&self, before: Hash, after: Hash) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
+    pub fn compare(&self, before: Hash, after: Hash) -> Result<Comparison> {
+        let mut found = Comparison::default();
         let mut folders = vec![(String::new(), Some(before), Some(after))];
         while let Some((folder, before, after)) = folders.pop() {
             let mut pairs = BTreeMap::<CompactString, [Option<Item>; 2]>::new();
@@ -166,26 +205,37 @@ impl Database {
                 }
             }
             for (name, pair @ [before, after]) in pairs {
-                if before == after || pair.contains(&Some(Item::Skipped(Skip::Ignored))) {
+                if before == after {
+                    continue;
+                }
+                let path = join(&folder, &name);
+                match pair {
+                    [Some(Item::Skipped(_)), None] => found.vanished.push(path.clone()),
+                    [None, Some(Item::Skipped(_))] => found.appeared.push(path.clone()),
+                    _ => {}
+                }
+                if pair.contains(&Some(Item::Skipped(Skip::Ignored))) {
                     continue;
                 }
                 let change =
-                    Change { path: join(&folder, &name), before: Item::version(before), after: Item::version(after) };
+                    Change { path, before: Item::version_if_kept(before), after: Item::version_if_kept(after) };
                 let both_known = change.before != Version::Unknown && change.after != Version::Unknown;
                 if both_known && Item::subtree(before) != Item::subtree(after) {
                     folders.push((change.path.clone(), Item::subtree(before), Item::subtree(after)));
                 }
+                let is_ignored = pair.iter().any(|item| matches!(item, Some(Item::Rescue { .. })));
                 if change.before != change.after {
-                    changes.push(change);
+                    if is_ignored { &mut found.ignored } else { &mut found.changes }.push(change);
                 }
             }
         }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(changes)
+        [&mut found.changes, &mut found.ignored].into_iter().for_each(|it| it.sort_by(|a, b| a.path.cmp(&b.path)));
+        [&mut found.vanished, &mut found.appeared].into_iter().for_each(|paths| paths.sort());
+        Ok(found)
     }
 
     /// A checkpoint like `root`, in which the file at `path`, if there is one, has other bytes.
-    pub(super) fn with_content(&self, root: Hash, path: &str, content: Hash) -> Result<Hash> {
+    pub fn with_content(&self, root: Hash, path: &str, content: Hash) -> Result<Hash> {
         let mut way = Vec::new();
         let mut item = Item::Folder { hash: root, mode: 0 };
         for name in path.split('/') {

@@ -1,28 +1,25 @@
-//! Reading and writing one path of the project. Nothing here follows a link, at the path or above it.
+//! Reading and writing one path: relative to the project, or whole for a file outside it. Nothing here follows a link, at
+//! the path or above it.
 
 use std::{
     collections::BTreeMap,
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::Weak,
 };
 
-use dashmap::DashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Project, Version};
+use super::{Hash, Inbox, Project, Version, review::Contents};
 use crate::{
     error::{Error, ErrorKind, Result},
     platform,
     text::{bom_of, without_bom},
 };
 
-/// A file is written under this name and then renamed, so that it is never there by half.
+/// A new file is written under this name and then renamed, so that it is never there by half.
 const STAGED: &str = ".pitree-restore.tmp";
-
-/// The files that the editor has saved, each with the bytes of its latest save.
-pub type Saves = Arc<DashMap<PathBuf, Vec<u8>>>;
 
 /// The files that are open in an editor. Each method may block.
 pub trait Buffers: Send + Sync {
@@ -36,10 +33,7 @@ pub trait Buffers: Send + Sync {
 
     fn save(&self, path: &Path) -> bool;
 
-    /// It fills for as long as it is held.
-    fn watch_saves(&self) -> Saves {
-        Saves::default()
-    }
+    fn report_saves_to(&self, _: Weak<Inbox>) {}
 }
 
 pub struct NoBuffers;
@@ -86,15 +80,16 @@ impl FileState {
 /// The folders that are meant to be there, with their modes.
 pub type Folders = BTreeMap<String, u32>;
 
-/// Whether a relative path may be captured and written.
+/// Whether a path may be captured and written.
 pub fn is_allowed(path: &str) -> bool {
     let is_plain = |name: &str| Path::new(name).file_name().is_some_and(|whole| whole == name);
-    path.split('/').all(|name| is_plain(name) && !name.eq_ignore_ascii_case(".git") && name != STAGED)
+    let mut names = path.split('/').skip(Path::new(path).is_absolute().into());
+    names.all(|name| is_plain(name) && !name.eq_ignore_ascii_case(".git") && name != STAGED)
 }
 
 /// The folders above a path, the outermost first.
 pub fn folders_above(path: &str) -> impl DoubleEndedIterator<Item = &str> {
-    path.match_indices('/').map(|(at, _)| &path[..at])
+    path.match_indices('/').map(|(at, _)| &path[..at]).filter(|folder| !folder.is_empty())
 }
 
 /// `None` if it cannot be read, or has grown past `limit`.
@@ -126,8 +121,36 @@ impl Project {
         self.read_state(path, buffers, |bytes| self.database.put(&bytes))
     }
 
+    /// The file as the user sees it. Nothing is stored.
+    pub fn look_at(&self, path: &str, buffers: &dyn Buffers) -> Result<(FileState, Contents)> {
+        let mut bytes = Vec::new();
+        let state = self.read_state(path, buffers, |read| {
+            bytes = read;
+            Ok(Hash::of(&bytes))
+        })?;
+        Ok((state, Contents { version: state.seen(), bytes: bytes.into() }))
+    }
+
+    /// The folders above `path` that are there now.
+    pub fn folders_of(&self, path: &str) -> Folders {
+        folders_above(path).filter_map(|folder| Some((folder.to_owned(), self.folder_mode(folder)?))).collect()
+    }
+
+    /// How the disk spells `path`, which is there. It differs only on a disk that folds case.
+    pub(super) fn spelling_on_disk(&self, path: &str) -> String {
+        let mut spelled = String::new();
+        for name in path.split_inclusive('/') {
+            let (folder, bare) = (self.root.join(&spelled), name.trim_end_matches('/'));
+            let is_also_there = |other: String| other != bare && folder.join(other).symlink_metadata().is_ok();
+            let may_fold = is_also_there(bare.to_uppercase()) || is_also_there(bare.to_lowercase());
+            let on_disk = may_fold.then(|| platform::name_on_disk(&folder, bare)).flatten();
+            spelled.extend([on_disk.as_deref().unwrap_or(bare), &name[bare.len()..]]);
+        }
+        spelled
+    }
+
     /// `take` gets the bytes on disk, and then any unsaved ones.
-    pub(super) fn read_state(
+    fn read_state(
         &self,
         path: &str,
         buffers: &dyn Buffers,
@@ -142,7 +165,7 @@ impl Project {
         }
         let on_disk = match whole.symlink_metadata() {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Version::Absent,
-            Ok(it) if it.is_dir() => Version::Absent,
+            Ok(it) if it.is_dir() || self.spelling_on_disk(path) != path => Version::Absent,
             Ok(it) if it.is_symlink() => match read_link(&whole) {
                 Some(target) => Version::Link { hash: take(target)? },
                 None => Version::Unknown,
@@ -161,7 +184,9 @@ impl Project {
         mut take: impl FnMut(Vec<u8>) -> Result<Hash>,
     ) -> Result<FileState> {
         let Some(bytes) = read_file(path, self.limits.file_bytes) else {
-            return Ok(FileState::saved(Version::Unknown));
+            // A disk that folds case may still remember a name whose file has gone under another.
+            let has_gone = File::open(path).is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound);
+            return Ok(FileState::saved(if has_gone { Version::Absent } else { Version::Unknown }));
         };
         // An editor hides the BOM. Its text of a file in another encoding says nothing about the bytes.
         let unsaved = match (str::from_utf8(&bytes), buffers.text(path)) {
@@ -172,7 +197,16 @@ impl Project {
         Ok(FileState { on_disk: Version::File { hash: take(bytes)?, mode }, unsaved: unsaved.map(take).transpose()? })
     }
 
-    /// Makes `path` be `version` on disk, whole or not at all.
+    /// A file is more than its bytes: it has an owner, attributes and perhaps other names. But a name that a step has
+    /// added to another file must not be written through.
+    pub(super) fn can_write_in_place(&self, path: &str) -> Result<bool> {
+        let file = self.root.join(path).symlink_metadata().ok().filter(|file| file.is_file());
+        let Some(file) = file.filter(|_| self.obstacle_above(path).is_none()) else { return Ok(false) };
+        let identity = platform::last_change(&file).1;
+        Ok(!platform::has_other_names(&file) || !self.database.is_made_link(&self.name(), path, identity)?)
+    }
+
+    /// Makes `path` be `version` on disk.
     pub(super) fn write(&self, path: &str, version: Version, folders: &Folders) -> Result<()> {
         let whole = self.root.join(path);
         let failed = Error::io("restore", &whole);
@@ -181,9 +215,21 @@ impl Project {
         }
         let Some(hash) = version.hash() else { return fs::remove_file(&whole).map_err(failed) };
         let bytes = self.database.get(hash)?;
-        for folder in folders_above(path).filter(|folder| !self.root.join(folder).exists()) {
+        // One that is read-only, or a program that is running, can only be replaced.
+        if let Version::File { mode, .. } = version
+            && self.can_write_in_place(path)?
+            && let Ok(mut file) = File::options().write(true).open(&whole)
+        {
+            file.write_all(&bytes).and_then(|()| file.set_len(bytes.len() as u64)).map_err(failed)?;
+            let has_mode = file.metadata().is_ok_and(|it| platform::mode_of(&it) == mode);
+            return if has_mode { Ok(()) } else { platform::set_mode(&whole, mode).map_err(failed) };
+        }
+        for folder in folders_above(path) {
             let made = self.root.join(folder);
-            fs::create_dir(&made).map_err(failed)?;
+            match fs::create_dir(&made) {
+                Err(_) if made.is_dir() => continue,
+                result => result.map_err(failed)?,
+            }
             // Its owner must still be able to put files in it.
             folders.get(folder).map_or(Ok(()), |mode| platform::set_mode(&made, mode | 0o700)).map_err(failed)?;
         }

@@ -190,12 +190,22 @@ pub enum Command {
     },
     /// Bring the project's files to an entry, and keep your own edits
     Restore(RestoreArguments),
+    /// Take one turn's changes out of the files, and leave those of later turns
+    Revert(TurnArguments),
+    /// Put the changes of one turn, as of another branch, into the files
+    Apply(TurnArguments),
     /// List the changes that are neither kept nor undone
     Pending,
     /// Keep a turn's pending changes
     Keep(ReviewArguments),
     /// Take a turn's pending changes back
-    Undo(ReviewArguments),
+    Undo {
+        #[command(flatten)]
+        review: ReviewArguments,
+        /// Also take back what someone else may have changed
+        #[arg(long)]
+        yes: bool,
+    },
     /// Make the changes of the last undo again
     Redo,
     /// List the commands that are always allowed in this folder
@@ -278,16 +288,35 @@ pub struct RestoreArguments {
     pub entry: Option<String>,
     /// Only these files and folders
     pub paths: Vec<String>,
-    /// Take the session's last restore back
+    /// Take the session's last restore, revert or apply back
     #[arg(long, conflicts_with = "entry")]
     undo: bool,
+    /// Make all files as they were there, whoever has changed them
+    #[arg(long, conflicts_with = "undo")]
+    pub exact: bool,
+    #[command(flatten)]
+    pub how: WritingArguments,
+}
+
+#[derive(Args)]
+pub struct TurnArguments {
+    /// Any entry of the turn
+    pub entry: String,
+    /// Only these files and folders
+    pub paths: Vec<String>,
+    #[command(flatten)]
+    pub how: WritingArguments,
+}
+
+#[derive(Args)]
+pub struct WritingArguments {
     /// Only show what would change
     #[arg(long)]
     pub dry_run: bool,
     /// What to do with edits of yours that cannot be merged [default: write nothing]
     #[arg(long)]
     pub conflicts: Option<Conflicts>,
-    /// Do not ask about a checkpoint from another folder
+    /// Do not ask about a checkpoint from another folder, or about what someone else may have changed
     #[arg(long)]
     pub yes: bool,
 }

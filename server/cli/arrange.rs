@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 
-use super::{Shell, files::file_lines};
+use super::{Shell, files::files_and_outcome};
 use crate::{
     api::*,
     error::{ErrorKind, Result},
@@ -98,7 +98,7 @@ fn path_line(info: &Info) -> String {
 
 fn moved(moved: &Moved) -> String {
     let place = moved.leaf_id.as_ref().map_or("the start".into(), |leaf| one_line(leaf.to_string().chars(), 200));
-    let files = moved.restored.as_ref().map(|restored| file_lines(&restored.files)).unwrap_or_default();
+    let files = moved.restored.as_ref().map(files_and_outcome).unwrap_or_default();
     let prompt = moved.editor_text.as_ref().map(|text| format!("The prompt that came next:\n{}\n", printable(text)));
     format!("The conversation is at {place}.\n{files}{}", prompt.unwrap_or_default())
 }

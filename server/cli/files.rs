@@ -4,25 +4,39 @@ use serde_json::json;
 
 use super::{
     Done, Shell,
-    args::{RestoreArguments, ReviewArguments},
+    args::{RestoreArguments, ReviewArguments, TurnArguments},
 };
 use crate::{
     api::*,
     checkpoint::patch::{FileChange, FileStatus},
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     text::{counted, one_line, printable, short_count},
 };
 
-pub(super) fn file_lines(files: &[FileChange]) -> String {
+fn file_lines(files: &[FileChange]) -> String {
     let line = |file: &FileChange| {
         let status = match file.status {
             FileStatus::Added => 'A',
             FileStatus::Modified => 'M',
             FileStatus::Deleted => 'D',
         };
-        format!("{status} {}  +{} -{}\n", one_line(file.path.chars(), 1000), file.added, file.removed)
+        let shared = if file.shared == Some(true) { "  shared" } else { "" };
+        format!("{status} {}  +{} -{}{shared}\n", one_line(file.path.chars(), 1000), file.added, file.removed)
     };
     files.iter().map(line).collect()
+}
+
+pub(super) fn files_and_outcome(restored: &Restored) -> String {
+    let hint =
+        if restored.differing.is_empty() { "" } else { "`pitree restore ID --exact` takes those that differ too.\n" };
+    format!("{}{}\n{hint}", file_lines(&restored.files), printable(&restored.message))
+}
+
+/// The command that does what an error's remedy offers.
+fn with_revert_hint(error: Error) -> Error {
+    let turn = error.remedy.as_ref().and_then(|remedy| remedy.params["entryId"].as_str());
+    let hint = turn.map(|turn| format!(" Run `pitree revert {turn}`.")).unwrap_or_default();
+    Error { message: format!("{error}{hint}"), ..error }
 }
 
 impl Shell {
@@ -50,19 +64,31 @@ impl Shell {
     }
 
     pub(super) async fn restore(&self, arguments: RestoreArguments) -> Result<String> {
-        let RestoreArguments { entry, paths, dry_run, conflicts, .. } = arguments;
-        let (session, dry_run) = (self.session().await?.session, Some(dry_run));
-        let restored = match entry {
-            None => self.request().undo_restore(UndoRestoreParams { session, conflicts, dry_run }).await,
-            Some(entry) => {
-                let paths = (!paths.is_empty()).then(|| paths.into_iter().map(|path| self.absolute(path)).collect());
-                self.request()
-                    .restore(RestoreParams { session, entry_id: entry.as_str().into(), paths, dry_run, conflicts })
-                    .await
-            }
+        let RestoreArguments { entry, paths, exact, how, .. } = arguments;
+        let Some(entry) = entry else {
+            let (session, dry_run) = (self.session().await?.session, Some(how.dry_run));
+            let params = UndoRestoreParams { session, conflicts: how.conflicts, dry_run };
+            return self.show_restored(self.request().undo_restore(params).await);
         };
+        let TurnParams { session, entry_id, paths, dry_run, conflicts } =
+            self.turn_params(TurnArguments { entry, paths, how }).await?;
+        let params = RestoreParams { session, entry_id, paths, dry_run, conflicts, exact: Some(exact) };
+        self.show_restored(self.request().restore(params).await)
+    }
+
+    pub(super) async fn turn_params(&self, TurnArguments { entry, paths, how }: TurnArguments) -> Result<TurnParams> {
+        Ok(TurnParams {
+            session: self.session().await?.session,
+            entry_id: entry.as_str().into(),
+            paths: (!paths.is_empty()).then(|| paths.into_iter().map(|path| self.absolute(path)).collect()),
+            dry_run: Some(how.dry_run),
+            conflicts: how.conflicts,
+        })
+    }
+
+    pub(super) fn show_restored(&self, restored: Result<Restored>) -> Result<String> {
         let restored = restored.map_err(|error| self.with_flag_hint(error))?;
-        Ok(self.show(&restored, |it| format!("{}{}\n", file_lines(&it.files), printable(&it.message))))
+        Ok(self.show(&restored, files_and_outcome))
     }
 
     pub(super) async fn pending(&self) -> Result<String> {
@@ -87,7 +113,7 @@ impl Shell {
             all: Some(all),
             ..ReviewParams::default()
         };
-        Ok(self.show_reviewed(&self.request().review(params).await?))
+        Ok(self.show_reviewed(&self.request().review(params).await.map_err(with_revert_hint)?))
     }
 
     pub(super) fn show_reviewed(&self, reviewed: &Reviewed) -> String {
@@ -100,8 +126,9 @@ impl Shell {
         }
         Ok(self.show(&self.request().prune().await?, |it| {
             let [before, after] = [it.bytes_before, it.bytes_after].map(short_count);
+            let warning = it.warning().map(|text| format!("{}\n", printable(&text))).unwrap_or_default();
             format!(
-                "Pruned {}. The store had {before}B, and has {after}B.\n",
+                "Pruned {}. The store had {before}B, and has {after}B.\n{warning}",
                 counted(it.checkpoints, "checkpoint", "checkpoints")
             )
         }))

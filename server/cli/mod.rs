@@ -86,8 +86,9 @@ struct Shell {
 async fn start(arguments: Arguments) -> Result<Done> {
     let env = Environment::capture(Options { approvals: Some(false), ..arguments.options() })?;
     let agreed = match &arguments.command {
-        Some(Command::Share { yes }) => *yes,
-        Some(Command::Restore(restore)) => restore.yes,
+        Some(Command::Share { yes } | Command::Undo { yes, .. }) => *yes,
+        Some(Command::Restore(restore)) => restore.how.yes,
+        Some(Command::Revert(turn) | Command::Apply(turn)) => turn.how.yes,
         Some(Command::Arrange(Arrange::Goto { yes, .. })) => *yes,
         // It holds locks until Pi's run ends, so a signal must end it at once.
         Some(Command::PiExtension { record: true, .. }) => {
@@ -225,7 +226,9 @@ impl Shell {
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,
-            Command::Undo(arguments) => self.review(arguments, true).await?,
+            Command::Undo { review, .. } => self.review(review, true).await?,
+            Command::Revert(turn) => self.show_restored(self.request().revert(self.turn_params(turn).await?).await)?,
+            Command::Apply(turn) => self.show_restored(self.request().apply(self.turn_params(turn).await?).await)?,
             Command::Redo => self.show_reviewed(&self.request().redo(handle().await?).await?),
             Command::Approvals { remove } => {
                 let approvals = self.request().approvals(ApprovalsParams { root: None, remove }).await?;

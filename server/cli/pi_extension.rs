@@ -15,7 +15,7 @@ use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
     session::{EntryId, calls::ToolKind},
-    store::{SessionFile, write_atomically},
+    store::{SessionFile, folder::real, write_atomically},
     timeline::{self, Call, Recorder},
 };
 
@@ -117,7 +117,7 @@ impl TerminalRun {
             self.recorder = None;
             T::default()
         });
-        self.warnings.extend(self.recorder.as_mut().and_then(|recorder| recorder.warning.take()));
+        self.warnings.extend(self.recorder.iter_mut().flat_map(|recorder| recorder.warnings.drain(..)));
         result
     }
 
@@ -135,7 +135,6 @@ impl TerminalRun {
         let session = self.file.as_ref().map(SessionFile::session);
         if matches!(moment, Moment::Prompt) && self.config.takes_checkpoints() {
             let project = timeline::any_project(&self.config, &Store::new(&self.config.env.data_folder()))?;
-            self.warnings.extend(project.recover()?);
             return Ok(self
                 .recorder
                 .insert(Recorder::begin(project, Arc::new(NoBuffers), session.as_deref(), leaf_id)?)
@@ -147,7 +146,7 @@ impl TerminalRun {
                 let path = path.as_ref().filter(|_| ToolKind::of(name).writes_its_file());
                 let call = Call {
                     id: id.clone(),
-                    file: path.map(|it| self.config.tool_path(it)),
+                    file: path.map(|it| real(&self.config.path_for_pi(it, ToolKind::of(name)))),
                     step_has_begun: *step_has_begun,
                 };
                 recorder.before_call(call, &Progress::default())?;
@@ -158,7 +157,9 @@ impl TerminalRun {
         if let (Some(session), Some(file)) = (session, &self.file) {
             recorder.attach(&session, file.path.as_deref(), leaf_id.as_ref())?;
         }
-        self.recorder.take_if(|_| matches!(moment, Moment::RunEnd)).map_or(Ok(()), Recorder::finish)?;
+        if let Some(recorder) = self.recorder.take_if(|_| matches!(moment, Moment::RunEnd)) {
+            self.warnings.extend(recorder.finish()?);
+        }
         Ok(None)
     }
 }

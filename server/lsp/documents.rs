@@ -2,22 +2,24 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Weak,
     time::Duration,
 };
 
 use dashmap::DashMap;
 use lsp_types::{Position, Range, TextEdit, Url};
+use parking_lot::Mutex;
 use similar::DiffTag;
 use tokio::sync::Notify;
 
-use crate::{agent::Buffer, checkpoint::Saves, session::transcript::line_diff, store::folder::real, text::without_bom};
+use crate::{agent::Buffer, checkpoint::Inbox, session::transcript::line_diff, store::folder::real, text::without_bom};
 
 #[derive(Default)]
 pub struct Documents {
     open: DashMap<PathBuf, Document>,
     changed: Notify,
-    watches: Mutex<Vec<Saves>>,
+    /// Those that are told of saves.
+    steps: Mutex<Vec<Weak<Inbox>>>,
 }
 
 struct Document {
@@ -71,21 +73,17 @@ impl Documents {
     pub fn note_save(&self, uri: &Url) {
         self.set_modified(uri, None, false);
         let Some(path) = path_of(uri).filter(|path| path.is_file()) else { return };
-        for saves in self.held_watches().iter() {
-            std::fs::read(&path).ok().map(|bytes| saves.insert(path.clone(), bytes));
+        for step in self.steps.lock().iter().filter_map(Weak::upgrade) {
+            if let Err(cause) = step.note_save(&path) {
+                tracing::warn!(kind = ?cause.kind(), "a save was not told apart from a step's changes");
+            }
         }
     }
 
-    pub fn watch_saves(&self) -> Saves {
-        let saves = Saves::default();
-        self.held_watches().push(saves.clone());
-        saves
-    }
-
-    fn held_watches(&self) -> MutexGuard<'_, Vec<Saves>> {
-        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
-        watches.retain(|saves| Arc::strong_count(saves) > 1);
-        watches
+    pub fn report_saves_to(&self, step: Weak<Inbox>) {
+        let mut steps = self.steps.lock();
+        steps.retain(|step| step.strong_count() > 0);
+        steps.push(step);
     }
 
     pub fn close(&self, uri: &Url) {

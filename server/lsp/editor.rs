@@ -21,7 +21,7 @@ use super::{
 use crate::{
     agent::{Buffer, Host, Question, QuestionKind, RunId, Save},
     api::{Drafts, EventParams, InputParams},
-    checkpoint::Saves,
+    checkpoint::Inbox,
     workspace::Workspace,
 };
 
@@ -118,8 +118,8 @@ impl Host for Editor {
         self.documents.unsaved()
     }
 
-    fn watch_saves(&self) -> Saves {
-        self.documents.watch_saves()
+    fn report_saves_to(&self, step: Weak<Inbox>) {
+        self.documents.report_saves_to(step);
     }
 
     async fn edit(&self, path: &Path, seen: &Buffer, text: &str) -> bool {

@@ -54,7 +54,7 @@ impl ToolKind {
 }
 
 /// The one spelling of a file: relative to the project, with `/`, if it is inside, and otherwise whole. It is worked
-/// out from the text alone, since the session may come from another day or machine.
+/// out from the text where that can be, since the session may come from another day or machine.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProjectPath(Box<str>);
 
@@ -68,7 +68,7 @@ impl ProjectPath {
         if given.split('/').all(is_plain) {
             return Self(given.into());
         }
-        let path = as_pi_reads(given);
+        let path = likely_reading(given, project);
         let path = match path.strip_prefix("~") {
             // The home folder is not recorded, but it is above the project if the path leads into that.
             Ok(rest) => {
@@ -91,11 +91,17 @@ impl ProjectPath {
     }
 }
 
-/// Pi's tools drop a leading `@`, even out odd spaces, and take `file:` URLs.
-pub fn as_pi_reads(given: &str) -> PathBuf {
-    let given = given.strip_prefix('@').unwrap_or(given).replace(is_odd_space, " ");
-    let from_url = || url::Url::parse(&given).ok()?.to_file_path().ok();
-    given.starts_with("file://").then(from_url).flatten().unwrap_or_else(|| given.as_str().into())
+/// Pi's tools take `file:` URLs.
+pub fn from_url(given: &str) -> PathBuf {
+    let from_url = || url::Url::parse(given).ok()?.to_file_path().ok();
+    given.starts_with("file://").then(from_url).flatten().unwrap_or_else(|| given.into())
+}
+
+/// A leading `@` and odd spaces may be the file's own, or a model's slip that the tool forgave.
+fn likely_reading(given: &str, project: &Path) -> PathBuf {
+    let (literal, plain) =
+        (from_url(given), from_url(&given.strip_prefix('@').unwrap_or(given).replace(is_odd_space, " ")));
+    if literal != plain && !project.join(&literal).exists() && project.join(&plain).exists() { plain } else { literal }
 }
 
 /// Resolves `.` and `..` by the text, as Pi does, and not by where links lead.
@@ -141,11 +147,9 @@ mod tests {
         let spellings = [
             "src/x.py",
             "./src//x.py",
-            "@src/x.py",
             "lib/../src/x.py",
             "../my app/src/x.py",
             "/home/me/my app/src/x.py",
-            "/home/me/my\u{a0}app/src/x.py",
             "file:///home/me/my%20app/src/x.py",
             "~/my app/src/x.py",
         ];
@@ -154,5 +158,13 @@ mod tests {
         }
         assert_eq!(spell("../my app 2/x.py"), "/home/me/my app 2/x.py");
         assert_eq!(spell("~/.bashrc"), "~/.bashrc");
+    }
+
+    #[test]
+    fn a_leading_at_sign_is_part_of_the_name_unless_only_the_file_without_it_is_there() {
+        let project = tempfile::tempdir().unwrap();
+        let _file = tempfile::Builder::new().prefix("a b").rand_bytes(0).tempfile_in(&project).unwrap();
+        let spell = |given| ProjectPath::new(given, project.path()).0.into_string();
+        assert_eq!([spell("@types/g.d.ts"), spell("@a\u{a0}b")], ["@types/g.d.ts", "a b"]);
     }
 }

@@ -32,6 +32,8 @@ pub struct TurnSummary {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+    /// Why it has no checkpoint, so that its files cannot be restored.
+    pub no_checkpoint: Option<String>,
     /// `14:03`, in local time.
     pub clock: String,
     /// `Thu 20 Nov 2025`, unless the turn before it in the list has the same.
@@ -190,6 +192,7 @@ impl<'a> Turns<'a> {
             files: 0,
             added: 0,
             removed: 0,
+            no_checkpoint: None,
             clock: time::clock(session[head].time),
             day: Some(time::day(session[head].time)),
         });

@@ -1,14 +1,14 @@
 //! The files at an entry, and how two sets of files differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::{Timeline, no_checkpoint, recorded_edits};
+use super::{Timeline, listed, recorded_edits};
 use crate::{
     checkpoint::{
         Change, TreeReader, Version,
-        patch::{Content, FileDiff},
+        patch::{Content, FileChange, FileDiff},
     },
     error::Result,
     session::{Ix, Kind},
@@ -23,6 +23,16 @@ pub struct Differences {
     pub whole_files: bool,
     /// What is missing from them.
     pub note: Option<String>,
+    /// The files that someone else may have changed.
+    pub shared: BTreeSet<String>,
+}
+
+impl Differences {
+    pub fn summaries(&self) -> Vec<FileChange> {
+        let summary =
+            |file: &FileDiff| FileChange { shared: self.shared.contains(&file.path).then_some(true), ..file.summary() };
+        self.files.iter().map(summary).collect()
+    }
 }
 
 /// The files at one entry.
@@ -68,28 +78,19 @@ impl<'a> Timeline<'a> {
 
     /// `None` if the file was not there.
     pub fn file_at(&self, entry: Ix, path: &str) -> Result<Option<Content>> {
-        self.tree_at(Some(entry))?.ok_or_else(no_checkpoint)?;
+        self.tree_at(Some(entry))?.ok_or_else(|| self.no_checkpoint(entry))?;
         self.database().content(path, self.files_at(Some(entry))?.version(path)?)
     }
 
     /// What a turn changed. Hand edits between its steps are left out where they can be.
     pub fn turn_differences(&self, turn: &[Ix], only: Option<&str>) -> Result<Differences> {
         let steps: Vec<Ix> = turn.iter().copied().filter(|&entry| self.session[entry].kind != Kind::User).collect();
-        let mut overlapped = false;
         for &entry in turn.iter().filter(|&&entry| self.session[entry].kind == Kind::User || self.is_step(entry)) {
-            match self.checkpoint(entry)? {
-                Some(checkpoint) if checkpoint.tree.is_some() => overlapped |= checkpoint.overlapped,
-                _ => return recorded_edits::of_turn(self.session, turn, only),
+            if self.checkpoint(entry)?.is_none_or(|checkpoint| checkpoint.tree.is_none()) {
+                return recorded_edits::of_turn(self.session, turn, only);
             }
         }
-        let mut by_path = BTreeMap::<String, Vec<Change>>::new();
-        for change in self.changes_along(&steps)? {
-            by_path.entry(change.path.clone()).or_default().push(change);
-        }
-        if overlapped {
-            let edited = self.session.changed_files(turn);
-            by_path.retain(|path, _| edited.contains(path));
-        }
+        let by_path = self.changes_by_path(&steps)?;
         let mut changes = Vec::new();
         for (path, steps) in by_path.into_iter().filter(|(path, _)| only.is_none_or(|only| only == path)) {
             let (Some(first), Some(last)) = (steps.first(), steps.last()) else { continue };
@@ -97,19 +98,23 @@ impl<'a> Timeline<'a> {
             changes.push(Change { path, before, after: last.after });
         }
         let mut differences = self.differences_of(changes)?;
-        if overlapped {
-            let note = "Another session ran in this folder at the same time, so only this turn's edits are shown, \
-                        and not what its commands changed.";
-            differences = Differences { exact: false, note: Some(note.into()), ..differences };
-        }
+        differences.shared = self.notes_of(&steps)?.shared.into_iter().collect();
+        let shared = listed(&differences.shared).map(|names| format!("Someone else may have changed these: {names}."));
+        let unknown = self.describe_unknown(&steps)?.map(|_| "What its commands changed was not recorded.".to_owned());
+        differences.exact = shared.is_none() && unknown.is_none();
+        let notes = [differences.note.take(), shared, unknown, self.describe_ignored(&steps)?];
+        differences.note = notes.into_iter().flatten().reduce(|all, next| format!("{all} {next}"));
         Ok(differences)
     }
 
-    /// What the checkpoint of one step shows that it changed, and no other session.
+    /// What the checkpoint of one step shows that it changed, and nobody else.
     pub fn step_differences(&self, entry: Ix) -> Result<Vec<FileDiff>> {
         let checkpoint = if self.is_step(entry) { self.checkpoint(entry)? } else { None };
-        let changes = checkpoint.filter(|it| !it.overlapped).map(|it| it.changes.clone());
-        Ok(self.differences_of(changes.unwrap_or_default())?.files)
+        let Some(checkpoint) = checkpoint.filter(|it| it.tree.is_some()) else { return Ok(Vec::new()) };
+        let shared = BTreeSet::from_iter(&checkpoint.notes.shared);
+        Ok(self
+            .differences_of(checkpoint.changes.iter().filter(|it| !shared.contains(&it.path)).cloned().collect())?
+            .files)
     }
 
     /// From the files at `base` to those at `entry`, whoever changed them.
@@ -117,7 +122,7 @@ impl<'a> Timeline<'a> {
         let (Some(before), Some(after)) = (self.tree_at(Some(base))?, self.tree_at(Some(entry))?) else {
             return recorded_edits::between(self.session, base, entry, only);
         };
-        let in_trees = self.database().differences(before, after)?;
+        let in_trees = self.database().compare(before, after)?.changes;
         let mut changes: BTreeMap<_, _> = in_trees.into_iter().map(|change| (change.path.clone(), change)).collect();
         // Those that are ignored, and that a turn edited.
         let mut at_base = self.files_at(Some(base))?;
@@ -140,6 +145,7 @@ impl<'a> Timeline<'a> {
             files: known.into_iter().map(|change| self.database().file_diff(change)).collect::<Result<_>>()?,
             exact: true,
             whole_files: true,
+            shared: BTreeSet::new(),
             note: (!skipped.is_empty())
                 .then(|| format!("Too large or unreadable, and so not shown: {}.", some_of(&skipped))),
         })

@@ -2,35 +2,39 @@
 //! entry's files to another's. It knows no editor and no model.
 
 mod changes;
+mod left_out;
 mod place;
 pub mod recorded_edits;
 mod recorder;
 mod restore;
 mod review;
+mod run_record;
+mod step;
 #[cfg(test)]
 mod tests;
+mod to_entry;
+mod undo;
+mod upkeep;
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, HashSet},
-    path::Path,
-    rc::Rc,
-};
+use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
 
 pub use changes::Differences;
 use foldhash::HashMap;
+pub use left_out::{never_recorded, no_checkpoint};
 pub use recorder::{Call, Recorder, StepChanges};
-pub use restore::{Prepared, RestoreRequest, Restored};
-pub use review::{Reviewed, ReviewedFile, Rewritten, Scope};
+pub use restore::{Goal, Prepared, RestoreRequest, Restored};
+pub use review::{Reviewed, ReviewedFile, Scope};
+pub use run_record::recover;
+pub use undo::Rewritten;
+pub use upkeep::{prune, prune_if_over_limit, release};
 
 use crate::{
-    checkpoint::{
-        Change, Checkpoint, Database, Hash, Key, NoBuffers, Project, Pruned, Route, Store, Version, check_root,
-    },
+    checkpoint::{Change, Checkpoint, Database, Hash, Key, Notes, Project, Route, Store, Version, check_root},
     config::Config,
-    error::{Error, ErrorKind, Result},
+    error::Result,
     session::{Flavor, Ix, Kind, Session},
-    store::{SessionFile, folder::real},
+    store::folder::real,
+    text::some_of,
 };
 
 /// The `customType` of the message that tells the model which files are not as it left them.
@@ -58,6 +62,7 @@ pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
         root: real(&config.cwd),
         database: store.database()?,
         limits: config.checkpoint_limits(),
+        takes_checkpoints: config.takes_checkpoints(),
         own_folders: [&config.env.data_folder(), &storage.cache, &storage.base].map(|folder| real(folder)).into(),
         session_folder: storage.home(),
         home: real(&config.env.home()),
@@ -65,39 +70,10 @@ pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
     })
 }
 
-pub fn no_checkpoint() -> Error {
-    ErrorKind::NoCheckpoint.because(
-        "That entry has no checkpoint: its turn was made without them, or it was pruned. \
-         For turns in terminal Pi, run `pitree pi-extension --install`.",
-    )
-}
-
-/// While a session runs that is left to the last run that ends.
-pub fn prune_if_over_limit(project: &Project) -> Result<()> {
-    if project.database.size()? <= project.limits.disk_bytes {
-        return Ok(());
-    }
-    match prune(project) {
-        Err(error) if error.kind == ErrorKind::Busy => Ok(()),
-        result => result.map(drop),
-    }
-}
-
-/// Labels are in the session files, so those are read to learn which checkpoints go last. What was committed is
-/// noticed on the way, and is then no longer held for review.
-pub fn prune(project: &Project) -> Result<Pruned> {
-    let mut labelled = HashSet::new();
-    for path in project.database.session_files()? {
-        let Ok(file) = SessionFile::open(Path::new(&path)) else { continue };
-        let session = file.session();
-        let own_project = Project { root: real(&session.header.cwd), ..project.clone() };
-        let timeline = Timeline::new(&own_project, &session, None);
-        timeline.files_under_review(None, &NoBuffers)?;
-        for &entry in session.labels.keys() {
-            labelled.extend(timeline.source(entry)?.map(|(source, _)| timeline.key(source)));
-        }
-    }
-    project.database.prune(project.limits.disk_bytes, &labelled)
+/// For a message. `None` if there are none.
+fn listed<'a>(paths: impl IntoIterator<Item = &'a String>) -> Option<String> {
+    let paths: Vec<&str> = paths.into_iter().map(String::as_str).collect();
+    (!paths.is_empty()).then(|| some_of(&paths))
 }
 
 impl<'a> Timeline<'a> {
@@ -136,9 +112,31 @@ impl<'a> Timeline<'a> {
         if let Some(known) = self.read.borrow().get(&entry) {
             return Ok(known.clone());
         }
-        let checkpoint = self.database().checkpoint(&self.project.name(), &self.key(entry))?.map(Rc::new);
+        let mut checkpoint = self.database().checkpoint(&self.project.name(), &self.key(entry))?;
+        if checkpoint.is_none() && self.session[entry].kind == Kind::ToolResult {
+            checkpoint = self.of_late_result(entry)?;
+        }
+        let checkpoint = checkpoint.map(Rc::new);
         self.read.borrow_mut().insert(entry, checkpoint.clone());
         Ok(checkpoint)
+    }
+
+    /// A result that was written after its run had died. An entry before it has its step's changes.
+    fn of_late_result(&self, result: Ix) -> Result<Option<Checkpoint>> {
+        let Some(call) = self.session.call_of(result) else { return Ok(None) };
+        for entry in self.session.ancestry(self.session[result].parent).take_while(|&entry| entry >= call.caller) {
+            let known = self.read.borrow().get(&entry).cloned();
+            let stored =
+                || self.database().checkpoint(&self.project.name(), &self.key(entry)).map(|it| it.map(Rc::new));
+            if let Some(earlier) = known.map_or_else(stored, Ok)? {
+                let notes = Notes { is_cut_short: true, failure: earlier.notes.failure.clone(), ..Notes::default() };
+                return Ok(earlier
+                    .notes
+                    .is_cut_short
+                    .then(|| Checkpoint { notes, ..Checkpoint::of(self.project, earlier.tree) }));
+            }
+        }
+        Ok(None)
     }
 
     /// The nearest entry up from `entry` that has a checkpoint, unless the files may have changed in between.
@@ -161,7 +159,7 @@ impl<'a> Timeline<'a> {
 
     /// Of a step without a checkpoint, only the name of an edited file is known.
     fn changes_of(&self, entry: Ix) -> Result<Vec<Change>> {
-        if let Some(checkpoint) = self.checkpoint(entry)? {
+        if let Some(checkpoint) = self.checkpoint(entry)?.filter(|it| !it.is_incomplete || !it.changes.is_empty()) {
             return Ok(checkpoint.changes.clone());
         }
         let edit = self.session.call_of(entry).filter(|call| call.kind.writes_its_file() && self.is_step(entry));
@@ -171,6 +169,14 @@ impl<'a> Timeline<'a> {
 
     fn changes_along(&self, entries: &[Ix]) -> Result<Vec<Change>> {
         Ok(entries.iter().map(|&entry| self.changes_of(entry)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn changes_by_path(&self, entries: &[Ix]) -> Result<BTreeMap<String, Vec<Change>>> {
+        let mut by_path = BTreeMap::<String, Vec<Change>>::new();
+        for change in self.changes_along(entries)?.into_iter().filter(|it| Path::new(&it.path).is_relative()) {
+            by_path.entry(change.path.clone()).or_default().push(change);
+        }
+        Ok(by_path)
     }
 
     /// Each file that turns changed between two entries. `exceptions` are changes on top of `from`.

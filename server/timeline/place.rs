@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Timeline;
 use crate::{
-    checkpoint::{Change, FilesPlace, Version},
+    checkpoint::{Change, FilesPlace, Update, Version},
     error::Result,
     session::{Ix, Session},
     store::SessionFile,
@@ -51,7 +51,9 @@ impl Timeline<'_> {
     /// A turn that was made without checkpoints has moved the files all the same.
     fn brought_up_to_date(&self, place: FilesPlace) -> FilesPlace {
         let mut later = self.session.all().rev().take_while(|entry| entry.at() >= place.entries);
-        match later.find(|&entry| self.is_step(entry)) {
+        let is_accounted_for =
+            |entry| self.checkpoint(entry).is_ok_and(|it| it.is_some_and(|it| it.notes.is_cut_short));
+        match later.find(|&entry| self.is_step(entry) && !is_accounted_for(entry)) {
             Some(step) => self.place_at(Some(step)),
             None => FilesPlace { entries: self.session.nodes.len(), ..place },
         }
@@ -76,7 +78,6 @@ impl Timeline<'_> {
         let shared = parent.session.ancestry(entry).find(|&entry| self.find(&parent.key(entry)).is_some());
         Ok(FilesPlace {
             exceptions: parent.changes_to(&place, shared)?,
-            needs_note: place.needs_note,
             ..self.place_at(shared.and_then(|entry| self.find(&parent.key(entry))))
         })
     }
@@ -87,15 +88,17 @@ impl Timeline<'_> {
             return Ok(());
         }
         let parent = Timeline::new(self.project, parent, None);
-        let copy = &self.session.header.id;
+        let (copy, mut update) = (&self.session.header.id, Update::default());
         if parent.session.header.cwd == self.session.header.cwd
             && let Some(mut restore) = self.database().last_restore(&parent.session.header.id)?
         {
             restore.place_before = self.inherited(&parent, restore.place_before)?;
             restore.place_after = self.inherited(&parent, restore.place_after)?;
-            self.database().add_finished_restore(copy, &self.project.name(), &restore)?;
+            update.add_restore(copy, self.project, &restore)?;
         }
-        self.database().set_place(copy, &self.inherited(&parent, parent.place()?)?)
+        update.set_place(copy, &self.inherited(&parent, parent.place()?)?)?;
+        self.database().commit(update)?;
+        self.follow_move()
     }
 
     /// What turns have changed from the files at `leaf` to those at `place`.

@@ -62,7 +62,7 @@ fn pieces(session: &Session, entries: &[Ix], only: Option<&str>) -> Result<BTree
 
 fn inexact(files: Vec<FileDiff>) -> Differences {
     let note = "There are no checkpoints for this, so these are only the pieces that its edits name.";
-    Differences { files, exact: false, whole_files: false, note: Some(note.into()) }
+    Differences { files, exact: false, whole_files: false, note: Some(note.into()), shared: Default::default() }
 }
 
 pub fn of_turn(session: &Session, turn: &[Ix], only: Option<&str>) -> Result<Differences> {

@@ -1,26 +1,40 @@
-//! Bringing the files to an entry, and taking that back.
+//! Bringing the files to an entry, taking one turn out of them or putting it in, and taking any of that back.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use macro_rules_attribute::apply;
 
-use super::{Timeline, no_checkpoint, place::condensed};
+use super::{Timeline, listed, place::condensed};
 use crate::{
     checkpoint::{
-        Buffers, Change, Conflicts, FilesPlace, Plan, Progress, Restore, Route, Version, Writer, patch::FileChange,
+        Buffers, Change, Conflicts, Exclusion, FilesPlace, Left, Plan, Planner, Progress, Restore, Update, Version,
+        Writer, patch::FileChange,
     },
     error::{Detail, ErrorKind, Result},
-    session::Ix,
-    text::{counted, some_of},
+    session::{EntryId, Ix, Kind},
+    text::counted,
 };
 
-#[derive(Default, Clone)]
+#[derive(Clone)]
+pub enum Goal {
+    /// The files at an entry, with the user's edits.
+    Entry(EntryId),
+    /// The same, whoever has changed them.
+    Exactly(EntryId),
+    Revert(EntryId),
+    Apply(EntryId),
+    /// The session's last one of the others, taken back.
+    Undo,
+}
+
+#[derive(Clone)]
 pub struct RestoreRequest {
+    pub goal: Goal,
     /// Files or folders, relative to the project. `None` is all.
     pub paths: Option<Vec<String>>,
     pub conflicts: Option<Conflicts>,
-    /// The conversation goes to the same entry.
-    pub with_conversation: bool,
+    /// The user does not want changes taken back that someone else may have made.
+    pub leaves_shared: bool,
 }
 
 #[apply(wire)]
@@ -29,208 +43,277 @@ pub struct Restored {
     pub files: Vec<FileChange>,
     /// The files whose hand edits cannot be merged.
     pub conflicts: Vec<String>,
-    /// Left alone, because they are too large, unreadable or pruned, or it is not known what they were.
+    /// Left alone, for the reasons that `message` gives.
     pub skipped: Vec<String>,
+    /// The files that differ from the entry's afterwards, and that a restore with `exact` would write.
+    pub differing: Vec<String>,
+    /// The ignored files that are not as at the entry, and that a restore of their `paths` would bring back.
+    pub ignored: Vec<String>,
     /// What was done and what was left, for the user.
     pub message: String,
 }
 
 /// A restore that is worked out, and has written nothing.
 pub struct Prepared {
-    restore: Restore,
-    conflicts: Option<Conflicts>,
-    files: Vec<FileChange>,
-    /// The steps on the way whose commands may have changed more than is known.
-    unknown_steps: usize,
-    is_undo: bool,
+    pub(super) restore: Restore,
+    request: RestoreRequest,
+    /// The files in which it takes back what someone else may have changed.
+    pub shared: Vec<String>,
+    /// The folder that its checkpoints were taken in, if that is not this one.
+    pub foreign_folder: Option<String>,
+    pub(super) differing: Vec<String>,
+    pub(super) ignored: Vec<String>,
+    /// More sentences for the user.
+    pub(super) remarks: Vec<String>,
 }
 
-fn is_within(path: &str, chosen: &str) -> bool {
-    chosen.is_empty() || path.strip_prefix(chosen).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+impl RestoreRequest {
+    pub fn new(goal: Goal) -> Self {
+        Self { goal, paths: None, conflicts: None, leaves_shared: false }
+    }
+
+    pub fn entry(&self) -> Option<&EntryId> {
+        match &self.goal {
+            Goal::Entry(id) | Goal::Exactly(id) | Goal::Revert(id) | Goal::Apply(id) => Some(id),
+            Goal::Undo => None,
+        }
+    }
+
+    pub(super) fn includes(&self, path: &str) -> bool {
+        let is_within = |chosen: &String| {
+            chosen.is_empty() || path.strip_prefix(chosen).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.paths.as_ref().is_none_or(|paths| paths.iter().any(is_within))
+    }
+
+    /// Without a choice, the plan shows what overwriting would do.
+    pub(super) fn planner<'a>(&self, timeline: &'a Timeline, buffers: &'a dyn Buffers) -> Planner<'a> {
+        Planner::new(timeline.project, buffers, self.conflicts.unwrap_or(Conflicts::Overwrite))
+    }
+
+    /// Returns those of `shared` that the plan goes on to write.
+    pub(super) fn settle_shared(&self, planner: &mut Planner, mut shared: BTreeSet<String>) -> Vec<String> {
+        shared.retain(|path| planner.plan.writes.contains_key(path));
+        if self.leaves_shared {
+            std::mem::take(&mut shared).iter().for_each(|path| planner.leave(path, Left::Shared));
+        }
+        Vec::from_iter(shared)
+    }
+
+    /// A file that is named and is to be overwritten goes, even if it may be a last copy.
+    pub(super) fn insists(&self) -> bool {
+        self.paths.is_some() && self.conflicts == Some(Conflicts::Overwrite)
+    }
+}
+
+/// `place`, after `plan` has changed the files at `paths` other than by hand.
+pub(super) fn with_exceptions(place: &FilesPlace, plan: &Plan, is_wanted: impl Fn(&str) -> bool) -> FilesPlace {
+    let written = plan.writes.iter().filter(|(path, _)| is_wanted(path));
+    let changes = written.map(|(path, it)| Change { path: path.clone(), before: it.from.seen(), after: it.to.seen() });
+    FilesPlace { exceptions: condensed(place.exceptions.iter().cloned().chain(changes)), ..place.clone() }
 }
 
 impl Timeline<'_> {
-    /// The folder that the checkpoint of `entry` was taken in, if that is not this one.
-    pub fn foreign_folder(&self, entry: Ix) -> Result<Option<String>> {
+    /// The caller is in the store.
+    pub fn prepare(&self, request: &RestoreRequest, buffers: &dyn Buffers, progress: &Progress) -> Result<Prepared> {
+        let Some(entry) = request.entry().map(|id| self.session.find(id)).transpose()? else {
+            return self.prepare_undo(request, buffers);
+        };
+        let mut prepared = match request.goal {
+            Goal::Revert(_) | Goal::Apply(_) => self.prepare_turn(entry, request, buffers, progress)?,
+            _ => self.prepare_entry(entry, request, buffers, progress)?,
+        };
         let folder = self.source(entry)?.map(|(_, checkpoint)| checkpoint.project.clone());
-        Ok(folder.filter(|folder| *folder != self.project.name()))
+        prepared.foreign_folder = folder.filter(|folder| *folder != self.project.name());
+        Ok(prepared)
     }
 
-    pub fn prepare_restore(
+    fn prepare_turn(
         &self,
-        target: Ix,
+        entry: Ix,
         request: &RestoreRequest,
         buffers: &dyn Buffers,
         progress: &Progress,
     ) -> Result<Prepared> {
-        let tree = self.tree_at(Some(target))?.ok_or_else(no_checkpoint)?;
-        let place_before = self.place()?;
-        let from = self.entry_of(&place_before);
-        let mut routes = self.routes(from, &place_before.exceptions, target)?;
-        if let Some(paths) = &request.paths {
-            self.choose(&mut routes, paths, from, target)?;
+        let (mut steps, is_revert) = (self.session.turn(entry), matches!(request.goal, Goal::Revert(_)));
+        self.tree_at(steps.first().copied())?
+            .ok_or_else(|| self.no_checkpoint(steps.first().copied().unwrap_or(entry)))?;
+        steps.retain(|&entry| self.session[entry].kind != Kind::User);
+        let mut by_path = self.changes_by_path(&steps)?;
+        by_path.retain(|path, _| request.includes(path));
+        if by_path.is_empty() {
+            let what = if request.paths.is_some() { "none of those files" } else { "no file" };
+            return Err(ErrorKind::NothingToDo.because(format!("That turn changed {what}.")));
         }
-        let overwrite_unless_kept = request.conflicts.or(Some(Conflicts::Overwrite));
-        let plan = self.project.plan(&routes, tree, overwrite_unless_kept, buffers, progress)?;
-
-        let was_left = |path: &String| {
-            plan.skipped.contains(path) || (plan.conflicts.contains(path) && !plan.writes.contains_key(path))
-        };
-        let change = |(path, route): (&String, &Route)| Change {
-            path: path.clone(),
-            before: route.start(),
-            after: route.target,
-        };
-        let place_after = if request.paths.is_some() {
-            let taken = routes.iter().filter(|(path, _)| !was_left(path)).map(change);
-            let exceptions = condensed(place_before.exceptions.iter().cloned().chain(taken));
-            FilesPlace { exceptions, needs_note: true, ..self.place_at(from) }
-        } else {
-            let exceptions =
-                condensed(routes.iter().filter(|(path, _)| was_left(path)).map(change).map(Change::reversed));
-            let needs_note = !request.with_conversation || !exceptions.is_empty();
-            FilesPlace { exceptions, needs_note, ..self.place_at(Some(target)) }
-        };
-        let on_the_way = [self.session.only_on(from, Some(target)), self.session.only_on(Some(target), from)].concat();
-        let restore = Restore { plan, place_before, place_after, can_be_undone: true };
-        Ok(Prepared { unknown_steps: self.count_unknown(&on_the_way)?, ..self.prepared(restore, request.conflicts)? })
-    }
-
-    /// Keeps the routes within `paths`. A file that is named goes to the target even if no turn changed it.
-    fn choose(
-        &self,
-        routes: &mut BTreeMap<String, Route>,
-        paths: &[String],
-        from: Option<Ix>,
-        target: Ix,
-    ) -> Result<()> {
-        routes.retain(|path, _| paths.iter().any(|chosen| is_within(path, chosen)));
-        let (mut at_start, mut at_target) = (self.files_at(from)?, self.files_at(Some(target))?);
-        for path in paths.iter().filter(|path| !path.is_empty()) {
-            if routes.keys().any(|known| is_within(known, path)) || self.project.root.join(path).is_dir() {
+        let mut planner = request.planner(self, buffers);
+        progress.begin(by_path.len());
+        for (path, changes) in &mut by_path {
+            progress.step()?;
+            if is_revert {
+                *changes = changes.drain(..).rev().map(Change::reversed).collect();
+            }
+            let (now, (first, last)) = (planner.state(path)?, (&changes[0], &changes[changes.len() - 1]));
+            // A file that the turn made and removed again is none of its work.
+            if first.before.is(last.after) {
                 continue;
             }
-            let change =
-                Change { path: path.clone(), before: at_start.version(path)?, after: at_target.version(path)? };
-            if change.before == Version::Absent && change.after == Version::Absent {
-                return Err(ErrorKind::NotFound
-                    .because(format!("{path} exists neither at that entry nor here, so there is nothing to take.")));
-            }
-            routes.insert(path.clone(), Route { target: change.after, applied: vec![change], ..Route::default() });
+            planner.decide(path, now, self.database().put_in(changes, now.seen())?, last.after)?;
         }
-        Ok(())
+        let notes = self.notes_of(&steps)?;
+        let mut shared = Vec::new();
+        if is_revert {
+            shared = request.settle_shared(&mut planner, notes.shared.into_iter().collect());
+            planner.keep_last_copies(notes.arrivals.iter().filter(|_| !request.insists()))?;
+        }
+        let (undone, applied) = if is_revert { (&steps[..], &[][..]) } else { (&[][..], &steps[..]) };
+        self.move_ignored(&mut planner, undone, applied, |path| request.includes(path))?;
+        let end =
+            if is_revert { steps.first().and_then(|&first| self.session[first].parent) } else { steps.last().copied() };
+        let plan = self.with_folders_at(end, planner.finish()?)?;
+        let place_before = self.place()?;
+        let place_after = with_exceptions(&place_before, &plan, |path| by_path.contains_key(path));
+        let mut remarks = Vec::from_iter(self.describe_unknown(&steps)?);
+        remarks.extend(self.describe_ignored(undone)?);
+        Ok(Prepared { shared, remarks, ..Prepared::new(Restore { plan, place_before, place_after }, request) })
     }
 
-    fn count_unknown(&self, entries: &[Ix]) -> Result<usize> {
-        let mut count = 0;
-        for &entry in entries.iter().filter(|&&entry| self.is_step(entry)) {
-            let names_its_file = self.session.call_of(entry).is_some_and(|call| call.kind.writes_its_file());
-            count += usize::from(!names_its_file && self.checkpoint(entry)?.is_none_or(|it| it.overlapped));
-        }
-        Ok(count)
-    }
-
-    pub fn prepare_undo(&self, conflicts: Option<Conflicts>, buffers: &dyn Buffers) -> Result<Prepared> {
+    fn prepare_undo(&self, request: &RestoreRequest, buffers: &dyn Buffers) -> Result<Prepared> {
         let nothing = || ErrorKind::NothingToDo.because("This session has no restore to undo.");
         let last = self.database().last_restore(&self.session.header.id)?.ok_or_else(nothing)?;
-        let plan = self.project.plan_undo(&last, conflicts.or(Some(Conflicts::Overwrite)), buffers)?;
+        let mut planner = request.planner(self, buffers);
+        for (path, &write) in &last.plan.writes {
+            if !planner.reverse_exactly(path, write)? {
+                let (now, from) = (planner.state(path)?, write.from.seen());
+                planner.decide(path, now, self.database().merge(write.to.seen(), now.seen(), from)?, from)?;
+            }
+        }
+        let plan = Plan { folders_after: last.plan.folders_before, ..planner.finish()? };
         let place_before = self.place()?;
         let has_stayed =
             (&place_before.entry, &place_before.exceptions) == (&last.place_after.entry, &last.place_after.exceptions);
-        let mut place_after = FilesPlace { needs_note: true, ..place_before.clone() };
-        if has_stayed {
-            (place_after.entry, place_after.exceptions) = (last.place_before.entry, last.place_before.exceptions);
-        } else {
-            let written = last.plan.writes.iter().filter(|(path, _)| plan.writes.contains_key(*path));
-            let undone = written.map(|(path, write)| Change {
-                path: path.clone(),
-                before: write.to.seen(),
-                after: write.from.seen(),
-            });
-            place_after.exceptions = condensed(place_after.exceptions.into_iter().chain(undone));
-        }
-        let can_be_undone = plan.conflicts.iter().any(|path| plan.writes.contains_key(path));
-        Ok(Prepared {
-            is_undo: true,
-            ..self.prepared(Restore { plan, place_before, place_after, can_be_undone }, conflicts)?
+        let FilesPlace { entry, exceptions, .. } = last.place_before;
+        let place_after = match has_stayed {
+            true => FilesPlace { entry, exceptions, ..place_before.clone() },
+            false => with_exceptions(&place_before, &plan, |_| true),
+        };
+        Ok(Prepared::new(Restore { plan, place_before, place_after }, request))
+    }
+
+    pub fn restore(&self, request: &RestoreRequest, buffers: &dyn Buffers, progress: &Progress) -> Result<Restored> {
+        let writer = self.project.begin_writing(Exclusion::Runs)?;
+        writer.despite_typing(|| {
+            let mut prepared = self.prepare(request, buffers, progress)?;
+            prepared.check_conflicts()?;
+            self.find_differing(&mut prepared, buffers, progress)?;
+            self.apply(&writer, prepared, buffers, progress)
         })
     }
 
-    fn prepared(&self, restore: Restore, conflicts: Option<Conflicts>) -> Result<Prepared> {
-        let mut files = Vec::new();
-        for (path, write) in &restore.plan.writes {
-            let change = Change { path: path.clone(), before: write.from.seen(), after: write.to.seen() };
-            files.push(self.database().file_diff(change)?.summary());
-        }
-        Ok(Prepared { restore, conflicts, files, unknown_steps: 0, is_undo: false })
-    }
-
-    pub fn apply(
+    fn apply(
         &self,
         writer: &Writer,
         prepared: Prepared,
         buffers: &dyn Buffers,
         progress: &Progress,
     ) -> Result<Restored> {
-        prepared.check_conflicts()?;
-        let session = &self.session.header.id;
-        // One that writes nothing leaves the last restore to be undone.
-        if prepared.restore.plan.writes.is_empty() && !prepared.is_undo {
-            self.database().set_place(session, &prepared.restore.place_after)?;
-        } else {
-            writer.apply(session, &prepared.restore, buffers, progress)?;
-            self.project.reviews()?.note_restored(prepared.restore.plan.writes.keys(), buffers)?;
+        let (session, plan) = (&self.session.header.id, &prepared.restore.plan);
+        let mut records = Update::default();
+        let is_undo = matches!(prepared.request.goal, Goal::Undo);
+        let overwrites = plan.conflicts.iter().any(|path| plan.writes.contains_key(path));
+        // An undo is forgotten with what it undid, so that the next goes further back, unless it is all that holds an
+        // edit or has left something to do. A restore that writes nothing leaves the last one to be undone.
+        if is_undo && !overwrites && !plan.left.values().any(|cause| *cause == Left::InUse) {
+            records.forget_last_restore(session);
+        } else if !plan.writes.is_empty() && (overwrites || !is_undo) {
+            records.add_restore(session, self.project, &prepared.restore)?;
         }
-        Ok(prepared.report(true))
-    }
-}
-
-fn listed<'a>(paths: impl IntoIterator<Item = &'a String>) -> Option<String> {
-    let paths: Vec<&str> = paths.into_iter().map(String::as_str).collect();
-    (!paths.is_empty()).then(|| some_of(&paths))
-}
-
-impl Prepared {
-    /// Fails if there is a conflict and no choice.
-    pub fn check_conflicts(&self) -> Result<()> {
-        let conflicts = &self.restore.plan.conflicts;
-        let Some(names) = listed(conflicts).filter(|_| self.conflicts.is_none()) else { return Ok(()) };
-        let message =
-            format!("Your edits to {names} cannot be merged, so nothing was written. Keep them, or overwrite them.");
-        Err(ErrorKind::Conflict.because(message).with(Detail::Files(conflicts.iter().cloned().collect())))
+        writer.reviews.follow_plan(&mut records, plan)?;
+        let restored = self.report(&prepared, true)?;
+        writer.apply(session, &prepared.restore, records, buffers, progress).map(|()| restored)
     }
 
-    pub fn dry_run(self) -> Restored {
-        self.report(false)
+    pub fn dry_run(&self, prepared: &Prepared) -> Result<Restored> {
+        self.report(prepared, false)
     }
 
-    fn report(self, is_done: bool) -> Restored {
-        let Plan { writes, conflicts, skipped, .. } = self.restore.plan;
-        let count = counted(writes.len(), "file", "files");
-        let mut sentences = vec![match (writes.is_empty(), is_done, self.is_undo) {
-            (true, false, _) => "No file would change.".to_owned(),
-            (true, true, _) => "No file was changed.".to_owned(),
-            (false, false, _) => format!("{count} would change."),
-            (false, true, false) => format!("Restored {count}."),
-            (false, true, true) => format!("Undid the restore of {count}."),
+    fn report(&self, prepared: &Prepared, is_done: bool) -> Result<Restored> {
+        let (plan, request) = (&prepared.restore.plan, &prepared.request);
+        let mut files = Vec::new();
+        for (path, write) in &plan.writes {
+            let change = Change { path: path.clone(), before: write.from.seen(), after: write.to.seen() };
+            let shared = prepared.shared.binary_search(path).is_ok().then_some(true);
+            files.push(FileChange { shared, ..self.database().file_diff(change)?.summary() });
+        }
+        let count = counted(files.len(), "file", "files");
+        let is_settled = plan.conflicts.is_empty() && plan.left.is_empty();
+        let mut sentences = vec![match (&request.goal, files.is_empty(), is_done) {
+            (Goal::Revert(_), true, _) if is_settled => "That turn's changes are not in the files.".into(),
+            (Goal::Apply(_), true, _) if is_settled => "The files have that turn's changes already.".into(),
+            (_, true, false) => "No file would change.".into(),
+            (_, true, true) => "No file was changed.".into(),
+            (_, false, false) => format!("{count} would change."),
+            (Goal::Entry(_) | Goal::Exactly(_), ..) => format!("Restored {count}."),
+            (Goal::Revert(_), ..) => format!("Reverted the turn in {count}."),
+            (Goal::Apply(_), ..) => format!("Applied the turn to {count}."),
+            (Goal::Undo, ..) => format!("Undid the restore of {count}."),
         }];
-        let fate = match self.conflicts {
+        let fate = match request.conflicts {
             Some(Conflicts::Keep) => "Kept as you edited them",
             Some(Conflicts::Overwrite) if is_done => "Your edits were overwritten",
             _ => "Your edits cannot be merged",
         };
-        sentences.extend(listed(conflicts.difference(&skipped)).map(|names| format!("{fate}: {names}.")));
-        sentences
-            .extend(listed(&skipped).map(|names| format!("Left alone, since checkpoints do not hold them: {names}.")));
-        let unsaved = writes.iter().filter(|(_, write)| is_done && write.to.unsaved.is_some()).map(|(path, _)| path);
+        let edited = plan.conflicts.iter().filter(|path| !plan.left.contains_key(*path));
+        sentences.extend(listed(edited).map(|names| format!("{fate}: {names}.")));
+        sentences.extend(plan.describe_left());
+        let unsaved =
+            plan.writes.iter().filter(|(_, write)| is_done && write.to.unsaved.is_some()).map(|(path, _)| path);
         sentences.extend(listed(unsaved).map(|names| format!("Not saved, because of your unsaved text: {names}.")));
-        if self.unknown_steps > 0 {
-            let commands = counted(self.unknown_steps, "command", "commands");
-            sentences.push(format!(
-                "What {commands} changed stays: they have no checkpoint, or ran beside another session's."
-            ));
+        let verb = if is_done { "Still" } else { "Then still" };
+        sentences.extend(listed(&prepared.differing).map(|names| format!("{verb} not as at that entry: {names}.")));
+        sentences.extend(prepared.remarks.iter().cloned());
+        Ok(Restored {
+            files,
+            conflicts: plan.conflicts.iter().cloned().collect(),
+            skipped: plan.left.keys().cloned().collect(),
+            differing: prepared.differing.clone(),
+            ignored: prepared.ignored.clone(),
+            message: sentences.join(" "),
+        })
+    }
+
+    /// `plan`, which keeps and makes the folders that the files at `entry` have.
+    pub(super) fn with_folders_at(&self, entry: Option<Ix>, mut plan: Plan) -> Result<Plan> {
+        let Some(tree) = self.tree_at(entry)? else { return Ok(plan) };
+        let mut tree = self.database().reader(tree);
+        for path in plan.writes.keys() {
+            plan.folders_after.extend(tree.folders_above(path)?);
         }
-        let [conflicts, skipped] = [conflicts, skipped].map(Vec::from_iter);
-        Restored { files: self.files, conflicts, skipped, message: sentences.join(" ") }
+        Ok(plan)
+    }
+}
+
+impl Prepared {
+    pub(super) fn new(restore: Restore, request: &RestoreRequest) -> Self {
+        let (shared, foreign_folder, differing, ignored, remarks) = Default::default();
+        Self { restore, request: request.clone(), shared, foreign_folder, differing, ignored, remarks }
+    }
+
+    pub(super) fn request(&self) -> &RestoreRequest {
+        &self.request
+    }
+
+    /// What `path` is once this is done, if it is written.
+    pub(super) fn written(&self, path: &str) -> Option<Version> {
+        self.restore.plan.writes.get(path).map(|write| write.to.seen())
+    }
+
+    /// Fails if there is a conflict and no choice.
+    pub fn check_conflicts(&self) -> Result<()> {
+        let conflicts = &self.restore.plan.conflicts;
+        let Some(names) = listed(conflicts).filter(|_| self.request.conflicts.is_none()) else { return Ok(()) };
+        let whose = if matches!(self.request.goal, Goal::Revert(_) | Goal::Apply(_)) { "Other" } else { "Your" };
+        let message =
+            format!("{whose} edits to {names} cannot be merged, so nothing was written. Keep them, or overwrite them.");
+        Err(ErrorKind::Conflict.because(message).with(Detail::Files(conflicts.iter().cloned().collect())))
     }
 }

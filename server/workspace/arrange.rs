@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{OpenSession, Request, Source, Workspace, files::Goal};
+use super::{OpenSession, Request, Source, Workspace};
 use crate::{
     agent::{Event, Level, Work},
     api::*,
@@ -14,7 +14,7 @@ use crate::{
     session::{EntryId, Ix, Problem, Session, copy::Extent, new_entry::NewEntry},
     store::{SessionFile, folder::real, read_without_header},
     text::one_line,
-    timeline::RestoreRequest,
+    timeline::{Goal, RestoreRequest},
 };
 
 fn editor_text(session: &Session, ix: Ix) -> Result<Option<String>> {
@@ -56,17 +56,16 @@ impl Workspace {
 impl Request {
     pub async fn departure(self, params: EntryParams) -> Result<Departure> {
         let open = self.workspace.open(&params.session)?;
-        let restore =
-            match self.prepare_restore(&open, Goal::Entry(params.entry_id.clone(), RestoreRequest::default())).await {
-                Ok(prepared) => Some(prepared.dry_run()).filter(|it| !it.files.is_empty() || !it.conflicts.is_empty()),
-                Err(error) => {
-                    // The conversation can move all the same.
-                    if matches!(error.kind, ErrorKind::Damaged | ErrorKind::Io) {
-                        open.warn_of(Err(error));
-                    }
-                    None
+        let restore = match self.preview(&open, RestoreRequest::new(Goal::Entry(params.entry_id.clone()))).await {
+            Ok(restored) => Some(restored).filter(|it| !it.files.is_empty() || !it.conflicts.is_empty()),
+            Err(error) => {
+                // The conversation can move all the same.
+                if matches!(error.kind, ErrorKind::Damaged | ErrorKind::Io) {
+                    open.warn_of(Err(error));
                 }
-            };
+                None
+            }
+        };
         self.read(move |it| {
             let (config, session) = (open.config(it), open.file.session());
             let left = left_behind(&session, session.find(&params.entry_id)?);
@@ -94,11 +93,9 @@ impl Request {
             Ok((editor_text(&session, ix)?, session.changed_files(&left), left.is_empty()))
         };
         let (editor_text, changed, nothing_left) = self.with(look).await?;
-        let request = RestoreRequest { paths: None, conflicts: params.conflicts, with_conversation: true };
-        let goal = (params.restore_files == Some(true)).then(|| Goal::Entry(params.entry_id.clone(), request));
-        if let Some(goal) = &goal {
-            self.check_restore(&open, goal).await?;
-        }
+        let request =
+            RestoreRequest { conflicts: params.conflicts, ..RestoreRequest::new(Goal::Entry(params.entry_id.clone())) };
+        let goal = if params.restore_files == Some(true) { Some(self.agree_on(&open, request).await?) } else { None };
         let (leaf_id, restored) = match params.summary.filter(|_| !nothing_left) {
             Some(SummaryParams { instructions }) => {
                 let (mut run, engine) = self.begin(&open, ticket, None).await?;
@@ -134,7 +131,7 @@ impl Request {
     async fn follow_with_files(
         &self,
         open: &Arc<OpenSession>,
-        goal: Option<Goal>,
+        goal: Option<RestoreRequest>,
         cancel: &CancellationToken,
     ) -> Result<Option<Restored>> {
         let Some(goal) = goal else { return Ok(None) };

@@ -8,7 +8,8 @@ use crate::{
     api::*,
     data::{DraftFiles, Marks, SessionMarks},
     error::Result,
-    store,
+    store::{self, SessionFile},
+    timeline,
 };
 
 /// An open session, and its turn.
@@ -17,6 +18,10 @@ type Held = (Arc<OpenSession>, Ticket);
 impl Workspace {
     fn delete(&self, path: &str, open: Option<&OpenSession>, permanent: bool) -> Result<()> {
         let (path, header) = self.saved_session(path, "delete")?;
+        if let Some((project, file)) = self.project_with_store(&header.cwd).zip(SessionFile::open(&path).ok()) {
+            // A store that fails must not keep a session from being deleted.
+            let _ = timeline::release(&project, &file.session(), &path);
+        }
         match open {
             Some(open) => {
                 open.announcer.falling_silent(|| store::delete(&path, permanent))?;

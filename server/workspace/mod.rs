@@ -24,6 +24,7 @@ mod places;
 mod prompts;
 mod publish;
 mod remedy;
+mod restoring;
 mod review;
 mod run;
 mod shell_line;

@@ -116,6 +116,7 @@ impl Workspace {
         }
         open.announcer.announce();
         self.recover(&open.cwd, &open.runner.handle);
+        self.ask_timeline(&open, &open.file.session(), |timeline| timeline.follow_move());
         Ok(open)
     }
 

@@ -9,6 +9,7 @@ use url::Url;
 use crate::{
     api::*,
     error::{Detail, Error, ErrorKind, Remedy},
+    session::EntryId,
 };
 
 fn remedy(title: impl Into<String>, method: &str, params: impl Serialize) -> Remedy {
@@ -50,6 +51,13 @@ pub fn for_run(error: Error, session: &str, root: &Path, is_of_repository: bool)
         _ => repair(&error, root),
     };
     offer(error, remedy.map(|remedy| Remedy { retry: true, ..remedy }))
+}
+
+/// For an undo of a turn that has nothing pending, and whose changes are still in the files.
+pub fn for_kept_turn(error: Error, session: &str, entry_id: EntryId) -> Error {
+    let message = format!("{error} Its changes were kept, and a revert takes them out.");
+    let params = TurnParams { session: session.to_owned(), entry_id, paths: None, dry_run: None, conflicts: None };
+    offer(Error { message, ..error }, Some(remedy("Revert the Turn", "pi/revert", params)))
 }
 
 pub fn for_export(exists: Error, params: ExportParams) -> Error {

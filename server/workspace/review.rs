@@ -9,7 +9,7 @@ use std::{
 
 use foldhash::HashSet;
 
-use super::{OpenSession, Request, Workspace};
+use super::{OpenSession, Request, Workspace, remedy};
 use crate::{
     agent::{EditorBuffers, Event},
     api::*,
@@ -21,7 +21,7 @@ use crate::{
     session::{Ix, calls::without_dots},
     store::folder::real,
     text::{one_line, without_bom},
-    timeline::{self, ReviewedFile, Rewritten, Scope, Timeline},
+    timeline::{self, Goal, RestoreRequest, ReviewedFile, Rewritten, Scope, Timeline},
 };
 
 impl Workspace {
@@ -69,6 +69,11 @@ impl Workspace {
         Ok(rewritten)
     }
 
+    fn scope(&self, open: &OpenSession, params: &ReviewParams) -> Result<Option<Scope>> {
+        params.entry_id.as_ref().map(|id| open.file.session().find(id)).transpose()?;
+        Ok(self.with_reviews(open, |timeline| scope(timeline, params))?.flatten())
+    }
+
     fn nothing_to_undo(&self, open: &OpenSession, params: &ReviewParams) -> Error {
         let is_one_turn = params.paths.is_none() && params.hunks.is_none() && params.all != Some(true);
         ErrorKind::NothingToDo.because(match params.entry_id {
@@ -108,13 +113,20 @@ fn scope(timeline: &Timeline, params: &ReviewParams) -> Result<Option<Scope>> {
 }
 
 fn hunks_of(file: &ReviewedFile, with_before: bool) -> Hunks {
-    let before = lines(&file.pending.before.bytes);
+    let has_removed = file.pending.hunks.iter().any(|hunk| !hunk.before.is_empty());
+    let before = if has_removed { lines(&file.pending.before.bytes) } else { Vec::new() };
     let hunk = |hunk: &ShownHunk| Hunk {
         id: file.id_of(hunk),
         entry_id: file.reviews[hunk.parts[0].0].review.turn.entry.as_str().into(),
         start: hunk.present.start,
         end: hunk.present.end,
-        removed: before[hunk.before.clone()].iter().filter(|_| !hunk.is_blocked).map(|it| shown_line(it)).collect(),
+        removed: before
+            .get(hunk.before.clone())
+            .into_iter()
+            .flatten()
+            .filter(|_| !hunk.is_blocked)
+            .map(|it| shown_line(it))
+            .collect(),
         conflict: hunk.is_blocked.then_some(true),
         on_disk_only: hunk.is_on_disk_only.then_some(true),
     };
@@ -151,6 +163,7 @@ impl Request {
     pub async fn pending(self, params: SessionParams) -> Result<Pending> {
         let (open, buffers) = self.session_and_buffers(&params.session)?;
         self.read(move |it| {
+            it.recover(&open.cwd, &open.runner.handle);
             let (files, session) = (it.files_under_review(&open, &buffers)?, open.file.session());
             let can_redo = files.iter().flat_map(|file| &file.reviews).any(|it| it.review.latest_undo().is_some());
             let mut pending = Pending { can_redo, ..Pending::default() };
@@ -198,7 +211,7 @@ impl Request {
             let mut places = Vec::new();
             for ReviewedFile { path, pending, .. } in it.files_under_review(&open, &buffers)? {
                 // A cursor cannot stand below the last line.
-                let last_line = lines(&pending.present.bytes).len().saturating_sub(1);
+                let last_line = pending.present.bytes.split_inclusive(|&byte| byte == b'\n').count().saturating_sub(1);
                 let hunks = pending.hunks.iter().filter(|_| pending.present.version != Version::Absent);
                 places.extend(hunks.map(|hunk| (path.clone(), hunk.present.start.min(last_line))));
             }
@@ -218,14 +231,11 @@ impl Request {
 
     pub async fn review(self, params: ReviewParams) -> Result<Reviewed> {
         let (open, buffers) = self.session_and_buffers(&params.session)?;
+        if params.undo {
+            return self.undo(open, params).await;
+        }
         self.with(move |it| {
-            params.entry_id.as_ref().map(|id| open.file.session().find(id)).transpose()?;
-            let scope = it.with_reviews(&open, |timeline| scope(timeline, &params))?.flatten();
-            if params.undo {
-                let nothing = || it.nothing_to_undo(&open, &params);
-                let scope = scope.ok_or_else(nothing)?;
-                return it.rewrite(&open, &buffers, |it| it.undo(&scope, &buffers))?.report("Undid", nothing);
-            }
+            let scope = it.scope(&open, &params)?;
             let kept = scope.map(|scope| it.with_reviews(&open, |it| it.keep(&scope, &buffers))).transpose()?;
             let kept = kept.flatten().unwrap_or_else(Reviewed::nothing);
             it.announce_review(&open, &kept.files, &buffers)?;
@@ -234,9 +244,34 @@ impl Request {
         .await
     }
 
+    async fn undo(&self, open: Arc<OpenSession>, params: ReviewParams) -> Result<Reviewed> {
+        let (shared, buffers) = self.session_and_buffers(&params.session)?;
+        let look = self.with(move |it| {
+            it.check_writable(&shared)?;
+            let nothing = it.nothing_to_undo(&shared, &params);
+            let scope = it.scope(&shared, &params)?.ok_or_else(|| nothing.clone())?;
+            let paths = it.with_reviews(&shared, |timeline| timeline.shared_in(&scope, &buffers))?;
+            Ok((scope, paths.unwrap_or_default(), nothing, buffers))
+        });
+        let (scope, paths, nothing, buffers) = look.await?;
+        let leaves_shared = !self.agrees_to_shared(&paths).await?;
+        let (shared, is_whole_turn) = (open.clone(), scope.paths.is_none() && scope.hunks.is_none());
+        let turn = open.file.session().id(scope.turn.filter(|_| is_whole_turn));
+        let undone =
+            self.with(move |it| it.rewrite(&shared, &buffers, |it| it.undo(&scope, leaves_shared, &buffers))).await?;
+        if !undone.is_empty() {
+            return undone.report("Undid");
+        }
+        let nothing = undone.add_remark_to(nothing);
+        let Some(turn) = turn else { return Err(nothing) };
+        let revert = self.preview(&open, RestoreRequest::new(Goal::Revert(turn.clone()))).await;
+        let is_in_files = revert.is_ok_and(|revert| !revert.files.is_empty());
+        Err(if is_in_files { remedy::for_kept_turn(nothing, &open.runner.handle, turn) } else { nothing })
+    }
+
     pub async fn redo(self, params: SessionParams) -> Result<Reviewed> {
         let (open, buffers) = self.session_and_buffers(&params.session)?;
-        let nothing = || ErrorKind::NothingToDo.because("Nothing to redo.");
-        self.with(move |it| it.rewrite(&open, &buffers, |it| it.redo(&buffers))?.report("Redid", nothing)).await
+        let redone = self.with(move |it| it.rewrite(&open, &buffers, |it| it.redo(&buffers))).await?;
+        if redone.is_empty() { Err(ErrorKind::NothingToDo.because("Nothing to redo.")) } else { redone.report("Redid") }
     }
 }

@@ -8,13 +8,19 @@ use super::{OpenSession, Request, run::Finished};
 use crate::{
     agent::{Event, Outcome, Run, UserShellCommand, Work},
     api::*,
-    checkpoint::Presence,
+    checkpoint::UserCommand,
     config::Config,
     data::SentDraft,
-    error::{ErrorKind, Result},
+    error::{ErrorKind, Result, blocking},
     session::message::StopReason,
     timeline,
 };
+
+async fn end(beside: Option<UserCommand>, command: &UserShellCommand) {
+    let line = command.command.clone();
+    // If it fails, the steps beside it mark more of their changes as shared.
+    let _ = blocking(move || beside.map_or(Ok(()), |beside| beside.end(&line))).await;
+}
 
 impl Request {
     pub(super) async fn run_shell_line(
@@ -29,11 +35,12 @@ impl Request {
         }
         let is_beside_run = open.runner.queue.is_running();
         let ticket = open.runner.queue.admit(Work::Prompt, "run a command", &self.cancel)?;
-        let (config, presence) = self.ready_for_shell(open).await?;
+        let (config, beside) = self.ready_for_shell(open).await?;
         let (mut run, result);
         if is_beside_run {
-            let unrecorded = command.run(&config, &open.runner.user(ticket.cancel.clone())).await?;
-            drop(presence);
+            let unrecorded = command.run(&config, &open.runner.user(ticket.cancel.clone())).await;
+            end(beside, &command).await;
+            let unrecorded = unrecorded?;
             // Between a call and its result it would break the conversation.
             let follows = ticket.turn_even_if_stopped().await;
             let file = open.file.clone();
@@ -50,6 +57,7 @@ impl Request {
             run.user.event(Event::Progress { message: command.title() });
             let span = run.span.clone();
             result = engine.shell(&mut run, &command).instrument(span).await;
+            end(beside, &command).await;
             result.iter().for_each(|()| run.prompt_was_recorded());
         }
         let stop_reason = if run.cancel.is_cancelled() { StopReason::Aborted } else { StopReason::Stop };
@@ -58,16 +66,16 @@ impl Request {
         Ok(Answered { leaf_id: leaf, prompt_id: None, first_prompt_id: None, stop_reason, error_message: None })
     }
 
-    /// With the presence, a model's command that runs at the same time is not credited with this one's changes.
-    async fn ready_for_shell(&self, open: &Arc<OpenSession>) -> Result<(Arc<Config>, Option<Presence>)> {
+    /// A model's command that runs at the same time learns of this one, and is not credited with its changes.
+    async fn ready_for_shell(&self, open: &Arc<OpenSession>) -> Result<(Arc<Config>, Option<UserCommand>)> {
         let shared = open.clone();
         let ready = self.with(move |it| {
             let config = shared.config(it);
             config.allow_running()?;
             it.check_folder(&shared)?;
-            let enter = || timeline::any_project(&config, &it.checkpoints)?.begin_step();
-            let presence = config.takes_checkpoints().then(enter).and_then(Result::ok);
-            Ok((Arc::new(config), presence))
+            let enter = || timeline::any_project(&config, &it.checkpoints)?.begin_user_command();
+            let beside = config.takes_checkpoints().then(enter).and_then(Result::ok);
+            Ok((Arc::new(config), beside))
         });
         ready.await.map_err(|error| self.workspace.with_remedy(open, error))
     }

@@ -11,7 +11,7 @@ use crate::{
         rows::{Filter, Layout, TreeEntry, View},
         time,
     },
-    timeline::SETTLING,
+    timeline::{self, SETTLING, Timeline},
 };
 
 /// Files, added lines and removed lines.
@@ -42,11 +42,28 @@ fn mark_hidden<'a>(session: &Session, hidden: &Hidden, rows: impl Iterator<Item 
 }
 
 impl Workspace {
+    /// Gives the reason for a prompt. The newest gets its checkpoint only after a while, so it has none during a run.
+    fn why_no_checkpoint(&self, open: &OpenSession, session: &Session) -> impl Fn(Ix) -> Option<String> {
+        let project =
+            self.checkpoints.exists().then(|| timeline::any_project(&open.config(self), &self.checkpoints).ok());
+        let (project, never) = (project.flatten(), timeline::never_recorded(open.config(self).takes_checkpoints()));
+        let is_running =
+            open.runner.queue.is_running() || project.iter().any(|it| it.has_unfinished_run().unwrap_or(false));
+        let running = session.all().rev().find(|&entry| session[entry].kind == Kind::User).filter(|_| is_running);
+        move |prompt| match &project {
+            _ if Some(prompt) == running => None,
+            Some(project) => Timeline::new(project, session, None).why_no_checkpoint(prompt).ok()?,
+            None => Some(never.to_owned()),
+        }
+    }
+
     fn count_changes<'a>(&self, open: &OpenSession, session: &Session, rows: impl Iterator<Item = &'a mut TreeEntry>) {
         let turns = rows.filter(|row| row.kind == Kind::User).filter_map(|row| row.turn.as_mut());
         let changes = self.turn_changes(&open.cwd, session);
+        let why_no_checkpoint = self.why_no_checkpoint(open, session);
         for turn in turns {
             let Some(end) = session.lookup(&turn.end_id) else { continue };
+            turn.no_checkpoint = session.prompt_of(end).and_then(&why_no_checkpoint);
             let known = open.change_counts.lock().get(&turn.end_id).copied();
             let counts = known.unwrap_or_else(|| {
                 let files: Vec<FileChange> = changes(&session.turn_up_to(end));

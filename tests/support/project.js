@@ -26,12 +26,13 @@ export function filesIn(folder) {
 }
 
 export class Project {
+  /** The engine is `builtin`, `pi` or `oldest pi`. */
   static async open(t, engine, files, options) {
     const box = new Sandbox(t);
-    box.installPi();
+    box.installPi(engine === "oldest pi" ? "oldest" : "newest");
     for (const [name, content] of Object.entries(files)) box.write(name, content);
     const model = await box.model();
-    options = { engine, approvals: false, ...options };
+    options = { engine: engine.replace("oldest ", ""), approvals: false, ...options };
     const session = await box.open(undefined, { options });
     return Object.assign(new Project(), {
       box,
@@ -65,7 +66,7 @@ export class Project {
   editor(texts) {
     const { client } = this.session;
     const uriOf = (name) => `file://${this.box.project}/${name}`;
-    const nameOf = (uri) => path.basename(uri);
+    const nameOf = (uri) => path.basename(decodeURIComponent(uri));
     let version = 1;
     const editor = { texts, edits: 0, format: (text) => text };
     editor.type = (name, text) => {

@@ -134,8 +134,10 @@ export class Sandbox {
     this.settings({ defaultProvider: "mock", defaultModel: "small", retry: { baseDelayMs: 10 } });
   }
 
-  installPi() {
-    fs.symlinkSync(fs.realpathSync(`${repo}node_modules/.bin/pi`), `${this.bin}/pi`);
+  /** The oldest is the first version that pitree runs. */
+  installPi(version = "newest") {
+    const name = version === "oldest" ? "pi-oldest" : "@earendil-works/pi-coding-agent";
+    fs.symlinkSync(`${repo}node_modules/${name}/dist/bundle/cli.js`, `${this.bin}/pi`);
   }
 
   spawn(program, args, options) {
@@ -151,6 +153,14 @@ export class Sandbox {
       [child.stdout, child.stderr].map(async (it) => Buffer.concat(await it.toArray()).toString()),
     );
     return { stdout, stderr, code: await ended };
+  }
+
+  /** Runs each line as git's arguments, in the project. Gives the last one's output. */
+  async git(...lines) {
+    const script = lines.map((line) => `git -c user.name=t -c user.email=t@example.com ${line}`).join(" && ");
+    const { code, stdout, stderr } = await this.exec("sh", ["-c", script]);
+    if (code) throw new Error(`${script}: ${stderr}`);
+    return stdout;
   }
 
   run(...args) {

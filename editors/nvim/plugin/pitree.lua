@@ -26,7 +26,7 @@ vim.api.nvim_create_autocmd("SessionLoadPost", {
 })
 
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
-  .. "context compare export share keep undo answer waiting diff restore undo_restore "
+  .. "context compare export share keep undo answer waiting diff restore revert apply undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
   .. "read dismiss blame annotate attach history approvals running "
   .. "open close restart pin archive delete autoname repair clone_without_hidden"

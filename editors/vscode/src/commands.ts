@@ -12,7 +12,7 @@ import type { PromptBox } from "./promptBox";
 import { nextWaiting, pickAnswer } from "./questions";
 import type { Replacements } from "./replacements";
 import { restart } from "./restart";
-import { restoreAfterAsking, undoRestore } from "./restores";
+import { undoRestore, writeAfterAsking } from "./restores";
 import { explainOutcome, type Review, type ReviewTarget } from "./review";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
@@ -227,7 +227,15 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     },
     async restoreFiles(given) {
       const session = await active();
-      await restoreAfterAsking(session, entryInSight(session, given));
+      await writeAfterAsking(session, "pi/restore", { entryId: entryInSight(session, given) });
+    },
+    async revertTurn(given) {
+      const session = await active();
+      await writeAfterAsking(session, "pi/revert", { entryId: entryInSight(session, given) });
+    },
+    async applyTurn(given) {
+      const session = await active();
+      await writeAfterAsking(session, "pi/apply", { entryId: entryInSight(session, given) });
     },
     undoRestore: async () => undoRestore(await active()),
     revealFiles: async () => tree.reveal((await active()).info.filesAt ?? ""),

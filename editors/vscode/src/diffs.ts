@@ -74,7 +74,7 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
       const { from, file } = given?.file
         ? { from: given.side === "before" ? baseId : entryId, file: given.file }
         : await pickFile(session, baseId, entryId);
-      announceRestore(session, await restoreFiles(session, from, [file]));
+      announceRestore(session, await restoreFiles(session, from, [file]), { entryId: from, paths: [file] });
     });
   }
 

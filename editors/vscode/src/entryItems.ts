@@ -86,6 +86,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     entry.context && CONTEXT_STATUSES[entry.context],
     place,
     entry.files && "the files are those of this entry",
+    turn?.noCheckpoint && `∅ No checkpoint. ${turn.noCheckpoint}`,
   ];
   const isPrompt = entry.kind === "user" || entry.kind === "customMessage";
   const editable =
@@ -94,7 +95,11 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     (isPrompt || entry.kind === "assistant" || entry.kind === "toolResult");
   return {
     label: { label: literal(text), highlights: label ? [[0, label.length]] : [] },
-    description: turn && [branches, turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`].filter(Boolean).join(" · "),
+    description:
+      turn &&
+      [branches, turn.noCheckpoint && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
+        .filter(Boolean)
+        .join(" · "),
     iconPath: iconOf(entry),
     resourceUri: decorationUri(
       entry.hidden ?? (entry.kind !== "user" && entry.kind !== "assistant" && !entry.current),

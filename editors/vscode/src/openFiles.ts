@@ -1,6 +1,6 @@
-// What the server is told of open files, beyond their text. VS Code cannot save a file in the background without
-// formatting it, but it reloads a saved one exactly, in one undo step. So a restore or an undo is told only of those
-// with unsaved text.
+// What the server is told of open files, beyond their text. VS Code can save only the active editor without formatting
+// it, and making another active would send the user's typing there. But it reloads a saved file exactly, in one undo
+// step. So a restore or an undo is not told of saved files in the background.
 import { readFile } from "node:fs/promises";
 import * as vscode from "vscode";
 import {
@@ -48,7 +48,9 @@ export class OpenFiles {
   }
 
   async withholdSavedDuring<T>(isUndo: boolean, request: () => Promise<T>): Promise<T> {
-    const isNeeded = (document: vscode.TextDocument) => document.isDirty || (isUndo && this.overwritten.has(document));
+    const active = vscode.window.activeTextEditor?.document;
+    const isNeeded = (document: vscode.TextDocument) =>
+      document === active || document.isDirty || (isUndo && this.overwritten.has(document));
     const saved = vscode.workspace.textDocuments.filter((it) => it.uri.scheme === "file" && !isNeeded(it));
     await Promise.all(saved.map((document) => this.withhold(document)));
     try {
@@ -87,8 +89,10 @@ export class OpenFiles {
     if (!document.isDirty) return true;
     if (!plain) return document.save();
     this.overwritten.add(document);
+    const { version } = document;
     await whileActive(document, () => vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting"));
-    return !document.isDirty || document.save();
+    // What the user has typed since is theirs to save.
+    return !document.isDirty || document.version !== version || document.save();
   }
 }
 
@@ -103,7 +107,7 @@ async function whileActive(document: vscode.TextDocument, command: () => Thenabl
   const shows = (tab?: vscode.Tab) =>
     tab?.input instanceof vscode.TabInputText && tab.input.uri.toString() === document.uri.toString();
   const { activeTab: before, tabs } = group();
-  if (shows(before)) return void (await command());
+  if (vscode.window.activeTextEditor?.document === document) return void (await command());
 
   await vscode.window.showTextDocument(document, { preserveFocus: true, preview: false });
   const borrowed = group().activeTab;

@@ -38,7 +38,7 @@ export class Operations {
     const options = { conversation: "Conversation only", both: "Conversation and files", files: "Files only" };
     const moves = restore && (await chooseWhatMoves("The files differ there. What should move?", restore, options));
     if (moves === "files") {
-      announceRestore(session, await restoreFiles(session, entryId));
+      announceRestore(session, await restoreFiles(session, entryId), { entryId });
       return false;
     }
     const summary = offerSummary ? await askForSummary() : undefined;
@@ -50,7 +50,7 @@ export class Operations {
       return session.request("pi/navigate", { entryId, summary, restoreFiles: withFiles, conflicts }, title);
     });
     session.info.leafId = moved.leafId;
-    if (moved.restored) announceRestore(session, moved.restored);
+    if (moved.restored) announceRestore(session, moved.restored, { entryId });
     return moved.editorText !== undefined;
   }
 

@@ -1,4 +1,4 @@
-// Bringing the project's files to an entry and taking that back, with the questions that go with it.
+// Restoring files, reverting or applying a turn, and taking that back, with the questions that go with it.
 import * as vscode from "vscode";
 import type { Session } from "./session";
 import {
@@ -12,10 +12,36 @@ import {
   showError,
   showMessage,
 } from "./ui";
-import type { Conflicts, FileChange, Restored } from "./wire";
+import type { Conflicts, FileChange, Restored, RestoreParams } from "./wire";
 
 const ICONS = { added: "diff-added", modified: "diff-modified", deleted: "diff-removed" };
 const CONFLICTS_LISTED = 12;
+const [UNDO, EXACT, IGNORED] = ["Undo", "Take Those Too…", "Ignored Files…"];
+
+const WORDS = {
+  "pi/restore": {
+    question: "Restore the files of this entry? The conversation stays.",
+    action: "Restore the files",
+    progress: "Restoring files",
+  },
+  "pi/revert": {
+    question: "Take this turn's changes out of the files? Later turns stay.",
+    action: "Revert the turn",
+    progress: "Reverting the turn",
+  },
+  "pi/apply": {
+    question: "Put this turn's changes into the files?",
+    action: "Apply the turn",
+    progress: "Applying the turn",
+  },
+};
+const EXACT_WORDS = {
+  question: "Make these files as they were there, whoever changed them?",
+  action: "Restore exactly",
+};
+
+type Writing = keyof typeof WORDS;
+type Target = Pick<RestoreParams, "entryId" | "paths" | "exact">;
 
 /** By session: the restore that an undo would take back. */
 const latest = new WeakMap<Session, Restored>();
@@ -90,17 +116,28 @@ async function askAboutConflicts(paths: string[]): Promise<Conflicts> {
 
 /** The conversation stays where it is. Without `paths`, all files that differ are restored. */
 export function restoreFiles(session: Session, entryId: string, paths?: string[]): Promise<Restored> {
+  return write(session, "pi/restore", { entryId, paths });
+}
+
+function write(session: Session, method: Writing, target: Target): Promise<Restored> {
   return session.holdDuring(() =>
-    settlingConflicts((conflicts) => session.request("pi/restore", { entryId, paths, conflicts }, "Restoring files")),
+    settlingConflicts((conflicts) => session.request(method, { ...target, conflicts }, WORDS[method].progress)),
   );
 }
 
-export async function restoreAfterAsking(session: Session, entryId: string): Promise<void> {
-  const plan = await session.request("pi/restore", { entryId, dryRun: true }, "Comparing files");
-  if (!plan.files.length && !plan.conflicts.length) return showMessage(plan.message);
-  const options = { leave: "Leave the files as they are", restore: "Restore the files" };
-  if ((await offer("Restore the files of this entry? The conversation stays.", plan, options)) === "restore")
-    announceRestore(session, await restoreFiles(session, entryId));
+/** Shows what would change, and writes it if the user agrees. */
+export async function writeAfterAsking(session: Session, method: Writing, target: Target): Promise<void> {
+  const plan = await session.request(method, { ...target, dryRun: true }, "Comparing files");
+  if (!plan.files.length && !plan.conflicts.length) return announceRestore(session, plan, target);
+  const { question, action } = target.exact ? EXACT_WORDS : WORDS[method];
+  if ((await offer(question, plan, { leave: "Leave the files as they are", action })) === "action")
+    announceRestore(session, await write(session, method, target), target);
+}
+
+async function bringBackIgnored(session: Session, entryId: string, ignored: string[]): Promise<void> {
+  const items = ignored.map((path) => ({ label: literal(path), path }));
+  const chosen = await vscode.window.showQuickPick(items, { title: "Which ignored file should come back?" });
+  if (chosen) announceRestore(session, await restoreFiles(session, entryId, [chosen.path]));
 }
 
 export async function undoRestore(session: Session): Promise<void> {
@@ -111,16 +148,26 @@ export async function undoRestore(session: Session): Promise<void> {
   showMessage(undone.message);
 }
 
-export function announceRestore(session: Session, restored: Restored): void {
-  if (!restored.files.length) return showMessage(restored.message);
-  latest.set(session, restored);
-  offerUndo(session, restored).catch(showError);
+/** With its `target`, it offers the files that still differ from that. */
+export function announceRestore(session: Session, restored: Restored, target?: Target): void {
+  if (restored.files.length) latest.set(session, restored);
+  offerMore(session, restored, target).catch(showError);
 }
 
-/** A notification can outlive its restore, and must not undo another. */
-async function offerUndo(session: Session, restored: Restored): Promise<void> {
-  if (!(await askInNotification(restored.message, ["Undo"], "info"))) return;
+async function offerMore(session: Session, restored: Restored, target?: Target): Promise<void> {
+  const { files, differing, ignored, message } = restored;
+  const options = [
+    ...(files.length ? [UNDO] : []),
+    ...(target && differing.length ? [EXACT] : []),
+    ...(target && ignored.length ? [IGNORED] : []),
+  ];
+  if (!options.length) return showMessage(message);
+  const answer = await askInNotification(message, options, "info");
+  if (!answer) return;
   if (!session.isOpen) throw new Failure("Its session is closed. Resume it, and run “Pi: Undo the Last Restore”.");
+  if (target && answer === EXACT) return writeAfterAsking(session, "pi/restore", { ...target, exact: true });
+  if (target && answer === IGNORED) return bringBackIgnored(session, target.entryId, ignored);
+  // A notification can outlive its restore, and must not undo another.
   if (latest.get(session) !== restored) throw new Failure("That is no longer the last restore, so nothing was undone.");
   await undoRestore(session);
 }

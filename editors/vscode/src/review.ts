@@ -4,10 +4,11 @@ import { type Hunks, lineOf } from "./hunks";
 import { fileUri, findFile } from "./paths";
 import type { Pending } from "./pending";
 import type { PendingDiffs } from "./pendingDiffs";
+import { writeAfterAsking } from "./restores";
 import type { Params } from "./server";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { Failure, kindOf, literal, messageOf, showMessage } from "./ui";
+import { askInNotification, cancel, Failure, kindOf, literal, messageOf, showError, showMessage } from "./ui";
 
 const STATUS_TIME = 5000;
 
@@ -55,7 +56,8 @@ export class Review {
 
   async end(undo: boolean, target: ReviewTarget): Promise<void> {
     const session = await this.sessionOf(target);
-    const message = await this.change(session, () => session.request("pi/review", { undo, ...scopeOf(target) }));
+    const request = () => session.request("pi/review", { undo, ...scopeOf(target) });
+    const message = await this.change(session, request).catch((error) => offerRevert(session, error));
     this.reviewed.fire();
     if (undo && !target.hunks) showMessage(message);
     else this.showStatus(message);
@@ -156,6 +158,17 @@ export class Review {
     await reveal(session, path, line);
     this.showStatus(`Change ${number} of ${total}`);
   }
+}
+
+/** For a turn that was kept. The notification stays until it is answered, so the command does not wait for it. */
+function offerRevert(session: Session, error: unknown): never {
+  const remedy = (error as Failure).data?.remedy;
+  if (!remedy) throw error;
+  const revert = () => writeAfterAsking(session, "pi/revert", { entryId: String(remedy.params.entryId) });
+  askInNotification(messageOf(error), [remedy.title], "info")
+    .then((answer) => (answer ? revert() : undefined))
+    .catch(showError);
+  return cancel();
 }
 
 async function reveal(session: Session, path: string, line: number): Promise<void> {

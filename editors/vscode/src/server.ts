@@ -18,7 +18,16 @@ import type { Drafts, EventParams, Filter, Requests } from "./wire";
 
 const PROTOCOL = 1;
 /** The requests that plan or make a restore, or write files as one does. */
-const RESTORING: Method[] = ["pi/departure", "pi/navigate", "pi/restore", "pi/undoRestore", "pi/review", "pi/redo"];
+const RESTORING: Method[] = [
+  "pi/departure",
+  "pi/navigate",
+  "pi/restore",
+  "pi/revert",
+  "pi/apply",
+  "pi/undoRestore",
+  "pi/review",
+  "pi/redo",
+];
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];

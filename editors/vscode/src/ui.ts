@@ -41,8 +41,8 @@ export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-export function lineCounts({ status, added, removed }: FileChange): string {
-  return `+${added} −${removed}${status === "modified" ? "" : ` · ${status}`}`;
+export function lineCounts({ status, added, removed, shared }: FileChange): string {
+  return `+${added} −${removed}${status === "modified" ? "" : ` · ${status}`}${shared ? " · shared" : ""}`;
 }
 
 export function withoutImages(markdown: string): vscode.MarkdownString {

@@ -33,6 +33,8 @@ export interface Requests {
   "pi/fileDiff": { params: FileDiffParams, result: FileTexts };
   "pi/fileAt": { params: FileAtParams, result: FileAt };
   "pi/restore": { params: RestoreParams, result: Restored };
+  "pi/revert": { params: TurnParams, result: Restored };
+  "pi/apply": { params: TurnParams, result: Restored };
   "pi/undoRestore": { params: UndoRestoreParams, result: Restored };
   "pi/blame": { params: BlameParams, result: Blame };
   "pi/label": { params: LabelParams, result: Info };
@@ -359,7 +361,9 @@ export type FileChange = {
   /** Relative to the session's folder, if it is inside. */
   path: string, status: FileStatus,
   /** Lines. Both are 0 for a binary file. */
-  added: number, removed: number };
+  added: number, removed: number,
+  /** Someone else may have made the change: another session's command, the user's, or the user after a kill. */
+  shared?: boolean };
 
 export type FileDiffParams = { session: string, entryId: EntryId, baseId?: EntryId,
   /** As `pi/changes` gave it. */
@@ -852,15 +856,21 @@ export type Repaired = {
 
 export type RestoreParams = { session: string, entryId: EntryId,
   /** Only these files and folders. */
-  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts };
+  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts,
+  /** All captured files become as the checkpoint has them, whoever changed them. */
+  exact?: boolean };
 
 export type Restored = {
   /** What is written, from the files as they are now. A dry run with no choice counts conflicts as overwritten. */
   files: Array<FileChange>,
   /** The files whose hand edits cannot be merged. */
   conflicts: Array<string>,
-  /** Left alone, because they are too large, unreadable or pruned, or it is not known what they were. */
+  /** Left alone, for the reasons that `message` gives. */
   skipped: Array<string>,
+  /** The files that differ from the entry's afterwards, and that a restore with `exact` would write. */
+  differing: Array<string>,
+  /** The ignored files that are not as at the entry, and that a restore of their `paths` would bring back. */
+  ignored: Array<string>,
   /** What was done and what was left, for the user. */
   message: string };
 
@@ -1074,6 +1084,12 @@ export type Turn = { promptId: EntryId, prompt: string,
   /** Its last entry. */
   leafId: EntryId };
 
+export type TurnParams = { session: string,
+  /** Any entry of the turn. */
+  entryId: EntryId,
+  /** Only these files and folders. */
+  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts };
+
 /** What a row of the turn view says of its whole turn. */
 export type TurnSummary = {
   /** Where to continue after it. */
@@ -1090,6 +1106,8 @@ export type TurnSummary = {
   labels: Array<string>,
   /** How many files it changed, and their lines, as `pi/changes` has them. */
   files: number, added: number, removed: number,
+  /** Why it has no checkpoint, so that its files cannot be restored. */
+  noCheckpoint?: string,
   /** `14:03`, in local time. */
   clock: string,
   /** `Thu 20 Nov 2025`, unless the turn before it in the list has the same. */

@@ -86,10 +86,14 @@ impl Dialog {
 
     async fn permit(&self, call: ToolRequest) -> Result<(), Refusal> {
         let leaf = self.catch_up(call.progress).map_err(|error| Refusal(error.message))?;
-        let (kind, subject) =
-            (ToolKind::of(&call.name), Subject::of(&call.arguments, |given| self.config.spelled_path(given)));
+        let kind = ToolKind::of(&call.name);
+        let subject = Subject::of(&call.arguments, |given| self.config.path_for_pi(given, kind));
         tracing::debug!(?kind, "tool call");
-        self.user.permit(&self.config, kind, &subject).await?;
+        let verdict = self.user.permit(&self.config, kind, &subject).await;
+        if verdict.is_err() && !call.step_has_begun {
+            self.checkpoints.after_waiting().await;
+        }
+        verdict?;
         if kind.may_write() {
             self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
             self.checkpoints.attach(leaf).await;

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     config::Config,
     error::{Error, ErrorKind, Result},
-    platform::ProcessGroup,
+    platform::{Farewell, ProcessGroup},
     session::json,
     text::one_line,
 };
@@ -73,7 +73,7 @@ impl Process {
         // By this, our extension for terminal Pi knows to do nothing.
         command.env("PITREE_PARENT", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(failed)?;
+        let (mut child, group) = ProcessGroup::spawn(&mut command, Farewell::AskToEnd).map_err(failed)?;
         tracing::info!(pid = child.id(), "started Pi");
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())

@@ -10,6 +10,11 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 /// The weakest first.
 const FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
 
+/// Whether a change to what has this name can change the rules of its folder.
+pub fn holds_rules(name: &str) -> bool {
+    FILES.iter().any(|file| file.split('/').next() == Some(name))
+}
+
 /// The outermost first. The first is the user's own file for all repositories.
 #[derive(Clone)]
 pub struct Ignores(Vec<Arc<Gitignore>>);

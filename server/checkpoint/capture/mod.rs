@@ -1,29 +1,29 @@
-//! Stores the project's files as they are now. Only files whose stamp has changed are read.
+//! Stores the project's files as they are now. A [`Tracker`] does that again and again, at the cost of what has changed.
 
+mod ignored_folders;
 mod ignores;
 mod scan;
+mod storing;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
-use compact_str::CompactString;
-use foldhash::HashMap;
-use parking_lot::Mutex;
-use rayon::prelude::*;
-use scan::{Found, ScannedFolder, scan};
+use foldhash::{HashMap, HashSet};
+use ignored_folders::IgnoredFolders;
+pub use ignored_folders::Likeness;
+use ignores::Ignores;
+use scan::{Found, Outdated, ScannedFolder, Scanner};
+use storing::{Storing, choose_for_rescue};
 
 use super::{
-    Buffers, Hash, Progress, Project,
-    database::Object,
-    tree::{Item, Skip, Tree, join},
-    working_copy::{read_file, read_link},
+    Buffers, Change, Hash, Progress, Project,
+    tree::{Skip, Tree, join},
+    working_copy::folders_above,
 };
 use crate::{
     error::{ErrorKind, Result},
+    platform::watch::{Touched, Watch},
     text::{counted, some_of},
 };
-
-/// How much is gathered before it is written. Other processes wait for each such write.
-const BATCH_BYTES: usize = 2 << 20;
 
 pub struct Capture {
     /// The files as the user sees them, with unsaved text.
@@ -33,6 +33,20 @@ pub struct Capture {
     pub files: usize,
     /// Without what is ignored.
     skipped: Vec<(String, Skip)>,
+    pub traces: Traces,
+}
+
+/// What has happened since a tracker's last capture that the two checkpoints do not show.
+#[derive(Default)]
+pub struct Traces {
+    /// The identities of the files that were captured then, of all that may have moved.
+    pub were_captured: HashSet<u64>,
+    /// The paths that have become one more name of a file, with its identity.
+    pub new_links: Vec<(String, u64)>,
+    /// The files that have left small ignored folders.
+    pub vanished: Vec<(String, Likeness)>,
+    /// The ignored folders that have gone and whose files were known, so that `vanished` has them all.
+    pub listed: HashSet<String>,
 }
 
 impl Capture {
@@ -52,142 +66,177 @@ impl Capture {
     }
 }
 
+type KnownFolders = HashMap<String, KnownFolder>;
+
 /// A folder as the last capture found it. It is stored as its tree, and a stamp for each item of that.
-#[derive(Default)]
 struct KnownFolder {
     tree: Vec<u8>,
+    hash: Hash,
     stamps: Vec<u8>,
+    seen: Seen,
 }
 
-/// A folder whose files are stored, and whose folders are not yet.
-struct ReadFolder {
-    tree: Tree,
-    stamps: Vec<u8>,
+/// What only the process that listed a folder knows of it.
+#[derive(Default)]
+struct Seen {
+    ignores: Option<Ignores>,
+    files: usize,
+    rescue_bytes: u64,
+    /// For each item of its tree; 0 unless that is a captured file.
+    identities: Vec<u64>,
+    has_hard_links: bool,
+    skipped: Vec<(String, Skip)>,
+    ignored_folders: Vec<String>,
 }
 
-struct Capturer<'a> {
-    project: &'a Project,
-    progress: &'a Progress,
-    known: HashMap<String, KnownFolder>,
-    batch: Mutex<(Vec<Object>, usize)>,
-    stored_bytes: AtomicU64,
+/// Whoever holds one must keep its latest capture from being pruned.
+pub struct Tracker {
+    project: Project,
+    known: KnownFolders,
+    watch: Option<Watch>,
+    /// Since `known` was true. `None` if anything may have been.
+    touched: Option<Touched>,
+    ignored_folders: Option<IgnoredFolders>,
 }
 
 impl Project {
-    /// The caller has begun a run or a capture.
+    /// The caller is in the store.
     pub fn capture(&self, buffers: &dyn Buffers, progress: &Progress) -> Result<Capture> {
-        let (folders, known) = rayon::join(|| scan(self, progress), || self.known_folders());
-        let (folders, known) = (folders?, known?);
-        let capturer = Capturer { project: self, progress, known, batch: Mutex::default(), stored_bytes: 0.into() };
-        let read: Vec<_> = folders.par_iter().map(|folder| capturer.read(folder)).collect::<Result<_>>()?;
-        let mut capture = capturer.finish(&folders, read)?;
-        for path in buffers.unsaved().iter().filter_map(|path| self.relative(path)) {
-            if let Some(text) = self.state_of(&path, buffers)?.unsaved {
-                capture.tree = self.database.with_content(capture.tree, &path, text)?;
-            }
-        }
-        Ok(capture)
+        let (project, known) = (self.clone(), KnownFolders::default());
+        Tracker { project, known, watch: None, touched: None, ignored_folders: None }.capture(buffers, progress)
     }
 
-    fn known_folders(&self) -> Result<HashMap<String, KnownFolder>> {
+    fn known_folders(&self) -> Result<KnownFolders> {
+        let row = |row: &rusqlite::Row| {
+            let tree: Vec<u8> = row.get(1)?;
+            Ok((row.get(0)?, KnownFolder { hash: Hash::of(&tree), tree, stamps: row.get(2)?, seen: Seen::default() }))
+        };
         self.database.query(|connection| {
             let mut select = connection.prepare("SELECT path, tree, stamps FROM scanned_folders WHERE project = ?")?;
-            let row = |row: &rusqlite::Row| Ok((row.get(0)?, KnownFolder { tree: row.get(1)?, stamps: row.get(2)? }));
             select.query_map([self.name()], row)?.collect()
         })
     }
 }
 
-impl Capturer<'_> {
-    fn read(&self, folder: &ScannedFolder) -> Result<Option<ReadFolder>> {
-        let Some(entries) = &folder.entries else { return Ok(None) };
-        let known = self.known.get(&folder.path);
-        let known_tree = known.and_then(|known| Tree::decode(&known.tree)).unwrap_or_default();
-        let known_stamps = known.map_or(&[][..], |known| known.stamps.as_chunks::<8>().0);
-        let unchanged = |name: &str, stamp: u64| {
-            let place = known_tree.place_of(name)?;
-            let Item::File { hash, .. } = known_tree.0[place].1 else { return None };
-            (stamp != 0 && known_stamps.get(place) == Some(&stamp.to_le_bytes())).then_some(hash)
-        };
-        let item = |(name, found): &(CompactString, Found)| {
-            let path = || self.project.root.join(&folder.path).join(name);
-            let (stored, stamp) = match *found {
-                Found::File { mode, stamp } => {
-                    self.progress.step()?;
-                    let hash = match unchanged(name, stamp) {
-                        Some(hash) => Some(hash),
-                        None => self.store(read_file(&path(), self.project.limits.file_bytes))?,
-                    };
-                    (hash.map(|hash| Item::File { hash, mode }), stamp)
-                }
-                Found::Link => (self.store(read_link(&path()))?.map(|hash| Item::Link { hash }), 0),
-                Found::Folder { mode } => (Some(Item::Folder { hash: Hash([0; 32]), mode }), 0),
-                Found::Skipped(reason) => (Some(Item::Skipped(reason)), 0),
-            };
-            Ok(((name.clone(), stored.unwrap_or(Item::Skipped(Skip::Unreadable))), stamp.to_le_bytes()))
-        };
-        let (items, stamps): (_, Vec<_>) = entries.par_iter().with_min_len(32).map(item).collect::<Result<_>>()?;
-        Ok(Some(ReadFolder { tree: Tree(items), stamps: stamps.into_flattened() }))
+impl Tracker {
+    pub fn new(project: Project) -> Self {
+        let ignored_folders = Some(IgnoredFolders::default());
+        Self { project, known: KnownFolders::default(), watch: Watch::new(), touched: None, ignored_folders }
     }
 
-    fn store(&self, bytes: Option<Vec<u8>>) -> Result<Option<Hash>> {
-        let Some(bytes) = bytes else { return Ok(None) };
-        let object = Object::new(&bytes)?;
-        let (hash, size) = (object.hash, object.data.len());
-        if self.stored_bytes.fetch_add(size as u64, Ordering::Relaxed) > self.project.limits.disk_bytes {
-            return Err(ErrorKind::NoCheckpoint.because(format!(
-                "{} alone needs more than pitree.checkpoints.maxDiskMegabytes in Pi's settings.json allows.",
-                self.project.root.display()
-            )));
+    /// The caller is in the store.
+    pub fn capture(&mut self, buffers: &dyn Buffers, progress: &Progress) -> Result<Capture> {
+        self.take_events();
+        let mut folders = self.scan(progress)?;
+        let mut new_links = self.new_links(&folders);
+        // The file's other names have changed with it, and no event says where those are.
+        if !new_links.is_empty() && self.touched.take().is_some() {
+            folders = self.scan(progress)?;
+            new_links = self.new_links(&folders);
         }
-        let mut batch = self.batch.lock();
-        batch.0.push(object);
-        batch.1 += size;
-        if batch.1 >= BATCH_BYTES {
-            let (objects, _) = std::mem::take(&mut *batch);
-            drop(batch);
-            self.project
-                .database
-                .write(|connection| objects.iter().try_for_each(|object| object.insert(connection)))?;
-        }
-        Ok(Some(hash))
-    }
+        let mut traces = Traces { new_links, ..self.store(folders, progress)? };
+        self.touched = Some(Touched::default());
 
-    /// Stores the folders, the innermost first, and remembers them for the next capture.
-    fn finish(mut self, folders: &[ScannedFolder], read: Vec<Option<ReadFolder>>) -> Result<Capture> {
-        let mut hashes = HashMap::<&str, Hash>::default();
-        let (mut skipped, mut changed) = (Vec::new(), Vec::new());
-        for (folder, read) in folders.iter().zip(read).rev() {
-            let Some(ReadFolder { mut tree, stamps }) = read else { continue };
-            for (name, item) in &mut tree.0 {
-                if let Item::Folder { mode, .. } = *item {
-                    let inner = hashes.remove(join(&folder.path, name).as_str());
-                    *item = inner.map_or(Item::Skipped(Skip::Unreadable), |hash| Item::Folder { hash, mode });
-                }
-                if let Item::Skipped(reason @ (Skip::TooLarge | Skip::Unreadable)) = *item {
-                    skipped.push((join(&folder.path, name), reason));
-                }
-            }
-            let tree = tree.encode();
-            hashes.insert(&folder.path, Hash::of(&tree));
-            if self.known.remove(&folder.path).is_none_or(|known| known.tree != tree || known.stamps != stamps) {
-                self.store(Some(tree.clone()))?;
-                changed.push((&folder.path, KnownFolder { tree, stamps }));
-            }
+        let seen = || self.known.values().map(|folder| &folder.seen);
+        if let Some(ignored) = &mut self.ignored_folders {
+            traces.listed.retain(|folder| ignored.is_listed(folder));
+            let folders = seen().flat_map(|it| &it.ignored_folders).map(String::as_str).collect();
+            traces.vanished = ignored.look(&self.project.root, folders);
         }
-        let project = self.project.name();
-        self.project.database.write(|connection| {
-            self.batch.lock().0.iter().try_for_each(|object| object.insert(connection))?;
-            let mut replace = connection.prepare("INSERT OR REPLACE INTO scanned_folders VALUES (?, ?, ?, ?)")?;
-            for (path, folder) in &changed {
-                replace.execute((&project, path, &folder.tree, &folder.stamps))?;
-            }
-            let mut delete = connection.prepare("DELETE FROM scanned_folders WHERE project = ? AND path = ?")?;
-            self.known.keys().try_for_each(|gone| delete.execute((&project, gone)).map(drop))
-        })?;
         let unlisted = || ErrorKind::Io.because(format!("Cannot read {}.", self.project.root.display()));
-        let tree = hashes.remove("").ok_or_else(unlisted)?;
+        let on_disk = self.known.get("").ok_or_else(unlisted)?.hash;
+        let mut skipped: Vec<_> = seen().flat_map(|it| it.skipped.iter().cloned()).collect();
         skipped.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Capture { tree, on_disk: tree, files: self.progress.total.load(Ordering::Relaxed), skipped })
+        let mut capture = Capture { tree: on_disk, on_disk, files: seen().map(|it| it.files).sum(), skipped, traces };
+        self.project.check_count(capture.files)?;
+        for path in buffers.unsaved().iter().filter_map(|path| self.project.relative(path)) {
+            if let Some(text) = self.project.state_of(&path, buffers)?.unsaved {
+                capture.tree = self.project.database.with_content(capture.tree, &path, text)?;
+            }
+        }
+        Ok(capture)
+    }
+
+    /// Walks the whole project, to find the changes since the last capture of which the watch has said nothing, such as
+    /// writes through a memory map. `None` if there are none, or no watch was relied on. It ends the watch.
+    pub fn find_unreported(&mut self, buffers: &dyn Buffers) -> Result<Option<(Capture, Vec<Change>)>> {
+        self.take_events();
+        let last = self.known.get("").map(|root| root.hash);
+        let (Some(mut reported), Some(mut watch), Some(last)) = (self.touched.take(), self.watch.take(), last) else {
+            return Ok(None);
+        };
+        let now = self.capture(buffers, &Progress::default())?;
+        let Some(meanwhile) = watch.drain() else { return Ok(None) };
+        reported.extend(meanwhile);
+        let mut changes = self.project.database.compare(last, now.on_disk)?.changes;
+        changes.retain(|it| !folders_above(&it.path).chain([it.path.as_str()]).any(|path| reported.contains(path)));
+        Ok((!changes.is_empty()).then_some((now, changes)))
+    }
+
+    fn take_events(&mut self) {
+        match (&mut self.touched, self.watch.as_mut().and_then(Watch::drain)) {
+            (Some(touched), Some(more)) => touched.extend(more),
+            _ => self.touched = None,
+        }
+    }
+
+    fn scan(&mut self, progress: &Progress) -> Result<Vec<ScannedFolder>> {
+        let scanner = Scanner {
+            project: &self.project,
+            progress,
+            watch: self.watch.as_ref(),
+            outdated: self.touched.as_ref().map(|touched| Outdated::new(&self.known, touched)),
+            started: SystemTime::now(),
+        };
+        // What a capture that was stopped has loaded may have been pruned since.
+        let is_first = self.known.get("").is_none_or(|root| root.seen.ignores.is_none());
+        let (folders, stored) = rayon::join(|| scanner.scan(), || is_first.then(|| self.project.known_folders()));
+        if let Some(stored) = stored {
+            self.known = stored?;
+        }
+        folders
+    }
+
+    fn new_links(&self, folders: &[ScannedFolder]) -> Vec<(String, u64)> {
+        let mut new = Vec::new();
+        for folder in folders {
+            let known = self.known.get(&folder.path);
+            let known_tree = std::cell::LazyCell::new(|| known.and_then(|known| Tree::decode(&known.tree)));
+            for (name, found) in folder.entries.iter().flatten() {
+                let earlier = || known?.seen.identities.get(known_tree.as_ref()?.place_of(name)?).copied();
+                match found {
+                    Found::File(file) if file.has_other_names && earlier() != Some(file.identity) => {
+                        new.push((join(&folder.path, name), file.identity));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        new
+    }
+
+    /// Puts `folders` in the place of what was known of them.
+    fn store(&mut self, mut folders: Vec<ScannedFolder>, progress: &Progress) -> Result<Traces> {
+        let scanned: HashSet<&str> = folders.iter().map(|folder| folder.path.as_str()).collect();
+        let mut passed = HashSet::default();
+        for folder in &folders {
+            let inner = folder.entries.iter().flatten().filter(|(_, found)| matches!(found, Found::Folder { .. }));
+            passed.extend(inner.map(|(name, _)| join(&folder.path, name)).filter(|it| !scanned.contains(it.as_str())));
+        }
+        let stands = |path: &str| folders_above(path).chain([path]).any(|folder| passed.contains(folder));
+        let (standing, outdated): (Vec<_>, Vec<_>) = self.known.iter().partition(|(path, _)| stands(path));
+        let listed: HashSet<&String> = folders.iter().filter(|it| it.entries.is_some()).map(|it| &it.path).collect();
+        let gone: Vec<String> = outdated.iter().map(|it| it.0).filter(|it| !listed.contains(it)).cloned().collect();
+        let were_seen = || outdated.iter().map(|(_, folder)| &folder.seen);
+        let traces = Traces {
+            were_captured: were_seen().flat_map(|seen| seen.identities.iter().copied()).collect(),
+            listed: were_seen().flat_map(|seen| seen.ignored_folders.iter().cloned()).collect(),
+            ..Traces::default()
+        };
+        choose_for_rescue(&mut folders, standing.iter().map(|(_, folder)| folder.seen.rescue_bytes).sum());
+        let stored = Storing::new(&self.project, progress, &self.known).store(&folders, &gone)?;
+        gone.iter().for_each(|path| drop(self.known.remove(path)));
+        self.known.extend(stored);
+        Ok(traces)
     }
 }

@@ -1,12 +1,15 @@
 //! What one turn did to one file, in parts that are kept or undone one by one.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use super::hunks::{self, BOM, Finder, Found, Hunk, Line, lines};
 use crate::{
-    checkpoint::{Change, Database, Hash, Key, Version, working_copy::Folders},
+    checkpoint::{
+        Change, Database, Hash, Key, Version, Write, merge::merge_stretches, patch::MAX_BYTES_BY_LINES,
+        working_copy::Folders,
+    },
     error::Result,
 };
 
@@ -21,11 +24,17 @@ pub struct FileReview {
     pub folders: Folders,
     /// The file in git's `HEAD` when the turn changed it.
     pub committed: Option<Hash>,
+    /// Someone else may have made the change, or a part of it.
+    #[serde(default)]
+    pub is_shared: bool,
+    /// By its number, what each undo wrote to the file and for its sake, so that a redo gives back the very bytes.
+    #[serde(default)]
+    pub undos: BTreeMap<u64, BTreeMap<String, Write>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Part {
-    /// `None` for a change that has no lines: a deletion, a link, a mode, a binary file.
+    /// `None` for a change that has no lines: a deletion, a link, a mode, a binary or very large file.
     pub hunk: Option<Hunk>,
     pub state: State,
 }
@@ -53,7 +62,7 @@ pub enum Side {
 #[derive(Clone, PartialEq)]
 pub struct Contents {
     pub version: Version,
-    pub bytes: Vec<u8>,
+    pub bytes: Arc<Vec<u8>>,
 }
 
 /// Lines that gave way to `length` others.
@@ -78,8 +87,13 @@ impl Contents {
         matches!(self.version, Version::File { .. }) && !self.bytes.contains(&0)
     }
 
+    /// Whether it is reviewed line by line.
+    pub fn has_lines(&self) -> bool {
+        self.is_text() && self.bytes.len() <= MAX_BYTES_BY_LINES
+    }
+
     pub(super) fn text(bytes: Vec<u8>, mode: u32) -> Self {
-        Self { version: Version::File { hash: Hash::of(&bytes), mode }, bytes }
+        Self { version: Version::File { hash: Hash::of(&bytes), mode }, bytes: bytes.into() }
     }
 
     fn mode(&self) -> Option<u32> {
@@ -94,7 +108,29 @@ impl Database {
             Some(hash) => self.find(hash)?,
             None => (version == Version::Absent).then(Vec::new),
         };
-        Ok(bytes.map(|bytes| Contents { version, bytes }))
+        Ok(bytes.map(|bytes| Contents { version, bytes: bytes.into() }))
+    }
+
+    pub fn store(&self, contents: &Contents) -> Result<Version> {
+        contents.version.hash().map(|_| self.put(&contents.bytes)).transpose().map(|_| contents.version)
+    }
+
+    /// `now` with each hunk from `from` to `to`, as an undo would find it. `None` unless all are found.
+    pub(in crate::checkpoint) fn merge_by_hunks(
+        &self,
+        from: Version,
+        now: Version,
+        to: Version,
+    ) -> Result<Option<Version>> {
+        let (Some(after), Some(mut file), Some(before)) =
+            (self.contents(from)?, self.contents(now)?, self.contents(to)?)
+        else {
+            return Ok(None);
+        };
+        let change = LoadedReview::new(Key::default(), String::new(), before, after);
+        let is_whole = change.switch(&mut file, &change.parts_that(|_, _| true), Side::Before).blocked.is_empty();
+        // That a deleted file has none of the lines that are to go is no reason to leave it deleted in silence.
+        (is_whole && now != Version::Absent).then(|| self.store(&file)).transpose()
     }
 }
 
@@ -121,14 +157,27 @@ pub struct LoadedReview {
     pub after: Contents,
 }
 
-pub fn parts_between(before: &Contents, after: &Contents) -> Vec<Part> {
-    let has_lines = after.is_text() && (before.is_text() || before.version == Version::Absent);
+fn parts_between(before: &Contents, after: &Contents) -> Vec<Part> {
+    let has_lines = after.has_lines() && (before.has_lines() || before.version == Version::Absent);
     let hunks = if has_lines { hunks::split(&lines(&before.bytes), &lines(&after.bytes)) } else { Vec::new() };
     let hunks = if hunks.is_empty() { vec![None] } else { hunks.into_iter().map(Some).collect() };
     hunks.into_iter().map(|hunk| Part { hunk, state: State::Open }).collect()
 }
 
 impl LoadedReview {
+    pub fn new(turn: Key, path: String, before: Contents, after: Contents) -> Self {
+        let review = FileReview {
+            turn,
+            change: Change { path, before: before.version, after: after.version },
+            parts: if before == after { Vec::new() } else { parts_between(&before, &after) },
+            folders: Folders::new(),
+            committed: None,
+            is_shared: false,
+            undos: BTreeMap::new(),
+        };
+        Self { review, before, after }
+    }
+
     pub fn parts_that(&self, test: impl Fn(usize, State) -> bool) -> Vec<usize> {
         (0..self.review.parts.len()).filter(|&part| test(part, self.review.parts[part].state)).collect()
     }
@@ -157,16 +206,25 @@ impl LoadedReview {
                 switched.done = chosen.to_vec();
                 *file = to.clone();
             }
-            _ => switched.blocked = chosen.iter().map(|&part| (part, 0..0)).collect(),
+            _ => match merged_whole(from, file, to) {
+                Some(merged) => (switched.done, *file) = (chosen.to_vec(), merged),
+                None => switched.blocked = chosen.iter().map(|&part| (part, 0..0)).collect(),
+            },
         }
         switched.blocked.retain(|&(part, _)| self.review.parts[part].state.side() != wanted);
         switched
     }
 }
 
+/// For text that is too large to have hunks.
+fn merged_whole(from: &Contents, file: &Contents, to: &Contents) -> Option<Contents> {
+    let applies = [from, file, to].iter().all(|it| it.is_text()) && from.bytes != to.bytes;
+    Some(Contents::text(applies.then(|| merge_stretches(&from.bytes, &file.bytes, &to.bytes))??, file.mode()?))
+}
+
 /// `file` with these lines. What belongs to no hunk goes from `from` to `to`: the BOM, the mode, and being there.
 fn rewritten(file: &Contents, lines: Vec<u8>, [from, to]: [&Contents; 2]) -> Contents {
-    if to.version == Version::Absent && hunks::is_blank(&lines) {
+    if to.version == Version::Absent && lines.is_empty() {
         return to.clone();
     }
     let has_bom = |contents: &Contents| contents.bytes.starts_with(BOM);
@@ -208,7 +266,7 @@ impl<'a> Rewrite<'a> {
         (text, places)
     }
 
-    /// It takes a second pass only where a guess of `sides` was wrong, or a formatter has joined two hunks.
+    /// It takes a second pass only where a guess of `sides` was wrong, or two hunks were found in one place.
     fn run(&mut self, bytes: &[u8], chosen: &[usize], switched: &mut Switched) -> Vec<u8> {
         let mut text = lines(bytes).concat();
         let mut left = chosen.to_vec();
@@ -220,15 +278,13 @@ impl<'a> Rewrite<'a> {
             let mut output = Output::new(&expected, &present);
             switched.blocked.clear();
             left.retain(|&part| {
-                let own = places[part].clone();
                 let other_side = if self.sides[part] == Side::Before { Side::After } else { Side::Before };
                 let other = self.lines_of(part, other_side);
-                match finder.find(own.clone(), other) {
-                    Found::AsExpected { .. } if self.sides[part] == self.wanted => return false,
-                    Found::AsExpected { lines, .. } if lines.start < output.copied => {}
-                    Found::AsExpected { lines, covered } => {
-                        let new = [&expected[covered.start..own.start], other, &expected[own.end..covered.end]];
-                        output.replace(part, lines, &new.concat());
+                match finder.find(places[part].clone(), other) {
+                    Found::AsExpected(_) if self.sides[part] == self.wanted => return false,
+                    Found::AsExpected(lines) if lines.start < output.copied => {}
+                    Found::AsExpected(lines) => {
+                        output.replace(part, lines, other);
                         switched.done.push(part);
                         self.sides[part] = self.wanted;
                         return false;

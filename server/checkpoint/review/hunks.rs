@@ -1,4 +1,5 @@
-//! Splits a change into hunks, and finds them again in a text that has been edited or formatted since.
+//! Splits a change into hunks, and finds them again in a text that has been edited or formatted since. White space is
+//! passed over to find a hunk's place, but a change to it inside the hunk is an edit like any other.
 
 use std::ops::Range;
 
@@ -17,7 +18,12 @@ pub fn lines(bytes: &[u8]) -> Vec<Line<'_>> {
     bytes.strip_prefix(BOM).unwrap_or(bytes).split_inclusive(|&byte| byte == b'\n').collect()
 }
 
-pub fn is_blank(text: &[u8]) -> bool {
+/// Without its ending.
+fn bare<'a>(line: &Line<'a>) -> &'a [u8] {
+    line.strip_suffix(b"\n").map_or(line, |text| text.strip_suffix(b"\r").unwrap_or(text))
+}
+
+fn is_blank(text: &[u8]) -> bool {
     text.iter().all(u8::is_ascii_whitespace)
 }
 
@@ -80,9 +86,8 @@ impl<'a> Text<'a> {
 
 #[derive(Debug, PartialEq)]
 pub enum Found {
-    /// The present `lines` stand for the expected lines `covered`. Those are more than the hunk's where a formatter
-    /// has joined it with its neighbours.
-    AsExpected { lines: Range<usize>, covered: Range<usize> },
+    /// These lines are the hunk's, but for their endings.
+    AsExpected(Range<usize>),
     /// The hunk's other side stands in its place.
     OtherSide,
     /// These lines stand in its place, and are neither side.
@@ -116,9 +121,31 @@ impl<'a> Finder<'a> {
     /// `own` are the hunk's lines in the expected text, and `other` those of its other side.
     pub fn find(&self, own: Range<usize>, other: &[Line]) -> Found {
         let window = self.window(&own);
+        let found = self.place(&window, own.clone(), other);
+        let Found::AsExpected(lines) = found else { return found };
+        let are = |side: &[Line]| self.present.lines[lines.clone()].iter().map(bare).eq(side.iter().map(bare));
+        match are(&self.expected.lines[own.clone()]) {
+            // With no text of its own, only its neighbours show how deep the other side must be indented.
+            true if self.expected.squeezed(own).is_empty() && self.is_indented_anew(&window) => Found::Changed(lines),
+            true => Found::AsExpected(lines),
+            false if are(other) => Found::OtherSide,
+            false => Found::Changed(lines),
+        }
+    }
+
+    /// Whether a line that bounds the window is.
+    fn is_indented_anew(&self, Window { expected, present }: &Window) -> bool {
+        let indentation = |line: Line<'a>| &line[..line.len() - line.trim_ascii_start().len()];
+        let above = expected.start.checked_sub(1).zip(present.start.checked_sub(1));
+        let below = (expected.end < self.expected.lines.len()).then_some((expected.end, present.end));
+        let mut bounds = above.into_iter().chain(below);
+        bounds.any(|(then, now)| indentation(self.expected.lines[then]) != indentation(self.present.lines[now]))
+    }
+
+    fn place(&self, window: &Window, own: Range<usize>, other: &[Line]) -> Found {
         let (ahead, behind) = (window.expected.start..own.start, own.end..window.expected.end);
         let own_lines = &self.expected.lines[own.clone()];
-        let as_expected = |lines| Found::AsExpected { lines, covered: own.clone() };
+        let changed = Found::Changed(window.present.clone());
 
         let is_exactly = |side: &[Line]| {
             let whole =
@@ -126,7 +153,7 @@ impl<'a> Finder<'a> {
             self.present.lines[window.present.clone()].iter().eq(whole)
         };
         if is_exactly(own_lines) {
-            return as_expected(window.present.start + ahead.len()..window.present.end - behind.len());
+            return Found::AsExpected(window.present.start + ahead.len()..window.present.end - behind.len());
         }
         if is_exactly(other) {
             return Found::OtherSide;
@@ -136,18 +163,17 @@ impl<'a> Finder<'a> {
         let [text_ahead, own_text, text_behind] = [&ahead, &own, &behind].map(|it| self.expected.squeezed(it.clone()));
         let other_text = Text::new(other).squeezed;
         let between = present.strip_prefix(text_ahead).and_then(|rest| rest.strip_suffix(text_behind));
-        let lines_at = |offset| self.lines_at(&window, offset, own.clone());
+        let lines_at = |offset| self.lines_at(window, offset, own.clone());
         if between == Some(own_text) {
-            let joined = || Found::AsExpected { lines: window.present.clone(), covered: window.expected.clone() };
-            return lines_at(text_ahead.len()).map_or_else(joined, as_expected);
+            return lines_at(text_ahead.len()).map_or(changed, Found::AsExpected);
         }
         if between == Some(&other_text) {
             return Found::OtherSide;
         }
 
         // Its neighbours were edited.
-        let own_places = self.whole_line_places(&window, own_text);
-        let other_places = self.whole_line_places(&window, &other_text);
+        let own_places = self.whole_line_places(window, own_text);
+        let other_places = self.whole_line_places(window, &other_text);
         let beside_ahead = present.starts_with(text_ahead).then_some(text_ahead.len());
         let beside_behind = present.strip_suffix(text_behind).and_then(|rest| rest.len().checked_sub(own_text.len()));
         let mut beside_neighbour = beside_ahead.into_iter().chain(beside_behind);
@@ -157,7 +183,7 @@ impl<'a> Finder<'a> {
             [] if own_text.is_empty() => beside_neighbour.next(),
             _ => beside_neighbour.find(|offset| own_places.contains(offset)),
         };
-        offset.and_then(lines_at).map_or(Found::Changed(window.present.clone()), as_expected)
+        offset.and_then(lines_at).map_or(changed, Found::AsExpected)
     }
 
     fn window(&self, own: &Range<usize>) -> Window {

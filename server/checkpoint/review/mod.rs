@@ -10,7 +10,7 @@ mod tests;
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
 };
 
 pub use file_review::{Contents, FileReview, LoadedReview, Side, State};
@@ -18,21 +18,15 @@ pub use hunks::lines;
 pub use pending::{PartIndex, PendingFile, ShownHunk};
 use rusqlite::Connection;
 
-use super::{
-    Buffers, Change, Hash, Key, Project, Version, lock_path,
-    patch::Content,
-    plan::Write,
-    records::pack,
-    working_copy::{FileState, Folders, folders_above},
-};
+use super::{Change, Hash, Key, Plan, Project, Update, Version, records::pack, update::text, working_copy::Folders};
 use crate::{
-    error::{ErrorKind, Result},
-    store::Lock,
+    error::Result,
+    store::{Lock, folder::real},
 };
 
 /// A project's reviews. Only one holds them at a time, across processes.
 pub struct Reviews<'a> {
-    project: &'a Project,
+    pub project: &'a Project,
     _lock: Lock,
 }
 
@@ -44,80 +38,46 @@ pub fn shown_line(line: &[u8]) -> String {
     crate::text::printable(String::from_utf8_lossy(line).trim_end_matches('\n'))
 }
 
-impl Contents {
-    fn for_diff(&self) -> Option<Content> {
-        self.version.hash().map(|_| Content::plain(self.bytes.clone()))
-    }
+/// What a step did to one file.
+pub struct StepChange {
+    pub change: Change,
+    /// Those that were above it before.
+    pub folders: Folders,
+    pub is_shared: bool,
 }
 
 impl Project {
     pub fn reviews(&self) -> Result<Reviews<'_>> {
-        Ok(Reviews { project: self, _lock: Lock::acquire(&lock_path(&self.database.folder, &self.root, "reviews"))? })
-    }
-
-    /// Keeps tools from beginning, so that none is taken to have made what an undo writes.
-    pub fn keep_tools_out(&self) -> Result<Lock> {
-        let busy = || ErrorKind::Busy.because("A tool is at work in this folder. Wait for it, or stop it.");
-        self.gate("steps").close()?.ok_or_else(busy)
+        Ok(Reviews { project: self, _lock: Lock::acquire(&self.lock_path("reviews"))? })
     }
 
     /// How reviews name `file`, which has no symlinks.
     pub fn review_path(&self, file: &Path) -> Option<String> {
-        if file.starts_with(&self.root) { self.relative(file) } else { file.to_str().map(str::to_owned) }
-    }
-
-    /// The folder that `path` is read and written in, and its name there. For an absolute one that is the top.
-    pub fn holder_of(&self, path: &str) -> (Self, String) {
-        let Some(top) = Path::new(path).ancestors().last().filter(|top| top.has_root()) else {
-            return (self.clone(), path.to_owned());
-        };
-        let holder = Self { root: top.to_owned(), ..self.clone() };
-        let name = holder.relative(Path::new(path)).unwrap_or_default();
-        (holder, name)
-    }
-
-    /// The folders above `path` that are there now.
-    pub fn folders_of(&self, path: &str) -> Folders {
-        let (holder, name) = self.holder_of(path);
-        folders_above(&name).filter_map(|folder| Some((folder.to_owned(), holder.folder_mode(folder)?))).collect()
-    }
-
-    /// The file as the user sees it. Nothing is stored.
-    pub fn look_at(&self, path: &str, buffers: &dyn Buffers) -> Result<(FileState, Contents)> {
-        let (holder, name) = self.holder_of(path);
-        let mut bytes = Vec::new();
-        let state = holder.read_state(&name, buffers, |read| {
-            let hash = Hash::of(&read);
-            bytes = read;
-            Ok(hash)
-        })?;
-        Ok((state, Contents { version: state.seen(), bytes }))
-    }
-
-    /// Gives the file, which was `seen`, other contents. One with unsaved text changes only in its buffer.
-    pub fn put_back(
-        &self,
-        path: &str,
-        seen: FileState,
-        new: &Contents,
-        folders: &Folders,
-        buffers: &dyn Buffers,
-    ) -> Result<FileState> {
-        let (holder, name) = self.holder_of(path);
-        let stays_unsaved = seen.unsaved.is_some() && new.version != seen.on_disk && new.is_text();
-        let hash = new.version.hash().map(|_| self.database.put(&new.bytes)).transpose()?;
-        let to = match stays_unsaved && str::from_utf8(&new.bytes).is_ok() {
-            true => FileState { unsaved: hash, ..seen },
-            false => FileState::saved(new.version),
-        };
-        if holder.state_of(&name, buffers)? != seen {
-            return Err(ErrorKind::Busy.because(format!("{path} is being changed.")));
+        if file.starts_with(&self.root) {
+            self.relative(file)
+        } else {
+            Some(file.to_str()?.replace(MAIN_SEPARATOR, "/"))
         }
-        holder.carry_out(&name, Write { from: seen, to }, folders, buffers)?;
-        if to.on_disk == Version::Absent {
-            holder.tidy_around(&name, folders);
+    }
+
+    /// Makes the reviews of these turns this project's, where the folder that they were made in has become this one.
+    pub fn follow_move(&self, is_wanted: impl Fn(&Key) -> bool) -> Result<()> {
+        const SQL: &str = "SELECT id, entry, entry_time FROM reviews WHERE project = ?";
+        let (database, here) = (&self.database, self.name());
+        let mut update = Update::default();
+        for (folder,) in
+            database.rows::<(String,)>("SELECT DISTINCT project FROM reviews WHERE project != ?", [&here])?
+        {
+            if Path::new(&folder).exists() && real(Path::new(&folder)) != self.root {
+                continue;
+            }
+            for (id, entry, time) in database.rows::<(i64, _, _)>(SQL, [&folder])? {
+                if is_wanted(&Key { entry, time }) {
+                    update.add("UPDATE OR IGNORE reviews SET project = ? WHERE id = ?", [text(&here), id.into()]);
+                }
+            }
         }
-        Ok(to)
+        database.commit(update)
     }
 
     fn committed<'p>(&self, paths: impl Iterator<Item = &'p String>) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
@@ -143,7 +103,12 @@ impl Reviews<'_> {
         let rows: Vec<Vec<u8>> = self.project.database.query(select)?;
         let mut by_file = ByFile::new();
         for packed in rows {
-            let review: FileReview = self.project.database.unpack(&packed)?;
+            let mut review: FileReview = self.project.database.unpack(&packed)?;
+            if review.change.path.starts_with('/') {
+                // Format 1 has these without their first slash.
+                let whole = |(folder, mode): (String, u32)| (format!("/{}", folder.trim_start_matches('/')), mode);
+                review.folders = review.folders.into_iter().map(whole).collect();
+            }
             by_file.entry(review.change.path.clone()).or_default().push(review);
         }
         Ok(by_file)
@@ -161,82 +126,59 @@ impl Reviews<'_> {
     }
 
     /// One that has nothing left to decide is forgotten.
-    pub fn save<'r>(&self, reviews: impl IntoIterator<Item = &'r FileReview>) -> Result<()> {
+    pub fn save<'r>(&self, update: &mut Update, reviews: impl IntoIterator<Item = &'r FileReview>) -> Result<()> {
         const SAVE: &str =
             "INSERT INTO reviews VALUES (NULL, ?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET review = ?5";
         const FORGET: &str = "DELETE FROM reviews WHERE project = ? AND path = ? AND entry = ? AND entry_time = ?";
-        let rows: Vec<_> = reviews.into_iter().map(|it| Ok((it, pack(it)?))).collect::<Result<_>>()?;
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let project = self.project.name();
-        self.project.database.write(|connection| {
-            for (FileReview { turn, change, parts, .. }, packed) in rows {
-                match parts.iter().all(|part| part.state == State::Kept) {
-                    true => {
-                        connection.prepare_cached(FORGET)?.execute((&project, &change.path, &turn.entry, turn.time))
-                    }
-                    false => connection.prepare_cached(SAVE)?.execute((
-                        &project,
-                        &change.path,
-                        &turn.entry,
-                        turn.time,
-                        packed,
-                    )),
-                }?;
+        for review @ FileReview { turn, change, parts, .. } in reviews {
+            let [project, path, entry] = [&self.project.name(), &change.path, &turn.entry].map(|it| text(it));
+            match parts.iter().all(|part| part.state == State::Kept) {
+                true => update.add(FORGET, [project, path, entry, turn.time.into()]),
+                false => update.add(SAVE, [project, path, entry, turn.time.into(), pack(review)?.into()]),
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 
-    /// Adds what a step of `turn` changed, in order, with the folders that were above each file. What the user did to a file
-    /// since the turn's last step is not the turn's.
-    pub fn add_step(&self, turn: &Key, changes: Vec<(Change, Folders)>) -> Result<()> {
+    /// Adds what a step of `turn` changed, in order. What the user did to a file since the turn's last step is not the
+    /// turn's.
+    pub fn add_step(&self, update: &mut Update, turn: &Key, changes: Vec<StepChange>) -> Result<()> {
         let mut earlier = self.stored(None, |key| key == turn)?;
-        let committed = self.project.committed(changes.iter().map(|(change, _)| &change.path));
+        let committed = self.project.committed(changes.iter().map(|it| &it.change.path));
         let mut added = BTreeMap::new();
-        for (change, mut folders) in changes {
+        for StepChange { change, mut folders, mut is_shared } in changes {
             let [before, after] = [change.before, change.after].map(|version| self.project.database.contents(version));
             let Some((mut before, after)) = before?.zip(after?) else { continue };
             let (last, stored) = (added.remove(&change.path), || earlier.remove(&change.path).unwrap_or_default());
             if let Some(earlier) = self.load(last.map_or_else(stored, |last| vec![last]))?.pop() {
                 earlier.switch(&mut before, &earlier.parts_that(|_, state| state != State::Kept), Side::Before);
-                before.version.hash().map(|_| self.project.database.put(&before.bytes)).transpose()?;
-                folders = earlier.review.folders;
+                self.project.database.store(&before)?;
+                (folders, is_shared) = (earlier.review.folders, is_shared || earlier.review.is_shared);
             }
             let in_head = committed.get(&self.project.root.join(&change.path)).and_then(Option::as_deref);
-            added.insert(
-                change.path.clone(),
-                FileReview {
-                    turn: turn.clone(),
-                    parts: if before == after { Vec::new() } else { file_review::parts_between(&before, &after) },
-                    change: Change { before: before.version, ..change },
-                    folders,
-                    committed: in_head.map(Hash::of),
-                },
-            );
+            let review = LoadedReview::new(turn.clone(), change.path.clone(), before, after).review;
+            added.insert(change.path, FileReview { folders, is_shared, committed: in_head.map(Hash::of), ..review });
         }
-        self.save(added.values())
+        self.save(update, added.values())
     }
 
-    /// After a restore has written `paths`: whatever cannot be found in them any more went with it, and
-    /// whatever can be found again came back.
-    pub fn note_restored<'p>(&self, paths: impl Iterator<Item = &'p String>, buffers: &dyn Buffers) -> Result<()> {
-        let mut changed = Vec::new();
-        for path in paths {
-            let mut reviews = self.load(self.stored(Some(path), |_| true)?.into_values().flatten().collect())?;
-            let (_, mut file) = self.project.look_at(path, buffers)?;
-            for loaded in reviews.iter_mut().rev() {
+    /// For a restore: whatever cannot be found in the files that `plan` writes goes with it, and whatever can be found
+    /// again comes back.
+    pub fn follow_plan(&self, update: &mut Update, plan: &Plan) -> Result<()> {
+        for (path, stored) in self.stored(None, |_| true)? {
+            let written = plan.writes.get(&path).map(|write| self.project.database.contents(write.to.seen()));
+            let Some(mut file) = written.transpose()?.flatten() else { continue };
+            for mut loaded in self.load(stored)?.into_iter().rev() {
                 let open = loaded.parts_that(|_, state| matches!(state, State::Open | State::TakenAway));
                 let still_there = loaded.switch(&mut file, &open, Side::Before).done;
                 for part in open {
                     loaded.review.parts[part].state =
                         if still_there.contains(&part) { State::Open } else { State::TakenAway };
                 }
+                self.save(update, [&loaded.review])?;
             }
-            changed.extend(reviews.into_iter().map(|loaded| loaded.review));
         }
-        self.save(&changed)
+        Ok(())
     }
 
     /// The files whose `HEAD` is no longer what one of their turns found, as they are there.
@@ -259,7 +201,8 @@ pub fn committed_parts(reviews: &[LoadedReview], pending: &PendingFile, in_head:
     if hash == pending.present.version.hash() {
         return parts;
     }
-    let mut file = in_head.map_or(Contents { version: Version::Absent, bytes: Vec::new() }, |it| Contents::text(it, 0));
+    let mut file =
+        in_head.map_or(Contents { version: Version::Absent, bytes: Default::default() }, |it| Contents::text(it, 0));
     let mut found = foldhash::HashSet::default();
     for (at, loaded) in reviews.iter().enumerate().rev() {
         let done = loaded.switch(&mut file, &loaded.parts_that(|_, state| state != State::Kept), Side::Before).done;

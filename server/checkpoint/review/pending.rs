@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::file_review::{Contents, Edit, LoadedReview, Side, State};
-use crate::checkpoint::patch::{FileChange, FileDiff, FileStatus};
+use crate::checkpoint::patch::{FileChange, FileStatus};
 
 /// A review's place among those of its file, oldest first, and a part's place in it.
 pub type PartIndex = (usize, usize);
@@ -55,7 +55,7 @@ impl PendingFile {
             for hunk in switched.blocked.iter().filter_map(|&(part, _)| loaded.review.parts[part].hunk.as_ref()) {
                 file.count_unmatched(&mut change, hunk.after.len(), hunk.before.len());
             }
-            file.summaries.push((at, change));
+            file.summaries.push((at, FileChange { shared: loaded.review.is_shared.then_some(true), ..change }));
             for edits in switched.passes {
                 file.add(at, edits, false);
             }
@@ -68,6 +68,9 @@ impl PendingFile {
             file.hunks = Vec::from_iter((is_blocked || file.before != file.present).then_some(whole));
             return file;
         }
+        if file.hunks.is_empty() {
+            return file;
+        }
         let (before, present) = (super::lines(&file.before.bytes), super::lines(&file.present.bytes));
         file.hunks.retain(|hunk| hunk.is_blocked || before[hunk.before.clone()] != present[hunk.present.clone()]);
         file
@@ -75,7 +78,8 @@ impl PendingFile {
 
     pub fn summary(&self, path: &str) -> FileChange {
         let (change, (added, removed)) = (summary(path, &self.before, &self.present), self.unmatched_lines);
-        FileChange { added: change.added + added, removed: change.removed + removed, ..change }
+        let shared = self.summaries.iter().find_map(|(_, of_turn)| of_turn.shared);
+        FileChange { added: change.added + added, removed: change.removed + removed, shared, ..change }
     }
 
     fn count_unmatched(&mut self, change: &mut FileChange, added: usize, removed: usize) {
@@ -170,9 +174,9 @@ fn joined(mut stretches: Vec<Stretch>) -> Vec<Stretch> {
 }
 
 fn summary(path: &str, before: &Contents, after: &Contents) -> FileChange {
-    let [before, after] = [before, after].map(Contents::for_diff);
+    let [before, after] = [before, after].map(|it| it.version.hash().map(|_| &it.bytes[..]));
     let is_gone = before.is_none() && after.is_none();
-    let change = FileDiff { path: path.to_owned(), before, after }.summary();
+    let change = FileChange::between(path, before, after);
     // The user deleted it, and not the turn.
     if is_gone { FileChange { status: FileStatus::Modified, ..change } } else { change }
 }

@@ -1,28 +1,20 @@
 use fastrand::Rng;
 
-use super::{file_review::parts_between, *};
+use super::*;
 
 fn text(text: &str) -> Contents {
     Contents::text(text.into(), 0o644)
 }
 
 fn turn(before: &str, after: &str) -> LoadedReview {
-    let (before, after) = (text(before), text(after));
-    let review = FileReview {
-        turn: Key { entry: "turn".into(), time: 0 },
-        change: Change { path: "file".into(), before: before.version, after: after.version },
-        parts: parts_between(&before, &after),
-        folders: Folders::new(),
-        committed: None,
-    };
-    LoadedReview { review, before, after }
+    LoadedReview::new(Key::default(), "file".into(), text(before), text(after))
 }
 
 /// The text with the turn undone, and how many hunks could not be.
 fn undo(before: &str, after: &str, now: &str) -> (String, usize) {
     let (turn, mut file) = (turn(before, after), text(now));
     let blocked = turn.switch(&mut file, &turn.parts_that(|_, _| true), Side::Before).blocked.len();
-    (String::from_utf8(file.bytes).unwrap(), blocked)
+    (String::from_utf8(file.bytes.to_vec()).unwrap(), blocked)
 }
 
 #[test]
@@ -40,17 +32,33 @@ fn undo_keeps_what_the_user_typed_around_a_hunk() {
 }
 
 #[test]
-fn later_changes_to_white_space_are_no_conflict() {
-    let (before, after) = ("fn f() {\n  old();\n}\n", "fn f() {\n  new(a,b);  \n\n  more();\n}\n");
-    for (now, undone) in [
-        ("fn f() {\n\tnew(a, b);\n\tmore();\n}\n", before),
-        ("fn f() {\n  new(\n    a,\n    b\n  );\n\n\n  more();\n}\n", before),
-        ("fn f()\n{\n  new(a,b);\n  more();\n}\n", "fn f()\n{\n  old();\n}\n"),
-        ("fn f() { new(a, b); more(); }\n", before),
+fn white_space_in_a_hunk_is_work_and_around_it_does_not_hide_it() {
+    let (before, after) = ("fn f() {\n  old();\n}\n", "fn f() {\n  new(a,b);\n  more();\n}\n");
+    for now in [
+        "fn f() {\n\tnew(a,b);\n  more();\n}\n",
+        "fn f() {\n  new(a, b);\n  more();\n}\n",
+        "fn f() {\n  new(a,b);\n\n  more();\n}\n",
+        "fn f() { new(a,b); more(); }\n",
     ] {
-        assert_eq!(undo(before, after, now), (undone.into(), 0), "{now}");
+        assert_eq!(undo(before, after, now), (now.into(), 1));
     }
-    assert_eq!(undo("f(\na,\nb,\nc)\n", "f(\nA,\nb,\nC)\n", "f(A, b, C)\n"), ("f(\na,\nb,\nc)\n".into(), 0));
+    assert_eq!(undo(before, after, "fn f()\n{\n  new(a,b);\n  more();\n}\n"), ("fn f()\n{\n  old();\n}\n".into(), 0));
+}
+
+#[test]
+fn a_line_does_not_come_back_into_a_block_that_was_indented_anew() {
+    let now = "if x:\n    if a:\n        one\n        three\n";
+    assert_eq!(undo("if a:\n    one\n    two\n    three\n", "if a:\n    one\n    three\n", now), (now.into(), 1));
+}
+
+#[test]
+fn a_very_large_file_is_one_change_that_an_edit_elsewhere_does_not_block() {
+    let middle: String = (0..700_000).map(|line| format!("{line}\n")).collect();
+    let [before, after, now] =
+        [("a", "z"), ("A", "z"), ("A", "mine")].map(|(top, end)| format!("{top}\n{middle}{end}\n"));
+    assert!(undo(&before, &after, &now) == (format!("a\n{middle}mine\n"), 0));
+    let whole = crate::checkpoint::patch::FileChange::between("", Some(before.as_bytes()), Some(now.as_bytes()));
+    assert_eq!((whole.added, whole.removed), (2, 2));
 }
 
 #[test]
@@ -74,7 +82,7 @@ fn turns_on_the_same_lines_show_as_one_hunk_and_those_that_cancel_out_as_none() 
     let pending = PendingFile::new(&turns, text(&format!("mine\n{}", texts[2])));
     let hunk = ShownHunk { parts: vec![(1, 0), (0, 0)], present: 3..5, before: 3..4, ..ShownHunk::default() };
     assert_eq!(pending.hunks, [hunk]);
-    assert_eq!(pending.before.bytes, format!("mine\n{}", texts[0]).as_bytes());
+    assert_eq!(*pending.before.bytes, format!("mine\n{}", texts[0]).as_bytes());
 }
 
 #[test]

@@ -35,6 +35,8 @@ M.views = {
     { "compare", "c", "Mark, then compare with a second entry" },
     { "diff", "gd", "Show what this turn changed" },
     { "restore_files", "R", "Restore its files, after asking" },
+    { "revert", "g-", "Take this turn out of the files" },
+    { "apply", "g+", "Put this turn into the files" },
     { "undo_restore", "gu", "Undo the last restore of files" },
     { "review", "gR", "List the pending changes" },
     { "keep_turn", "gK", "Keep this turn's changes" },

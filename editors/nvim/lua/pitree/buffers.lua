@@ -12,14 +12,11 @@ local LARGE = 2 * 1024 * 1024
 
 ---@type table<integer, { uri: string, version: integer, stamp: string, modified: boolean? }>
 local lent = {}
---- How many requests borrow every buffer, and how many only those with unsaved text: to restore or to read them.
-local borrowers = { all = 0, unsaved = 0, reading = 0 }
+--- How many requests borrow every buffer, for a run or for a restore, and how many only read those with unsaved text.
+local borrowers = { run = 0, restore = 0, reading = 0 }
 --- For each buffer that was edited during a restore: the number of the change before that, and the text after it.
 ---@type table<integer, { undo_to: integer, text: string }>
 local restore_edits = {}
---- The buffers whose unsaved text a restore has replaced. An undo needs them, to make it unsaved text again.
----@type table<integer, boolean>
-local overwritten = {}
 local group = vim.api.nvim_create_augroup("pitree.buffers", {})
 
 --- The buffer of a path that has no symlinks.
@@ -33,17 +30,15 @@ end
 
 ---@return boolean
 local function is_lending()
-  return borrowers.all + borrowers.unsaved + borrowers.reading > 0
+  return borrowers.run + borrowers.restore + borrowers.reading > 0
 end
 
 ---@param buffer integer
 ---@return boolean
 local function is_wanted(buffer)
   local size = vim.api.nvim_buf_get_offset(buffer, vim.api.nvim_buf_line_count(buffer))
-  local may_become_unsaved = borrowers.unsaved > 0 and overwritten[buffer]
   return vim.bo[buffer].modified
-    or may_become_unsaved
-    or (borrowers.all > 0 and size < LARGE and not reread.is_emptied(buffer))
+    or (borrowers.run + borrowers.restore > 0 and size < LARGE and not reread.is_emptied(buffer))
 end
 
 ---@param buffer integer
@@ -98,7 +93,7 @@ function M.reload()
   end
 end
 
----@param which "all"|"unsaved"|"reading"
+---@param which "run"|"restore"|"reading"
 ---@param request fun(): any
 ---@return any
 local function lend(which, request)
@@ -121,7 +116,7 @@ local function lend(which, request)
     vim.api.nvim_clear_autocmds({ group = group })
     vim.tbl_map(take_back, vim.tbl_keys(lent))
   end
-  if which == "all" then
+  if which == "run" then
     M.reload()
   end
   if not ok then
@@ -137,22 +132,21 @@ end
 ---@return any
 function M.lend_during(session, method, params)
   M.reload()
-  return lend("all", function()
+  return lend("run", function()
     return session:request(method, params)
   end)
 end
 
---- For a request that may restore files. A buffer without unsaved text has nothing to add to the disk, and would pass
---- for a hand edit if it is stale or not UTF-8. It follows on `pi/didChangeFiles`.
+--- For a request that may restore files. A buffer that it cannot change exactly follows on `pi/didChangeFiles`.
 ---@param session pitree.Session
 ---@param method string
 ---@param params table
 ---@return any
-function M.lend_unsaved_during(session, method, params)
-  if borrowers.unsaved == 0 then
+function M.lend_for_restore(session, method, params)
+  if borrowers.restore == 0 then
     restore_edits = {}
   end
-  return lend("unsaved", function()
+  return lend("restore", function()
     return session:request_stoppable(method, params)
   end)
 end
@@ -200,7 +194,7 @@ server.handlers["workspace/applyEdit"] = function(params)
   local undo_to = vim.api.nvim_buf_call(buffer, vim.fn.changenr)
   buffer_text.apply(buffer, change.edits)
   end_undo_step(buffer)
-  restore_edits[buffer] = borrowers.unsaved > 0 and { undo_to = undo_to, text = buffer_text.get(buffer) } or nil
+  restore_edits[buffer] = borrowers.restore > 0 and { undo_to = undo_to, text = buffer_text.get(buffer) } or nil
   sync(buffer)
   return { applied = true }
 end
@@ -212,7 +206,6 @@ server.handlers["pi/save"] = function(params)
   if not buffer then
     return false
   end
-  overwritten[buffer] = overwritten[buffer] or params.plain
   local saved = buffer_text.save(buffer, params.plain)
   sync(buffer)
   return saved

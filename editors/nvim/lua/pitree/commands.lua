@@ -280,6 +280,13 @@ function commands.restore(id, options)
   restore_files(session, id or entry_at_hand(session))
 end
 
+for _, method in ipairs({ "revert", "apply" }) do
+  commands[method] = function(id, options)
+    local session = workspace.get()
+    restore.turn(session, method, id or entry_at_hand(session), options.bang)
+  end
+end
+
 function commands.undo_restore()
   restore.undo(workspace.get())
 end

@@ -81,7 +81,7 @@ function M.select(session, id)
   local moved = restore.request(session, "navigate", params)
   session.info.leafId = moved.leafId
   if moved.restored then
-    restore.report(moved.restored)
+    restore.report(moved.restored, id)
   end
   return moved.editorText ~= nil
 end

@@ -1,4 +1,4 @@
---- Moving the project's files to an entry, with the questions that go with it.
+--- Moving the project's files to an entry and reverting or applying a turn, with the questions that go with it.
 local buffers = require("pitree.buffers")
 local config = require("pitree.config")
 local dialog = require("pitree.dialog")
@@ -10,6 +10,7 @@ local M = {}
 
 --- The lines of the screen that a menu needs besides its list of files.
 local MENU_LINES = 15
+local IGNORED_OFFERED = 5
 
 --- A line for each item, as far as they leave room for a menu's options.
 ---@generic T
@@ -58,7 +59,7 @@ end
 ---@return { offerSummary: boolean, restore: pitree.Restored? } departure
 function M.ask_on_leaving(session, id, options)
   local setting, keys_before = config.get().restore_files, ui.keys_typed()
-  local departure = buffers.lend_unsaved_during(session, "departure", { entryId = id })
+  local departure = buffers.lend_for_restore(session, "departure", { entryId = id })
   if not departure.restore or setting == "never" then
     return 2, departure
   end
@@ -71,7 +72,7 @@ end
 ---@param params table
 ---@return any
 function M.request(session, method, params)
-  local ok, result = pcall(buffers.lend_unsaved_during, session, method, params)
+  local ok, result = pcall(buffers.lend_for_restore, session, method, params)
   if ok then
     return result
   elseif task.kind(result) ~= "conflict" then
@@ -83,12 +84,20 @@ function M.request(session, method, params)
   local options = { "Keep these files as they are, and restore the others", "Overwrite my edits", "Cancel" }
   local choice = choose("Your edits to these files cannot be merged. Nothing was written.", options, details, true)
   local conflicts = ({ "keep", "overwrite" })[choice] or task.cancel()
-  return buffers.lend_unsaved_during(session, method, vim.tbl_extend("force", params, { conflicts = conflicts }))
+  return buffers.lend_for_restore(session, method, vim.tbl_extend("force", params, { conflicts = conflicts }))
 end
 
 ---@param restored pitree.Restored
-function M.report(restored)
-  ui.notify(restored.message .. (#restored.files > 0 and " :PiTree undo_restore takes it back." or ""))
+---@param id string? The entry that it was to restore.
+function M.report(restored, id)
+  local sentences = { restored.message }
+  if id and #restored.differing + #restored.ignored > 0 then
+    table.insert(sentences, (":PiTree restore %s offers those too."):format(id))
+  end
+  if #restored.files > 0 then
+    table.insert(sentences, ":PiTree undo_restore takes it back.")
+  end
+  ui.notify(table.concat(sentences, " "))
 end
 
 --- Restores at once. The conversation stays where it is.
@@ -96,20 +105,57 @@ end
 ---@param id string
 ---@param paths string[]? Default: all that differ.
 function M.files(session, id, paths)
-  M.report(M.request(session, "restore", { entryId = id, paths = paths }))
+  M.report(M.request(session, "restore", { entryId = id, paths = paths }), id)
 end
 
---- Shows what would change, and restores if the user agrees.
+--- Shows what a request would change, and sends it if the user takes `action`.
+---@param session pitree.Session
+---@param method "restore"|"revert"|"apply"
+---@param params table
+---@param action string
+local function write_after_asking(session, method, params, action)
+  local keys_before = ui.keys_typed()
+  local plan = buffers.lend_for_restore(session, method, vim.tbl_extend("error", params, { dryRun = true }))
+  local ways = {}
+  if #plan.files + #plan.conflicts > 0 then
+    ways[1] = { action, params }
+  end
+  if #plan.differing > 0 and not params.exact then
+    table.insert(ways, { "Take the files that still differ too", { entryId = params.entryId, exact = true } })
+  end
+  for _, path in ipairs(vim.list_slice(plan.ignored, 1, IGNORED_OFFERED)) do
+    table.insert(ways, { "Only bring back " .. vim.fn.strtrans(path), { entryId = params.entryId, paths = { path } } })
+  end
+  if #ways == 0 then
+    return ui.notify(plan.message)
+  end
+  local titles = vim.tbl_map(function(way)
+    return way[1]
+  end, ways)
+  local chosen = (ways[offer(plan, vim.list_extend(titles, { "Cancel" }), keys_before)] or task.cancel())[2]
+  if chosen.exact and not params.exact then
+    write_after_asking(session, method, chosen, "Restore exactly, whoever changed them")
+  else
+    M.report(M.request(session, method, chosen), params.entryId)
+  end
+end
+
 ---@param session pitree.Session
 ---@param id string
 function M.files_after_asking(session, id)
-  local keys_before = ui.keys_typed()
-  local plan = buffers.lend_unsaved_during(session, "restore", { entryId = id, dryRun = true })
-  if #plan.files == 0 and #plan.conflicts == 0 then
-    ui.notify(plan.message)
-  elseif offer(plan, { "Restore the files", "Cancel" }, keys_before) == 1 then
-    M.files(session, id)
+  write_after_asking(session, "restore", { entryId = id }, "Restore the files")
+end
+
+--- Takes the turn's changes out of the files, or puts them in.
+---@param session pitree.Session
+---@param method "revert"|"apply"
+---@param id string
+---@param at_once boolean?
+function M.turn(session, method, id, at_once)
+  if at_once then
+    return M.report(M.request(session, method, { entryId = id }))
   end
+  write_after_asking(session, method, { entryId = id }, method == "revert" and "Revert the turn" or "Apply the turn")
 end
 
 ---@param session pitree.Session

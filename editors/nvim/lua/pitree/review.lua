@@ -3,7 +3,9 @@ local buffer_text = require("pitree.buffer_text")
 local buffers = require("pitree.buffers")
 local code_window = require("pitree.code_window")
 local diff_tab = require("pitree.diff_tab")
+local dialog = require("pitree.dialog")
 local pending = require("pitree.pending")
+local restore = require("pitree.restore")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 local workspace = require("pitree.workspace")
@@ -27,8 +29,16 @@ end
 ---@param method "review"|"redo"
 ---@param params table
 local function send(session, method, params)
-  local ok, result = pcall(buffers.lend_unsaved_during, session, method, params)
-  if ok then
+  local lend = (method == "redo" or params.undo) and buffers.lend_for_restore or buffers.show_unsaved_during
+  local keys_before = ui.keys_typed()
+  local ok, result = pcall(lend, session, method, params)
+  ---@type pitree.Remedy?
+  local revert = not ok and type(result) == "table" and result.data and result.data.remedy or nil
+  if revert and ui.keys_typed() == keys_before then
+    if dialog.menu(result.message, { revert.title, "Cancel" }, { start = 0 }) == 1 then
+      restore.turn(session, "revert", revert.params.entryId, true)
+    end
+  elseif ok then
     ui.notify(result.message .. (params.undo and " :PiTree redo brings it back." or ""))
   elseif task.kind(result) == "nothingToDo" or task.kind(result) == "conflict" then
     ui.notify(result.message, task.kind(result) == "conflict" and "warning" or "info")

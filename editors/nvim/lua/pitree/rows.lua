@@ -43,6 +43,7 @@ local function turn_facts(row, turn, width)
       { (" +%d"):format(turn.added), "PiTreePlus" },
       { (" -%d"):format(turn.removed), "PiTreeMinus" },
     }
+  facts[#facts + 1] = turn.noCheckpoint and { " ∅", "PiTreeDim" } or nil
   facts[#facts + 1] = width >= 72 and { ("%7s"):format(row.cost and ("$%.2f"):format(row.cost) or ""), "PiTreeDim" }
     or nil
   facts[#facts + 1] = width >= 64 and { " " .. turn.clock, "PiTreeDim" } or nil
@@ -108,6 +109,7 @@ function M.file(file)
     { vim.fn.strtrans(file.path) .. " " },
     { (" +%d"):format(file.added), file.added > 0 and "PiTreePlus" or "PiTreeDim" },
     { (" -%d"):format(file.removed), file.removed > 0 and "PiTreeMinus" or "PiTreeDim" },
+    { file.shared and "  shared" or "", "PiTreeLabel" },
   }
 end
 

@@ -182,6 +182,12 @@ function M.handlers(panel)
     restore_files = function()
       restore.files_after_asking(view().session, tree.row_at_cursor().id)
     end,
+    revert = function()
+      restore.turn(view().session, "revert", tree.row_at_cursor().id)
+    end,
+    apply = function()
+      restore.turn(view().session, "apply", tree.row_at_cursor().id)
+    end,
     undo_restore = function()
       restore.undo(view().session)
     end,

@@ -83,6 +83,7 @@
 ---@field files integer
 ---@field added integer
 ---@field removed integer
+---@field noCheckpoint string?
 ---@field clock string
 ---@field day string?
 
@@ -163,6 +164,7 @@
 ---@field status "added"|"modified"|"deleted"
 ---@field added integer
 ---@field removed integer
+---@field shared boolean?
 
 ---@class pitree.Changes
 ---@field files pitree.FileChange[]
@@ -172,6 +174,8 @@
 ---@class pitree.Restored
 ---@field files pitree.FileChange[]
 ---@field conflicts string[]
+---@field differing string[]
+---@field ignored string[]
 ---@field message string
 
 ---@class pitree.Event

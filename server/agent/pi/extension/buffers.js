@@ -1,8 +1,10 @@
 // Pi's own file tools, made to work in the editor's buffers.
+import { lstat } from "node:fs/promises";
 import {
   createEditToolDefinition,
   createReadToolDefinition,
   createWriteToolDefinition,
+  VERSION,
 } from "@earendil-works/pi-coding-agent";
 
 export const FILE_TOOLS = {
@@ -12,6 +14,12 @@ export const FILE_TOOLS = {
 };
 /** How often an edit is made anew because the user typed in between. */
 const ATTEMPTS = 3;
+
+/** The path of a call, as Pi 1.11 would have to be given it. Before, Pi dropped an `@` and evened out odd spaces. */
+export function pathOf(input) {
+  if (typeof input?.path !== "string" || !VERSION.startsWith("1.10.")) return input?.path;
+  return input.path.replace(/^@/, "").replace(/[\u00a0\u2000-\u200a\u202f\u205f\u3000]/g, " ");
+}
 
 class NotOpen extends Error {}
 class Outdated extends Error {}
@@ -28,7 +36,8 @@ function bufferOperations(tool, context, notes) {
   };
   let before;
   return {
-    access: async () => {},
+    // Pi tries a name's spellings until one is there. A file that is not saved yet is there too.
+    access: (path) => lstat(path).catch((absent) => ask({ path }).catch(() => Promise.reject(absent))),
     mkdir: async () => {},
     readFile: async (path) => Buffer.from((before = await ask({ path }))),
     writeFile: async (path, after) => void notes.push(await ask({ path, before, after })),

@@ -1,7 +1,7 @@
 // Loaded into the user's Pi for what its RPC mode lacks. pitree calls it through one command, and it asks pitree
 // through dialogs with a reserved title.
 import { setTimeout as sleep } from "node:timers/promises";
-import { FILE_TOOLS, withBuffers } from "./buffers.js";
+import { FILE_TOOLS, pathOf, withBuffers } from "./buffers.js";
 import { appendAtEndOfFile, move, noteSelection, readAgain, shared } from "./position.js";
 
 /** How long another extension's message may take to become a turn. A third extension may swallow it. */
@@ -90,24 +90,30 @@ export default function (pi) {
     });
   }
 
-  let stepHasBegun = false;
+  /** Pi asks about all calls of a reply before it runs any, unless one of them must run alone. */
+  let step = "none";
+  async function endStep(context) {
+    if (step !== "none") await context.ui.confirm("pitree:step", JSON.stringify(progress(context)));
+    step = "none";
+  }
   pi.on("tool_call", async ({ toolName, input, toolCallId, parentToolCallId }, context) => {
+    if (step === "begun" && !parentToolCallId) await endStep(context);
+    if (step === "none") step = "waiting";
     const call = {
       id: toolCallId,
       name: toolName,
-      arguments: { path: input?.path, command: input?.command },
+      arguments: { path: pathOf(input), command: input?.command },
       progress: progress(context),
-      stepHasBegun: stepHasBegun || Boolean(parentToolCallId),
+      stepHasBegun: Boolean(parentToolCallId),
     };
     const verdict = await context.ui.input("pitree:tool", JSON.stringify(call));
     return verdict === "allowed"
       ? undefined
       : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
   });
-  pi.on("tool_result", () => void (stepHasBegun = true));
+  pi.on("tool_result", () => void (step = "begun"));
   pi.on("turn_end", async ({ message }, context) => {
-    if (stepHasBegun) await context.ui.confirm("pitree:step", JSON.stringify(progress(context)));
-    stepHasBegun = false;
+    await endStep(context);
     let takesSteering = shared.isPrompting && !["error", "aborted"].includes(message.stopReason);
     while (takesSteering) {
       takesSteering = (await context.ui.confirm("pitree:steer", "")) && pi.getSettings().steeringMode === "all";

@@ -1,25 +1,16 @@
 //! Random turns, hand edits, moves and kills, beside a plain model of what the files must then be.
 
 use std::{
+    collections::BTreeMap,
     fs,
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicIsize, Ordering},
-    },
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::{Path, PathBuf},
 };
 
 use fastrand::Rng;
-use serde_json::json;
 
 use super::*;
-use crate::{
-    checkpoint::{Buffers, Conflicts, Progress},
-    config::CheckpointLimits,
-    platform,
-    session::{EntryId, Header, new_entry::NewEntry},
-};
+use crate::platform;
 
 /// Some are above others, so that files and folders take each other's place.
 const PATHS: [&str; 8] = ["a", "a/b", "a/b/c", "a/d", "with space", "é/木", "é", "deep/er/file"];
@@ -35,35 +26,10 @@ enum Item {
 
 type Files = BTreeMap<String, Item>;
 
-/// Dies when it has been asked often enough, as a killed process would: with nothing cleaned up but its locks.
-struct Dying(AtomicIsize);
-
-impl Buffers for Dying {
-    fn unsaved(&self) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
-    fn text(&self, _: &Path) -> Option<(String, bool)> {
-        if self.0.fetch_sub(1, Ordering::Relaxed) == 0 {
-            resume_unwind(Box::new("killed"));
-        }
-        None
-    }
-
-    fn replace(&self, _: &Path, _: &str, _: &str) -> bool {
-        false
-    }
-
-    fn save(&self, _: &Path) -> bool {
-        false
-    }
-}
-
 struct World {
     random: Rng,
     project: Project,
-    file: SessionFile,
-    leaf: Option<EntryId>,
+    talk: Talk,
     /// The files at each prompt and tool result.
     recorded: Vec<(EntryId, Files)>,
     scratch: tempfile::TempDir,
@@ -72,21 +38,12 @@ struct World {
 impl World {
     fn new(seed: u64) -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let root = real(scratch.path()).join("project");
+        let root = scratch.path().join("project");
         fs::create_dir_all(root.join("mine")).unwrap();
         fs::create_dir(scratch.path().join("outside")).unwrap();
         fs::write(root.join(SHARED), (0..40).map(|line| format!("line {line}\r\n")).collect::<String>()).unwrap();
-        let project = Project {
-            database: Store::new(scratch.path()).database().unwrap(),
-            limits: CheckpointLimits { file_bytes: 1 << 20, files: 1000, disk_bytes: 1 << 30 },
-            own_folders: Vec::new(),
-            session_folder: PathBuf::new(),
-            home: PathBuf::new(),
-            git: None,
-            root,
-        };
-        let file = SessionFile::create(Header::new(&project.root, None), None, None).unwrap();
-        Self { random: Rng::with_seed(seed), project, file, leaf: None, recorded: Vec::new(), scratch }
+        let project = project_in(scratch.path());
+        Self { random: Rng::with_seed(seed), talk: Talk::new(&project), project, recorded: Vec::new(), scratch }
     }
 
     fn files(&self) -> Files {
@@ -153,34 +110,17 @@ impl World {
         platform::set_mode(&path, self.random.choice([0o644, 0o600, 0o755, 0o444, 0o2750]).unwrap()).unwrap();
     }
 
-    fn append(&mut self, message: serde_json::Value) -> EntryId {
-        let entry = NewEntry::new("message", json!({ "message": message }));
-        let parent = |session: &Session| self.leaf.as_ref().and_then(|id| session.lookup(id));
-        self.leaf = self.file.append(|session| Ok((parent(session), vec![entry]))).unwrap();
-        self.leaf.clone().unwrap()
-    }
-
     fn turn(&mut self) {
-        let session = self.file.session();
-        let mut recorder =
-            Recorder::begin(self.project.clone(), Arc::new(NoBuffers), Some(&session), self.leaf.clone()).unwrap();
-        recorder.capture_prompt(&Progress::default()).unwrap();
-        let prompt = self.append(json!({ "role": "user", "content": "go" }));
+        let (mut recorder, prompt) = self.talk.begin_turn();
         self.recorded.push((prompt, self.files()));
         for _ in 0..self.random.u8(..4) {
             self.maybe_edit_by_hand();
-            let id = self.random.u64(..).to_string();
-            self.append(json!({ "role": "assistant", "content": [{ "type": "toolCall", "id": id, "name": "bash" }] }));
-            recorder
-                .before_call(Call { id: id.clone(), file: None, step_has_begun: false }, &Progress::default())
-                .unwrap();
+            let call = self.talk.begin_step(&mut recorder);
             (0..self.random.u8(..5)).for_each(|_| self.run_command());
-            recorder.end_step().unwrap();
-            let result = self.append(json!({ "role": "toolResult", "toolCallId": id }));
+            let result = self.talk.end_step(&mut recorder, &call);
             self.recorded.push((result, self.files()));
         }
-        recorder.attach(&self.file.session(), None, self.leaf.as_ref()).unwrap();
-        recorder.finish().unwrap();
+        self.talk.end_turn(recorder);
     }
 
     /// Without a target it undoes.
@@ -190,15 +130,9 @@ impl World {
         conflicts: Option<Conflicts>,
         buffers: &dyn Buffers,
     ) -> Result<Restored> {
-        let session = self.file.session();
-        let timeline = Timeline::new(&self.project, &session, None);
-        let writer = self.project.begin_writing()?;
-        let request = RestoreRequest { conflicts, ..RestoreRequest::default() };
-        let prepared = match target {
-            Some(id) => timeline.prepare_restore(session.find(id)?, &request, &NoBuffers, &Progress::default())?,
-            None => timeline.prepare_undo(conflicts, &NoBuffers)?,
-        };
-        timeline.apply(&writer, prepared, buffers, &Progress::default())
+        let request =
+            RestoreRequest { conflicts, ..RestoreRequest::new(target.cloned().map_or(Goal::Undo, Goal::Entry)) };
+        self.talk.ask(|timeline| timeline.restore(&request, buffers, &Progress::default()))
     }
 
     /// What the turns had made at the target, with all that the user has made by now.
@@ -215,9 +149,9 @@ impl World {
     /// Returns what happened, so that the test can tell that each case came up.
     fn go_somewhere(&mut self) -> &'static str {
         let (target, at_target) = self.random.choice(&self.recorded).unwrap().clone();
-        let session = self.file.session();
+        let session = self.talk.file.session();
         if self.random.bool() {
-            self.leaf = session.id(session.destination(session.find(&target).unwrap()));
+            self.talk.leaf = session.id(session.destination(session.find(&target).unwrap()));
         }
         let (expected, before) = (self.expected(at_target), self.files());
         let differs = |(path, item): &(&String, &Item)| match (item, expected.get(*path)) {
@@ -239,17 +173,13 @@ impl World {
                 "conflict"
             }
             (2, _) => {
-                let dying = Dying(self.random.isize(0..6).into());
+                let dying = Dying::after(self.random.isize(0..6), &self.project);
                 if let Ok(result) = catch_unwind(AssertUnwindSafe(|| self.restore(Some(&target), None, &dying))) {
                     assert_eq!((result.map(drop).map_err(|it| it.message), self.files()), (Ok(()), expected));
                     return "restored";
                 }
                 let was_under_way = self.files() != before;
-                let Some(report) = self.project.recover().unwrap() else {
-                    assert_eq!(self.files(), expected);
-                    return "restored";
-                };
-                assert!(report.contains("rolled back"));
+                assert!(self.project.recover().unwrap().unwrap().contains("rolled back"));
                 assert_eq!(self.files(), before);
                 if was_under_way { "killed halfway" } else { "killed at the start" }
             }

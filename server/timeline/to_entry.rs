@@ -1,0 +1,201 @@
+//! The plan that brings the files to an entry, and what differs from that entry all the same.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Goal, Prepared, RestoreRequest, Timeline, listed, place::condensed, restore::with_exceptions};
+use crate::{
+    checkpoint::{
+        Buffers, Change, Comparison, FilesPlace, Hash, Left, Notes, Plan, Planner, Progress, Restore, Route, Version,
+    },
+    error::{ErrorKind, Result},
+    session::Ix,
+};
+
+fn is_known(change: &Change) -> bool {
+    change.before != Version::Unknown && change.after != Version::Unknown
+}
+
+impl Timeline<'_> {
+    pub(super) fn prepare_entry(
+        &self,
+        target: Ix,
+        request: &RestoreRequest,
+        buffers: &dyn Buffers,
+        progress: &Progress,
+    ) -> Result<Prepared> {
+        let tree = self.tree_at(Some(target))?.ok_or_else(|| self.no_checkpoint(target))?;
+        let place_before = self.place()?;
+        let from = self.entry_of(&place_before);
+        let (undone, applied) = (self.session.only_on(from, Some(target)), self.session.only_on(Some(target), from));
+        let mut routes = self.routes(from, &place_before.exceptions, target)?;
+        self.add_history(&mut routes, target, tree)?;
+        let is_exact = matches!(request.goal, Goal::Exactly(_));
+        if is_exact {
+            for change in self.compare_with_now(tree, buffers, progress)?.changes.into_iter().filter(is_known) {
+                routes.entry(change.path).or_default().target = change.before;
+            }
+        }
+        routes.retain(|path, _| request.includes(path));
+        let named = self.add_named(&mut routes, request, tree)?;
+
+        let mut planner = request.planner(self, buffers);
+        let elsewhere = self.notes_off_branch(target)?;
+        progress.begin(routes.len());
+        for (path, route) in &routes {
+            progress.step()?;
+            let now = self.project.look_at(path, buffers)?.0.seen();
+            let is_asked_for = route.has_changes() || named.contains(path);
+            if now.is(route.target) || (now == Version::Unknown && !is_asked_for) {
+                continue;
+            }
+            let now = planner.state(path)?;
+            let mut merged = if is_exact { Some(route.target) } else { self.database().follow(route, now.seen())? };
+            if named.contains(path) && merged != Some(route.target) {
+                let is_of_command = |it: &Change| it.path == *path && it.after == now.seen();
+                let loses_nothing = now.seen() == Version::Absent || elsewhere.ignored.iter().any(is_of_command);
+                merged = loses_nothing.then_some(route.target);
+            }
+            planner.decide(path, now, merged, route.target)?;
+        }
+        let shared = self.guard(&mut planner, &routes, elsewhere, request)?;
+        self.move_ignored(&mut planner, &undone, &applied, |path| request.includes(path))?;
+        let plan = self.with_folders_at(Some(target), planner.finish()?)?;
+
+        let place_after = match request.paths {
+            Some(_) => FilesPlace { exceptions: taken(&place_before, &routes, &plan), ..self.place_at(from) },
+            None => FilesPlace { exceptions: left_behind(&routes, &plan), ..self.place_at(Some(target)) },
+        };
+        let mut prepared = Prepared::new(Restore { plan, place_before, place_after }, request);
+        prepared.shared = shared;
+        prepared.remarks.extend(self.describe_unknown(&[undone, applied].concat())?.filter(|_| !is_exact));
+        Ok(prepared)
+    }
+
+    /// A file may have lost the work of any turn up to `target`, not only of those on the way there.
+    fn add_history(&self, routes: &mut BTreeMap<String, Route>, target: Ix, tree: Hash) -> Result<()> {
+        let mut tree = self.database().reader(tree);
+        for (path, history) in self.changes_by_path(&self.session.only_on(Some(target), None))? {
+            match (routes.get_mut(&path), tree.version(&path)?) {
+                (Some(route), _) => route.history = history,
+                (None, Version::Unknown) => {}
+                (None, target) => drop(routes.insert(path, Route { target, history, ..Route::default() })),
+            }
+        }
+        Ok(())
+    }
+
+    /// A file that is named goes to the target even if no turn changed it on the way, or it is ignored. Returns those.
+    fn add_named(
+        &self,
+        routes: &mut BTreeMap<String, Route>,
+        request: &RestoreRequest,
+        tree: Hash,
+    ) -> Result<BTreeSet<String>> {
+        let (mut tree, mut named) = (self.database().reader(tree), BTreeSet::new());
+        for path in request.paths.iter().flatten().filter(|path| !path.is_empty()) {
+            let (target, now) = (tree.version_if_kept(path)?, self.project.root.join(path).symlink_metadata());
+            let is_folder = tree.has_folder(path)? || now.as_ref().is_ok_and(|it| it.is_dir());
+            let inside = format!("{path}/");
+            let holds_route = routes.range(inside.clone()..).next().is_some_and(|(next, _)| next.starts_with(&inside));
+            let is_on_the_way = routes.get(path).is_some_and(|it| it.has_changes() && it.target != Version::Unknown);
+            if is_folder || holds_route || is_on_the_way {
+                continue;
+            }
+            if target == Version::Absent && now.is_err() && !routes.contains_key(path) {
+                return Err(ErrorKind::NotFound
+                    .because(format!("{path} exists neither at that entry nor here, so there is nothing to take.")));
+            }
+            routes.entry(path.clone()).or_default().target = target;
+            named.insert(path.clone());
+        }
+        Ok(named)
+    }
+
+    /// The work of any step that `target` does not have may be in the files, brought along by a move that left them alone.
+    fn notes_off_branch(&self, target: Ix) -> Result<Notes> {
+        let branch = BTreeSet::from_iter(self.session.ancestry(Some(target)));
+        self.notes_of(&Vec::from_iter(self.session.all().filter(|entry| !branch.contains(entry))))
+    }
+
+    /// Keeps the plan from taking back more than turns have made. Returns the files that it must ask about.
+    fn guard(
+        &self,
+        planner: &mut Planner,
+        routes: &BTreeMap<String, Route>,
+        Notes { shared, mut arrivals, .. }: Notes,
+        request: &RestoreRequest,
+    ) -> Result<Vec<String>> {
+        let is_exact = matches!(request.goal, Goal::Exactly(_));
+        let is_taken_back = |path: &String| !is_exact && routes.get(path).is_some_and(|it| !it.undone.is_empty());
+        let shared = request.settle_shared(planner, shared.into_iter().filter(is_taken_back).collect());
+        // Another turn may have made a file of the same name.
+        let is_in_files = |path: &String, version| {
+            let undone = routes.get(path).map_or(&[][..], |route| &route.undone);
+            undone.iter().any(|change| change.after == version)
+                || planner.plan.writes.get(path).is_none_or(|it| it.from.on_disk == version)
+        };
+        arrivals.retain(|arrival| !request.insists() && is_in_files(&arrival.path, arrival.version));
+        planner.keep_last_copies(&arrivals)?;
+        Ok(shared)
+    }
+
+    /// From `tree` to the files as they are now.
+    fn compare_with_now(&self, tree: Hash, buffers: &dyn Buffers, progress: &Progress) -> Result<Comparison> {
+        self.database().compare(tree, self.project.capture(buffers, progress)?.tree)
+    }
+
+    /// Looks at all files, to name those that `prepared` does not bring to its entry.
+    pub fn find_differing(&self, prepared: &mut Prepared, buffers: &dyn Buffers, progress: &Progress) -> Result<()> {
+        let request = prepared.request().clone();
+        let (Goal::Entry(id) | Goal::Exactly(id)) = &request.goal else { return Ok(()) };
+        let target = self.session.find(id)?;
+        let Some(tree) = self.tree_at(Some(target))? else { return Ok(()) };
+        let Comparison { changes, ignored, .. } = match self.compare_with_now(tree, buffers, progress) {
+            Err(error) if error.kind == ErrorKind::NoCheckpoint => {
+                prepared.remarks.push(format!("Other files may differ from that entry's. {error}"));
+                return Ok(());
+            }
+            result => result?,
+        };
+        let plan = &prepared.restore.plan;
+        let stays =
+            |it: &&Change| request.includes(&it.path) && prepared.written(&it.path).is_none_or(|new| new != it.before);
+        let is_named = |it: &&Change| plan.left.contains_key(&it.path);
+        let differing =
+            changes.iter().filter(|it| is_known(it) && !is_named(it)).filter(stays).map(|it| it.path.clone());
+        // An old build product differs too, and is nobody's loss.
+        let overwritten = BTreeSet::from_iter(self.notes_off_branch(target)?.ignored.into_iter().map(|it| it.path));
+        let is_lost = |it: &&Change| {
+            it.before.hash().is_some() && (it.after == Version::Absent || overwritten.contains(&it.path))
+        };
+        let lost: Vec<String> = ignored.iter().filter(is_lost).filter(stays).map(|it| it.path.clone()).collect();
+        (prepared.differing, prepared.ignored) = (differing.collect(), lost);
+        prepared
+            .remarks
+            .extend(listed(&prepared.ignored).map(|names| {
+                format!("Ignored, so not restored: {names}. `pitree restore {id} PATH` brings one back.")
+            }));
+        Ok(())
+    }
+}
+
+/// The exceptions after a restore of some files: what it has really written of turns' work.
+fn taken(place: &FilesPlace, routes: &BTreeMap<String, Route>, plan: &Plan) -> Vec<Change> {
+    let is_of_turns = |path: &str| routes.get(path).is_some_and(Route::has_changes);
+    let merged = with_exceptions(place, plan, |path| is_of_turns(path) && !plan.conflicts.contains(path));
+    // An edit that was overwritten comes back by an undo alone.
+    let overwritten = plan.conflicts.iter().filter(|path| is_of_turns(path) && plan.writes.contains_key(*path));
+    let whole = |path: &String| Change { path: path.clone(), before: routes[path].start(), after: routes[path].target };
+    condensed(merged.exceptions.into_iter().chain(overwritten.map(whole)))
+}
+
+/// The exceptions after a restore of all files: the work of turns that it has not taken out. What may be someone
+/// else's counts as a hand edit from now on.
+fn left_behind(routes: &BTreeMap<String, Route>, plan: &Plan) -> Vec<Change> {
+    let was_left = |path: &String| match plan.left.get(path) {
+        Some(cause) => !matches!(cause, Left::Shared | Left::NotKnownNew),
+        None => plan.conflicts.contains(path) && !plan.writes.contains_key(path),
+    };
+    let left = routes.iter().filter(|(path, _)| was_left(path));
+    condensed(left.map(|(path, route)| Change { path: path.clone(), before: route.target, after: route.start() }))
+}

@@ -1,0 +1,185 @@
+//! Restores, reverts and applies: the checks and questions before them, and telling the client afterwards.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{OpenSession, Request, Workspace};
+use crate::{
+    agent::{EditorBuffers, Work, with_progress},
+    api::*,
+    checkpoint::{Exclusion, Progress},
+    error::{Error, ErrorKind, Result},
+    store::folder::real,
+    text::some_of,
+    timeline::{self, Goal, Prepared, RestoreRequest, Timeline},
+};
+
+impl Workspace {
+    pub(super) fn check_writable(&self, open: &OpenSession) -> Result<()> {
+        if self.env.options.restricted == Some(true) {
+            return Err(
+                ErrorKind::Restricted.because("No file is changed in an untrusted workspace. Trust it to go on.")
+            );
+        }
+        self.check_folder(open)?;
+        self.recover(&open.cwd, &open.runner.handle);
+        Ok(())
+    }
+
+    fn check_restorable(&self, open: &OpenSession, request: &RestoreRequest) -> Result<()> {
+        self.check_writable(open)?;
+        let Some(id) = request.entry().filter(|_| !self.checkpoints.exists()) else { return Ok(()) };
+        let reason = timeline::never_recorded(self.config(&open.cwd).takes_checkpoints());
+        open.file.session().find(id).and(Err(timeline::no_checkpoint(reason)))
+    }
+
+    /// A prompt that is admitted and has not begun holds no lock yet.
+    fn check_no_other_run(&self, open: &OpenSession) -> Result<()> {
+        let runs_here = |other: &Arc<OpenSession>| {
+            other.runner.handle != open.runner.handle
+                && other.runner.queue.is_running()
+                && real(&other.cwd) == real(&open.cwd)
+        };
+        let Some(other) = self.all_open().into_iter().find(runs_here) else { return Ok(()) };
+        let title = other.file.session().title();
+        Err(ErrorKind::Busy
+            .because(format!("Files cannot be restored while \"{title}\" runs in this folder. Stop it, or wait.")))
+    }
+}
+
+impl Request {
+    pub async fn restore(self, params: RestoreParams) -> Result<Restored> {
+        let RestoreParams { session, entry_id, paths, dry_run, conflicts, exact } = params;
+        let goal = if exact == Some(true) { Goal::Exactly(entry_id) } else { Goal::Entry(entry_id) };
+        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run).await
+    }
+
+    pub async fn revert(
+        self,
+        TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams,
+    ) -> Result<Restored> {
+        let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Revert(entry_id)) };
+        self.change_files(&session, request, dry_run).await
+    }
+
+    pub async fn apply(
+        self,
+        TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams,
+    ) -> Result<Restored> {
+        let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Apply(entry_id)) };
+        self.change_files(&session, request, dry_run).await
+    }
+
+    pub async fn undo_restore(
+        self,
+        UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams,
+    ) -> Result<Restored> {
+        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run).await
+    }
+
+    async fn change_files(
+        &self,
+        session: &str,
+        mut request: RestoreRequest,
+        dry_run: Option<bool>,
+    ) -> Result<Restored> {
+        let open = self.workspace.open(session)?;
+        request.paths.iter_mut().flatten().try_for_each(|path| open.project_path(path).map(|inside| *path = inside))?;
+        if dry_run == Some(true) {
+            let report = |timeline: &Timeline, mut prepared, buffers: &EditorBuffers, progress: &Progress| {
+                timeline.find_differing(&mut prepared, buffers, progress)?;
+                timeline.dry_run(&prepared)
+            };
+            return self.with_prepared(&open, request, report).await;
+        }
+        let ticket = open.runner.queue.admit(Work::Brief, "restore files", &self.cancel)?;
+        ticket.turn().await?;
+        let agreed = self.agree_on(&open, request).await?;
+        self.apply_restore(&open, agreed, &ticket.cancel).await
+    }
+
+    /// What it would write. It does not look at the other files.
+    pub(super) async fn preview(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<Restored> {
+        self.with_prepared(open, request, |timeline, prepared, _, _| timeline.dry_run(&prepared)).await
+    }
+
+    /// Writes no file of the project.
+    async fn with_prepared<T: Send + 'static>(
+        &self,
+        open: &Arc<OpenSession>,
+        request: RestoreRequest,
+        then: impl FnOnce(&Timeline, Prepared, &EditorBuffers, &Progress) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (open, progress) = (open.clone(), Progress::new(self.cancel.clone()));
+        let buffers = EditorBuffers::new(self.workspace.host.clone());
+        self.with(move |it| {
+            it.check_restorable(&open, &request)?;
+            it.with_timeline(&open, |timeline| {
+                let _in_store = timeline.project.database.enter()?;
+                then(timeline, timeline.prepare(&request, &buffers, &progress)?, &buffers, &progress)
+            })
+        })
+        .await
+    }
+
+    /// Fails now if the restore would, so that the conversation does not move alone, and asks what must be asked.
+    pub(super) async fn agree_on(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<RestoreRequest> {
+        let prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
+        let shared = open.clone();
+        self.with(move |it| {
+            it.check_no_other_run(&shared)?;
+            it.project(&shared.cwd)?.begin_writing(Exclusion::Runs).map(drop)
+        })
+        .await?;
+        prepared.check_conflicts()?;
+        if let Some(folder) = &prepared.foreign_folder {
+            let question =
+                format!("That checkpoint was taken in {folder}. Restore it into {}?", real(&open.cwd).display());
+            if !self.agrees(&question, "Leave the Files", "Restore").await? {
+                return Err(
+                    ErrorKind::Cancelled.because(format!("Nothing was restored: that checkpoint is from {folder}."))
+                );
+            }
+        }
+        Ok(RestoreRequest { leaves_shared: !self.agrees_to_shared(&prepared.shared).await?, ..request })
+    }
+
+    /// False also if there is nothing to ask, so that what becomes shared meanwhile is not taken unasked.
+    pub(super) async fn agrees_to_shared(&self, paths: &[String]) -> Result<bool> {
+        if paths.is_empty() {
+            return Ok(false);
+        }
+        let names = some_of(&Vec::from_iter(paths.iter().map(String::as_str)));
+        let question =
+            format!("Someone else may have made these changes while the turn ran: {names}. Take them back too?");
+        self.agrees(&question, "Leave Them", "Take Them Back").await
+    }
+
+    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> Result<bool> {
+        let asking = self.workspace.host.agrees(question, refusal, action);
+        self.cancel.run_until_cancelled(asking).await.ok_or_else(Error::cancelled)
+    }
+
+    /// The caller has the session's turn.
+    pub(super) async fn apply_restore(
+        &self,
+        open: &Arc<OpenSession>,
+        request: RestoreRequest,
+        cancel: &CancellationToken,
+    ) -> Result<Restored> {
+        let progress = Arc::new(Progress::new(cancel.clone()));
+        let buffers = EditorBuffers::new(self.workspace.host.clone());
+        let (shared, shared_progress) = (open.clone(), progress.clone());
+        let work = self.with(move |it| {
+            it.check_no_other_run(&shared)?;
+            it.check_writable(&shared)?;
+            let restored =
+                it.with_timeline(&shared, |timeline| timeline.restore(&request, &buffers, &shared_progress))?;
+            it.host.files_changed(restored.files.iter().map(|file| shared.cwd.join(&file.path)).collect());
+            it.host.changed(&shared.runner.handle);
+            Ok(restored)
+        });
+        with_progress(work, "Restoring", &progress, |event| open.runner.event(None, event)).await
+    }
+}
