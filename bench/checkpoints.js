@@ -89,12 +89,16 @@ export async function manyFiles(box) {
 async function turnOfSteps(box, model, options, count) {
   const session = await box.open(undefined, { options: { engine: "builtin", approvals: false, ...options } });
   const times = [];
-  const step = () => (times.push(performance.now()), { calls: [bash("echo // >> d0/d1/f10.js")] });
-  model.reply(...Array(count).fill(step));
+  const step = { calls: [bash("echo // >> d0/d1/f10.js")] };
+  model.otherwise = () => (times.push(performance.now()) <= count ? step : "Done.");
   await session.say("go");
+  model.otherwise = () => "Done.";
   await session.client.end();
   // The first waits for the prompt's checkpoint.
-  return quantile(times.slice(2).map((time, at) => time - times[at + 1]), 0.5);
+  return quantile(
+    times.slice(2).map((time, at) => time - times[at + 1]),
+    0.5,
+  );
 }
 
 /** What checkpoints add to a step, and the cost of taking back many files or a large one. */
@@ -111,7 +115,10 @@ export async function steps(box) {
   row("`git add -A` and `write-tree`, 20,000 files", ms(figures.git), "");
   row("What checkpoints add to a step there", ms(figures.with - figures.without), "");
 
-  const turn = (command) => (model.reply({ calls: [bash(command)] }), measured(box, "exec pitree -p go --engine builtin"));
+  const turn = (command) => (
+    model.reply({ calls: [bash(command)] }),
+    measured(box, "exec pitree -p go --engine builtin")
+  );
   const takeBack = async (what, command) => {
     const { time, memory, turnMemory } = await medians(3, async () => {
       const turnMemory = (await turn(command)).memory;

@@ -120,7 +120,9 @@ test("each module of the server uses only those before it", () => {
   ];
   for (const [at, module] of order.entries()) {
     const forbidden = new RegExp(`\\b(${[...order.slice(at + 1), ...(module === "cli" ? ["lsp"] : [])].join("|")})::`);
-    for (const file of fs.globSync(`${repo}server/${module}/**/*.rs`).filter((it) => !/\btests(\.rs$|\/)/.test(it.slice(repo.length)))) {
+    for (const file of fs
+      .globSync(`${repo}server/${module}/**/*.rs`)
+      .filter((it) => !/\btests(\.rs$|\/)/.test(it.slice(repo.length)))) {
       const source = fs.readFileSync(file, "utf8");
       assert.doesNotMatch(source, forbidden, file);
       if (module !== "config") assert.doesNotMatch(source, /std::env\b/, file);

@@ -9,7 +9,14 @@ async function onExfat(t, files) {
   const project = await Project.open(t, "builtin", {});
   const { box } = project;
   const asRoot = async (line) => {
-    const words = [...(process.getuid() ? ["sudo", "-n"] : []), "env", "PATH=/usr/sbin:/sbin:/usr/bin:/bin", "sh", "-c", line];
+    const words = [
+      ...(process.getuid() ? ["sudo", "-n"] : []),
+      "env",
+      "PATH=/usr/sbin:/sbin:/usr/bin:/bin",
+      "sh",
+      "-c",
+      line,
+    ];
     const { code, stdout, stderr } = await box.exec(words[0], words.slice(1), { cwd: box.dir });
     assert.equal(code, 0, stderr);
     return stdout.trim();
@@ -28,7 +35,9 @@ test("a rename that only changes case is undone, redone and restored", async (t)
   const project = await onExfat(t, start);
   const { session } = project;
   const { prompt } = await project.turn("go", bash("mv button.tsx x; mv x Button.tsx; mv src x; mv x Src"));
-  await assert.rejects(session.review({ undo: true, paths: ["button.tsx"] }), { message: /another file is in its way/ });
+  await assert.rejects(session.review({ undo: true, paths: ["button.tsx"] }), {
+    message: /another file is in its way/,
+  });
   await session.review({ undo: true });
   assert.deepEqual(project.files(), start);
   await session.redo();

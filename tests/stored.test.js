@@ -21,7 +21,11 @@ test("checkpoints of format 1 keep their pending changes, redo, undo of a restor
   const session = (project.session = await project.session.client.resume(saved));
 
   const pending = (await session.pending()).turns.map(({ title, files }) => [title, ...files.map((it) => it.path)]);
-  assert.deepEqual(pending, [["three", "a"], ["two", ".env"], ["one", "src/c"]]);
+  assert.deepEqual(pending, [
+    ["three", "a"],
+    ["two", ".env"],
+    ["one", "src/c"],
+  ]);
   await session.redo();
   await session.undoRestore();
   assert.deepEqual(project.files(), { ...files, b: "B\n", "new/d": "d\n" });

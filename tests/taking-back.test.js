@@ -28,11 +28,20 @@ for (const engine of ["builtin", "pi"]) {
       fs.rmSync(`${box.project}/src`, { recursive: true });
 
       const restored = await session.restore({ entryId: end });
-      assert.deepEqual([paths(restored), restored.differing], [["a", "new"], ["a", "mine", "src/c"]]);
+      assert.deepEqual(
+        [paths(restored), restored.differing],
+        [
+          ["a", "new"],
+          ["a", "mine", "src/c"],
+        ],
+      );
       assert.deepEqual([box.read("a"), box.read("new")], [numbered({ 1: "two", 9: "mine" }), "new\n"]);
       assert.match((await box.run("restore", end)).stdout, /No file was changed\. Still not as.*src\/c\.\n.*--exact/);
       assert.deepEqual((await box.json("restore", end, "--exact")).differing, []);
-      assert.deepEqual([box.read("a"), box.read("src/c"), project.files().mine], [numbered({ 1: "two" }), "c\n", undefined]);
+      assert.deepEqual(
+        [box.read("a"), box.read("src/c"), project.files().mine],
+        [numbered({ 1: "two" }), "c\n", undefined],
+      );
       await session.undoRestore();
       assert.equal(box.read("mine"), "mine\n");
     });
@@ -94,7 +103,11 @@ for (const engine of ["builtin", "pi"]) {
       const start = { "@types/g.d.ts": "old\n", "a\u202fb": "disk\n" };
       const project = await Project.open(t, engine, start);
       const editor = project.editor({ "a\u202fb": "disk\nunsaved\n" });
-      const calls = [edit("@types/g.d.ts", "old", "new"), write("@types/n.d.ts", "n\n"), edit("a\u202fb", "unsaved", "hit")];
+      const calls = [
+        edit("@types/g.d.ts", "old", "new"),
+        write("@types/n.d.ts", "n\n"),
+        edit("a\u202fb", "unsaved", "hit"),
+      ];
       await project.turn("go", ...calls);
       assert.deepEqual(paths(await project.session.pending()), ["@types/g.d.ts", "@types/n.d.ts", "a\u202fb"]);
       assert.equal(editor.texts["a\u202fb"], "disk\nhit\n");
@@ -184,7 +197,12 @@ for (const [rule, command] of [
   ["scratch/", "mv scratch ideas"],
 ]) {
   test(`what was ignored as ${rule} moves back after ${command}`, async (t) => {
-    const start = { ".gitignore": `${rule}\n`, "api/app.py": "app\n", "api/.env": "KEY=1\n", "scratch/idea.py": "idea\n" };
+    const start = {
+      ".gitignore": `${rule}\n`,
+      "api/app.py": "app\n",
+      "api/.env": "KEY=1\n",
+      "scratch/idea.py": "idea\n",
+    };
     const project = await Project.open(t, "builtin", start);
     const { session } = project;
     const { prompt } = await project.turn("go", bash(command));
@@ -209,7 +227,10 @@ test("a file that may be the last copy of what checkpoints never held is left, a
   const message = /^Left alone \(may be the only copy.*\): download, renamed\. Undid 1 change in new\.$/;
   await assert.rejects(undo(session, { all: true }), { kind: "conflict", message });
   const { skipped } = await session.restore({ entryId: (await session.rows())[0].id, exact: true });
-  assert.deepEqual([skipped, box.read("download"), box.read("renamed")], [["download", "renamed"], "download\n", "Idea\n"]);
+  assert.deepEqual(
+    [skipped, box.read("download"), box.read("renamed")],
+    [["download", "renamed"], "download\n", "Idea\n"],
+  );
 });
 
 test("a small ignored file is never pending or written unasked, and comes back by name", async (t) => {
@@ -248,7 +269,10 @@ test("a turn is reverted, kept or not, or applied from another branch, and eithe
   await project.turn("other way", edit("a", "line 9", "nine"));
   assert.equal((await box.run("apply", second.prompt)).stdout, "M a  +1 -1\nApplied the turn to 1 file.\n");
   assert.deepEqual(project.files(), { a: numbered({ 5: "five", 9: "nine" }) });
-  assert.deepEqual((await session.pending()).turns.map((it) => it.title), ["other way", "second"]);
+  assert.deepEqual(
+    (await session.pending()).turns.map((it) => it.title),
+    ["other way", "second"],
+  );
   box.write("a", numbered({ 4: "mine" }));
   await assert.rejects(session.apply({ entryId: first.prompt }), { kind: "conflict" });
   assert.deepEqual(project.files(), { a: numbered({ 4: "mine" }) });
@@ -299,7 +323,10 @@ test("a database that a program has open is left alone until it is closed", asyn
 test("a write that no event reports is found at the run's end", async (t) => {
   const project = await Project.open(t, "builtin", { "deep/a": "a\n" });
   await project.turn("go", bash("ln deep/a ../other; echo more >> ../other; rm ../other"));
-  assert.deepEqual(paths(await project.session.pending()).map((it) => it.split(" ")[0]), ["deep/a"]);
+  assert.deepEqual(
+    paths(await project.session.pending()).map((it) => it.split(" ")[0]),
+    ["deep/a"],
+  );
   project.session.client.choose("Take Them Back");
   await project.session.restore({ entryId: (await project.session.rows())[0].id });
   assert.deepEqual(project.files(), { "deep/a": "a\n" });

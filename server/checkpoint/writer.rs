@@ -152,9 +152,14 @@ impl Project {
     /// buffer, or `version` is no text.
     fn show(&self, path: &str, expected: Version, version: Version, buffers: &dyn Buffers) -> Result<Option<String>> {
         let whole = self.root.join(path);
-        let (Version::File { hash, .. }, Some((seen, _))) = (version, buffers.text(&whole)) else { return Ok(None) };
+        let (Version::File { hash, .. }, Some((seen, is_saved))) = (version, buffers.text(&whole)) else {
+            return Ok(None);
+        };
         let Ok(text) = String::from_utf8(self.database.get(hash)?) else { return Ok(None) };
-        if text.contains('\0') || fs::read_to_string(&whole).is_err() {
+        let Ok(on_disk) = fs::read_to_string(&whole) else { return Ok(None) };
+        // An edit cannot change these, so the editor must read the file again, and that is to be its one undo step.
+        let form = |text: &str| (bom_of(text).len(), text.contains("\r\n"));
+        if text.contains('\0') || (is_saved && form(&text) != form(&on_disk)) {
             return Ok(None);
         }
         let text = [bom_of(&seen), without_bom(&text)].concat();

@@ -151,3 +151,27 @@ test("a fork during a run leaves the files alone", async (t) => {
   await nvim.do("F", "Forked into a new session");
   await has({ "app.py": "1\n" });
 });
+
+test("a kept turn is reverted and applied from its row, and a restore offers what still differs", async (t) => {
+  const { box, nvim, turn, has } = await project(t, { ".gitignore": ".env\n", ".env": "KEY=1\n", a: "a\n", b: "b\n" });
+  await turn("first", { calls: [write("a", "A\n")] });
+  await nvim.do(":PiTree keep_all<CR>", "Kept 1 change");
+  await turn("second", bash("echo B > b; rm .env"));
+  await nvim.go("you first");
+  await nvim.do("gU", "1 Revert the Turn");
+  await nvim.type("1");
+  await has({ a: "a\n", b: "B\n" });
+  await nvim.do("g+", "M a  +1 -1", "1 Apply the turn");
+  await nvim.type("1");
+  await has({ a: "A\n" });
+
+  box.write("mine", "mine\n");
+  await nvim.do("R", "1 Restore the files", "2 Take the files that still differ too", "3 Only bring back .env");
+  await nvim.picture("nvim-still-differs");
+  await nvim.do("2", "D mine", "1 Restore exactly");
+  await nvim.type("1");
+  await has({ a: "a\n", b: "b\n", mine: null, ".env": null });
+  await nvim.do("R", "1 Only bring back .env");
+  await nvim.type("1");
+  await has({ ".env": "KEY=1\n" });
+});

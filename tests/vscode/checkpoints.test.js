@@ -182,3 +182,36 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     assert.deepEqual(model.invalid, []);
   });
 });
+
+test("a kept turn is reverted and applied from its row, and a restore offers what still differs", async (t) => {
+  const start = { ".gitignore": ".env\n", ".env": "KEY=1\n", "a.txt": "a\n", "b.txt": "b\n" };
+  const { box, code, page, turn, has } = await project(t, start, {});
+  await turn("first", write("a.txt", "A\n"));
+  await code.command("Pi: Keep All");
+  await turn("second", write("b.txt", "B\n"), bash("rm .env"));
+  await code.command("Notifications: Clear All Notifications");
+
+  await code.menu("Did first", "Undo the Turn's Changes");
+  await code.button("Revert the Turn");
+  await code.pick("Revert the turn");
+  await has({ "a.txt": "a\n", "b.txt": "B\n" });
+  await code.menu("Did first", "Apply This Turn");
+  await code.pick("Apply the turn");
+  await has({ "a.txt": "A\n" });
+
+  box.write("mine.txt", "mine\n");
+  for (const [button, option, files] of [
+    ["Take Those Too…", "Restore exactly", { "mine.txt": null, ".env": null }],
+    ["Ignored Files…", ".env", { ".env": start[".env"] }],
+  ]) {
+    await code.command("Notifications: Clear All Notifications");
+    await code.menu("Did first", "Restore the Files of This Entry");
+    if (option === "Restore exactly") await code.pick("Restore the files");
+    await code.see("Ignored, so not restored");
+    await code.picture("vscode-still-differs");
+    await code.button(button);
+    await code.pick(option);
+    await has(files);
+  }
+  assert.deepEqual(await errors(page), []);
+});

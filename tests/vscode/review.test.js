@@ -212,3 +212,20 @@ test("an edit of an open file changes the same bytes as one on disk, and a commi
   await git("commit", "-m", "Two of three");
   await lists("edit+1 −1", "cr.txt+1 −1");
 });
+
+test("what is typed and saved at once after an undo does not bring the rejected line back", async (t) => {
+  const { code, page, turn, has, marks, chord } = await reviewing(t, { "app.py": lines("a = 1", "b = 2", "c = 3") });
+  await code.edit("app.py");
+  await turn("change", edit("app.py", ["a = 1", "a = 100"]));
+  await marks("a = 100");
+  await code.edit("app.py");
+  await page.keyboard.press("Control+Home");
+  await chord("n");
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type("typed");
+  await page.keyboard.press("Control+s");
+  await code.see("Undid 1 change", ".statusbar");
+  // The save may have come before the undo, which then finds unsaved text or saves it.
+  await page.keyboard.press("Control+s");
+  await has({ "app.py": `${lines("a = 1", "b = 2", "c = 3")}typed` });
+});

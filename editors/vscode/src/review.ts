@@ -93,9 +93,11 @@ export class Review {
 
   async selectedHunks(): Promise<ReviewTarget> {
     const editor = vscode.window.activeTextEditor;
+    // Where the cursor is now: the user may move on at once.
+    const selection = editor?.selection;
     const found = editor && (await this.hunks.in(editor.document));
-    if (!editor || !found) return nothingToDo("This file has no pending changes.");
-    const { start, end } = editor.selection;
+    if (!editor || !selection || !found) return nothingToDo("This file has no pending changes.");
+    const { start, end } = selection;
     // Whole lines are selected up to the start of the next.
     const last = end.character === 0 && end.line > start.line ? end.line - 1 : end.line;
     const hunks = found.hunks.filter((hunk) => {
