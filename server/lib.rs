@@ -15,6 +15,7 @@ mod config;
 mod data;
 mod error;
 mod export;
+mod git;
 mod input;
 mod logging;
 mod lsp;

@@ -103,6 +103,7 @@ test("a chosen model is not recorded by looking at a session", async (t) => {
 
 test("each module of the server uses only those before it", () => {
   const order = [
+    "git",
     "session",
     "store",
     "data",
@@ -127,6 +128,7 @@ test("each module of the server uses only those before it", () => {
       assert.doesNotMatch(source, forbidden, file);
       if (module !== "config") assert.doesNotMatch(source, /std::env\b/, file);
       if (module !== "lsp") assert.doesNotMatch(source, /tower_lsp|lsp_types/, file);
+      if (module !== "git") assert.doesNotMatch(source, /\("git"\)|join\("\.git/, file);
       if (module === "session") assert.doesNotMatch(source, /\b(fs|tokio)\b/, file);
       assert.doesNotMatch(source, /cfg!?\((unix|windows|target_os)/, file);
     }

@@ -115,7 +115,7 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual(project.files(), start);
     });
 
-    for (const answer of ["Allow", "Deny"]) {
+    for (const answer of ["Allow", "No"]) {
       test(`what another program writes while a question waits is not the turn's: ${answer}`, async (t) => {
         const project = await Project.open(t, engine, { a: "a\n" }, { approvals: true });
         project.session.client.handlers["window/showMessageRequest"] = ({ actions }) =>
@@ -205,15 +205,20 @@ for (const [rule, command] of [
     };
     const project = await Project.open(t, "builtin", start);
     const { session } = project;
-    const { prompt } = await project.turn("go", bash(command));
+    const { prompt, end } = await project.turn("go", bash(command));
     const moved = filesIn(project.box.project);
     const withoutFolders = (files) => Object.entries(files).filter(([, text]) => text !== "/");
     await undo(session);
     assert.deepEqual(project.files(), start);
     await session.redo();
     assert.deepEqual(withoutFolders(project.files()), withoutFolders(moved));
-    await session.restore({ entryId: prompt });
-    assert.deepEqual(project.files(), start);
+    for (const [entryId, files] of [
+      [prompt, start],
+      [end, moved],
+    ]) {
+      await session.restore({ entryId });
+      assert.deepEqual(withoutFolders(project.files()).sort(), withoutFolders(files).sort());
+    }
   });
 }
 
@@ -224,7 +229,7 @@ test("a file that may be the last copy of what checkpoints never held is left, a
   await until(() => Date.now() - fs.statSync(outside).birthtimeMs > 100);
   await project.turn("in", bash(`mv ${outside} .; touch new`));
   await project.turn("copy", bash("sed s/i/I/ scratch/idea > idea; rm scratch/idea"), bash("mv idea renamed"));
-  const message = /^Left alone \(may be the only copy.*\): download, renamed\. Undid 1 change in new\.$/;
+  const message = /^Left alone \(may be the only copy.*\): download, renamed\. Undid 1 change in new\. /;
   await assert.rejects(undo(session, { all: true }), { kind: "conflict", message });
   const { skipped } = await session.restore({ entryId: (await session.rows())[0].id, exact: true });
   assert.deepEqual(
@@ -399,4 +404,36 @@ test("a turn without a checkpoint says why", async (t) => {
   const [off, tooMany] = (await session.rows({ turns: true })).map((row) => row.turn.noCheckpoint);
   assert.match(off, /while they were off/);
   assert.match(tooMany, /more than 0 files/);
+});
+
+test("a restore takes a command's change out from under unsaved text, and never puts an undone change back", async (t) => {
+  const project = await Project.open(t, "builtin", { a: numbered(), b: numbered() });
+  const { box, session } = project;
+  const editor = project.editor({ a: numbered({ 5: "unsaved" }) });
+  const { prompt } = await project.turn("go", bash("sed -i 's/line 1/one/' a b"));
+  await session.restore({ entryId: prompt });
+  assert.deepEqual([box.read("a"), editor.texts.a], [numbered(), numbered({ 5: "unsaved" })]);
+  box.write("b", numbered({ 1: "one" }));
+  await undo(session, { entryId: prompt });
+  assert.deepEqual([(await session.restore({ entryId: prompt })).files, box.read("b")], [[], numbered()]);
+});
+
+test("a restore after an undo finds no conflict with the lines that the user added beside the turn's", async (t) => {
+  const project = await Project.open(t, "builtin", { a: numbered() });
+  const { prompt } = await project.turn("go", edit("a", "line 9", "nine"));
+  project.box.write("a", `${numbered({ 9: "nine" })}mine\n`);
+  await undo(project.session);
+  assert.deepEqual((await project.session.restore({ entryId: prompt })).conflicts, []);
+  assert.equal(project.box.read("a"), `${numbered()}mine\n`);
+});
+
+test("an undo leaves whole a file that was edited after its move, and names what it cannot bring back", async (t) => {
+  const project = await Project.open(t, "builtin", { ".gitignore": "data/\n", "data/y": "y\n", a: "a\n", b: "b\n" });
+  await project.turn("go", bash("mv a z; cat data/y >> b; rm data/y"));
+  project.box.write("z", "a\nmine\n");
+  await assert.rejects(undo(project.session), { message: /moved it here\): z\..*do not hold them: data\/y\.$/ });
+  assert.deepEqual(
+    ["a", "z"].map((name) => project.box.read(name)),
+    ["a\n", "a\nmine\n"],
+  );
 });

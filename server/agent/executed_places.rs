@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{config::Config, data::ApprovalRules, store::folder::real};
+use crate::{config::Config, data::ApprovalRules, git::Layout, store::folder::real};
 
 /// Files and folders, at any depth.
 const NAMES: &[&str] = &[
@@ -88,23 +88,10 @@ fn elsewhere(config: &Config, project: &Path) -> impl Iterator<Item = PathBuf> {
     let mut places: Vec<PathBuf> = NAMES.iter().map(|name| project.join(name)).collect();
     places.extend(IN_HOME.map(|name| config.env.home().join(name)));
     places.push(ApprovalRules::folder(&config.env.data_folder()));
-    if let Some(repository) = project.ancestors().find(|folder| folder.join(".git").exists()) {
-        let linked = setting(&repository.join(".git"), "gitdir", ':');
-        let git = repository.join(linked.as_deref().unwrap_or(".git"));
-        let hooks = match setting(&git.join("config"), "hookspath", '=') {
-            Some(folder) => config.env.path(&folder, repository),
-            None => git.join("hooks"),
-        };
+    if let Some(repository) = config.env.git().around(project) {
+        let Layout { git_folder, common_folder, hooks, sources, .. } = repository.layout();
         places.extend(fs::read_dir(&hooks).into_iter().flatten().flatten().map(|hook| hook.path()));
-        places.extend([git, hooks]);
+        places.extend([git_folder, common_folder, hooks].into_iter().chain(sources));
     }
     places.into_iter().map(|place| real(&place))
-}
-
-/// The last value that one of git's own files gives `key`.
-fn setting(file: &Path, key: &str, separator: char) -> Option<String> {
-    let text = fs::read_to_string(file).ok()?;
-    let mut pairs = text.lines().filter_map(|line| line.split_once(separator));
-    let (_, value) = pairs.rfind(|(name, _)| name.trim().eq_ignore_ascii_case(key))?;
-    Some(value.trim().trim_matches('"').to_owned())
 }

@@ -6,13 +6,13 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use rusqlite::{Connection, Row, TransactionBehavior};
 
 use super::{
     Blamer,
-    pieces::Pieces,
+    pieces::{Pieces, squeezed},
     writes::{self, Write},
 };
 use crate::{
@@ -33,12 +33,15 @@ CREATE TABLE IF NOT EXISTS sessions (
     id INTEGER PRIMARY KEY, path TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, title TEXT NOT NULL, created INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS writes (
     session INTEGER NOT NULL, file TEXT NOT NULL, entry TEXT NOT NULL, time INTEGER NOT NULL,
-    prompt_id TEXT NOT NULL, prompt TEXT NOT NULL, prompt_time INTEGER NOT NULL, pieces TEXT NOT NULL);
+    prompt_id TEXT NOT NULL, prompt TEXT NOT NULL, prompt_time INTEGER NOT NULL, pieces TEXT NOT NULL,
+    renamed_from TEXT);
 CREATE INDEX IF NOT EXISTS writes_to_file ON writes (file);
 CREATE INDEX IF NOT EXISTS writes_of_session ON writes (session);
 ";
 /// Sessions that are read before they are stored. This bounds memory.
 const BATCH: usize = 32;
+/// A shorter line may be in any file.
+const TELLING_LENGTH: usize = 12;
 
 /// The session that a write is from.
 #[derive(Default)]
@@ -71,14 +74,15 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 impl Blamer<'_> {
-    pub(super) fn writes(&self) -> Result<Vec<(Source, Write)>> {
+    /// Those to the file that now has `text`, under any of its names.
+    pub(super) fn writes(&self, text: &str) -> Result<Vec<(Source, Write)>> {
         let project =
             [&self.storage.cwd, &self.storage.home()].map(|path| path.as_os_str().as_encoded_bytes().to_vec());
-        let path: PathBuf = self.storage.cache.join(format!("blame-2-{:016x}.sqlite", stable_hash(&project.concat())));
+        let path: PathBuf = self.storage.cache.join(format!("blame-3-{:016x}.sqlite", stable_hash(&project.concat())));
         let ask = |connection: rusqlite::Result<Connection>| {
             let mut connection = connection?;
             self.refresh(&mut connection)?;
-            select(&connection, self.file.as_str())
+            self.under_all_names(&connection, text)
         };
         // Blame is right without its cache.
         let writes = ask(open(&path)).or_else(|_| {
@@ -89,6 +93,32 @@ impl Blamer<'_> {
             return Err(Error::cancelled());
         }
         writes.map_err(|cause| ErrorKind::Io.because(format!("Cannot index the sessions: {cause}.")))
+    }
+
+    fn under_all_names(&self, connection: &Connection, text: &str) -> rusqlite::Result<Vec<(Source, Write)>> {
+        let mut names = vec![(self.file.as_str().to_owned(), i64::MAX)];
+        // Nothing records the user's renames, so a file that is gone counts as this one if its lines are here.
+        let lines = HashSet::from_iter(text.lines().map(squeezed));
+        let mut files = connection.prepare("SELECT DISTINCT file FROM writes")?;
+        for file in files.query_map([], |row| row.get::<_, String>(0))? {
+            let file = file?;
+            if Path::new(&file).is_relative()
+                && !self.storage.cwd.join(&file).exists()
+                && is_among(&select(connection, &file)?, &lines)
+            {
+                names.push((file, i64::MAX));
+            }
+        }
+        let (mut writes, mut seen) = (Vec::new(), HashSet::default());
+        while let Some((name, until)) = names.pop() {
+            for (source, write) in select(connection, &name)?.into_iter().filter(|(_, write)| write.time <= until) {
+                if seen.insert((source.path.clone(), write.entry_id.clone(), name.clone())) {
+                    names.extend(write.renamed_from.clone().map(|old| (old, write.time)));
+                    writes.push((source, write));
+                }
+            }
+        }
+        Ok(writes)
     }
 
     fn refresh(&self, connection: &mut Connection) -> rusqlite::Result<()> {
@@ -128,6 +158,17 @@ impl Blamer<'_> {
     }
 }
 
+/// Whether `lines` has most of the telling lines that the latest of `writes` added, or that all of them did.
+fn is_among(writes: &[(Source, Write)], lines: &HashSet<String>) -> bool {
+    let has_most = |writes: &[(Source, Write)]| {
+        let added =
+            writes.iter().flat_map(|(_, write)| write.pieces.0.lines()).filter_map(|line| line.strip_prefix('+'));
+        let telling = Vec::from_iter(added.filter(|line| line.len() >= TELLING_LENGTH));
+        telling.iter().filter(|line| lines.contains(**line)).count() * 2 > telling.len()
+    };
+    has_most(writes) || has_most(&writes[writes.len().saturating_sub(1)..])
+}
+
 fn forget(connection: &Connection, path: &str) -> rusqlite::Result<()> {
     connection.execute("DELETE FROM writes WHERE session IN (SELECT id FROM sessions WHERE path = ?)", [path])?;
     connection.execute("DELETE FROM sessions WHERE path = ?", [path]).map(drop)
@@ -140,7 +181,7 @@ fn store(connection: &Connection, Indexed { source, stamp, writes }: &Indexed) -
         (&source.path, stamp, &source.title, source.created),
     )?;
     let session = connection.last_insert_rowid();
-    let mut insert = connection.prepare_cached("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
+    let mut insert = connection.prepare_cached("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
     for it in writes {
         insert.execute((
             session,
@@ -151,17 +192,28 @@ fn store(connection: &Connection, Indexed { source, stamp, writes }: &Indexed) -
             &it.prompt,
             it.prompt_time,
             &it.pieces.0,
+            &it.renamed_from,
         ))?;
     }
     Ok(())
 }
 
 fn select(connection: &Connection, file: &str) -> rusqlite::Result<Vec<(Source, Write)>> {
-    const SQL: &str = "SELECT path, title, entry, time, prompt_id, prompt, prompt_time, pieces, created \
+    const SQL: &str = "SELECT path, title, entry, time, prompt_id, prompt, prompt_time, pieces, created, renamed_from \
                        FROM writes JOIN sessions ON sessions.id = session WHERE file = ? ORDER BY writes.rowid";
     let read = |row: &Row| {
-        let (path, title, entry_id, time, prompt_id, prompt, prompt_time, pieces, created) = row.try_into()?;
-        let write = Write { file: file.into(), entry_id, time, prompt_id, prompt, prompt_time, pieces: Pieces(pieces) };
+        let (path, title, entry_id, time, prompt_id, prompt, prompt_time, pieces, created, renamed_from) =
+            row.try_into()?;
+        let write = Write {
+            file: file.into(),
+            entry_id,
+            time,
+            prompt_id,
+            prompt,
+            prompt_time,
+            pieces: Pieces(pieces),
+            renamed_from,
+        };
         Ok((Source { path, title, created }, write))
     };
     connection.prepare(SQL)?.query_map([file], read)?.collect()

@@ -52,7 +52,7 @@ pub fn blame(folders: &[Blamer], text: &str) -> Result<Vec<BlameRange>> {
     let mut writes = Vec::new();
     for folder in folders {
         check_size(folder.file.as_str(), text.len())?;
-        writes.extend(folder.writes()?);
+        writes.extend(folder.writes(text)?);
     }
     // The oldest first. Of a step and its copies in forks, the original is last.
     writes.sort_by(|(a, of_a), (b, of_b)| (of_a.time, b.created, &b.path).cmp(&(of_b.time, a.created, &a.path)));

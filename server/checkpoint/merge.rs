@@ -38,6 +38,11 @@ impl Route {
         !self.undone.is_empty() || !self.applied.is_empty()
     }
 
+    /// In the order to make them, without the hand edits in between.
+    pub fn changes(&self) -> Vec<Change> {
+        self.undone.iter().rev().cloned().map(Change::reversed).chain(self.applied.iter().cloned()).collect()
+    }
+
     /// Whether a turn on the target's branch found the file so. It then holds no later hand edit.
     fn has_been(&self, version: Version) -> bool {
         self.history.iter().any(|change| change.before.is(version))
@@ -73,7 +78,8 @@ fn stretches(changes: &[Change]) -> Vec<(Version, Version)> {
 impl Database {
     /// `None` for a conflict.
     pub fn follow(&self, route: &Route, now: Version) -> Result<Option<Version>> {
-        Ok(match self.cross(route, now)? {
+        let by_hunks = || self.put_in(&route.changes(), now);
+        Ok(match self.cross(route, now)?.map_or_else(by_hunks, |arrived| Ok(Some(arrived)))? {
             // Only what the target is known to lack is deleted.
             Some(Version::Absent) if now != Version::Absent => Some(route.target),
             Some(arrived) => Some(self.bring_back(route, arrived)?),

@@ -6,6 +6,7 @@ mod capture;
 mod company;
 mod database;
 mod gate;
+mod git_moves;
 mod merge;
 pub mod patch;
 mod plan;
@@ -33,6 +34,7 @@ pub use company::{Author, Inbox, Stay, UserCommand};
 pub use database::{Database, Store};
 use gate::Gate;
 pub use gate::Presence;
+pub use git_moves::{GitMoves, Heads};
 pub use merge::Route;
 pub use plan::{Conflicts, Left, Plan, Planner, Write};
 pub use prune::Pruned;
@@ -48,6 +50,7 @@ pub use writer::{Exclusion, Writer};
 use crate::{
     config::CheckpointLimits,
     error::{ErrorKind, Result},
+    git::Git,
     text::stable_hash,
 };
 
@@ -66,8 +69,7 @@ pub struct Project {
     pub session_folder: PathBuf,
     /// The user's.
     pub home: PathBuf,
-    /// The program, if it is installed and may run. It is only asked what has been committed.
-    pub git: Option<PathBuf>,
+    pub git: Git,
 }
 
 /// How far long work has got, and the way to stop it.

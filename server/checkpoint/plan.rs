@@ -35,24 +35,28 @@ pub struct Write {
 pub enum Left {
     ChangedSince,
     Gone,
+    EditedAfterMove,
     InTheWay,
     NotStored,
     InUse,
+    MovedByGit,
     Shared,
     NotKnownNew,
     MovedUnseen,
 }
 
 impl Left {
-    fn words(self) -> &'static str {
+    pub fn words(self) -> &'static str {
         match self {
             Self::ChangedSince => "changed since in the same lines",
             Self::Gone => "deleted or moved since",
+            Self::EditedAfterMove => "edited since the turn moved it here",
             Self::InTheWay => "another file is in its way",
             Self::NotStored => "too large, unreadable or pruned, so checkpoints do not hold it",
             Self::InUse => "a database that a program has open",
+            Self::MovedByGit => "git has changed the same lines since",
             Self::Shared => "someone else may have changed it",
-            Self::NotKnownNew => "may be the only copy of a file from an ignored folder or from outside",
+            Self::NotKnownNew => "may be the only copy of a file that checkpoints never held; delete it if it is not",
             Self::MovedUnseen => "a command moved it here, and checkpoints do not hold it",
         }
     }

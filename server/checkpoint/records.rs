@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Row};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Arrival, Change, Database, Hash, Plan, Project, Update, database::compress, update::text};
+use super::{Arrival, Change, Database, Hash, Heads, Plan, Project, Update, database::compress, update::text};
 use crate::error::{Error, Result};
 
 /// An entry's id and time, which forks and clones keep.
@@ -36,10 +36,17 @@ pub struct Notes {
     /// The ignored files that a command deleted or overwrote.
     pub ignored: Vec<Change>,
     pub arrivals: Vec<Arrival>,
+    /// The ignored files and folders that a command deleted, and that are not kept for rescue.
+    pub vanished: Vec<String>,
     /// The step's results were not there yet when its run died, so this entry stands for them.
     pub is_cut_short: bool,
     /// Why a prompt got no checkpoint.
     pub failure: Option<String>,
+    /// Where git was when the checkpoint was taken.
+    pub heads: Heads,
+    /// What the step did to HEAD, in a few words each, and the commits that it made.
+    pub git_actions: Vec<String>,
+    pub commits: Vec<String>,
 }
 
 impl Notes {
@@ -48,6 +55,9 @@ impl Notes {
         self.shared.extend(later.shared);
         self.ignored.extend(later.ignored);
         self.arrivals.extend(later.arrivals);
+        self.vanished.extend(later.vanished);
+        self.git_actions.extend(later.git_actions);
+        self.commits.extend(later.commits);
     }
 }
 

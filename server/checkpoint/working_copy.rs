@@ -21,6 +21,10 @@ use crate::{
 /// A new file is written under this name and then renamed, so that it is never there by half.
 const STAGED: &str = ".pitree-restore.tmp";
 
+/// Where version control systems keep their own files.
+const HISTORIES: [&str; 10] =
+    [".git", ".hg", ".jj", ".sl", ".svn", ".bzr", ".pijul", "_darcs", ".fslckout", "_FOSSIL_"];
+
 /// The files that are open in an editor. Each method may block.
 pub trait Buffers: Send + Sync {
     fn unsaved(&self) -> Vec<PathBuf>;
@@ -84,7 +88,7 @@ pub type Folders = BTreeMap<String, u32>;
 pub fn is_allowed(path: &str) -> bool {
     let is_plain = |name: &str| Path::new(name).file_name().is_some_and(|whole| whole == name);
     let mut names = path.split('/').skip(Path::new(path).is_absolute().into());
-    names.all(|name| is_plain(name) && !name.eq_ignore_ascii_case(".git") && name != STAGED)
+    names.all(|name| is_plain(name) && !HISTORIES.iter().any(|it| name.eq_ignore_ascii_case(it)) && name != STAGED)
 }
 
 /// The folders above a path, the outermost first.

@@ -316,7 +316,7 @@ pub struct WritingArguments {
     /// What to do with edits of yours that cannot be merged [default: write nothing]
     #[arg(long)]
     pub conflicts: Option<Conflicts>,
-    /// Do not ask about a checkpoint from another folder, or about what someone else may have changed
+    /// Do not ask about another folder or git branch, or about what someone else may have changed
     #[arg(long)]
     pub yes: bool,
 }

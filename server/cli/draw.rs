@@ -75,6 +75,10 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
         (role, &spaced(&entry.role)),
         (YELLOW, context_status(entry.context)),
         (AnsiColor::Green.on_default(), &changes.unwrap_or_default()),
+        (
+            AnsiColor::Cyan.on_default(),
+            &turn.and_then(|it| it.git.as_ref()).map(|git| format!("({git}) ")).unwrap_or_default(),
+        ),
         (text, status),
         (text, &entry.text),
     ])

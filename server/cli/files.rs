@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     api::*,
-    checkpoint::patch::{FileChange, FileStatus},
+    checkpoint::{
+        Left,
+        patch::{FileChange, FileStatus},
+    },
     error::{Error, ErrorKind, Result},
     text::{counted, one_line, printable, short_count},
 };
@@ -28,15 +31,19 @@ fn file_lines(files: &[FileChange]) -> String {
 
 pub(super) fn files_and_outcome(restored: &Restored) -> String {
     let hint =
-        if restored.differing.is_empty() { "" } else { "`pitree restore ID --exact` takes those that differ too.\n" };
-    format!("{}{}\n{hint}", file_lines(&restored.files), printable(&restored.message))
+        if restored.differing.is_empty() { "" } else { "`pitree restore` with --exact takes those that differ too.\n" };
+    format!("{}{}\n{hint}", file_lines(&restored.files), printable(&restored.message) + yes_hint(&restored.message))
+}
+
+fn yes_hint(message: &str) -> &'static str {
+    if message.contains(Left::Shared.words()) { " With --yes, what may be someone else's goes too." } else { "" }
 }
 
 /// The command that does what an error's remedy offers.
 fn with_revert_hint(error: Error) -> Error {
     let turn = error.remedy.as_ref().and_then(|remedy| remedy.params["entryId"].as_str());
     let hint = turn.map(|turn| format!(" Run `pitree revert {turn}`.")).unwrap_or_default();
-    Error { message: format!("{error}{hint}"), ..error }
+    Error { message: format!("{error}{hint}{}", yes_hint(&error.message)), ..error }
 }
 
 impl Shell {

@@ -30,6 +30,7 @@ pub use thinking::ThinkingLevel;
 
 use crate::{
     error::{ErrorKind, Result},
+    git::Git,
     lenient::{Layer, Table, read_with_misfits},
     platform,
     store::folder::{Storage, real},
@@ -109,6 +110,10 @@ impl Environment {
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let name = if name.contains(['/', '\\']) { self.path(name, &self.cwd) } else { name.into() };
         which::which_in(name, self.variable("PATH").or(self.variable("Path")), &self.cwd).ok()
+    }
+
+    pub fn git(&self) -> Git {
+        Git::new(|name| self.variable(name))
     }
 
     pub fn own_program(&self) -> Result<PathBuf> {
@@ -197,6 +202,7 @@ impl Config {
             base: self.agent_dir.join("sessions"),
             custom: given.or(setting).map(|folder| env.path(folder, &self.cwd)),
             cache: cache.join("pitree"),
+            git: env.git(),
         }
     }
 

@@ -46,7 +46,7 @@ impl Config {
         let mut files = Vec::new();
         let own_shared = self.env.home().join(".agents");
         if self.trusted {
-            let repository = self.cwd.ancestors().position(|folder| folder.join(".git").exists());
+            let repository = self.cwd.ancestors().position(crate::git::is_top);
             let folders = self.cwd.ancestors().take(repository.map_or(usize::MAX, |up| up + 1));
             let shared = folders.map(|folder| folder.join(".agents")).filter(|folder| *folder != own_shared);
             let base = self.cwd.join(".pi");

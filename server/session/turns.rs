@@ -32,6 +32,8 @@ pub struct TurnSummary {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
+    /// What it did to git's HEAD, such as `pulled, committed` or `switched to main`.
+    pub git: Option<String>,
     /// Why it has no checkpoint, so that its files cannot be restored.
     pub no_checkpoint: Option<String>,
     /// `14:03`, in local time.
@@ -192,6 +194,7 @@ impl<'a> Turns<'a> {
             files: 0,
             added: 0,
             removed: 0,
+            git: None,
             no_checkpoint: None,
             clock: time::clock(session[head].time),
             day: Some(time::day(session[head].time)),

@@ -8,12 +8,10 @@ use std::{
 
 use serde_json::json;
 
-use super::{
-    reader::{open_bytes, read_header},
-    repository::Repository,
-};
+use super::reader::{open_bytes, read_header};
 use crate::{
     error::{Candidate, Detail, ErrorKind, Result},
+    git::{Git, Worktrees},
     session::Header,
     text::{head, stable_hash},
 };
@@ -27,6 +25,7 @@ pub struct Storage {
     /// A folder that the user chose instead.
     pub custom: Option<PathBuf>,
     pub cache: PathBuf,
+    pub git: Git,
 }
 
 /// Whose sessions are meant.
@@ -110,12 +109,17 @@ impl Storage {
         folders
     }
 
+    /// Of the repository that the project is in.
+    pub fn worktrees(&self) -> Option<Worktrees> {
+        self.git.around(&real(&self.cwd)).map(|repository| repository.worktrees())
+    }
+
     fn folders_of_repository(&self) -> Vec<PathBuf> {
-        let Some(repository) = Repository::around(&self.cwd) else { return Vec::new() };
-        let tops = repository.worktrees.iter().map(|worktree| &worktree.top);
+        let Some(repository) = self.worktrees() else { return Vec::new() };
+        let tops = repository.0.iter().map(|worktree| &worktree.top);
         if let Some(custom) = &self.custom {
             // A folder inside the project has its like in each worktree.
-            let inside = repository.locate(custom).map(|(_, inside)| inside);
+            let inside = repository.locate(&real(custom)).map(|(_, inside)| inside);
             return tops.filter_map(|top| Some(top.join(inside.as_ref()?))).collect();
         }
         let starts: Vec<_> = tops.map(|top| folder_name_start(top)).collect();
@@ -128,7 +132,7 @@ impl Storage {
 
     /// Tells whether a session that was made in a folder is in `scope`.
     pub fn scope_test(&self, scope: Scope) -> impl Fn(&Path) -> bool + Sync {
-        let repository = (scope == Scope::Repository).then(|| Repository::around(&self.cwd)).flatten();
+        let repository = (scope == Scope::Repository).then(|| self.worktrees()).flatten();
         move |cwd| match scope {
             Scope::All => true,
             Scope::BeforeAMove => {
@@ -137,7 +141,9 @@ impl Storage {
                     || self.home().starts_with(real(&self.cwd));
                 cwd.is_absolute() && !cwd.exists() && is_alike
             }
-            _ => self.owns(cwd) || repository.as_ref().is_some_and(|repository| repository.locate(cwd).is_some()),
+            _ => {
+                self.owns(cwd) || repository.as_ref().is_some_and(|repository| repository.locate(&real(cwd)).is_some())
+            }
         }
     }
 

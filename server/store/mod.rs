@@ -6,7 +6,6 @@ mod lines;
 mod lock;
 mod moved;
 mod reader;
-pub mod repository;
 pub mod search;
 mod session_file;
 mod sweep;

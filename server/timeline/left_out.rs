@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Timeline, listed};
 use crate::{
-    checkpoint::{Arrival, NoBuffers, Notes, Planner, Version},
+    checkpoint::{Arrival, FileState, NoBuffers, Notes, Planner, Version},
     error::{Error, ErrorKind, Result},
     session::{Ix, Kind},
     text::counted,
@@ -78,6 +78,12 @@ impl Timeline<'_> {
                     (false, true) if planner.state(path)?.on_disk == Version::Absent => {
                         planner.put_at(origin, *version)?;
                     }
+                    (false, false) if planner.plan.writes.get(path).is_some_and(|it| it.to.on_disk == *version) => {
+                        let copy = planner.state(origin)?;
+                        if copy == FileState::saved(*version) {
+                            planner.write(origin, copy, FileState::saved(Version::Absent));
+                        }
+                    }
                     (false, _) => {}
                 }
             }
@@ -105,6 +111,13 @@ impl Timeline<'_> {
                 "A command deleted or overwrote ignored files: {names}. `pitree restore {id} PATH` brings one back."
             )
         }))
+    }
+
+    /// For the user: what commands among `steps` deleted that no checkpoint holds, and that is still gone.
+    pub(super) fn describe_vanished(&self, steps: &[Ix]) -> Result<Option<String>> {
+        let mut gone = BTreeSet::from_iter(self.notes_of(steps)?.vanished);
+        gone.retain(|path| self.project.root.join(path).symlink_metadata().is_err());
+        Ok(listed(&gone).map(|names| format!("A command deleted these, and checkpoints do not hold them: {names}.")))
     }
 
     /// For the user: the commands among `entries` of which it is not known what they changed.

@@ -2,6 +2,7 @@
 //! entry's files to another's. It knows no editor and no model.
 
 mod changes;
+mod git;
 mod left_out;
 mod place;
 pub mod recorded_edits;
@@ -20,6 +21,7 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
 
 pub use changes::Differences;
 use foldhash::HashMap;
+pub use git::GitWork;
 pub use left_out::{never_recorded, no_checkpoint};
 pub use recorder::{Call, Recorder, StepChanges};
 pub use restore::{Goal, Prepared, RestoreRequest, Restored};
@@ -66,7 +68,7 @@ pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
         own_folders: [&config.env.data_folder(), &storage.cache, &storage.base].map(|folder| real(folder)).into(),
         session_folder: storage.home(),
         home: real(&config.env.home()),
-        git: config.allow_running().ok().and_then(|()| config.env.program("git")),
+        git: config.env.git(),
     })
 }
 
@@ -129,7 +131,8 @@ impl<'a> Timeline<'a> {
             let stored =
                 || self.database().checkpoint(&self.project.name(), &self.key(entry)).map(|it| it.map(Rc::new));
             if let Some(earlier) = known.map_or_else(stored, Ok)? {
-                let notes = Notes { is_cut_short: true, failure: earlier.notes.failure.clone(), ..Notes::default() };
+                let Notes { failure, heads, .. } = earlier.notes.clone();
+                let notes = Notes { is_cut_short: true, failure, heads, ..Notes::default() };
                 return Ok(earlier
                     .notes
                     .is_cut_short

@@ -262,14 +262,11 @@ impl Recorder {
 
     fn checkpoints_for(&mut self, session: &Session, entry: Ix) -> Vec<(Ix, Checkpoint)> {
         let failure = self.failure.as_deref().unwrap_or("It was stopped before one was taken.");
-        let of = |tree: Option<_>| {
-            let notes = Notes { failure: tree.is_none().then(|| failure.to_owned()), ..Notes::default() };
-            Checkpoint { notes, ..Checkpoint::of(&self.project, tree) }
-        };
-        let latest = self.record.latest.map(|trees| trees.seen);
+        let of = |trees: &Option<Trees>| Trees::checkpoint(trees.as_ref(), &self.project, failure);
+        let latest = &self.record.latest;
         if session[entry].kind == Kind::User {
-            let tree = self.record.at_prompt.take().map(|trees| trees.seen).or(latest);
-            return vec![(entry, Checkpoint { changes: std::mem::take(&mut self.carried), ..of(tree) })];
+            let trees = self.record.at_prompt.take().or_else(|| latest.clone());
+            return vec![(entry, Checkpoint { changes: std::mem::take(&mut self.carried), ..of(&trees) })];
         }
         let Some(call) = session.call_of(entry).filter(|call| call.kind.may_write()) else { return Vec::new() };
         // A step's first result gets its changes. Its other results, and those of calls that were refused, get none.
@@ -277,8 +274,9 @@ impl Recorder {
             return vec![(entry, of(latest))];
         };
         let Step { before, after, changes, is_incomplete, notes, .. } = self.record.steps.remove(at);
-        let notes = Notes { failure: of(after).notes.failure, ..notes };
-        vec![(call.caller, of(before)), (entry, Checkpoint { changes, is_incomplete, notes, ..of(after) })]
+        let mut result = Checkpoint { changes, is_incomplete, ..of(&after) };
+        result.notes.add(notes);
+        vec![(call.caller, of(&before)), (entry, result)]
     }
 
     /// After the last [`Self::attach`]. Prunes the store if it is over its limit, and returns the last warnings.
@@ -308,8 +306,9 @@ impl Recorder {
             change: it.clone(),
             folders: self.project.folders_of(&it.path),
             is_shared: true,
+            commit_before: None,
         };
         let to_review = changes.iter().map(shared).collect();
-        Ok(Some((Step { after: Some(capture.tree), changes, notes, ..Step::default() }, to_review)))
+        Ok(Some((Step { after: Some(Trees::from(&capture)), changes, notes, ..Step::default() }, to_review)))
     }
 }

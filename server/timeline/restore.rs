@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use macro_rules_attribute::apply;
 
-use super::{Timeline, listed, place::condensed};
+use super::{Timeline, git::GitSince, listed, place::condensed};
 use crate::{
     checkpoint::{
         Buffers, Change, Conflicts, Exclusion, FilesPlace, Left, Plan, Planner, Progress, Restore, Update, Version,
@@ -61,6 +61,9 @@ pub struct Prepared {
     pub shared: Vec<String>,
     /// The folder that its checkpoints were taken in, if that is not this one.
     pub foreign_folder: Option<String>,
+    /// A sentence that names both, if git is on another branch than it was there.
+    pub other_branch: Option<String>,
+    has_git_moved: bool,
     pub(super) differing: Vec<String>,
     pub(super) ignored: Vec<String>,
     /// More sentences for the user.
@@ -142,9 +145,11 @@ impl Timeline<'_> {
         let mut by_path = self.changes_by_path(&steps)?;
         by_path.retain(|path, _| request.includes(path));
         if by_path.is_empty() {
-            let what = if request.paths.is_some() { "none of those files" } else { "no file" };
-            return Err(ErrorKind::NothingToDo.because(format!("That turn changed {what}.")));
+            let what = if request.paths.is_some() { "none of those files" } else { "no files" };
+            let ignored = self.describe_ignored(&steps)?.map(|remark| format!(" {remark}")).unwrap_or_default();
+            return Err(ErrorKind::NothingToDo.because(format!("Checkpoints show that turn changing {what}.{ignored}")));
         }
+        let git = steps.last().map(|&end| self.git_since(end, by_path.keys())).transpose()?;
         let mut planner = request.planner(self, buffers);
         progress.begin(by_path.len());
         for (path, changes) in &mut by_path {
@@ -157,7 +162,15 @@ impl Timeline<'_> {
             if first.before.is(last.after) {
                 continue;
             }
-            planner.decide(path, now, self.database().put_in(changes, now.seen())?, last.after)?;
+            let (merged, moves) = (self.database().put_in(changes, now.seen())?, git.as_ref().map(|git| &git.moves));
+            // Not even overwriting takes out what git has brought in.
+            match moves
+                .filter(|_| merged.is_none())
+                .map_or(Ok(Some(last.after)), |it| it.carry(path, last.after, now.seen()))?
+            {
+                Some(target) => planner.decide(path, now, merged, target)?,
+                None => planner.leave(path, Left::MovedByGit),
+            }
         }
         let notes = self.notes_of(&steps)?;
         let mut shared = Vec::new();
@@ -173,8 +186,11 @@ impl Timeline<'_> {
         let place_before = self.place()?;
         let place_after = with_exceptions(&place_before, &plan, |path| by_path.contains_key(path));
         let mut remarks = Vec::from_iter(self.describe_unknown(&steps)?);
-        remarks.extend(self.describe_ignored(undone)?);
-        Ok(Prepared { shared, remarks, ..Prepared::new(Restore { plan, place_before, place_after }, request) })
+        remarks.extend(self.describe_ignored(undone)?.into_iter().chain(self.describe_vanished(undone)?));
+        let mut prepared =
+            Prepared { shared, remarks, ..Prepared::new(Restore { plan, place_before, place_after }, request) };
+        git.into_iter().filter(|_| is_revert).for_each(|git| prepared.note_git(git));
+        Ok(prepared)
     }
 
     fn prepare_undo(&self, request: &RestoreRequest, buffers: &dyn Buffers) -> Result<Prepared> {
@@ -295,7 +311,24 @@ impl Timeline<'_> {
 impl Prepared {
     pub(super) fn new(restore: Restore, request: &RestoreRequest) -> Self {
         let (shared, foreign_folder, differing, ignored, remarks) = Default::default();
-        Self { restore, request: request.clone(), shared, foreign_folder, differing, ignored, remarks }
+        Self {
+            restore,
+            request: request.clone(),
+            shared,
+            foreign_folder,
+            other_branch: None,
+            has_git_moved: false,
+            differing,
+            ignored,
+            remarks,
+        }
+    }
+
+    pub(super) fn note_git(&mut self, GitSince { other_branch, has_moved_on, .. }: GitSince) {
+        let moved_on = "Git has moved on since, and its commits and what it brought in stay.";
+        self.remarks.extend(other_branch.clone().or(has_moved_on.then(|| moved_on.into())));
+        self.other_branch = other_branch.filter(|_| !self.restore.plan.writes.is_empty());
+        self.has_git_moved = has_moved_on;
     }
 
     pub(super) fn request(&self) -> &RestoreRequest {
@@ -311,7 +344,11 @@ impl Prepared {
     pub fn check_conflicts(&self) -> Result<()> {
         let conflicts = &self.restore.plan.conflicts;
         let Some(names) = listed(conflicts).filter(|_| self.request.conflicts.is_none()) else { return Ok(()) };
-        let whose = if matches!(self.request.goal, Goal::Revert(_) | Goal::Apply(_)) { "Other" } else { "Your" };
+        let whose = if self.has_git_moved || matches!(self.request.goal, Goal::Revert(_) | Goal::Apply(_)) {
+            "Other"
+        } else {
+            "Your"
+        };
         let message =
             format!("{whose} edits to {names} cannot be merged, so nothing was written. Keep them, or overwrite them.");
         Err(ErrorKind::Conflict.because(message).with(Detail::Files(conflicts.iter().cloned().collect())))

@@ -8,7 +8,7 @@ use super::{Timeline, listed};
 use crate::{
     checkpoint::{
         Buffers, Change, NoBuffers, Update,
-        review::{self, ByFile, FileReview, LoadedReview, PartIndex, PendingFile, Reviews, ShownHunk},
+        review::{self, ByFile, Commits, FileReview, LoadedReview, PartIndex, PendingFile, Reviews, ShownHunk},
     },
     error::Result,
     session::{Ix, Kind},
@@ -100,14 +100,14 @@ impl Timeline<'_> {
         stored: ByFile<FileReview>,
         buffers: &dyn Buffers,
     ) -> Result<Vec<ReviewedFile>> {
-        let mut committed = reviews.newly_committed(&stored);
+        let mut commits = Commits::new(self.project);
         let (mut files, mut update) = (Vec::new(), Update::default());
         for (path, stored) in stored {
             let mut loaded = reviews.load(stored)?;
             let (state, present) = self.project.look_at(&path, buffers)?;
             let mut pending = PendingFile::new(&loaded, present);
-            let parts = committed.remove(&path).map(|in_head| review::committed_parts(&loaded, &pending, in_head));
-            if let Some(parts) = parts.filter(|parts| !parts.is_empty()) {
+            let parts = commits.committed_parts(&path, &loaded, &pending);
+            if !parts.is_empty() {
                 pending = review::keep(&mut loaded, pending, &parts);
                 reviews.save(&mut update, loaded.iter().map(|it| &it.review))?;
             }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::step::{Closed, Ending, OpenStep, Step, Trees};
 use crate::{
     checkpoint::{
-        Arrival, Capture, Change, Checkpoint, FilesPlace, Held, Key, NoBuffers, Progress, Project, Update, Version,
-        renamed_arrivals,
+        Arrival, Capture, Change, Checkpoint, FilesPlace, Held, Key, NoBuffers, Progress, Project, Tracker, Update,
+        Version, renamed_arrivals,
         review::{Reviews, StepChange},
     },
     error::{ErrorKind, Result},
@@ -59,12 +59,14 @@ impl RunRecord {
     }
 
     pub fn held(&self) -> Held {
-        let captures = [self.at_prompt, self.latest, self.open_step.as_ref().and_then(|step| step.before)];
-        let of_captures = captures.into_iter().flatten().flat_map(|trees| [trees.seen, trees.on_disk]);
-        let of_steps = self.steps.iter().flat_map(|step| [step.before, step.after]).flatten();
+        let of_steps = self.steps.iter().flat_map(|step| [&step.before, &step.after]);
+        let captures =
+            of_steps.chain(self.open_step.iter().map(|step| &step.before)).chain([&self.at_prompt, &self.latest]);
+        let names = captures.clone().flatten().filter_map(|trees| trees.ignored_names);
+        let trees = captures.flatten().flat_map(|trees| [trees.seen, trees.on_disk]);
         let changed = self.steps.iter().flat_map(|step| &step.changes).flat_map(|change| [change.before, change.after]);
         let files = self.open_step.iter().flat_map(OpenStep::versions).chain(changed).filter_map(Version::hash);
-        Held { trees: of_captures.chain(of_steps).collect(), files: files.collect(), entries: self.entries.clone() }
+        Held { trees: trees.collect(), files: files.chain(names).collect(), entries: self.entries.clone() }
     }
 
     /// Returns the step's changes by its `edit` and `write` calls, and the paths of all.
@@ -117,7 +119,8 @@ impl RunRecord {
         let known = project.database.checkpoint(&project.name(), &newest)?;
         let mut checkpoint = known.unwrap_or_else(|| Checkpoint::of(project, None));
         for Step { after, changes, is_incomplete, notes, .. } in self.steps {
-            (checkpoint.tree, checkpoint.notes.is_cut_short) = (after, true);
+            (checkpoint.tree, checkpoint.notes.is_cut_short) = (after.as_ref().map(|trees| trees.seen), true);
+            checkpoint.notes.heads = after.map(|trees| trees.heads).unwrap_or_default();
             checkpoint.is_incomplete |= is_incomplete;
             checkpoint.changes.extend(changes);
             checkpoint.notes.add(notes);
@@ -138,7 +141,10 @@ pub fn recover(project: &Project) -> Result<Vec<String>> {
         let (_in_store, reviews, mut update) = (project.database.enter()?, project.reviews()?, Update::default());
         let inbox = record.open_step.as_ref().map(|step| project.inbox_of(&step.stay));
         if let Some(step) = record.open_step.take() {
-            let after = match step.before.map(|_| project.capture(&NoBuffers, &Progress::default())).transpose() {
+            let capture = |before: &Trees| {
+                Tracker::after_death(project.clone(), before.ignored_names)?.capture(&NoBuffers, &Progress::default())
+            };
+            let after = match step.before.as_ref().map(capture).transpose() {
                 Err(error) if error.kind == ErrorKind::NoCheckpoint => None,
                 result => result?,
             };

@@ -6,19 +6,24 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use super::git::describe;
 use crate::{
     checkpoint::{
-        Author, Capture, Change, Comparison, Folders, Hash, Inbox, NoBuffers, Notes, Project, Version,
-        review::StepChange,
+        Author, Capture, Change, Checkpoint, Comparison, Folders, GitMoves, Hash, Heads, Inbox, NoBuffers, Notes,
+        Project, Version, folders_above, review::StepChange,
     },
     error::Result,
+    platform::CLOCK_TICK,
     text::{bom_of, without_bom},
 };
 
 /// A command is ended a moment after its server, and may write until then.
-const DYING: Duration = Duration::from_secs(1);
+const DYING: Duration = Duration::from_millis(150);
+/// A message names only a few.
+const NAMED_VANISHED: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,16 +40,25 @@ pub struct OpenStep {
     pub has_command: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Trees {
     pub seen: Hash,
     pub on_disk: Hash,
+    pub heads: Heads,
+    pub ignored_names: Option<Hash>,
+    taken: SystemTime,
 }
 
 impl From<&Capture> for Trees {
     fn from(capture: &Capture) -> Self {
-        Self { seen: capture.tree, on_disk: capture.on_disk }
+        Self {
+            seen: capture.tree,
+            on_disk: capture.on_disk,
+            heads: capture.heads.clone(),
+            ignored_names: capture.ignored_names,
+            taken: SystemTime::now() - CLOCK_TICK,
+        }
     }
 }
 
@@ -56,14 +70,23 @@ pub enum Ending {
     CutShort(Option<SystemTime>),
 }
 
+impl Trees {
+    /// `failure` says why there are none.
+    pub fn checkpoint(trees: Option<&Self>, project: &Project, failure: &str) -> Checkpoint {
+        let heads = trees.map(|trees| trees.heads.clone()).unwrap_or_default();
+        let notes = Notes { heads, failure: trees.is_none().then(|| failure.to_owned()), ..Notes::default() };
+        Checkpoint { notes, ..Checkpoint::of(project, trees.map(|trees| trees.seen)) }
+    }
+}
+
 /// A step that has ended.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Step {
     /// Those whose result has no checkpoint yet.
     pub calls: Vec<String>,
-    pub before: Option<Hash>,
-    pub after: Option<Hash>,
+    pub before: Option<Trees>,
+    pub after: Option<Trees>,
     pub changes: Vec<Change>,
     pub is_incomplete: bool,
     pub notes: Notes,
@@ -90,10 +113,8 @@ impl OpenStep {
     }
 
     pub fn name(&mut self, project: &Project, path: String) -> Result<()> {
-        if !self.named.contains_key(&path) {
-            let found = (project.state_of(&path, &NoBuffers)?.on_disk, project.folders_of(&path));
-            self.named.insert(path, found);
-        }
+        let found = (project.state_of(&path, &NoBuffers)?.on_disk, project.folders_of(&path));
+        self.named.entry(path).or_insert(found);
         Ok(())
     }
 
@@ -135,17 +156,22 @@ impl OpenStep {
         ending: Ending,
     ) -> Result<Closed> {
         let inbox = project.inbox_of(&self.stay);
-        let mut to_review = self.named_changes(project, &inbox, ending)?;
+        let captures = self.before.clone().zip(after);
+        let git = match &captures {
+            Some((before, after)) => project.git_moves(&before.heads, &after.heads, before.taken),
+            None => project.git_moves(&Heads::new(), &Heads::new(), run_began),
+        };
+        let mut to_review = self.named_changes(project, &inbox, &git, ending)?;
         let named: Vec<Change> = to_review.iter().map(|it| it.change.clone()).collect();
         let mut step = Step { is_incomplete: self.has_command, ..Step::default() };
-        if let Some((before, after)) = self.before.zip(after) {
+        if let Some((before, after)) = captures {
             let mut comparison = project.database.compare(before.on_disk, after.on_disk)?;
             comparison.changes.retain(|change| !self.named.contains_key(&change.path));
             comparison.ignored.retain(|change| !self.named.contains_key(&change.path));
             let mut tree_before = project.database.reader(before.on_disk);
             let company = inbox.company();
             for change in std::mem::take(&mut comparison.changes) {
-                let Some(change) = since_last_save(project, change, &inbox)? else { continue };
+                let Some(change) = own_part(project, change, &inbox, &git)? else { continue };
                 let author = match (company.author_of(&change, project), ending.author_of(&change, project)) {
                     (Author::Step, author) | (author, Author::Step) => author,
                     (Author::Shared, Author::Shared) => Author::Shared,
@@ -153,11 +179,19 @@ impl OpenStep {
                 };
                 let Some(is_shared) = self.is_shared(&change, author, &named) else { continue };
                 comparison.changes.push(change.clone());
-                to_review.push(StepChange { folders: tree_before.folders_above(&change.path)?, change, is_shared });
+                let folders = tree_before.folders_above(&change.path)?;
+                to_review.push(StepChange {
+                    folders,
+                    commit_before: git.commit_before(&change.path),
+                    change,
+                    is_shared,
+                });
             }
             comparison.ignored.retain(|change| inbox.last_save(&project.root.join(&change.path)).is_none());
-            let notes = self.notes_on(project, comparison, after, run_began);
-            step = Step { before: Some(before.seen), after: Some(after.tree), notes, ..Step::default() };
+            comparison.ignored.retain(|change| !git.touches(&change.path));
+            let (git_actions, commits) = describe(git.events());
+            let notes = Notes { git_actions, commits, ..self.notes_on(project, comparison, after, run_began) };
+            step = Step { before: Some(before), after: Some(after.into()), notes, ..Step::default() };
         }
         let inside = to_review.iter().filter(|it| Path::new(&it.change.path).is_relative());
         step.changes = inside.clone().map(|it| it.change.clone()).collect();
@@ -165,20 +199,27 @@ impl OpenStep {
         Ok(Closed { step: Step { calls: self.calls, ..step }, to_review, named })
     }
 
-    fn named_changes(&self, project: &Project, inbox: &Inbox, ending: Ending) -> Result<Vec<StepChange>> {
+    fn named_changes(
+        &self,
+        project: &Project,
+        inbox: &Inbox,
+        git: &GitMoves,
+        ending: Ending,
+    ) -> Result<Vec<StepChange>> {
         let own = |(change, folders): &(Change, Folders)| StepChange {
             change: change.clone(),
             folders: folders.clone(),
             is_shared: false,
+            commit_before: git.commit_before(&change.path),
         };
         let mut changes: Vec<_> = self.buffer_edits.iter().map(own).collect();
         for (path, (before, folders)) in &self.named {
             let after = project.state_of(path, &NoBuffers)?.on_disk;
-            let change = since_last_save(project, Change { path: path.clone(), before: *before, after }, inbox)?;
+            let change = own_part(project, Change { path: path.clone(), before: *before, after }, inbox, git)?;
             let Some(change) = change.filter(|it| it.before != it.after) else { continue };
             let author = ending.author_of(&change, project);
             if author != Author::Other {
-                changes.push(StepChange { change, folders: folders.clone(), is_shared: author == Author::Shared });
+                changes.push(StepChange { is_shared: author == Author::Shared, ..own(&(change, folders.clone())) });
             }
         }
         Ok(changes)
@@ -202,9 +243,15 @@ impl OpenStep {
         }
         let arrivals = project.arrivals(&comparison, &after.traces, run_began);
         let has_moved = |change: &Change| arrivals.iter().any(|it| it.origin.as_ref() == Some(&change.path));
-        let mut ignored = comparison.ignored;
+        let mut ignored = comparison.ignored.clone();
         ignored.retain(|it| it.before.hash().is_some() && it.before.hash() != it.after.hash() && !has_moved(it));
-        Notes { ignored, arrivals, ..Notes::default() }
+        let origins = HashSet::from_iter(arrivals.iter().filter_map(|arrival| arrival.origin.as_deref()));
+        let (whole, files) = (&comparison.vanished, after.traces.vanished.iter().map(|(path, _)| path));
+        let in_whole = |path: &&String| folders_above(path).any(|folder| whole.iter().any(|it| it == folder));
+        let has_sent =
+            |path: &&String| origins.iter().any(|origin| folders_above(origin).chain([*origin]).any(|it| it == *path));
+        let vanished = whole.iter().chain(files.filter(|path| !in_whole(path))).filter(|path| !has_sent(path));
+        Notes { ignored, vanished: vanished.take(NAMED_VANISHED).cloned().collect(), arrivals, ..Notes::default() }
     }
 }
 
@@ -220,6 +267,11 @@ impl Ending {
             _ => Author::Shared,
         }
     }
+}
+
+/// Without what the user has saved, and what git has brought in.
+fn own_part(project: &Project, change: Change, inbox: &Inbox, git: &GitMoves) -> Result<Option<Change>> {
+    since_last_save(project, change, inbox)?.map_or(Ok(None), |change| git.own_part(change))
 }
 
 /// What the user saves while a command runs is theirs, so the command's change starts from there.

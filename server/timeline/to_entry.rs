@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Goal, Prepared, RestoreRequest, Timeline, listed, place::condensed, restore::with_exceptions};
 use crate::{
     checkpoint::{
-        Buffers, Change, Comparison, FilesPlace, Hash, Left, Notes, Plan, Planner, Progress, Restore, Route, Version,
+        Buffers, Change, Comparison, FileState, FilesPlace, Hash, Left, Notes, Plan, Planner, Progress, Restore, Route,
+        Version,
     },
     error::{ErrorKind, Result},
     session::Ix,
@@ -38,13 +39,28 @@ impl Timeline<'_> {
         routes.retain(|path, _| request.includes(path));
         let named = self.add_named(&mut routes, request, tree)?;
 
+        let git = self.git_since(target, routes.keys())?;
         let mut planner = request.planner(self, buffers);
         let elsewhere = self.notes_off_branch(target)?;
         progress.begin(routes.len());
-        for (path, route) in &routes {
+        for (path, route) in &mut routes {
             progress.step()?;
-            let now = self.project.look_at(path, buffers)?.0.seen();
+            let (state, _) = self.project.look_at(path, buffers)?;
+            let now = state.seen();
+            // The target is what the file would be if git had moved and no later turn had run. One that is named is
+            // wanted as it was.
+            if git.moves.touches(path) && !named.contains(path) {
+                let carried = git.moves.carry(path, route.target, planner.state(path)?.seen())?;
+                route.target = carried.unwrap_or(Version::Unknown);
+                if carried.is_none() {
+                    self.plan_changes_alone(&mut planner, path, route)?;
+                    continue;
+                }
+            }
             let is_asked_for = route.has_changes() || named.contains(path);
+            if state.unsaved.is_some() && self.database().follow(route, planner.state(path)?.seen())? == Some(now) {
+                self.plan_disk_alone(&mut planner, path, route)?;
+            }
             if now.is(route.target) || (now == Version::Unknown && !is_asked_for) {
                 continue;
             }
@@ -67,8 +83,29 @@ impl Timeline<'_> {
         };
         let mut prepared = Prepared::new(Restore { plan, place_before, place_after }, request);
         prepared.shared = shared;
+        prepared.note_git(git);
+        prepared.remarks.extend(self.describe_vanished(&undone)?);
         prepared.remarks.extend(self.describe_unknown(&[undone, applied].concat())?.filter(|_| !is_exact));
         Ok(prepared)
+    }
+
+    /// A command may have changed the file under unsaved text, which has nothing of that to take out.
+    fn plan_disk_alone(&self, planner: &mut Planner, path: &str, route: &Route) -> Result<()> {
+        let now = planner.state(path)?;
+        if let Some(on_disk @ Version::File { hash, .. }) = self.database().put_in(&route.changes(), now.on_disk)? {
+            planner.write(path, now, FileState { on_disk, unsaved: now.unsaved.filter(|text| *text != hash) });
+        }
+        Ok(())
+    }
+
+    /// For a file whose target cannot be told, since git has changed the lines that differ there.
+    fn plan_changes_alone(&self, planner: &mut Planner, path: &str, route: &Route) -> Result<()> {
+        let now = planner.state(path)?;
+        match self.database().put_in(&route.changes(), now.seen())? {
+            Some(merged) => planner.decide(path, now, Some(merged), merged)?,
+            None => planner.leave(path, Left::MovedByGit),
+        }
+        Ok(())
     }
 
     /// A file may have lost the work of any turn up to `target`, not only of those on the way there.
@@ -150,13 +187,20 @@ impl Timeline<'_> {
         let (Goal::Entry(id) | Goal::Exactly(id)) = &request.goal else { return Ok(()) };
         let target = self.session.find(id)?;
         let Some(tree) = self.tree_at(Some(target))? else { return Ok(()) };
-        let Comparison { changes, ignored, .. } = match self.compare_with_now(tree, buffers, progress) {
+        let Comparison { mut changes, ignored, .. } = match self.compare_with_now(tree, buffers, progress) {
             Err(error) if error.kind == ErrorKind::NoCheckpoint => {
                 prepared.remarks.push(format!("Other files may differ from that entry's. {error}"));
                 return Ok(());
             }
             result => result?,
         };
+        let git = self.git_since(target, changes.iter().map(|change| &change.path))?.moves;
+        for change in
+            changes.iter_mut().filter(|it| git.touches(&it.path) && prepared.written(&it.path) != Some(it.before))
+        {
+            change.before = git.carry(&change.path, change.before, change.after)?.unwrap_or(Version::Unknown);
+        }
+        changes.retain(|change| change.before != change.after);
         let plan = &prepared.restore.plan;
         let stays =
             |it: &&Change| request.includes(&it.path) && prepared.written(&it.path).is_none_or(|new| new != it.before);

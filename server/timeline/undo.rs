@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashSet;
+
 use super::{Reviewed, ReviewedFile, Scope, Timeline, listed, restore::with_exceptions, review::done};
 use crate::{
     checkpoint::{
-        Buffers, Conflicts, Exclusion, FileState, Folders, Left, Plan, Planner, Progress, Restore, Update, Version,
-        Write, Writer, folders_above,
+        Arrival, Buffers, Change, Conflicts, Exclusion, FileState, Folders, Left, Plan, Planner, Progress, Restore,
+        Update, Version, Write, Writer, folders_above,
         review::{Contents, FileReview, LoadedReview, PartIndex, Side, State},
     },
     error::{Detail, Error, ErrorKind, Result},
@@ -114,6 +116,7 @@ impl Timeline<'_> {
         let is_whole = scope.paths.is_none() && scope.hunks.is_none();
         turns.extend(scope.turn.filter(|_| is_whole));
         let steps: Vec<Ix> = turns.into_iter().flat_map(|turn| self.session.turn(turn).into_iter().skip(1)).collect();
+        leave_edited_moves(&mut planner, &rewrites, &self.changes_along(&steps)?, &self.notes_of(&steps)?.arrivals);
         planner.keep_last_copies(&self.notes_of(&steps)?.arrivals)?;
         if is_whole && !planner.plan.writes.is_empty() {
             self.move_ignored(&mut planner, &steps, &[], |_| true)?;
@@ -127,8 +130,10 @@ impl Timeline<'_> {
         }
         let plan = Plan { folders_after: folders_before_turns(&rewrites), ..planner.finish()? };
         remember_writes(&mut rewrites, &plan, number);
-        let remark = if is_whole { self.describe_ignored(&steps)? } else { None };
-        Ok(Rewritten { remark, ..self.write(writer, rewrites, plan, buffers)? })
+        let remarks = [self.describe_ignored(&steps)?, self.describe_vanished(&steps)?];
+        let remark =
+            remarks.into_iter().flatten().filter(|_| is_whole).reduce(|first, second| format!("{first} {second}"));
+        Ok(Rewritten { remark, ..self.write(writer, rewrites, plan, Side::Before, buffers)? })
     }
 
     fn redo_with(&self, writer: &Writer, buffers: &dyn Buffers) -> Result<Rewritten> {
@@ -161,7 +166,7 @@ impl Timeline<'_> {
         let turns = BTreeSet::from_iter(rewrites.iter().filter_map(|rewrite| self.find(&rewrite.oldest().turn)));
         let end = turns.last().and_then(|&turn| self.session.turn(turn).pop());
         let plan = self.with_folders_at(end, planner.finish()?)?;
-        self.write(writer, rewrites, plan, buffers)
+        self.write(writer, rewrites, plan, Side::After, buffers)
     }
 
     /// All or none, so that no file is removed whose copy is not made.
@@ -219,6 +224,7 @@ impl Timeline<'_> {
         writer: &Writer,
         mut rewrites: Vec<Rewrite>,
         mut plan: Plan,
+        side: Side,
         buffers: &dyn Buffers,
     ) -> Result<Rewritten> {
         plan.left.extend(plan.conflicts.iter().map(|path| (path.clone(), Left::InTheWay)));
@@ -229,12 +235,27 @@ impl Timeline<'_> {
         let reviewed = BTreeSet::from_iter(rewrites.iter().filter(|it| it.done > 0).map(|it| it.file.path.as_str()));
         // Restores then know of it, and so does the model with the next prompt.
         let place_before = self.place()?;
-        let place_after = with_exceptions(&place_before, &plan, |path| reviewed.contains(path));
+        // What a restore has counted as taken out already is no exception to it.
+        let in_files = BTreeSet::from_iter(self.changes_to(&place_before, None)?.into_iter().map(|change| change.path));
+        let is_exception = |path: &str| reviewed.contains(path) && (in_files.contains(path) || side == Side::After);
+        let place_after = with_exceptions(&place_before, &plan, is_exception);
         let written = BTreeSet::from_iter(reviewed.into_iter().chain(plan.writes.keys().map(String::as_str)));
         let written = written.into_iter().map(str::to_owned).collect();
         let restore = Restore { plan, place_before, place_after };
         writer.apply(&self.session.header.id, &restore, records, buffers, &Progress::default())?;
         Ok(Rewritten { written, parts: rewrites.iter().map(|it| it.done).sum(), plan: restore.plan, remark: None })
+    }
+}
+
+/// Of a file that was moved and then edited, only the edits would be left under its new name.
+fn leave_edited_moves(planner: &mut Planner, rewrites: &[Rewrite], changes: &[Change], arrivals: &[Arrival]) {
+    let deleted = changes.iter().filter(|change| change.after == Version::Absent).map(|change| change.before);
+    let moved = HashSet::from_iter(deleted.chain(arrivals.iter().map(|it| it.version)).filter_map(Version::hash));
+    for Change { path, before, after } in rewrites.iter().map(|rewrite| &rewrite.oldest().change) {
+        let is_cut = planner.plan.writes.get(path).is_some_and(|write| write.to.seen() != Version::Absent);
+        if is_cut && *before == Version::Absent && after.hash().is_some_and(|hash| moved.contains(&hash)) {
+            planner.leave(path, Left::EditedAfterMove);
+        }
     }
 }
 

@@ -12,10 +12,7 @@ use crate::{
     blame::{Blamer, blame, check_size},
     error::{Error, ErrorKind, Result},
     session::calls::ProjectPath,
-    store::{
-        folder::{Scope, real},
-        repository::Repository,
-    },
+    store::folder::{Scope, real},
 };
 
 pub fn read_for_blame(path: &Path) -> Result<String> {
@@ -30,11 +27,11 @@ pub fn read_for_blame(path: &Path) -> Result<String> {
 impl Workspace {
     /// The repository's other folders that have sessions, each with the path that `file` has in its worktree.
     fn same_file_elsewhere(&self, root: &Path, file: &Path) -> Vec<(PathBuf, PathBuf)> {
-        let Some(repository) = Repository::around(root) else { return Vec::new() };
-        let Some((_, inside)) = repository.locate(file) else { return Vec::new() };
         let storage = self.config(root).storage();
+        let Some(repository) = storage.worktrees() else { return Vec::new() };
+        let Some((_, inside)) = repository.locate(file) else { return Vec::new() };
         let folders: BTreeSet<_> = storage.summaries(Scope::Repository).into_iter().map(|it| it.cwd).collect();
-        let with_file = |folder: PathBuf| Some((real(&folder), repository.locate(&folder)?.0.top.join(&inside)));
+        let with_file = |folder: PathBuf| Some((real(&folder), repository.locate(&real(&folder))?.0.top.join(&inside)));
         folders.into_iter().filter(|folder| !storage.owns(folder)).filter_map(with_file).collect()
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     session::{EntryId, Ix, Session, calls::without_dots},
     store::folder::real,
     text::{counted, one_line, short_count},
-    timeline::{self, Differences, Timeline},
+    timeline::{self, Differences, GitWork, Timeline},
 };
 
 impl Workspace {
@@ -89,6 +89,14 @@ impl Workspace {
     /// The project, if it may have checkpoints.
     pub(super) fn project_with_store(&self, folder: &Path) -> Option<Project> {
         self.checkpoints.exists().then(|| self.project(folder).ok())?
+    }
+
+    /// Gives what a turn did to git's HEAD.
+    pub(super) fn git_work(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> GitWork {
+        let project = self.project_with_store(folder);
+        move |turn| {
+            project.as_ref().and_then(|it| Timeline::new(it, session, None).git_work(turn).ok()).unwrap_or_default()
+        }
     }
 
     /// Gives the files that a turn changed, to show beside it. Where checkpoints fail, the recorded edits will do.

@@ -10,7 +10,7 @@ use crate::{
     data::Shelf,
     error::{ErrorKind, Result},
     session::{ModelRef, Session},
-    store::{folder::real, repository::Repository},
+    store::folder::real,
     text::{counted, dollars, one_line, short_count},
 };
 
@@ -76,8 +76,8 @@ impl Workspace {
 
     /// Whether its folder exists, and is part of the repository that it was opened from.
     pub(super) fn is_of_repository(&self, open: &OpenSession) -> bool {
-        let repository = self.root_at(&open.opened_from).and_then(|root| Repository::around(&root));
-        open.cwd.is_dir() && repository.is_some_and(|repository| repository.locate(&open.cwd).is_some())
+        let repository = self.root_at(&open.opened_from).and_then(|root| self.config(&root).storage().worktrees());
+        open.cwd.is_dir() && repository.is_some_and(|repository| repository.locate(&real(&open.cwd)).is_some())
     }
 
     pub(super) fn info(&self, open: &OpenSession) -> Result<Info> {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::{
     Request,
     places::{Places, SessionOrigin},
-    view::add_changes,
+    view::{add_changes, add_git_work},
 };
 use crate::{
     api::*,
@@ -121,6 +121,7 @@ impl Request {
             let mut passages = session.passages(&entries, start..entries.len())?;
             if let Some((turn, prompt)) = turn.zip(passages.first_mut()) {
                 add_changes(prompt, &it.turn_changes(&session.header.cwd, &session)(&turn));
+                add_git_work(prompt, it.git_work(&session.header.cwd, &session)(&turn));
             }
             let query = Query::parse(params.query.as_deref(), &cancel)?;
             let brief = |part: &Part| match &part.title {

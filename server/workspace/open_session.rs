@@ -43,6 +43,8 @@ pub struct OpenSession {
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
     /// By the last entry of a turn. Paging must not compare files again.
+    /// What the user agreed to for a restore on another git branch that then met a conflict.
+    pub agreed_branches: Mutex<Option<String>>,
     pub change_counts: Mutex<HashMap<EntryId, ChangeCounts>>,
 }
 
@@ -80,6 +82,7 @@ impl OpenSession {
             unstored_marks: Mutex::default(),
             may_run_outside: AtomicBool::new(false),
             last_search: Mutex::default(),
+            agreed_branches: Mutex::default(),
             change_counts: Mutex::default(),
         }
     }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use crate::{
+    git::{BranchHistory, Worktrees},
     store::{
         catalog::Summary,
         folder::{Scope, Storage, real},
-        repository::{BranchHistory, Repository},
     },
     text::one_line,
 };
@@ -18,7 +18,7 @@ const MAX_CHARS: usize = 200;
 pub(super) struct Places<'a> {
     storage: &'a Storage,
     scope: Scope,
-    repository: Option<Repository>,
+    repository: Option<Worktrees>,
     /// By a session's folder.
     known: HashMap<PathBuf, (Option<String>, Option<BranchHistory>)>,
 }
@@ -32,7 +32,7 @@ pub(super) struct SessionOrigin {
 
 impl<'a> Places<'a> {
     pub fn new(storage: &'a Storage, scope: Scope) -> Self {
-        let repository = matches!(scope, Scope::Repository | Scope::All).then(|| Repository::around(&storage.cwd));
+        let repository = matches!(scope, Scope::Repository | Scope::All).then(|| storage.worktrees());
         Self { storage, scope, repository: repository.flatten(), known: HashMap::default() }
     }
 
@@ -54,7 +54,7 @@ impl<'a> Places<'a> {
     }
 
     fn describe(&self, cwd: &Path) -> (Option<String>, Option<BranchHistory>) {
-        let located = self.repository.as_ref().and_then(|repository| repository.locate(cwd));
+        let located = self.repository.as_ref().and_then(|repository| repository.locate(&real(cwd)));
         let folder = match &located {
             _ if self.storage.owns(cwd) => None,
             _ if self.scope == Scope::BeforeAMove => Some(format!("from {}", cwd.display())),

@@ -132,6 +132,16 @@ impl Request {
             it.project(&shared.cwd)?.begin_writing(Exclusion::Runs).map(drop)
         })
         .await?;
+        if let Some(branches) = &prepared.other_branch {
+            let question = format!("{branches} Change the files here by the turns' own changes?");
+            // An answer about conflicts follows this question, which is not put twice.
+            let was_agreed =
+                request.conflicts.is_some() && open.agreed_branches.lock().take().as_ref() == Some(branches);
+            if !was_agreed && !self.agrees(&question, "Leave the Files", "Change Them").await? {
+                return Err(ErrorKind::Cancelled.because(format!("Nothing was restored. {branches}")));
+            }
+            *open.agreed_branches.lock() = prepared.check_conflicts().is_err().then(|| branches.clone());
+        }
         prepared.check_conflicts()?;
         if let Some(folder) = &prepared.foreign_folder {
             let question =

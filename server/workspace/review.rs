@@ -14,7 +14,7 @@ use crate::{
     agent::{EditorBuffers, Event},
     api::*,
     checkpoint::{
-        Buffers, Version,
+        Buffers, Exclusion, Version,
         review::{ShownHunk, lines, shown_line},
     },
     error::{Error, ErrorKind, Result},
@@ -250,7 +250,11 @@ impl Request {
             it.check_writable(&shared)?;
             let nothing = it.nothing_to_undo(&shared, &params);
             let scope = it.scope(&shared, &params)?.ok_or_else(|| nothing.clone())?;
-            let paths = it.with_reviews(&shared, |timeline| timeline.shared_in(&scope, &buffers))?;
+            let paths = it.with_reviews(&shared, |timeline| {
+                // Nobody is asked about an undo that cannot be made now.
+                timeline.project.begin_writing(Exclusion::Tools)?;
+                timeline.shared_in(&scope, &buffers)
+            })?;
             Ok((scope, paths.unwrap_or_default(), nothing, buffers))
         });
         let (scope, paths, nothing, buffers) = look.await?;

@@ -14,8 +14,8 @@ use crate::{
     timeline::{self, SETTLING, Timeline},
 };
 
-/// Files, added lines and removed lines.
-pub(super) type ChangeCounts = (usize, usize, usize);
+/// Files, added lines, removed lines, and what was done to git's HEAD.
+pub(super) type ChangeCounts = (usize, usize, usize, Option<String>);
 
 /// An entry that has gone, as after a rewrite of the file, falls back to the position like `""`.
 fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
@@ -60,19 +60,22 @@ impl Workspace {
     fn count_changes<'a>(&self, open: &OpenSession, session: &Session, rows: impl Iterator<Item = &'a mut TreeEntry>) {
         let turns = rows.filter(|row| row.kind == Kind::User).filter_map(|row| row.turn.as_mut());
         let changes = self.turn_changes(&open.cwd, session);
+        let git_work = self.git_work(&open.cwd, session);
         let why_no_checkpoint = self.why_no_checkpoint(open, session);
         for turn in turns {
             let Some(end) = session.lookup(&turn.end_id) else { continue };
             turn.no_checkpoint = session.prompt_of(end).and_then(&why_no_checkpoint);
-            let known = open.change_counts.lock().get(&turn.end_id).copied();
+            let known = open.change_counts.lock().get(&turn.end_id).cloned();
             let counts = known.unwrap_or_else(|| {
-                let files: Vec<FileChange> = changes(&session.turn_up_to(end));
-                (files.len(), files.iter().map(|it| it.added).sum(), files.iter().map(|it| it.removed).sum())
+                let entries = session.turn_up_to(end);
+                let files: Vec<FileChange> = changes(&entries);
+                let (added, removed) = (files.iter().map(|it| it.added).sum(), files.iter().map(|it| it.removed).sum());
+                (files.len(), added, removed, git_work(&entries).summary)
             });
             if time::now() - session[end].time > SETTLING {
-                open.change_counts.lock().insert(turn.end_id.clone(), counts);
+                open.change_counts.lock().insert(turn.end_id.clone(), counts.clone());
             }
-            (turn.files, turn.added, turn.removed) = counts;
+            (turn.files, turn.added, turn.removed, turn.git) = counts;
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::{
         transcript::{Part, PartKind, Passage, Setting, inline_code},
     },
     text::{counted, one_line},
+    timeline::GitWork,
 };
 
 /// Bytes of code that one answer highlights, newest first.
@@ -26,6 +27,13 @@ const SHOWN_BYTES: usize = 4 << 20;
 
 /// Of a turn's changed files, a preview names this many.
 const LISTED_FILES: usize = 30;
+
+pub(super) fn add_git_work(prompt: &mut Passage, GitWork { summary, commits }: GitWork) {
+    let Some(summary) = summary else { return };
+    let lines = Vec::from_iter(commits.iter().map(|commit| format!("- {}", inline_code(commit))));
+    prompt
+        .add(Part { folded: false, ..Part::folded(PartKind::Summary, &format!("Git: {summary}"), &lines.join("\n")) });
+}
 
 pub(super) fn add_changes(prompt: &mut Passage, files: &[FileChange]) {
     if files.is_empty() {
@@ -120,6 +128,7 @@ impl Request {
                     Query::parse(params.query.as_deref(), &cancel)?.and_then(|it| it.matched_text(&passage.markdown));
                 if let Some(turn) = &turn {
                     add_changes(passage, &it.turn_changes(&open.cwd, &session)(turn));
+                    add_git_work(passage, it.git_work(&open.cwd, &session)(turn));
                 }
             }
             let mut renderer = Renderer { budget: HIGHLIGHTED, file_buttons: true };

@@ -80,6 +80,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
   const facts = [
     new Date(entry.time).toLocaleString(),
     changed,
+    turn?.git,
     entry.model,
     entry.cost && `$${entry.cost.toFixed(4)}`,
     entry.status,
@@ -97,7 +98,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     label: { label: literal(text), highlights: label ? [[0, label.length]] : [] },
     description:
       turn &&
-      [branches, turn.noCheckpoint && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
+      [turn.git, branches, turn.noCheckpoint && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
         .filter(Boolean)
         .join(" · "),
     iconPath: iconOf(entry),

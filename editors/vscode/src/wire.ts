@@ -1106,6 +1106,8 @@ export type TurnSummary = {
   labels: Array<string>,
   /** How many files it changed, and their lines, as `pi/changes` has them. */
   files: number, added: number, removed: number,
+  /** What it did to git's HEAD, such as `pulled, committed` or `switched to main`. */
+  git?: string,
   /** Why it has no checkpoint, so that its files cannot be restored. */
   noCheckpoint?: string,
   /** `14:03`, in local time. */

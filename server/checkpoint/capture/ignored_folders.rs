@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::platform::CLOCK_TICK;
 
@@ -16,7 +16,7 @@ const MAX_IN_ONE: usize = 500;
 const MAX_IN_ALL: usize = 5_000;
 
 /// What a move leaves as it is: a file's length, and when it was written.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Likeness(u64, Option<SystemTime>);
 
 impl Likeness {
@@ -25,15 +25,16 @@ impl Likeness {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Listing {
     /// Each with its time, unless that was too recent to show a further change.
+    #[serde(skip)]
     folders: Vec<(PathBuf, Option<SystemTime>)>,
-    files: HashMap<String, Likeness>,
+    files: BTreeMap<String, Likeness>,
 }
 
 /// By path. `None` for one that is too large.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct IgnoredFolders(BTreeMap<String, Option<Listing>>);
 
 impl Listing {
@@ -56,7 +57,7 @@ impl Listing {
 
     fn is_current(&self) -> bool {
         let time_of = |folder: &Path| folder.symlink_metadata().and_then(|it| it.modified()).ok();
-        self.folders.iter().all(|(folder, time)| time.is_some() && *time == time_of(folder))
+        !self.folders.is_empty() && self.folders.iter().all(|(folder, time)| time.is_some() && *time == time_of(folder))
     }
 
     fn len(&self) -> usize {
@@ -70,23 +71,25 @@ impl IgnoredFolders {
         self.0.get(folder).is_some_and(Option::is_some)
     }
 
-    /// Looks at `folders`. Returns the files that have gone since the last look.
-    pub fn look(&mut self, root: &Path, mut folders: Vec<&str>) -> Vec<(String, Likeness)> {
+    /// Looks at `folders`. Returns the files that have gone since the last look, or `None` if nothing has changed.
+    pub fn look(&mut self, root: &Path, mut folders: Vec<&str>) -> Option<Vec<(String, Likeness)>> {
         folders.sort_by_key(|folder| (folder.matches('/').count(), *folder));
         let (mut before, mut room) = (std::mem::take(&mut self.0), MAX_IN_ALL);
-        let mut outdated = Vec::new();
+        let (mut outdated, mut has_read) = (Vec::new(), false);
         for folder in folders {
             let listing = match before.remove(folder) {
                 Some(known) if known.as_ref().is_none_or(Listing::is_current) => known,
                 known => {
                     outdated.extend(known.flatten());
+                    has_read = true;
                     Listing::read(root, folder, room.min(MAX_IN_ONE))
                 }
             };
             room = room.saturating_sub(listing.as_ref().map_or(1, Listing::len));
             self.0.insert(folder.to_owned(), listing);
         }
+        let has_changed = has_read || !before.is_empty();
         let files = outdated.into_iter().chain(before.into_values().flatten()).flat_map(|listing| listing.files);
-        files.filter(|(path, _)| root.join(path).symlink_metadata().is_err()).collect()
+        has_changed.then(|| files.filter(|(path, _)| root.join(path).symlink_metadata().is_err()).collect())
     }
 }

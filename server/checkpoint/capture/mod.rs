@@ -2,6 +2,7 @@
 
 mod ignored_folders;
 mod ignores;
+mod repositories;
 mod scan;
 mod storing;
 
@@ -11,11 +12,12 @@ use foldhash::{HashMap, HashSet};
 use ignored_folders::IgnoredFolders;
 pub use ignored_folders::Likeness;
 use ignores::Ignores;
+use repositories::Repositories;
 use scan::{Found, Outdated, ScannedFolder, Scanner};
 use storing::{Storing, choose_for_rescue};
 
 use super::{
-    Buffers, Change, Hash, Progress, Project,
+    Buffers, Change, Hash, Heads, Progress, Project,
     tree::{Skip, Tree, join},
     working_copy::folders_above,
 };
@@ -34,6 +36,10 @@ pub struct Capture {
     /// Without what is ignored.
     skipped: Vec<(String, Skip)>,
     pub traces: Traces,
+    /// Only a run's tracker asks for them.
+    pub heads: Heads,
+    /// What small ignored folders hold, stored for whoever must close a step after a kill.
+    pub ignored_names: Option<Hash>,
 }
 
 /// What has happened since a tracker's last capture that the two checkpoints do not show.
@@ -85,6 +91,8 @@ struct Seen {
     /// For each item of its tree; 0 unless that is a captured file.
     identities: Vec<u64>,
     has_hard_links: bool,
+    /// It is the top of a repository.
+    is_top: bool,
     skipped: Vec<(String, Skip)>,
     ignored_folders: Vec<String>,
 }
@@ -96,14 +104,16 @@ pub struct Tracker {
     watch: Option<Watch>,
     /// Since `known` was true. `None` if anything may have been.
     touched: Option<Touched>,
+    repositories: Repositories,
+    /// `None` for a single capture.
     ignored_folders: Option<IgnoredFolders>,
+    ignored_names: Option<Hash>,
 }
 
 impl Project {
     /// The caller is in the store.
     pub fn capture(&self, buffers: &dyn Buffers, progress: &Progress) -> Result<Capture> {
-        let (project, known) = (self.clone(), KnownFolders::default());
-        Tracker { project, known, watch: None, touched: None, ignored_folders: None }.capture(buffers, progress)
+        Tracker::without_watch(self.clone()).capture(buffers, progress)
     }
 
     fn known_folders(&self) -> Result<KnownFolders> {
@@ -120,13 +130,35 @@ impl Project {
 
 impl Tracker {
     pub fn new(project: Project) -> Self {
-        let ignored_folders = Some(IgnoredFolders::default());
-        Self { project, known: KnownFolders::default(), watch: Watch::new(), touched: None, ignored_folders }
+        Self { watch: Watch::new(), ignored_folders: Some(IgnoredFolders::default()), ..Self::without_watch(project) }
+    }
+
+    /// For the one capture that closes the step of a run that has died. `ignored_names` is from the step's beginning.
+    pub fn after_death(project: Project, ignored_names: Option<Hash>) -> Result<Self> {
+        let stored = ignored_names.map(|hash| project.database.get(hash)).transpose()?;
+        let ignored_folders = stored.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        Ok(Self { ignored_folders: Some(ignored_folders), ..Self::without_watch(project) })
+    }
+
+    fn without_watch(project: Project) -> Self {
+        let (known, repositories) = (KnownFolders::default(), Repositories::new(project.git.clone()));
+        Self { project, known, repositories, watch: None, touched: None, ignored_folders: None, ignored_names: None }
+    }
+
+    fn heads(&self) -> Heads {
+        let head = |(path, folder): (&String, &KnownFolder)| {
+            let known = folder.seen.ignores.as_ref()?.repository.as_ref()?;
+            (path.is_empty() || folder.seen.is_top).then(|| (path.clone(), known.head()))
+        };
+        self.known.iter().filter_map(head).collect()
     }
 
     /// The caller is in the store.
     pub fn capture(&mut self, buffers: &dyn Buffers, progress: &Progress) -> Result<Capture> {
         self.take_events();
+        if self.repositories.forget_outdated() {
+            self.touched = None;
+        }
         let mut folders = self.scan(progress)?;
         let mut new_links = self.new_links(&folders);
         // The file's other names have changed with it, and no event says where those are.
@@ -141,13 +173,26 @@ impl Tracker {
         if let Some(ignored) = &mut self.ignored_folders {
             traces.listed.retain(|folder| ignored.is_listed(folder));
             let folders = seen().flat_map(|it| &it.ignored_folders).map(String::as_str).collect();
-            traces.vanished = ignored.look(&self.project.root, folders);
+            if let Some(vanished) = ignored.look(&self.project.root, folders) {
+                traces.vanished = vanished;
+                self.ignored_names =
+                    serde_json::to_vec(ignored).ok().map(|json| self.project.database.put(&json)).transpose()?;
+            }
         }
         let unlisted = || ErrorKind::Io.because(format!("Cannot read {}.", self.project.root.display()));
         let on_disk = self.known.get("").ok_or_else(unlisted)?.hash;
         let mut skipped: Vec<_> = seen().flat_map(|it| it.skipped.iter().cloned()).collect();
         skipped.sort_by(|a, b| a.0.cmp(&b.0));
-        let mut capture = Capture { tree: on_disk, on_disk, files: seen().map(|it| it.files).sum(), skipped, traces };
+        let heads = if self.ignored_folders.is_some() { self.heads() } else { Heads::new() };
+        let mut capture = Capture {
+            tree: on_disk,
+            on_disk,
+            files: seen().map(|it| it.files).sum(),
+            skipped,
+            traces,
+            heads,
+            ignored_names: self.ignored_names,
+        };
         self.project.check_count(capture.files)?;
         for path in buffers.unsaved().iter().filter_map(|path| self.project.relative(path)) {
             if let Some(text) = self.project.state_of(&path, buffers)?.unsaved {
@@ -185,6 +230,7 @@ impl Tracker {
             project: &self.project,
             progress,
             watch: self.watch.as_ref(),
+            repositories: &self.repositories,
             outdated: self.touched.as_ref().map(|touched| Outdated::new(&self.known, touched)),
             started: SystemTime::now(),
         };

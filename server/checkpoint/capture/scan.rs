@@ -14,6 +14,7 @@ use rayon::prelude::*;
 use super::{
     KnownFolders,
     ignores::{self, Ignores},
+    repositories::Repositories,
 };
 use crate::{
     checkpoint::{
@@ -100,6 +101,7 @@ pub struct Scanner<'a> {
     pub project: &'a Project,
     pub progress: &'a Progress,
     pub watch: Option<&'a Watch>,
+    pub repositories: &'a Repositories,
     /// Without it, every folder is listed.
     pub outdated: Option<Outdated<'a>>,
     pub started: SystemTime,
@@ -132,15 +134,16 @@ impl Scanner<'_> {
         self.progress.check()?;
         let folder = self.project.root.join(&path);
         self.watch.inspect(|watch| watch.add(&folder, &path));
-        let above = || above.unwrap_or_else(|| Ignores::above(&self.project.root));
+        let above = || above.unwrap_or_else(|| Ignores::above(&self.project.root, self.repositories));
         let Ok(listing) = fs::read_dir(&folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>()) else {
             return Ok(ScannedFolder { path, entries: None, ignores: above() });
         };
         let mut named: Vec<_> = listing.into_iter().map(|entry| (entry.file_name(), entry)).collect();
         named.sort_unstable_by(|(a, _), (b, _)| a.to_string_lossy().cmp(&b.to_string_lossy()));
         let known_ignores = self.outdated.as_ref().and_then(|outdated| outdated.ignores_in(&path));
-        let ignores = known_ignores
-            .unwrap_or_else(|| above().inside(&folder, |wanted| named.iter().any(|(name, _)| name == wanted)));
+        let ignores = known_ignores.unwrap_or_else(|| {
+            above().inside(&folder, |wanted| named.iter().any(|(name, _)| name == wanted), self.repositories)
+        });
         let may_hold_own = folder == self.project.session_folder
             || self.project.own_folders.iter().any(|own| own.parent() == Some(&folder));
 
@@ -167,7 +170,7 @@ impl Scanner<'_> {
         Some(match entry.metadata() {
             Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => return None,
             Ok(it) if is_ignored && it.is_dir() => Found::IgnoredFolder,
-            Ok(it) if is_ignored && it.is_file() => Found::IgnoredFile(self.file(&it)),
+            Ok(it) if is_ignored && it.is_file() && !ignores.is_in_ignored_folder => Found::IgnoredFile(self.file(&it)),
             _ if is_ignored => Found::Skipped(Skip::Ignored),
             Err(_) => Found::Skipped(Skip::Unreadable),
             Ok(it) if it.is_symlink() => Found::Link,

@@ -59,6 +59,7 @@ pub fn choose_for_rescue(folders: &mut [ScannedFolder], mut used: u64) {
 fn seen_in(folder: &ScannedFolder, tree: &Tree) -> Seen {
     let mut seen = Seen { ignores: Some(folder.ignores.clone()), ..Seen::default() };
     for ((name, found), (_, item)) in folder.entries.iter().flatten().zip(&tree.0) {
+        seen.is_top |= name == ".git";
         seen.files += usize::from(matches!(item, Item::File { .. } | Item::Link { .. }));
         seen.identities.push(if let Found::File(file) = found { file.identity } else { 0 });
         match (found, *item) {

@@ -22,7 +22,7 @@ pub struct FileReview {
     pub parts: Vec<Part>,
     /// Of the folders above the file, those that the turn found there.
     pub folders: Folders,
-    /// The file in git's `HEAD` when the turn changed it.
+    /// The file in git's `HEAD` before any commit of the turn's last change to it.
     pub committed: Option<Hash>,
     /// Someone else may have made the change, or a part of it.
     #[serde(default)]
@@ -37,6 +37,9 @@ pub struct Part {
     /// `None` for a change that has no lines: a deletion, a link, a mode, a binary or very large file.
     pub hunk: Option<Hunk>,
     pub state: State,
+    /// It only brought the file back to what git had, as by `git stash`. No later commit makes that the user's wish.
+    #[serde(default)]
+    pub was_in_head: bool,
 }
 
 /// What was last decided. The file has the last word: a part that is undone and there again is pending, and one that
@@ -127,10 +130,13 @@ impl Database {
         else {
             return Ok(None);
         };
+        // A file that comes or goes does so whole.
+        if [from, now, to].contains(&Version::Absent) {
+            return Ok(None);
+        }
         let change = LoadedReview::new(Key::default(), String::new(), before, after);
         let is_whole = change.switch(&mut file, &change.parts_that(|_, _| true), Side::Before).blocked.is_empty();
-        // That a deleted file has none of the lines that are to go is no reason to leave it deleted in silence.
-        (is_whole && now != Version::Absent).then(|| self.store(&file)).transpose()
+        is_whole.then(|| self.store(&file)).transpose()
     }
 }
 
@@ -161,7 +167,7 @@ fn parts_between(before: &Contents, after: &Contents) -> Vec<Part> {
     let has_lines = after.has_lines() && (before.has_lines() || before.version == Version::Absent);
     let hunks = if has_lines { hunks::split(&lines(&before.bytes), &lines(&after.bytes)) } else { Vec::new() };
     let hunks = if hunks.is_empty() { vec![None] } else { hunks.into_iter().map(Some).collect() };
-    hunks.into_iter().map(|hunk| Part { hunk, state: State::Open }).collect()
+    hunks.into_iter().map(|hunk| Part { hunk, state: State::Open, was_in_head: false }).collect()
 }
 
 impl LoadedReview {

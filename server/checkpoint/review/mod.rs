@@ -10,15 +10,21 @@ mod tests;
 
 use std::{
     collections::BTreeMap,
-    path::{MAIN_SEPARATOR, Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path},
 };
 
+pub use committed::Commits;
 pub use file_review::{Contents, FileReview, LoadedReview, Side, State};
 pub use hunks::lines;
 pub use pending::{PartIndex, PendingFile, ShownHunk};
 use rusqlite::Connection;
 
-use super::{Change, Hash, Key, Plan, Project, Update, Version, records::pack, update::text, working_copy::Folders};
+use super::{
+    Change, Key, Plan, Project, Update,
+    records::pack,
+    update::text,
+    working_copy::{Folders, is_allowed},
+};
 use crate::{
     error::Result,
     store::{Lock, folder::real},
@@ -44,6 +50,8 @@ pub struct StepChange {
     /// Those that were above it before.
     pub folders: Folders,
     pub is_shared: bool,
+    /// If the step has made commits, the one that they follow.
+    pub commit_before: Option<Option<String>>,
 }
 
 impl Project {
@@ -79,11 +87,6 @@ impl Project {
         }
         database.commit(update)
     }
-
-    fn committed<'p>(&self, paths: impl Iterator<Item = &'p String>) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-        let files: Vec<PathBuf> = paths.map(|path| self.root.join(path)).collect();
-        self.git.as_ref().map(|git| committed::committed(git, &files)).unwrap_or_default()
-    }
 }
 
 impl Reviews<'_> {
@@ -104,6 +107,10 @@ impl Reviews<'_> {
         let mut by_file = ByFile::new();
         for packed in rows {
             let mut review: FileReview = self.project.database.unpack(&packed)?;
+            // Format 1 has the files of other version control systems.
+            if !is_allowed(&review.change.path) {
+                continue;
+            }
             if review.change.path.starts_with('/') {
                 // Format 1 has these without their first slash.
                 let whole = |(folder, mode): (String, u32)| (format!("/{}", folder.trim_start_matches('/')), mode);
@@ -144,20 +151,36 @@ impl Reviews<'_> {
     /// turn's.
     pub fn add_step(&self, update: &mut Update, turn: &Key, changes: Vec<StepChange>) -> Result<()> {
         let mut earlier = self.stored(None, |key| key == turn)?;
-        let committed = self.project.committed(changes.iter().map(|it| &it.change.path));
-        let mut added = BTreeMap::new();
-        for StepChange { change, mut folders, mut is_shared } in changes {
+        let (mut commits, mut added) = (Commits::new(self.project), BTreeMap::new());
+        for StepChange { change, mut folders, mut is_shared, commit_before } in changes {
             let [before, after] = [change.before, change.after].map(|version| self.project.database.contents(version));
             let Some((mut before, after)) = before?.zip(after?) else { continue };
             let (last, stored) = (added.remove(&change.path), || earlier.remove(&change.path).unwrap_or_default());
-            if let Some(earlier) = self.load(last.map_or_else(stored, |last| vec![last]))?.pop() {
+            let mut earlier = self.load(last.map_or_else(stored, |last| vec![last]))?;
+            let in_head = commits.file_in(Some("HEAD"), &change.path);
+            if let Some(in_head) =
+                in_head.as_ref().filter(|head| earlier.iter().any(|it| it.review.committed != head.hash()))
+            {
+                for (at, part) in in_head.parts_of(&earlier) {
+                    let part = &mut earlier[at].review.parts[part];
+                    part.state = if part.was_in_head { part.state } else { State::Kept };
+                }
+            }
+            if let Some(earlier) = earlier.pop() {
                 earlier.switch(&mut before, &earlier.parts_that(|_, state| state != State::Kept), Side::Before);
                 self.project.database.store(&before)?;
                 (folders, is_shared) = (earlier.review.folders, is_shared || earlier.review.is_shared);
             }
-            let in_head = committed.get(&self.project.root.join(&change.path)).and_then(Option::as_deref);
-            let review = LoadedReview::new(turn.clone(), change.path.clone(), before, after).review;
-            added.insert(change.path, FileReview { folders, is_shared, committed: in_head.map(Hash::of), ..review });
+            let mut loaded = [LoadedReview::new(turn.clone(), change.path.clone(), before, after)];
+            let base = commit_before.map_or(in_head, |commit| commits.file_in(commit.as_deref(), &change.path));
+            for (_, part) in base.iter().flat_map(|base| base.parts_of(&loaded)).collect::<Vec<_>>() {
+                loaded[0].review.parts[part].was_in_head = true;
+            }
+            let [LoadedReview { review, .. }] = loaded;
+            added.insert(
+                change.path,
+                FileReview { folders, is_shared, committed: base.and_then(|it| it.hash()), ..review },
+            );
         }
         self.save(update, added.values())
     }
@@ -180,36 +203,6 @@ impl Reviews<'_> {
         }
         Ok(())
     }
-
-    /// The files whose `HEAD` is no longer what one of their turns found, as they are there.
-    pub fn newly_committed(&self, files: &ByFile<FileReview>) -> BTreeMap<String, Option<Vec<u8>>> {
-        let mut committed = self.project.committed(files.keys());
-        let newly = |(path, reviews): (&String, &Vec<FileReview>)| {
-            let bytes = committed.remove(&self.project.root.join(path))?;
-            let hash = bytes.as_deref().map(Hash::of);
-            reviews.iter().any(|review| review.committed != hash).then(|| (path.clone(), bytes))
-        };
-        files.iter().filter_map(newly).collect()
-    }
-}
-
-/// The parts of `pending` that a commit since their turn holds. `in_head` is the file there.
-pub fn committed_parts(reviews: &[LoadedReview], pending: &PendingFile, in_head: Option<Vec<u8>>) -> Vec<PartIndex> {
-    let hash = in_head.as_deref().map(Hash::of);
-    let mut parts = pending.parts.clone();
-    parts.retain(|&(review, _)| reviews[review].review.committed != hash);
-    if hash == pending.present.version.hash() {
-        return parts;
-    }
-    let mut file =
-        in_head.map_or(Contents { version: Version::Absent, bytes: Default::default() }, |it| Contents::text(it, 0));
-    let mut found = foldhash::HashSet::default();
-    for (at, loaded) in reviews.iter().enumerate().rev() {
-        let done = loaded.switch(&mut file, &loaded.parts_that(|_, state| state != State::Kept), Side::Before).done;
-        found.extend(done.into_iter().map(|part| (at, part)));
-    }
-    parts.retain(|part| found.contains(part));
-    parts
 }
 
 /// Keeps `parts`. An older turn that made the same change does not become pending in their place.

@@ -377,23 +377,10 @@ impl History {
 
 #[test]
 fn no_byte_of_the_users_is_lost_and_no_answer_claims_what_did_not_happen() {
-    const THREADS: u64 = 8;
-    let only: Option<u64> = std::env::var("PITREE_SEED").ok().and_then(|seed| seed.parse().ok());
-    let live = |seed| catch_unwind(|| History::new(seed).live()).map_err(|_| seed);
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let seeds =
-            |thread| (0..HISTORIES).filter(move |&seed| seed % THREADS == thread && only.is_none_or(|it| it == seed));
-        let threads =
-            Vec::from_iter((0..THREADS).map(|thread| scope.spawn(move || Vec::from_iter(seeds(thread).map(live)))));
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    });
-    assert_eq!(
-        Vec::from_iter(outcomes.iter().filter_map(|it| it.clone().err())),
-        [0; 0],
-        "PITREE_SEED runs one of these"
-    );
     let mut counts = BTreeMap::<&str, usize>::new();
-    outcomes.into_iter().flatten().flatten().for_each(|case| *counts.entry(case).or_default() += 1);
+    for case in for_each_seed(HISTORIES, |seed| History::new(seed).live()).into_iter().flatten() {
+        *counts.entry(case).or_default() += 1;
+    }
     println!("{counts:#?}");
-    assert!(only.is_some() || counts.len() == 11);
+    assert!(only_seed().is_some() || counts.len() == 11);
 }

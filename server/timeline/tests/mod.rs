@@ -2,9 +2,10 @@
 
 mod exact_files;
 mod histories;
+mod with_git;
 
 use std::{
-    panic::resume_unwind,
+    panic::{catch_unwind, resume_unwind},
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -19,9 +20,31 @@ use crate::{
     checkpoint::{Buffers, Conflicts, NoBuffers, Progress},
     config::CheckpointLimits,
     error::ErrorKind,
+    git::Git,
     session::{EntryId, Header, new_entry::NewEntry},
     store::SessionFile,
 };
+
+fn only_seed() -> Option<u64> {
+    std::env::var("PITREE_SEED").ok()?.parse().ok()
+}
+
+/// On several threads, since most of the time goes into waiting for the disk. It names all seeds that fail.
+fn for_each_seed<T: Send>(count: u64, live: fn(u64) -> T) -> Vec<T> {
+    const THREADS: u64 = 8;
+    let seeds = move |thread| {
+        (0..count).filter(move |&seed| seed % THREADS == thread && only_seed().is_none_or(|it| it == seed))
+    };
+    let outcome = move |seed| catch_unwind(|| live(seed)).map_err(|_| seed);
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let threads =
+            Vec::from_iter((0..THREADS).map(|thread| scope.spawn(move || Vec::from_iter(seeds(thread).map(outcome)))));
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    let failed = Vec::from_iter(outcomes.iter().filter_map(|outcome| outcome.as_ref().err()));
+    assert!(failed.is_empty(), "PITREE_SEED runs one of these: {failed:?}");
+    outcomes.into_iter().flatten().collect()
+}
 
 /// Dies when a writer has asked it often enough, as a killed process would: with nothing cleaned up but its locks.
 struct Dying(AtomicIsize, Project);
@@ -63,7 +86,7 @@ fn project_in(scratch: &Path) -> Project {
         own_folders: Vec::new(),
         session_folder: PathBuf::new(),
         home: PathBuf::new(),
-        git: None,
+        git: Git::default(),
     }
 }
 

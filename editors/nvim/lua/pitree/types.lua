@@ -83,6 +83,7 @@
 ---@field files integer
 ---@field added integer
 ---@field removed integer
+---@field git string?
 ---@field noCheckpoint string?
 ---@field clock string
 ---@field day string?
