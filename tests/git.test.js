@@ -224,3 +224,57 @@ test("blame gives no prompt a line that it only stashed and popped, and follows 
   fs.renameSync(`${box.project}/orders.py`, `${box.project}/mine.py`);
   assert.deepEqual(await blamed(box, "mine.py"), expected);
 });
+
+for (const commands of [
+  ["git add -A; git commit -qm wip; git reset -q --hard origin/main"],
+  ["git add -A; git commit -qm wip", "git reset -q --hard origin/main"],
+]) {
+  test(`the user's work comes back after ${commands.join(" and then ")}`, async (t) => {
+    const project = await repository(t, { a: numbered() });
+    const { box, session } = project;
+    await colleague(box, { a: numbered({ 1: "theirs" }), theirs: "theirs\n" });
+    await box.git("fetch -q");
+    box.write("a", numbered({ 9: "mine" }));
+    box.write("notes", "mine\n");
+    await project.turn("drop", ...commands.map(bash));
+    await undo(session);
+    assert.deepEqual([await status(box), box.read("a")], [" M a\n?? notes\n", numbered({ 1: "theirs", 9: "mine" })]);
+  });
+}
+
+test("what one command does to the files that it has pulled is the turn's", async (t) => {
+  const project = await repository(t, { a: "a\n", ".gitignore": "local\n", local: "mine\n" });
+  const { box, session } = project;
+  await colleague(box, { a: "theirs\n", moved: "theirs\n", ".gitignore": "", local: "theirs\n" });
+  await project.turn("go", bash("git pull -q origin main; mv moved renamed; echo a > a"));
+  assert.deepEqual(await pending(session), ["a", "moved", "renamed"]);
+  assert.match((await undo(session)).message, /overwrote ignored files: local/);
+  assert.equal(await status(box), "");
+});
+
+test("an edit beside a conflict is the turn's, and going back never writes markers", async (t) => {
+  const project = await repository(t, { a: numbered(), b: "b\n" });
+  const { box, session } = project;
+  await colleague(box, { a: numbered({ 8: "theirs" }), b: "theirs\n" });
+  box.write("a", numbered({ 8: "ours" }));
+  await box.git("commit -qam ours", "fetch -q");
+  await project.turn("pick", bash("git cherry-pick origin/main; sed -i 's/line 2/two/' a"));
+  assert.deepEqual((await session.pending()).files, [{ path: "a", status: "modified", added: 1, removed: 1 }]);
+  assert.equal((await session.rows({ turns: true }))[0].turn.git, "met a conflict");
+  await box.git("reset -q --hard");
+  const resolve = bash("git checkout --ours a; git commit -qam merge");
+  const { prompt } = await project.turn("merge", bash("git pull --no-rebase origin main"), resolve);
+  const { skipped } = await session.restore({ entryId: prompt });
+  assert.deepEqual([await pending(session), skipped, await status(box)], [[], ["a"], ""]);
+});
+
+test("without a reflog, a turn's commit is still its own", async (t) => {
+  const project = await repository(t, { a: "a\n" });
+  const { box, session } = project;
+  await box.git("config core.logAllRefUpdates false");
+  fs.rmSync(`${box.project}/.git/logs`, { recursive: true });
+  await colleague(box, { theirs: "theirs\n" });
+  const { prompt } = await project.turn("go", bash("git pull -q origin main; echo A > a; git commit -qam A"));
+  await session.restore({ entryId: prompt, exact: true });
+  assert.equal(await status(box), " M a\n");
+});

@@ -34,6 +34,17 @@ pub enum Author {
     Shared,
 }
 
+impl Author {
+    /// Where two sources each have a say.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Step, author) | (author, Self::Step) => author,
+            (Self::Shared, Self::Shared) => Self::Shared,
+            _ => Self::Other,
+        }
+    }
+}
+
 /// The time in which a tool or a command may write.
 pub struct Stay {
     project: Project,

@@ -6,7 +6,7 @@ use std::{
     time::SystemTime,
 };
 
-use super::{Change, Hash, Project, Version, review::Contents, working_copy::folders_above};
+use super::{Author, Change, Hash, Project, Version, review::Contents, working_copy::folders_above};
 use crate::{
     error::Result,
     git::{Blob, Event, EventKind, Head, Index, Objects, Repository, is_top},
@@ -27,47 +27,47 @@ struct Moved {
     events: Vec<Event>,
     /// The events in a row that are no commits, as one each.
     stretches: Vec<Stretch>,
+    has_dropped_commits: bool,
+    has_begun_merge: bool,
     objects: RefCell<Objects>,
     index: OnceCell<Index>,
 }
 
 struct Stretch {
     files: BTreeMap<String, [Option<Blob>; 2]>,
-    /// A reset may leave the files as they are.
-    is_reset: bool,
-    is_step_back: bool,
+    /// As a reset may.
+    may_leave_files: bool,
 }
 
 impl Moved {
     fn new(repository: Repository, then: Head, now: &Head, events: Vec<Event>) -> Self {
-        let mut stretches = Vec::new();
-        let merge = |head: &Head| {
-            let (own, other) = (head.commit.as_ref()?, head.merging.as_ref()?);
-            Some(repository.differences(repository.merge_base(own, other).as_deref(), other))
-        };
-        let is_concluded = events.iter().any(|event| event.kind == EventKind::Commit);
-        if then.merging != now.merging && !is_concluded {
-            let aborted = merge(&then).unwrap_or_default().into_iter().map(|(path, [old, new])| (path, [new, old]));
-            stretches.push(Stretch { files: aborted.collect(), is_reset: false, is_step_back: false });
+        let between =
+            |from: &str, to: &str| Stretch { files: repository.differences(Some(from), to), may_leave_files: false };
+        let commits = Vec::from_iter(events.iter().filter(|event| event.kind == EventKind::Commit));
+        let (mut stretches, mut has_dropped_commits) = (Vec::new(), false);
+        // What was being merged has been called off, or comes again with the move that concludes it.
+        if then.merging != now.merging && commits.is_empty() {
+            stretches.extend(then.merging.iter().map(|[base, other]| between(other, base)));
         }
         for row in events.split(|event| event.kind == EventKind::Commit) {
             let (Some(Event { from, .. }), Some(Event { to, .. })) = (row.first(), row.last()) else { continue };
-            let is_reset =
-                row.iter().any(|event| event.kind == EventKind::Reset && event.from.as_ref() != Some(&event.to));
-            let is_step_back =
-                is_reset && from.as_ref().and_then(|from| repository.merge_base(from, to)).as_ref() == Some(to);
-            stretches.push(Stretch { files: repository.differences(from.as_deref(), to), is_reset, is_step_back });
+            let has =
+                |kinds: &[EventKind]| row.iter().any(|it| kinds.contains(&it.kind) && it.from.as_ref() != Some(&it.to));
+            // The work in a commit that is thrown away is nowhere else, like uncommitted work. A rebase makes it anew.
+            let is_rebase = has(&[EventKind::Rebase, EventKind::PullByRebase]);
+            let base =
+                from.as_ref().map(|from| if is_rebase { from.clone() } else { repository.without_dropped(from) });
+            has_dropped_commits |= base != *from;
+            let files = repository.differences(base.as_deref(), to);
+            stretches.push(Stretch { files, may_leave_files: has(&[EventKind::Reset, EventKind::Other]) });
         }
         // A merge with conflicts is concluded by a commit, but its files came in before.
-        for Event { from, to, .. } in events.iter().filter(|it| it.kind == EventKind::Commit && then.merging.is_none())
-        {
-            let merged = Head::merging(from.clone(), repository.second_parent(to));
-            stretches.extend(merge(&merged).map(|files| Stretch { files, is_reset: false, is_step_back: false }));
-        }
-        if then.merging != now.merging {
-            stretches.extend(merge(now).map(|files| Stretch { files, is_reset: false, is_step_back: false }));
-        }
-        Self { objects: repository.objects().into(), index: OnceCell::new(), repository, then, events, stretches }
+        let concluded = commits.iter().filter(|_| then.merging.is_none()).filter_map(|it| repository.merged_by(&it.to));
+        let begun = now.merging.clone().filter(|_| then.merging != now.merging);
+        let has_begun_merge = begun.is_some();
+        stretches.extend(concluded.chain(begun).map(|[base, other]| between(&base, &other)));
+        let (objects, index) = (repository.objects().into(), OnceCell::new());
+        Self { repository, then, events, stretches, has_dropped_commits, has_begun_merge, objects, index }
     }
 
     fn index(&self) -> &Index {
@@ -121,10 +121,27 @@ impl GitMoves<'_> {
         self.moved.get("").map_or(&[], |moved| &moved.events)
     }
 
-    /// A reset to an older commit brings nothing in: it takes work away, which a restore may be asked to bring back.
-    pub fn without_steps_back(mut self) -> Self {
-        self.moved.values_mut().for_each(|moved| moved.stretches.retain(|stretch| !stretch.is_step_back));
-        self
+    pub fn has_begun_merge(&self) -> bool {
+        self.moved.get("").is_some_and(|moved| moved.has_begun_merge)
+    }
+
+    /// The files that git has surely written. One that is as before all the same was changed back.
+    pub fn written(&self) -> BTreeSet<String> {
+        let mut paths = BTreeSet::new();
+        for moved in self.moved.values() {
+            let names =
+                moved.stretches.iter().filter(|it| !it.may_leave_files).flat_map(|stretch| stretch.files.keys());
+            let names = names.filter(|name| !moved.index().is_skipped(name) && !moved.index().is_unmerged(name));
+            paths.extend(names.filter_map(|name| self.project.relative(&moved.repository.top.join(name))));
+        }
+        paths
+    }
+
+    /// Whether git has changed or removed a file that it had at `path`.
+    pub fn had(&self, path: &str) -> bool {
+        let first =
+            self.holder_of(path).and_then(|(moved, name)| moved.stretches.iter().find_map(|it| it.files.get(&name)));
+        first.is_some_and(|[old, _]| old.is_some())
     }
 
     /// The repository that has `path`, and its name there.
@@ -139,58 +156,65 @@ impl GitMoves<'_> {
         self.holder_of(path).is_some_and(|(moved, name)| moved.stretches.iter().any(|it| it.files.contains_key(&name)))
     }
 
-    /// If commits were made, the commit that `path` is to be compared with to learn what they hold of it.
+    /// If commits were made and stand, the commit that `path` is to be compared with to learn what they hold of it.
     pub fn commit_before(&self, path: &str) -> Option<Option<String>> {
-        let (moved, _) = self.holder_of(path)?;
+        let (moved, _) = self.holder_of(path).filter(|(moved, _)| !moved.has_dropped_commits)?;
         moved.events.iter().find(|event| event.kind == EventKind::Commit).map(|event| event.from.clone())
     }
 
-    /// What is left of a change once git's part is taken out. `None` if nothing is.
-    pub fn own_part(&self, change: Change) -> Result<Option<Change>> {
+    /// What is left of a change once git's part is taken out, and whose that is.
+    pub fn own_part(&self, change: Change) -> Result<(Change, Author)> {
         let Some((moved, name)) = self.holder_of(&change.path).filter(|_| self.touches(&change.path)) else {
-            return Ok(Some(change));
+            return Ok((change, Author::Step));
         };
-        let has_markers = |version| {
-            let bytes = self.project.database.contents(version)?.map(|it| it.bytes).unwrap_or_default();
-            Ok(["<<<<<<< ", "\n>>>>>>> "]
-                .iter()
-                .all(|marker| memchr::memmem::find(&bytes, marker.as_bytes()).is_some()))
+        let database = &self.project.database;
+        let (had_markers, has_markers) = (database.has_markers(change.before)?, database.has_markers(change.after)?);
+        let before = if had_markers && !has_markers {
+            // Git has left a conflict behind.
+            Some(change.after)
+        } else if has_markers && !had_markers && moved.index().is_unmerged(&name) {
+            Some(self.before_edits_beside_conflict(moved, &name, &change)?)
+        } else if let Some(carried) = self.carry(&change.path, change.before, change.after)? {
+            Some(carried)
+        } else {
+            // It has merged in a way that only it knows. That is all if there was no uncommitted work to harm.
+            (!moved.index().is_unmerged(&name) && self.was_committed(moved, &name, change.before)?)
+                .then_some(change.after)
         };
-        // Git has met a conflict, or has left one behind.
-        if has_markers(change.before)? != has_markers(change.after)?
-            && (has_markers(change.before)? || moved.index().is_unmerged(&name))
-        {
-            return Ok(None);
-        }
-        let before = match self.carry(&change.path, change.before, change.after)? {
-            Some(before) => before,
-            // It has merged in a way that only it knows, and no uncommitted work was there to be harmed.
-            None if !moved.index().is_unmerged(&name) && self.was_committed(moved, &name, change.before)? => {
-                change.after
-            }
-            None => change.before,
-        };
-        Ok((before != change.after).then_some(Change { before, ..change }))
+        Ok(match before {
+            Some(before) if before == change.after => (change, Author::Other),
+            Some(before) => (Change { before, ..change }, Author::Step),
+            None if change.before == change.after => (change, Author::Other),
+            None => (change, Author::Shared),
+        })
+    }
+
+    /// The file with git's conflict markers, as it was before the step edited other lines of it.
+    fn before_edits_beside_conflict(&self, moved: &Moved, name: &str, change: &Change) -> Result<Version> {
+        let mut blobs = moved.stretches.iter().filter_map(|stretch| stretch.files.get(name));
+        let (Some([old, new]), None) = (blobs.next(), blobs.next()) else { return Ok(change.after) };
+        let (old, new) = (
+            self.version_of(moved, old.as_ref(), change.before)?,
+            self.version_of(moved, new.as_ref(), change.before)?,
+        );
+        self.project.database.without_edits_beside_conflict([old, change.before, new], change.after)
     }
 
     /// What the file would be that was `version` before the moves. `now` is what it is. `None` if that cannot be told.
     pub fn carry(&self, path: &str, mut version: Version, now: Version) -> Result<Option<Version>> {
         let Some((moved, name)) = self.holder_of(path) else { return Ok(Some(version)) };
         let database = &self.project.database;
-        for Stretch { files, is_reset, .. } in &moved.stretches {
+        for Stretch { files, may_leave_files } in &moved.stretches {
             let Some([old, new]) = files.get(&name) else { continue };
             let before = self.version_of(moved, old.as_ref(), version)?;
             let after = self.version_of(moved, new.as_ref(), if now == Version::Absent { version } else { now })?;
             // What is on disk has passed a filter, or is too large to compare.
             let is_filtered =
                 LazyCell::new(|| new.as_ref().is_some_and(|it| after != now && moved.index().has_as(&name, &it.id)));
-            if after == Version::Unknown
-                || (version != before && *is_filtered)
-                || (version == Version::Absent && *is_filtered)
-            {
+            if after == Version::Unknown || ((version != before || version == Version::Absent) && *is_filtered) {
                 return Ok(Some(now));
             }
-            if *is_reset && before != after && database.merge(after, now, before)? == Some(now) {
+            if *may_leave_files && before != after && database.merge(after, now, before)? == Some(now) {
                 continue;
             }
             let Some(next) = database.put_in(&[Change { path: String::new(), before, after }], version)? else {

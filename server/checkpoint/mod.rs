@@ -4,6 +4,7 @@
 mod arrivals;
 mod capture;
 mod company;
+mod conflict_markers;
 mod database;
 mod gate;
 mod git_moves;

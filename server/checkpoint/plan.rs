@@ -54,7 +54,7 @@ impl Left {
             Self::InTheWay => "another file is in its way",
             Self::NotStored => "too large, unreadable or pruned, so checkpoints do not hold it",
             Self::InUse => "a database that a program has open",
-            Self::MovedByGit => "git has changed the same lines since",
+            Self::MovedByGit => "git has changed the same lines since, or moved it",
             Self::Shared => "someone else may have changed it",
             Self::NotKnownNew => "may be the only copy of a file that checkpoints never held; delete it if it is not",
             Self::MovedUnseen => "a command moved it here, and checkpoints do not hold it",
@@ -132,6 +132,16 @@ impl<'a> Planner<'a> {
         }
         if now.seen() == Version::Unknown || !self.is_stored(target)? {
             self.leave(path, Left::NotStored);
+            return Ok(());
+        }
+        // Taking back a conflict's resolution would bring its markers into a merge that is long over.
+        let has_markers = |version| self.project.database.has_markers(version);
+        if let Some(merged) = merged.filter(|merged| *merged != target)
+            && has_markers(merged)?
+            && !has_markers(target)?
+            && !has_markers(now.seen())?
+        {
+            self.leave(path, Left::MovedByGit);
             return Ok(());
         }
         let result = match merged {

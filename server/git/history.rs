@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Repository;
 
+/// The names that git gives the other side of what has stopped at a conflict.
+pub(super) const UNFINISHED: [&str; 4] = ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"];
 /// Of the reflog. The first is for marking its end, and the second for finding that mark again.
 const NEWEST_ENTRIES: usize = 100;
 const SEARCHED_ENTRIES: usize = 5_000;
@@ -15,8 +17,8 @@ pub struct Head {
     pub branch: Option<String>,
     /// `None` before the first.
     pub commit: Option<String>,
-    /// The other side of a merge that is not concluded.
-    pub merging: Option<String>,
+    /// Of a merge, a pick or a revert that has stopped at a conflict: the two commits whose difference it is bringing in.
+    pub merging: Option<[String; 2]>,
     /// The end of its reflog: the last entry's time, and how many in a row have that time.
     logged: (i64, usize),
 }
@@ -36,10 +38,13 @@ pub enum EventKind {
     /// The only kind that brings nothing into the working tree.
     Commit,
     Pull,
+    PullByRebase,
     Switch,
     Merge,
     Rebase,
     Reset,
+    Pick,
+    Revert,
     Other,
 }
 
@@ -49,18 +54,14 @@ pub(super) struct Logged {
     pub message: String,
 }
 
-impl Head {
-    /// As it was while `other` was being merged into `commit`.
-    pub fn merging(commit: Option<String>, other: Option<String>) -> Self {
-        Self { commit, merging: other, ..Self::default() }
-    }
-}
-
 impl Event {
     fn new(from: Option<String>, Logged { commit, message, .. }: &Logged) -> Self {
         let (action, subject) = message.split_once(": ").unwrap_or((message, ""));
         let (kind, subject) = match action.split(' ').next() {
             Some("commit") => (EventKind::Commit, subject),
+            Some("pull") if action.ends_with(')') => (EventKind::PullByRebase, ""),
+            Some("cherry-pick") => (EventKind::Pick, ""),
+            Some("revert") => (EventKind::Revert, ""),
             Some("pull") => (EventKind::Pull, ""),
             Some("checkout") => (EventKind::Switch, subject.rsplit(' ').next().unwrap_or_default()),
             Some("merge") => (EventKind::Merge, ""),
@@ -74,14 +75,28 @@ impl Event {
 
 impl Repository {
     pub fn head(&self) -> Head {
-        let commit_of = |name| self.ask(&["rev-parse", "--quiet", "--verify", name]);
         let log = self.reflog("HEAD", NEWEST_ENTRIES);
         let last_time = log.first().map_or(0, |entry| entry.time);
         Head {
             branch: self.branch(),
-            commit: commit_of("HEAD"),
-            merging: commit_of("MERGE_HEAD"),
+            commit: self.commit_of("HEAD"),
+            merging: self.merging(),
             logged: (last_time, log.iter().take_while(|entry| entry.time == last_time).count()),
+        }
+    }
+
+    fn commit_of(&self, name: &str) -> Option<String> {
+        self.ask(&["rev-parse", "--quiet", "--verify", name])
+    }
+
+    fn merging(&self) -> Option<[String; 2]> {
+        let mut objects = self.objects();
+        let name = UNFINISHED.into_iter().find(|name| objects.has(name))?;
+        let (other, parent) = (self.commit_of(name)?, || self.commit_of(&format!("{name}^")));
+        match name {
+            "MERGE_HEAD" => Some([self.ask(&["merge-base", "HEAD", &other])?, other]),
+            "REVERT_HEAD" => Some([other, parent()?]),
+            _ => Some([parent()?, other]),
         }
     }
 
@@ -89,7 +104,7 @@ impl Repository {
         Some(self.ask(&["symbolic-ref", "--quiet", "HEAD"])?.strip_prefix("refs/heads/")?.to_owned())
     }
 
-    /// Oldest first. Where the reflog does not tell, one event stands for them all.
+    /// Oldest first. Where the reflog does not tell, they are guessed.
     pub fn events(&self, then: &Head, now: &Head) -> Vec<Event> {
         let Some(commit) = now.commit.clone().filter(|_| then != now) else { return Vec::new() };
         let log = self.reflog("HEAD", SEARCHED_ENTRIES);
@@ -102,9 +117,27 @@ impl Repository {
         for entry in log[..since.filter(is_found).unwrap_or(0)].iter().rev() {
             events.push(Event::new(from.replace(entry.commit.clone()), entry));
         }
-        if from != now.commit {
-            events.push(Event { kind: EventKind::Other, from, to: commit, subject: String::new() });
-        }
+        let Some(start) = from.clone().filter(|from| *from != commit) else {
+            events.extend(from.is_none().then(|| Event {
+                kind: EventKind::Other,
+                from,
+                to: commit,
+                subject: String::new(),
+            }));
+            return events;
+        };
+        // Commits that no remote has, on top of the same branch, were made here.
+        let made =
+            if then.branch == now.branch { self.first_parents(&commit, &[&start, "--remotes"]) } else { Vec::new() };
+        let shared = made.last().and_then(|oldest| self.commit_of(&format!("{oldest}^"))).unwrap_or(commit);
+        let moves =
+            [(EventKind::Other, shared)].into_iter().chain(made.into_iter().rev().map(|it| (EventKind::Commit, it)));
+        events.extend(moves.map(|(kind, to)| Event {
+            kind,
+            from: from.replace(to.clone()),
+            to,
+            subject: String::new(),
+        }));
         events
     }
 
@@ -134,13 +167,24 @@ impl Repository {
             .any(|entry| entry.message.starts_with(&renamed))
     }
 
-    pub fn second_parent(&self, commit: &str) -> Option<String> {
-        self.ask(&["rev-parse", "--quiet", "--verify", &format!("{commit}^2")])
+    /// If `commit` is a merge, the two commits whose difference it has brought in.
+    pub fn merged_by(&self, commit: &str) -> Option<[String; 2]> {
+        let other = self.commit_of(&format!("{commit}^2"))?;
+        Some([self.ask(&["merge-base", &format!("{commit}^"), &other])?, other])
     }
 
-    /// The last commit that both have.
-    pub fn merge_base(&self, one: &str, other: &str) -> Option<String> {
-        self.ask(&["merge-base", one, other])
+    /// The commit that `commit` rests on, without those that were made here and that no branch or tag has any more.
+    pub fn without_dropped(&self, commit: &str) -> String {
+        let dropped = self.first_parents(commit, &["--branches", "--remotes", "--tags", "HEAD"]);
+        let made_here = if dropped.is_empty() { Vec::new() } else { self.commits_since(0) };
+        let oldest = dropped.iter().take_while(|commit| made_here.contains(commit)).last();
+        oldest.and_then(|oldest| self.commit_of(&format!("{oldest}^"))).unwrap_or_else(|| commit.to_owned())
+    }
+
+    /// From `commit` back to what `others` have.
+    fn first_parents(&self, commit: &str, others: &[&str]) -> Vec<String> {
+        let listed = self.ask(&[&["rev-list", "--first-parent", commit, "--not"], others, &["--"]].concat());
+        listed.unwrap_or_default().lines().map(Into::into).collect()
     }
 
     /// The newest first.

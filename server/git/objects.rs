@@ -10,6 +10,8 @@ use std::{
 
 use super::Repository;
 
+const SKIP_WORKTREE: u32 = 1 << 30;
+
 /// A file or a link in a commit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Blob {
@@ -29,6 +31,8 @@ pub struct Index {
 struct Staged {
     id: String,
     is_unmerged: bool,
+    /// A sparse checkout leaves it out.
+    is_skipped: bool,
     /// The file's time and length when git last found it to be that object.
     seen: Option<(Duration, u64)>,
 }
@@ -90,10 +94,15 @@ impl Repository {
                 let (seconds, nanoseconds) = number("mtime: ")?.split_once(':')?;
                 Some((Duration::new(seconds.parse().ok()?, nanoseconds.parse().ok()?), number("size: ")?.parse().ok()?))
             };
+            let flags = number("flags: ").and_then(|flags| u32::from_str_radix(flags, 16).ok());
+            let is_skipped = flags.is_some_and(|flags| flags & SKIP_WORKTREE != 0);
             if let Some((facts, path)) = first_line.split_once('\t')
                 && let [_, id, stage] = Vec::from_iter(facts.split(' '))[..]
             {
-                entries.insert(path.to_owned(), Staged { id: id.to_owned(), is_unmerged: stage != "0", seen: seen() });
+                entries.insert(
+                    path.to_owned(),
+                    Staged { id: id.to_owned(), is_unmerged: stage != "0", is_skipped, seen: seen() },
+                );
             }
             first_line = piece.split_once("flags: ").and_then(|(_, rest)| rest.split_once('\n')).unwrap_or_default().1;
         }
@@ -102,6 +111,10 @@ impl Repository {
 }
 
 impl Objects {
+    pub(super) fn has(&mut self, name: &str) -> bool {
+        self.read(name, 0).is_ok_and(|found| found.is_some())
+    }
+
     /// The id and the bytes of `COMMIT:PATH` or of an id. `None` if there is no such file.
     pub fn read(&mut self, name: &str, limit: u64) -> io::Result<Option<(String, Option<Vec<u8>>)>> {
         let (child, output) =
@@ -119,7 +132,7 @@ impl Objects {
         let mut bytes = Vec::new();
         let read = output.take(if size <= limit { size } else { 0 }).read_to_end(&mut bytes)?;
         io::copy(&mut output.take(size + 1 - read as u64), &mut io::sink())?;
-        Ok((kind == "blob").then(|| (id.to_owned(), (size <= limit).then_some(bytes))))
+        Ok((kind != "tree").then(|| (id.to_owned(), (size <= limit).then_some(bytes))))
     }
 }
 
@@ -142,6 +155,10 @@ impl Index {
         let is_as_seen =
             |file: std::fs::Metadata| file.len() == *length && file.modified().ok() == Some(UNIX_EPOCH + *time);
         self.top.join(path).symlink_metadata().is_ok_and(is_as_seen)
+    }
+
+    pub fn is_skipped(&self, path: &str) -> bool {
+        self.entries.get(path).is_some_and(|entry| entry.is_skipped)
     }
 
     pub fn is_unmerged(&self, path: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Repository;
+use super::{Repository, history::UNFINISHED};
 
 pub struct Layout {
     /// This working tree's own folder, and the one that it shares with the others.
@@ -58,10 +58,13 @@ impl Repository {
 impl Layout {
     /// One of these changes whenever HEAD moves from `branch` or with it.
     pub fn files_of_head(&self, branch: Option<&str>) -> Vec<PathBuf> {
-        let own = ["HEAD", "logs/HEAD", "MERGE_HEAD", "reftable/tables.list"].map(|name| self.git_folder.join(name));
+        let own = ["HEAD", "logs/HEAD", "reftable/tables.list"]
+            .into_iter()
+            .chain(UNFINISHED)
+            .map(|name| self.git_folder.join(name));
         let shared =
             ["packed-refs".into(), "reftable/tables.list".into(), format!("refs/heads/{}", branch.unwrap_or(""))];
-        own.into_iter().chain(shared.map(|name: String| self.common_folder.join(name))).collect()
+        own.chain(shared.map(|name: String| self.common_folder.join(name))).collect()
     }
 
     /// One of these changes whenever what is tracked or ignored does, but for the working tree's own ignore files.

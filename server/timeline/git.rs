@@ -23,7 +23,8 @@ pub struct GitWork {
 }
 
 /// For a step's notes: a few words for each thing that it did, and its commits.
-pub(super) fn describe(events: &[Event]) -> (Vec<String>, Vec<String>) {
+pub(super) fn describe(moves: &GitMoves) -> (Vec<String>, Vec<String>) {
+    let (events, conflict) = (moves.events(), moves.has_begun_merge().then(|| "met a conflict".to_owned()));
     let words = |event: &Event| match event.kind {
         EventKind::Commit => Some("committed".into()),
         EventKind::Switch if event.subject.starts_with(&event.to[..SHORT_ID]) => {
@@ -32,15 +33,17 @@ pub(super) fn describe(events: &[Event]) -> (Vec<String>, Vec<String>) {
         EventKind::Switch => Some(format!("switched to {}", one_line(event.subject.chars(), 60))),
         // A stash resets to where HEAD is.
         _ if event.from.as_ref() == Some(&event.to) => None,
-        EventKind::Pull => Some("pulled".into()),
+        EventKind::Pull | EventKind::PullByRebase => Some("pulled".into()),
         EventKind::Merge => Some("merged".into()),
         EventKind::Rebase => Some("rebased".into()),
         EventKind::Reset => Some("reset".into()),
+        EventKind::Pick => Some("cherry-picked".into()),
+        EventKind::Revert => Some("reverted".into()),
         EventKind::Other => Some("moved HEAD".into()),
     };
     let commit = |event: &Event| format!("{} {}", &event.to[..SHORT_ID], one_line(event.subject.chars(), 200));
     (
-        events.iter().filter_map(words).collect(),
+        events.iter().filter_map(words).chain(conflict).collect(),
         events.iter().filter(|it| it.kind == EventKind::Commit).map(commit).collect(),
     )
 }
@@ -79,7 +82,7 @@ impl<'a> Timeline<'a> {
             SystemTime::UNIX_EPOCH + Duration::from_millis(self.session[entry].time.unsigned_abs()),
         );
         Ok(GitSince {
-            moves: if other_branch.is_some() { moves } else { moves.without_steps_back() },
+            moves,
             other_branch: other_branch
                 .map(|(then, now)| format!("That was on {}, and git is on {} now.", place(then), place(now))),
             has_moved_on: then

@@ -170,13 +170,24 @@ impl OpenStep {
             comparison.ignored.retain(|change| !self.named.contains_key(&change.path));
             let mut tree_before = project.database.reader(before.on_disk);
             let company = inbox.company();
-            for change in std::mem::take(&mut comparison.changes) {
-                let Some(change) = own_part(project, change, &inbox, &git)? else { continue };
-                let author = match (company.author_of(&change, project), ending.author_of(&change, project)) {
-                    (Author::Step, author) | (author, Author::Step) => author,
-                    (Author::Shared, Author::Shared) => Author::Shared,
-                    _ => Author::Other,
-                };
+            let mut changes = std::mem::take(&mut comparison.changes);
+            let mut unchanged = git.written();
+            changes
+                .iter()
+                .map(|change| &change.path)
+                .chain(self.named.keys())
+                .for_each(|path| _ = unchanged.remove(path));
+            for path in unchanged {
+                let version = tree_before.version(&path)?;
+                if version.is(project.look_at(&path, &NoBuffers)?.0.on_disk) {
+                    changes.push(Change { path, before: version, after: version });
+                }
+            }
+            for change in changes {
+                let Some(change) = since_last_save(project, change, &inbox)? else { continue };
+                let (change, beside_git) = git.own_part(change)?;
+                let author =
+                    company.author_of(&change, project).and(ending.author_of(&change, project)).and(beside_git);
                 let Some(is_shared) = self.is_shared(&change, author, &named) else { continue };
                 comparison.changes.push(change.clone());
                 let folders = tree_before.folders_above(&change.path)?;
@@ -188,8 +199,8 @@ impl OpenStep {
                 });
             }
             comparison.ignored.retain(|change| inbox.last_save(&project.root.join(&change.path)).is_none());
-            comparison.ignored.retain(|change| !git.touches(&change.path));
-            let (git_actions, commits) = describe(git.events());
+            comparison.ignored.retain(|change| !git.had(&change.path));
+            let (git_actions, commits) = describe(&git);
             let notes = Notes { git_actions, commits, ..self.notes_on(project, comparison, after, run_began) };
             step = Step { before: Some(before), after: Some(after.into()), notes, ..Step::default() };
         }
@@ -215,9 +226,10 @@ impl OpenStep {
         let mut changes: Vec<_> = self.buffer_edits.iter().map(own).collect();
         for (path, (before, folders)) in &self.named {
             let after = project.state_of(path, &NoBuffers)?.on_disk;
-            let change = own_part(project, Change { path: path.clone(), before: *before, after }, inbox, git)?;
+            let change = since_last_save(project, Change { path: path.clone(), before: *before, after }, inbox)?;
             let Some(change) = change.filter(|it| it.before != it.after) else { continue };
-            let author = ending.author_of(&change, project);
+            let (change, beside_git) = git.own_part(change)?;
+            let author = ending.author_of(&change, project).and(beside_git);
             if author != Author::Other {
                 changes.push(StepChange { is_shared: author == Author::Shared, ..own(&(change, folders.clone())) });
             }
@@ -267,11 +279,6 @@ impl Ending {
             _ => Author::Shared,
         }
     }
-}
-
-/// Without what the user has saved, and what git has brought in.
-fn own_part(project: &Project, change: Change, inbox: &Inbox, git: &GitMoves) -> Result<Option<Change>> {
-    since_last_save(project, change, inbox)?.map_or(Ok(None), |change| git.own_part(change))
 }
 
 /// What the user saves while a command runs is theirs, so the command's change starts from there.

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Goal, Prepared, RestoreRequest, Timeline, listed, place::condensed, restore::with_exceptions};
+use super::{
+    Goal, Prepared, RestoreRequest, Timeline, git::GitSince, listed, place::condensed, restore::with_exceptions,
+};
 use crate::{
     checkpoint::{
         Buffers, Change, Comparison, FileState, FilesPlace, Hash, Left, Notes, Plan, Planner, Progress, Restore, Route,
@@ -51,11 +53,12 @@ impl Timeline<'_> {
             // wanted as it was.
             if git.moves.touches(path) && !named.contains(path) {
                 let carried = git.moves.carry(path, route.target, planner.state(path)?.seen())?;
-                route.target = carried.unwrap_or(Version::Unknown);
-                if carried.is_none() {
+                let Some(carried) = carried else {
                     self.plan_changes_alone(&mut planner, path, route)?;
+                    route.target = Version::Unknown;
                     continue;
-                }
+                };
+                route.target = carried;
             }
             let is_asked_for = route.has_changes() || named.contains(path);
             if state.unsaved.is_some() && self.database().follow(route, planner.state(path)?.seen())? == Some(now) {
@@ -83,7 +86,7 @@ impl Timeline<'_> {
         };
         let mut prepared = Prepared::new(Restore { plan, place_before, place_after }, request);
         prepared.shared = shared;
-        prepared.note_git(git);
+        prepared.note_git(GitSince { has_moved_on: git.has_moved_on && named.is_empty(), ..git });
         prepared.remarks.extend(self.describe_vanished(&undone)?);
         prepared.remarks.extend(self.describe_unknown(&[undone, applied].concat())?.filter(|_| !is_exact));
         Ok(prepared)
@@ -102,7 +105,7 @@ impl Timeline<'_> {
     fn plan_changes_alone(&self, planner: &mut Planner, path: &str, route: &Route) -> Result<()> {
         let now = planner.state(path)?;
         match self.database().put_in(&route.changes(), now.seen())? {
-            Some(merged) => planner.decide(path, now, Some(merged), merged)?,
+            Some(merged) => planner.decide(path, now, Some(merged), route.target)?,
             None => planner.leave(path, Left::MovedByGit),
         }
         Ok(())

@@ -95,11 +95,11 @@ impl Contents {
         self.is_text() && self.bytes.len() <= MAX_BYTES_BY_LINES
     }
 
-    pub(super) fn text(bytes: Vec<u8>, mode: u32) -> Self {
+    pub fn text(bytes: Vec<u8>, mode: u32) -> Self {
         Self { version: Version::File { hash: Hash::of(&bytes), mode }, bytes: bytes.into() }
     }
 
-    fn mode(&self) -> Option<u32> {
+    pub fn mode(&self) -> Option<u32> {
         if let Version::File { mode, .. } = self.version { Some(mode) } else { None }
     }
 }

@@ -173,6 +173,9 @@ impl Reviews<'_> {
             }
             let mut loaded = [LoadedReview::new(turn.clone(), change.path.clone(), before, after)];
             let base = commit_before.map_or(in_head, |commit| commits.file_in(commit.as_deref(), &change.path));
+            // A conflict's resolution is settled once git has it, even if it only chose the side that git had.
+            let is_resolution = self.project.database.has_markers(change.before)?;
+            let base = base.filter(|_| !is_resolution);
             for (_, part) in base.iter().flat_map(|base| base.parts_of(&loaded)).collect::<Vec<_>>() {
                 loaded[0].review.parts[part].was_in_head = true;
             }

@@ -27,6 +27,7 @@ local answer_marks = vim.api.nvim_create_namespace("pitree.spot")
 ---@field streaming string What the step under way has said so far.
 ---@field failure string?
 ---@field running boolean
+---@field decided_at string? Its text when the user last kept or undid something.
 ---@field follows boolean It shows even where its buffer does not: until it has ended and the user has moved on.
 
 ---@type pitree.InlineAnswer?
@@ -280,7 +281,10 @@ function M.begin(session, draft, buffer, line)
       return M.dismiss()
     end
     begun.running, begun.failure, begun.prompt = false, ended.errorMessage, ended.firstPromptId or ended.promptId
-    if text_of(begun) == "" and not begun.failure then
+    -- Its last change may have been decided between its last word and the run's end.
+    if begun.decided_at ~= "" and begun.decided_at == text_of(begun) and not (has_changes(begun) or begun.failure) then
+      return M.dismiss()
+    elseif text_of(begun) == "" and not begun.failure then
       begun.recorded = ended.stopReason == "aborted" and "Stopped." or "The turn ended with no answer."
     end
     bind(begun)
@@ -305,6 +309,7 @@ sessions.listen(function(session, event)
     return
   end
   local crashed = event.type == "disconnected" and not session.closed
+  answer.decided_at = event.type == "decided" and text_of(answer) or answer.decided_at
   local is_outdated = event.type == "start" or (event.type == "decided" and not has_changes(answer))
   if crashed or (is_outdated and not answer.running) then
     return M.dismiss()
