@@ -402,6 +402,7 @@ test("a turn without a checkpoint says why", async (t) => {
   box.settings({ pitree: { checkpoints: { maxFiles: 0 } } });
   await project.turn("too many");
   const [off, tooMany] = (await session.rows({ turns: true })).map((row) => row.turn.noCheckpoint);
+  assert.match((await box.run("tree", "--turns")).stdout, /off ∅\n.*too many ∅\n/);
   assert.match(off, /while they were off/);
   assert.match(tooMany, /more than 0 files/);
 });

@@ -81,7 +81,7 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
         ),
         (text, status),
         (text, &entry.text),
-        (DIM, turn.and_then(|turn| turn.no_checkpoint.as_ref()).map_or("", |_| " ∅")),
+        (DIM, turn.and_then(|turn| turn.marked).map_or("", |_| " ∅")),
     ])
 }
 

@@ -36,6 +36,8 @@ pub struct TurnSummary {
     pub git: Option<String>,
     /// Why it has no checkpoint, so that its files cannot be restored.
     pub no_checkpoint: Option<String>,
+    /// Set with that, unless no turn of the session was ever recorded and a mark would stand on every row.
+    pub marked: Option<bool>,
     /// `14:03`, in local time.
     pub clock: String,
     /// `Thu 20 Nov 2025`, unless the turn before it in the list has the same.
@@ -196,6 +198,7 @@ impl<'a> Turns<'a> {
             removed: 0,
             git: None,
             no_checkpoint: None,
+            marked: None,
             clock: time::clock(session[head].time),
             day: Some(time::day(session[head].time)),
         });

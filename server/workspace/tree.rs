@@ -57,14 +57,21 @@ impl Workspace {
         }
     }
 
+    fn is_recorded(&self, open: &OpenSession, session: &Session) -> bool {
+        let project = timeline::any_project(&open.config(self), &self.checkpoints);
+        project.and_then(|it| it.database.place(&session.header.id)).is_ok_and(|place| place.is_some())
+    }
+
     fn count_changes<'a>(&self, open: &OpenSession, session: &Session, rows: impl Iterator<Item = &'a mut TreeEntry>) {
         let turns = rows.filter(|row| row.kind == Kind::User).filter_map(|row| row.turn.as_mut());
         let changes = self.turn_changes(&open.cwd, session);
         let git_work = self.git_work(&open.cwd, session);
         let why_no_checkpoint = self.why_no_checkpoint(open, session);
+        let is_recorded = self.checkpoints.exists() && self.is_recorded(open, session);
         for turn in turns {
             let Some(end) = session.lookup(&turn.end_id) else { continue };
             turn.no_checkpoint = session.prompt_of(end).and_then(&why_no_checkpoint);
+            turn.marked = (is_recorded && turn.no_checkpoint.is_some()).then_some(true);
             let known = open.change_counts.lock().get(&turn.end_id).cloned();
             let counts = known.unwrap_or_else(|| {
                 let entries = session.turn_up_to(end);

@@ -10,7 +10,7 @@ test("the tree starts by turns, folds and unfolds them, and previews a turn whol
   const { nvim, model } = await setUp(t, { ...byTurns, columns: 95 });
   await nvim.do(
     ":PiTree<CR>",
-    /▸ .*Try the f… 1f \+\d+ -0 ∅/,
+    /▸ .*Try the fix… 1f \+\d+ -0/,
     /▾ Tell clients when/,
     "edit app.py",
     /\w{3} \d+ \w{3} 20\d\d/,

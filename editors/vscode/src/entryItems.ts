@@ -98,7 +98,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     label: { label: literal(text), highlights: label ? [[0, label.length]] : [] },
     description:
       turn &&
-      [turn.git, branches, turn.noCheckpoint && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
+      [turn.git, branches, turn.marked && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
         .filter(Boolean)
         .join(" · "),
     iconPath: iconOf(entry),

@@ -1110,6 +1110,8 @@ export type TurnSummary = {
   git?: string,
   /** Why it has no checkpoint, so that its files cannot be restored. */
   noCheckpoint?: string,
+  /** Set with that, unless no turn of the session was ever recorded and a mark would stand on every row. */
+  marked?: boolean,
   /** `14:03`, in local time. */
   clock: string,
   /** `Thu 20 Nov 2025`, unless the turn before it in the list has the same. */

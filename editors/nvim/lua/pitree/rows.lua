@@ -46,7 +46,7 @@ local function turn_facts(row, turn, width)
   -- Where there is little room, its first word must do.
   local git = turn.git and (width < 72 and turn.git:match("^%a+") or turn.git)
   facts[#facts + 1] = git and { " " .. git, "PiTreeLabel" } or nil
-  facts[#facts + 1] = turn.noCheckpoint and { " ∅", "PiTreeDim" } or nil
+  facts[#facts + 1] = turn.marked and { " ∅", "PiTreeDim" } or nil
   facts[#facts + 1] = width >= 72 and { ("%7s"):format(row.cost and ("$%.2f"):format(row.cost) or ""), "PiTreeDim" }
     or nil
   facts[#facts + 1] = width >= 64 and { " " .. turn.clock, "PiTreeDim" } or nil

@@ -84,7 +84,7 @@
 ---@field added integer
 ---@field removed integer
 ---@field git string?
----@field noCheckpoint string?
+---@field marked boolean?
 ---@field clock string
 ---@field day string?
 
