@@ -1,7 +1,10 @@
 //! The one way in which the project's files change when work is taken back or put in: what is there now is stored, then
 //! the plan, and only then a file is written. So a change that fails or is killed can be rolled back.
 
-use std::fs;
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
 
 use super::{
     Buffers, NoBuffers, Plan, Presence, Progress, Project, Restore, Update, Version, Write,
@@ -184,8 +187,9 @@ fn in_order(plan: &Plan) -> Vec<(&str, Write)> {
 impl Writer<'_> {
     /// Runs `plan_and_apply` again if the user has typed between its plan and its writes.
     pub fn despite_typing<T>(&self, plan_and_apply: impl Fn() -> Result<T>) -> Result<T> {
-        const ATTEMPTS: usize = 5;
-        for _ in 1..ATTEMPTS {
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE {
             match plan_and_apply() {
                 Err(error) if error.kind == ErrorKind::Busy && error.detail.is_some() => {}
                 result => return result,

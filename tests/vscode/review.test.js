@@ -214,14 +214,13 @@ test("an edit of an open file changes the same bytes as one on disk, and a commi
 });
 
 test("what is typed and saved at once after an undo does not bring the rejected line back", async (t) => {
-  const { code, page, turn, has, marks, chord } = await reviewing(t, { "app.py": lines("a = 1", "b = 2", "c = 3") });
+  const { code, page, turn, has, marks, lens } = await reviewing(t, { "app.py": lines("a = 1", "b = 2", "c = 3") });
   await code.edit("app.py");
   await turn("change", edit("app.py", ["a = 1", "a = 100"]));
   await marks("a = 100");
   await code.edit("app.py");
-  await page.keyboard.press("Control+Home");
-  await chord("n");
   await page.keyboard.press("Control+End");
+  await lens("+1 −1", "Undo").click();
   await page.keyboard.type("typed");
   await page.keyboard.press("Control+s");
   await code.see("Undid 1 change", ".statusbar");
