@@ -175,3 +175,17 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   await nvim.type("1");
   await has({ ".env": "KEY=1\n" });
 });
+
+test("a turn's row says what it did to git, and a restore on another branch asks", async (t) => {
+  const { box, model, nvim, has } = await project(t, { a: "a\n" }, { options: { view: "turns" }, columns: 100 });
+  await box.git("init -qb main", "add -A", "commit -qm start", "config user.name t", "config user.email t@example.com");
+  model.reply(bash("echo A > a; git commit -qam 'Use capitals'"), "Done.");
+  await nvim.do("iWrite it in capitals<C-s><Esc>", "1f +1 -1 committed", "<CR> send");
+  await nvim.picture("nvim-git");
+  await box.git("checkout -qb other");
+  await nvim.go("committed");
+  await nvim.do("R", "1 Restore the files");
+  await nvim.do("1", "That was on branch main");
+  await nvim.answer("2 Change Them", "2");
+  await has({ a: "a\n" });
+});

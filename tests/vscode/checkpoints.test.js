@@ -215,3 +215,18 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   }
   assert.deepEqual(await errors(page), []);
 });
+
+test("a turn's row says what it did to git, and a restore on another branch asks", async (t) => {
+  const { box, model, code, has } = await project(t, { "a.txt": "a\n" }, { "pitree.view": "turns" });
+  await box.git("init -qb main", "add -A", "commit -qm start", "config user.name t", "config user.email t@example.com");
+  model.reply({ calls: [bash("echo A > a.txt; git commit -qam 'Use capitals'")] }, "Done.");
+  await code.say("Write it in capitals and commit that");
+  await code.row(/\(committed\) \+1 −1/).waitFor();
+  await code.picture("vscode-git");
+  await box.git("checkout -qb other");
+  await code.menu("Write it in", "Revert This Turn");
+  await code.pick("Revert the turn");
+  await code.see("That was on branch main, and git is on branch other now.");
+  await code.button("Change Them");
+  await has({ "a.txt": "a\n" });
+});

@@ -72,7 +72,10 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
   const lines = turn?.files ? `+${turn.added} −${turn.removed}  ` : "";
   // The badge, which would say so, has the number of files.
   const summarized = turn?.files && entry.context === "summarized" ? "≈ " : "";
-  const text = `${label}${label && " "}${summarized}${inner}${files}${contextMark(entry.context)}${lines}${role}${entry.text}`;
+  // A narrow sidebar has room for one word of it, and the tooltip has the rest.
+  const git = turn?.git ? `(${turn.git.split(/,| to /)[0]}) ` : "";
+  const marks = `${summarized}${turn?.marked ? "∅ " : ""}${inner}${git}`;
+  const text = `${label}${label && " "}${marks}${files}${contextMark(entry.context)}${lines}${role}${entry.text}`;
   const elsewhere = entry.current ? "above the position" : entry.active ? "active path" : "other branch";
   const place = isPosition(entry) ? "position" : elsewhere;
   const changed = turn?.files ? `changed ${counted(turn.files, "file")}` : undefined;
@@ -96,11 +99,7 @@ export function entryItem(entry: TreeEntry, labelTimes: boolean): vscode.TreeIte
     (isPrompt || entry.kind === "assistant" || entry.kind === "toolResult");
   return {
     label: { label: literal(text), highlights: label ? [[0, label.length]] : [] },
-    description:
-      turn &&
-      [turn.git, branches, turn.marked && "∅", turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`]
-        .filter(Boolean)
-        .join(" · "),
+    description: turn && [branches, turn.clock, entry.cost && `$${entry.cost.toFixed(2)}`].filter(Boolean).join(" · "),
     iconPath: iconOf(entry),
     resourceUri: decorationUri(
       entry.hidden ?? (entry.kind !== "user" && entry.kind !== "assistant" && !entry.current),

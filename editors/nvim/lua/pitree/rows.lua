@@ -43,8 +43,8 @@ local function turn_facts(row, turn, width)
       { (" +%d"):format(turn.added), "PiTreePlus" },
       { (" -%d"):format(turn.removed), "PiTreeMinus" },
     }
-  -- Where there is little room, its first word must do.
-  local git = turn.git and (width < 72 and turn.git:match("^%a+") or turn.git)
+  -- Where there is little room, the first thing that it did must do.
+  local git = turn.git and (width < 72 and vim.split(turn.git, ",")[1]:gsub(" to .*", "") or turn.git)
   facts[#facts + 1] = git and { " " .. git, "PiTreeLabel" } or nil
   facts[#facts + 1] = turn.marked and { " ∅", "PiTreeDim" } or nil
   facts[#facts + 1] = width >= 72 and { ("%7s"):format(row.cost and ("$%.2f"):format(row.cost) or ""), "PiTreeDim" }
