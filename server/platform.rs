@@ -3,12 +3,11 @@
 pub mod watch;
 
 use std::{
-    ffi::OsStr,
     fs,
     io::{self, Write},
     path::Path,
-    process::Child,
-    time::Duration,
+    process::{Child, Stdio},
+    time::{Duration, SystemTime},
 };
 
 pub use os::*;
@@ -42,9 +41,17 @@ pub fn name_on_disk(folder: &Path, name: &str) -> Option<String> {
 pub struct LastWill(Option<Child>);
 
 impl LastWill {
-    /// The file's time then says when.
-    pub fn to_create(file: &Path) -> io::Result<Self> {
-        run_at_end_of_input(": >\"$1\"", file.as_os_str()).map(Self)
+    /// The helper holds the file's lock until it has written it, so [`Self::time_of_death`] cannot come too early.
+    pub fn to_note_time(path: &Path) -> io::Result<Self> {
+        let file = create_private_file(path)?;
+        file.lock()?;
+        run_at_end_of_input("echo", file.into()).map(Self)
+    }
+
+    /// For a process that is known to have died.
+    pub fn time_of_death(path: &Path) -> Option<SystemTime> {
+        let file = fs::File::open(path).ok()?;
+        file.lock().and_then(|()| file.metadata()).ok().filter(|written| written.len() > 0)?.modified().ok()
     }
 
     pub fn revoke(&mut self) {
@@ -82,12 +89,12 @@ impl ProcessGroup {
         lead_group(command);
         let child = command.spawn()?;
         let mut group = Self { leader: child.id(), will: LastWill(None) };
-        let script = match farewell {
-            Farewell::Kill => "kill -s KILL -- \"-$1\"",
-            Farewell::AskToEnd => "kill -s TERM -- \"-$1\"",
+        let signal = match farewell {
+            Farewell::Kill => "KILL",
+            Farewell::AskToEnd => "TERM",
         };
         if let Some(leader) = group.leader {
-            group.will = LastWill(run_at_end_of_input(script, leader.to_string().as_ref())?);
+            group.will = LastWill(run_at_end_of_input(&format!("kill -s {signal} -- -{leader}"), Stdio::null())?);
         }
         Ok((child, group))
     }
@@ -114,7 +121,7 @@ mod os {
             fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt},
             process::CommandExt,
         },
-        process::{Command, Stdio},
+        process::Command,
     };
 
     use tokio::signal::unix::{SignalKind, signal};
@@ -166,11 +173,11 @@ mod os {
     }
 
     /// In a group of its own, so that what ends this process does not end it too.
-    pub(super) fn run_at_end_of_input(script: &str, argument: &OsStr) -> io::Result<Option<Child>> {
+    pub(super) fn run_at_end_of_input(script: &str, output: Stdio) -> io::Result<Option<Child>> {
         let mut helper = Command::new("/bin/sh");
-        helper.args(["-c", &format!("read -r revoked || {script}"), "pitree"]).arg(argument);
+        helper.args(["-c", &format!("read -r revoked || {script}")]);
         helper.env_clear().current_dir("/").process_group(0);
-        helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Some)
+        helper.stdin(Stdio::piped()).stdout(output).stderr(Stdio::null()).spawn().map(Some)
     }
 
     pub(super) fn private_file_options() -> fs::OpenOptions {
@@ -214,10 +221,7 @@ mod os {
 
 #[cfg(windows)]
 mod os {
-    use std::{
-        os::windows::fs::{FileExt, OpenOptionsExt},
-        process::Stdio,
-    };
+    use std::os::windows::fs::{FileExt, OpenOptionsExt};
 
     use super::*;
 
@@ -269,7 +273,7 @@ mod os {
         alone.is_err_and(|cause| cause.raw_os_error() == Some(SHARING_VIOLATION))
     }
 
-    pub(super) fn run_at_end_of_input(_: &str, _: &OsStr) -> io::Result<Option<Child>> {
+    pub(super) fn run_at_end_of_input(_: &str, _: Stdio) -> io::Result<Option<Child>> {
         Ok(None)
     }
 

@@ -73,7 +73,12 @@ for (const engine of ["builtin", "pi"]) {
       const turn = project.turn("go", pausing("model", "echo A > a", "echo B > b"));
       await appears(box, "model-began");
       const line = session.submit({ text: "!name=mi; echo ${name}ne > ${name}ne" });
-      await until(() => fs.globSync(`${project.store}/steps/*/company`).some((it) => box.read(it).includes("Left")));
+      await until(() =>
+        session.client
+          .events("live")
+          .at(-1)
+          ?.items.some((it) => it.clock === "done"),
+      );
       goOn(box, "model");
       await Promise.all([turn, line]);
       assert.deepEqual(paths(await session.pending()), ["a", "b", "mine (shared)"]);

@@ -233,6 +233,7 @@ impl Engine for Builtin {
 
     async fn shell(&self, run: &mut Run, command: &UserShellCommand) -> Result<()> {
         let unrecorded = command.run(&run.config, &run.user).await?;
+        unrecorded.show_ending();
         run.record(vec![unrecorded.entry.clone()]).await
     }
 

@@ -24,7 +24,14 @@ pub struct UserShellCommand {
 /// Its output is shown until this is dropped.
 pub struct Unrecorded {
     pub entry: NewEntry,
-    _shown: Live,
+    shown: Live,
+    ending: String,
+}
+
+impl Unrecorded {
+    pub fn show_ending(&self) {
+        self.shown.end(&self.ending);
+    }
 }
 
 impl UserShellCommand {
@@ -49,7 +56,6 @@ impl UserShellCommand {
             }
         };
         live.show(config, &output);
-        live.end(&ending_text);
         message["output"] = config.scrub(&output).into();
         message["cancelled"] = matches!(ending, Ending::Stopped).into();
         message["truncated"] = whole_output.is_some().into();
@@ -58,6 +64,10 @@ impl UserShellCommand {
         }
         message["timestamp"] = time::now().into();
         message["excludeFromContext"] = self.excluded.into();
-        Ok(Unrecorded { entry: NewEntry::new("message", json!({ "message": message })), _shown: live })
+        Ok(Unrecorded {
+            entry: NewEntry::new("message", json!({ "message": message })),
+            shown: live,
+            ending: ending_text,
+        })
     }
 }

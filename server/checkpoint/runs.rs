@@ -25,7 +25,7 @@ pub struct Held {
 
 /// While it is held, the run counts as alive, and no restore begins in its project.
 pub struct RunLife {
-    /// Before the presence, so that the time of death is there when the run counts as dead.
+    /// Dropped before the presence, so that nobody waits for it while this process lives.
     will: Option<LastWill>,
     presence: Presence,
     time_of_death: PathBuf,
@@ -40,13 +40,14 @@ impl RunLife {
     pub fn watch_for_death(&mut self) -> Result<()> {
         if self.will.is_none() {
             let failed = Error::io("start a helper for", &self.time_of_death);
-            self.will = Some(LastWill::to_create(&self.time_of_death).map_err(failed)?);
+            self.will = Some(LastWill::to_note_time(&self.time_of_death).map_err(failed)?);
         }
         Ok(())
     }
 
     pub fn end(mut self) {
         self.will.as_mut().map(LastWill::revoke);
+        let _ = fs::remove_file(&self.time_of_death);
     }
 }
 
@@ -74,7 +75,7 @@ impl Project {
         // One that has ended meanwhile has also finished its row.
         for (id, state) in unfinished()?.into_iter().filter(|(id, _)| dead.iter().any(|(dead, _)| dead == id)) {
             let mark = self.time_of_death(&id);
-            finish(&id, self.database.unpack(&state)?, mark.metadata().and_then(|it| it.modified()).ok())?;
+            finish(&id, self.database.unpack(&state)?, LastWill::time_of_death(&mark))?;
             let _ = fs::remove_file(mark);
         }
         Ok(())

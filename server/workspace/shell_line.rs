@@ -41,6 +41,7 @@ impl Request {
             let unrecorded = command.run(&config, &open.runner.user(ticket.cancel.clone())).await;
             end(beside, &command).await;
             let unrecorded = unrecorded?;
+            unrecorded.show_ending();
             // Between a call and its result it would break the conversation.
             let follows = ticket.turn_even_if_stopped().await;
             let file = open.file.clone();
