@@ -278,3 +278,40 @@ test("without a reflog, a turn's commit is still its own", async (t) => {
   await session.restore({ entryId: prompt, exact: true });
   assert.equal(await status(box), " M a\n");
 });
+
+test("a rebase's resolution is settled once it is committed, even if it only chose one side", async (t) => {
+  const project = await repository(t, { a: "a\n" });
+  const { box, session } = project;
+  await colleague(box, { a: "theirs\n" });
+  box.write("a", "ours\n");
+  await box.git("commit -qam ours");
+  const steps = [
+    "git pull --rebase origin main",
+    "sed -i '/^[<=>]/d' a",
+    "git add a; GIT_EDITOR=true git rebase --continue",
+  ];
+  await project.turn("rebase", ...steps.map(bash));
+  assert.deepEqual([box.read("a"), await status(box), await pending(session)], ["theirs\nours\n", "", []]);
+});
+
+test("an exact restore does not bring back a colleague's commit that a reset took out", async (t) => {
+  const project = await repository(t, { a: "a\n" });
+  const { box, session } = project;
+  await colleague(box, { a: "theirs\n", theirs: "theirs\n" });
+  await box.git("pull -q origin main");
+  const { prompt } = await project.turn("reset", bash("git reset -q --hard HEAD~"));
+  const { differing } = await session.restore({ entryId: prompt, exact: true });
+  assert.deepEqual([await status(box), differing], ["", []]);
+});
+
+test("where a smudge filter hides git's part of a change, that is not taken back unasked", async (t) => {
+  const project = await repository(t, { ".gitattributes": "a filter=x\n", a: numbered() });
+  const { box, session } = project;
+  await colleague(box, { a: numbered({ 8: "line theirs" }) });
+  await box.git("config filter.x.clean 'sed s/LINE/line/'", "config filter.x.smudge 'sed s/line/LINE/'");
+  fs.rmSync(`${box.project}/a`);
+  await box.git("checkout -q a");
+  await project.turn("pull", bash("git pull -q origin main; sed -i 's/LINE 2/two/' a"));
+  await assert.rejects(undo(session), { kind: "conflict", message: /someone else may have changed it/ });
+  assert.match(box.read("a"), /LINE theirs/);
+});
