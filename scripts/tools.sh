@@ -41,7 +41,9 @@ install_tools() {
   packages editors/vscode
 }
 
-# Leaves target/release/pitree and the VSIX.
+# build dev|release: leaves the server in PITREE_BIN, and a VSIX with it.
 build() {
+  cargo build --locked --profile "$1" --target-dir target
+  export PITREE_BIN="$PWD/target/${1/dev/debug}/pitree"
   (cd editors/vscode && npm run --silent package)
 }

@@ -3,14 +3,18 @@ import { which } from "./sandbox.js";
 
 /** A page in a Chromium that can reach nothing but loopback. */
 export async function openPage(box, options) {
-  const args = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const args = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+  ];
   const browser = await chromium.launch({
     executablePath: which("chromium"),
     args,
     env: { ...box.env, TMPDIR: "/tmp" },
   });
   box.defer(() => browser.close());
-  const page = await browser.newPage(options);
+  const page = await browser.newPage({ ...options, extraHTTPHeaders: { "Accept-Encoding": "identity" } });
   page.setDefaultTimeout(Number(process.env.PITREE_PATIENCE ?? 30) * 1000);
   return page;
 }

@@ -8,7 +8,7 @@ import { Client } from "./client.js";
 import { Model } from "./model.js";
 
 export const repo = fileURLToPath(new URL("../..", import.meta.url));
-export const binary = process.env.PITREE_BIN ?? path.join(repo, "target/release/pitree");
+export const binary = process.env.PITREE_BIN ?? path.join(repo, "target/debug/pitree");
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Polls until `check` gives something, and fails with `explain()` if it never does. */
@@ -58,6 +58,8 @@ export class Sandbox {
       TMPDIR: this.mkdir(`${this.dir}/tmp`),
       PI_OFFLINE: "1",
       LANG: "C.UTF-8",
+      // Pi and VS Code start hundreds of times.
+      NODE_COMPILE_CACHE: `${repo}.tools/node-cache`,
     };
     test.after(async () => {
       for (const cleanup of this.#cleanups.reverse()) await cleanup();
