@@ -351,10 +351,11 @@ test("a comparison lists the files that commands changed too", async (t) => {
   assert.deepEqual([left.changedFiles, right.changedFiles], [["a", "notes"], []]);
 });
 
-test("a session that is released during a move closes after its files have followed", async (t) => {
+test("the files follow a move in a session that is left meanwhile", async (t) => {
   const project = await Project.open(t, "builtin", { a: "a\n" });
   const { prompt } = await project.turn("go", edit("a", "a", "A"));
+  await project.session.use();
   const moving = project.session.navigate({ entryId: prompt, restoreFiles: true });
-  assert.deepEqual([await project.session.release(), project.files()], [{ closed: true }, { a: "a\n" }]);
-  assert.deepEqual(listed((await moving).restored), ["modified a +1 -1"]);
+  await (await project.session.client.start()).use();
+  assert.deepEqual([listed((await moving).restored), project.files()], [["modified a +1 -1"], { a: "a\n" }]);
 });

@@ -113,12 +113,15 @@ test("each module of the server uses only those before it", () => {
     "blame",
     "provider",
     "agent",
+    "input",
     "export",
     "api",
     "workspace",
     "lsp",
     "cli",
   ];
+  const folders = fs.readdirSync(`${repo}server`, { withFileTypes: true }).filter((it) => it.isDirectory());
+  assert.deepEqual(folders.map((it) => it.name).sort(), [...order, "platform"].sort());
   for (const [at, module] of order.entries()) {
     const forbidden = new RegExp(`\\b(${[...order.slice(at + 1), ...(module === "cli" ? ["lsp"] : [])].join("|")})::`);
     for (const file of fs

@@ -125,7 +125,7 @@ test("what is not a session, or is too new, is refused with the cause and left a
   for (const [content, message] of refused) {
     const path = box.save(content);
     await assert.rejects(client.resume(path), { kind: "notASession", message });
-    await assert.rejects(client.request("pi/delete", { path, permanent: true }), { kind: "notASession" });
+    await assert.rejects(client.request("pi/delete", { paths: [path], permanent: true }), { kind: "notASession" });
     assert.equal((await box.run("repair", path)).code, 1);
     assert.deepEqual([box.read(path), (await client.request("pi/list")).total], [content, 0]);
   }

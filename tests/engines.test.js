@@ -136,7 +136,7 @@ for (const engine of ["builtin", "pi"]) {
     });
 
     test("an edit is reported for review, and can be undone", async (t) => {
-      const { box, model, session, client } = await setUp(t, engine);
+      const { box, model, session } = await setUp(t, engine);
       const path = box.write("a.txt", "one\ntwo\nthree\n");
       model.reply({
         calls: [
@@ -145,11 +145,8 @@ for (const engine of ["builtin", "pi"]) {
         ],
       });
       await session.say("go");
-      const edited = client.events("edited").find((it) => it.path === path);
-      assert.deepEqual(
-        [box.read("a.txt"), edited.changes],
-        ["one\n2\n2b\nthree\n", [{ start: 1, end: 3, removed: ["two"] }]],
-      );
+      const [{ start, end, removed }] = (await session.hunks({ path })).hunks;
+      assert.deepEqual([box.read("a.txt"), start, end, removed], ["one\n2\n2b\nthree\n", 1, 3, ["two"]]);
       await session.review({ undo: true });
       assert.deepEqual([box.read("a.txt"), fs.existsSync(`${box.project}/new.txt`)], ["one\ntwo\nthree\n", false]);
     });
@@ -247,8 +244,8 @@ for (const engine of ["builtin", "pi"]) {
       const { model, session } = await setUp(t, engine, { story });
       const error = await session.say("go").catch((error) => error);
       assert.match(error.message, /uses elsewhere\/big/);
-      const { kind, fallback, remedy } = error.data;
-      assert.deepEqual([kind, fallback, model.requests], ["noModel", { provider: "mock", modelId: "small" }, []]);
+      const { kind, remedy } = error.data;
+      assert.deepEqual([kind, remedy.params.modelId, model.requests], ["noModel", "small", []]);
       assert.deepEqual([remedy.title, remedy.retry], ["Switch to mock/small", true]);
       await session.client.request(remedy.method, remedy.params);
       assert.equal((await session.say("go")).stopReason, "stop");

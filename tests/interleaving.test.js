@@ -137,10 +137,10 @@ async function checkServer(world, prompts, ending) {
     world.client = await world.box.serve({ options: { engine: world.engine } });
   }
   const session = await world.client.resume(world.session.path);
-  const { running, queued, questions } = await session.info();
+  const { running, waiting: queued, questions } = await session.info();
   assert.deepEqual(
     [running, queued, questions, await world.client.request("pi/busy")],
-    [false, 0, [], { sessions: [] }],
+    [false, [], [], { sessions: [] }],
   );
   const { current, aside, waiting } = await session.drafts();
   const drafts = [current, ...aside].filter((draft) => draft.text);

@@ -28,11 +28,7 @@ test("each session has its own drafts, and all of them outlive a killed server",
   const first = await box.open(box.save(six(box.project)));
   const second = await first.client.resume(box.save(six(box.project)));
   await first.saveDraft({ id: "a", text: "typed" });
-  await first.navigate({ entryId: "e3" });
-  assert.equal(
-    drawn(first.client.notifications.findLast((it) => it.method === "pi/didChangeDrafts").params),
-    "typed [three]",
-  );
+  assert.equal(drawn(await first.saveDraft({ id: "selected", text: "three" })), "typed [three]");
   await first.saveDraft({ id: "b", text: "inline", place: "inline" });
   await first.saveDraft({ text: "half a lab", place: "label", entryId: "e1" });
   await first.saveDraft({ text: "shorter", place: "replacement", entryId: "e2" });
@@ -95,7 +91,7 @@ test("a server that starts before the last has ended still gets its drafts", asy
   await next.drafts();
   await old.client.end();
   const { params } = await until(() => next.client.notifications.find((it) => it.method === "pi/didChangeDrafts"));
-  assert.equal(drawn(params), "[typed]");
+  assert.deepEqual([drawn(params), params.offered.text], ["typed []", "typed"]);
 });
 
 test("an ephemeral session's drafts never reach the disk, and ending it needs a question", async (t) => {
@@ -105,7 +101,8 @@ test("an ephemeral session's drafts never reach the disk, and ending it needs a 
   await session.use();
   await session.saveDraft({ id: "a", text: "secret" });
   assert.match((await session.info()).endWarning, /ephemeral.*loses what you typed/);
-  assert.deepEqual(await session.release(), { closed: false });
+  for (let count = 0; count < 2; count++) await (await session.client.start({ ephemeral: true })).use();
+  assert.equal(drawn(await session.drafts()), "[secret]");
   await session.client.end();
   assert(!fs.existsSync(`${box.home}/.local/share/pitree`));
 });
@@ -126,16 +123,15 @@ test("a draft of a session that never got a file comes back in the next new one"
 
 test("the editors' own draft files are taken over whole", async (t) => {
   const box = new Sandbox(t);
-  const session = await box.open(box.save(six(box.project)));
-  const neovim = box.write("../nvim.json", '\ufeff["set aside", "in\\nthe box"]\r\n');
+  box.save(six(box.project));
+  const session = await reopen(box, {
+    draftFile: box.write("../nvim.json", '\ufeff["set aside", "in\\nthe box"]\r\n'),
+  });
+  const neovim = `${box.dir}/nvim.json`;
   const code = box.write("../code.json", { text: "typed", aside: ["a", "b"], waiting: ["sent"], offered: "x" });
   const damaged = box.write("../damaged.json", '["private');
-  await session.importDrafts({ file: neovim });
-  await session.importDrafts({ file: code });
-  await assert.rejects(session.importDrafts({ file: damaged }), {
-    kind: "io",
-    message: /damaged \(line 1.*left alone/,
-  });
+  for (const draftFile of [code, damaged]) await session.client.request("pi/reopen", { draftFile });
+  assert.match(session.client.notices().join(), /damaged \(line 1.*left alone/);
   await kill(session.client);
   assert.equal(drawn(await (await box.open(session.path)).drafts()), "set aside,typed,a,b,sent [in\nthe box]");
   assert.deepEqual([neovim, code, damaged].map(fs.existsSync), [false, false, true]);
@@ -209,7 +205,7 @@ test("an error's remedy gets past it, and a copy takes the drafts along", async 
   const [title, retry, info] = await remedied(session.say("go", { draftId: "a" }));
   assert.deepEqual([title, retry, info.cwd], ["Fork It Here", true, box.project]);
   const copy = client.bind(info);
-  assert.deepEqual([drawn(await session.drafts()), drawn(await copy.drafts())], ["[]", "[go]"]);
+  assert.deepEqual([drawn(await session.drafts()), drawn(await copy.drafts())], ["[]", "go []"]);
   await copy.say("go", { draftId: "a" });
   assert.equal(drawn(await copy.drafts()), "[]");
 

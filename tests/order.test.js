@@ -125,16 +125,16 @@ test("several sessions are deleted together or not at all, and deleting an open 
   const box = new Sandbox(t);
   const client = await box.serve();
   const sessions = await Promise.all(Array.from({ length: 30 }, () => client.resume(box.save(six(box.project)))));
-  const [path, ...morePaths] = sessions.map((it) => it.path);
-  await assert.rejects(client.request("pi/delete", { path, morePaths: [`${path}.jsonl`] }), { kind: "notFound" });
+  const paths = sessions.map((it) => it.path);
+  await assert.rejects(client.request("pi/delete", { paths: [paths[0], `${paths[0]}.jsonl`] }), { kind: "notFound" });
   assert.equal(fs.readdirSync(box.folder).length, 30);
-  await client.request("pi/delete", { path, morePaths });
+  await client.request("pi/delete", { paths });
   assert.equal(client.notifications.filter((it) => it.method === "pi/didClose").length, 30);
   assert.deepEqual([(await client.request("pi/list", {})).total, client.notices()], [0, []]);
 
   const unsaved = await client.start();
   for (const refused of [
-    () => client.request("pi/delete", { path: unsaved.path }),
+    () => client.request("pi/delete", { paths: [unsaved.path] }),
     () => client.request("pi/pin", { paths: [unsaved.path] }),
     () => unsaved.clone(),
   ])

@@ -127,7 +127,7 @@ describe("an extension's life", () => {
     const again = await session.client.resume(session.path);
     assert.deepEqual(await again.texts(), ["one", "Done.", "three", "Done.", "four", "Done."]);
     await again.say("five");
-    await session.client.request("pi/delete", { path: session.path, permanent: true });
+    await session.client.request("pi/delete", { paths: [session.path], permanent: true });
     await session.client.end();
     assert(!fs.existsSync(session.path));
   });

@@ -86,14 +86,13 @@ for (const engine of ["builtin", "pi"]) {
         [session.path, "running"],
       ]);
       const busy = (await client.request("pi/busy")).sessions.map((it) => it.path);
-      assert.deepEqual([busy, await session.release()], [[other.path, session.path], { closed: false }]);
+      assert.deepEqual(busy, [other.path, session.path]);
       finish();
       await Promise.all([other.answer({ question: id }), ...runs]);
       assert.deepEqual(
-        [(await states()).map(([, state]) => state), await session.release()],
-        [[undefined, undefined], { closed: true }],
+        (await states()).map(([, state]) => state),
+        [undefined, undefined],
       );
-      await assert.rejects(session.info(), { kind: "notFound" });
     });
 
     test("a prompt that waited follows the run before it, whatever another program appends", async (t) => {

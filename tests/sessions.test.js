@@ -256,18 +256,18 @@ test("search covers every branch and names the entry", async (t) => {
 test("delete uses the trash, and asks again where there is none", async (t) => {
   const box = new Sandbox(t);
   const session = await box.open(box.save(six(box.project), "a.jsonl"));
-  assert.deepEqual(await session.client.request("pi/delete", { path: session.path }), { trashed: true });
+  assert.deepEqual(await session.client.request("pi/delete", { paths: [session.path] }), { trashed: true });
   assert.match(box.read(`${box.home}/.local/share/Trash/files/a.jsonl`), /six/);
   await assert.rejects(session.info(), { kind: "notFound" });
-  await assert.rejects(session.client.request("pi/delete", { path: box.write("notes.txt", "mine") }), {
+  await assert.rejects(session.client.request("pi/delete", { paths: [box.write("notes.txt", "mine")] }), {
     kind: "notASession",
   });
 
   box.env.XDG_DATA_HOME = box.write("not-a-folder", "");
   const [client, path] = [await box.serve(), box.save(six(box.project))];
-  await assert.rejects(client.request("pi/delete", { path }), { kind: "noTrash" });
+  await assert.rejects(client.request("pi/delete", { paths: [path] }), { kind: "noTrash" });
   assert.deepEqual(
-    [await client.request("pi/delete", { path, permanent: true }), fs.existsSync(path)],
+    [await client.request("pi/delete", { paths: [path], permanent: true }), fs.existsSync(path)],
     [{ trashed: false }, false],
   );
 });

@@ -68,7 +68,7 @@ for (const engine of ["builtin", "pi"]) {
       );
       const [, { id }] = await waiting(session, 2);
       await session.saveDraft({ id: "typed", text: "typed" });
-      await session.takeBack({ id });
+      await session.saveDraft((await session.takeBack({ id })).draft);
       assert.equal(await taken, "cancelled");
       await assert.rejects(session.takeBack({ id }), { kind: "notFound" });
       await session.stop();

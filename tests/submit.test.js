@@ -66,7 +66,7 @@ for (const engine of ["builtin", "pi"]) {
       };
       for (const [text, message] of Object.entries(refusals)) {
         await assert.rejects(session.submit({ text, draftId: "d" }), { message });
-        assert.deepEqual((await session.drafts()).current, { id: "d", text });
+        assert.deepEqual((await session.drafts()).aside, [{ id: "d", text }]);
       }
       assert.deepEqual((await session.submit({ text: "/export a b.md", draftId: "d" })).action, {
         command: "export",
@@ -74,7 +74,7 @@ for (const engine of ["builtin", "pi"]) {
       });
       assert.equal((await session.submit({ text: "/copy" })).action.argument, "six");
       assert.match((await session.submit({ text: "/name My work" })).message, /My work/);
-      assert.deepEqual([(await session.drafts()).current.text, model.requests], ["", []]);
+      assert.deepEqual([(await session.drafts()).aside, model.requests], [[], []]);
 
       assert.deepEqual(await completions(session, "/model ot"), ["mock/other"]);
       await Promise.all(["/model oth", "/usr/bin/env is missing"].map((text) => session.submit({ text })));

@@ -393,7 +393,7 @@ test("a deleted session releases what it held, but for what a fork of it has", a
   const first = await project.turn("small", edit("a", "a", "A"));
   const large = await project.turn("large", bash("head -c 2000000 /dev/urandom > blob"), bash("rm blob"));
   const fork = session.client.bind(await session.fork({ entryId: large.prompt }));
-  await session.client.request("pi/delete", { path: session.path, permanent: true });
+  await session.client.request("pi/delete", { paths: [session.path], permanent: true });
   assert.ok((await box.json("checkpoint", "--prune")).bytesAfter < 1e6);
   await undo(fork, { entryId: first.prompt });
   assert.equal(box.read("a"), "a\n");

@@ -59,7 +59,7 @@ test("a turn is one row, with its changes, its ending, its cost and its day", as
   );
   assert.match(
     (await box.run("tree", "--turns")).stdout,
-    /\d{4}\ne1 +\d\d:\d\d ● you 2 files \+3 -1 Add the limit\n.*■ Test it/,
+    /\d{4}\nturn:e1 +\d\d:\d\d ● you 2 files \+3 -1 Add the limit\n.*■ Test it/,
   );
 });
 

@@ -25,7 +25,7 @@ test("an append that the disk cuts short is taken back, and the prompt stays a d
   await session.saveDraft({ id: "mine", text });
   await assert.rejects(session.say(text, { draftId: "mine" }), { kind: "io" });
   assert.equal(box.read(session.path), before);
-  assert.equal((await session.drafts()).current.text, text);
+  assert.equal((await session.drafts()).aside[0].text, text);
   await session.name({ name: "fits" });
   assert.deepEqual([await session.texts(), (await session.info()).problems], [SIX, []]);
 });

@@ -1,12 +1,10 @@
 //! Which tool calls ask first, and what the user has allowed for the session or for good.
 
 use std::{
-    collections::HashSet,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Question, QuestionKind, UserChannel, command_rules::ShellLine, executed_places::is_executed};
@@ -27,11 +25,8 @@ const NO_BECAUSE: &str = "No, and say why";
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 
-#[derive(Default)]
-pub struct Approvals(Mutex<HashSet<Risk>>);
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Risk {
+pub enum Risk {
     Command,
     WriteOutside,
     /// It would get round the question about commands.
@@ -84,7 +79,7 @@ impl UserChannel {
     }
 
     async fn permit_command(&self, config: &Config, command: &str) -> Result<(), Refusal> {
-        let stored = ApprovalRules::of(&config.env.data_folder(), &config.cwd);
+        let stored = ApprovalRules::of(&config.env.data_folder(), &config.project);
         let (line, shared) = (ShellLine::parse(command), stored.clone());
         let rules = self.or_warn(blocking(move || shared.read()).await);
         let new_rules = match line.zip(rules) {
@@ -103,14 +98,14 @@ impl UserChannel {
     }
 
     fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
-        let warn = |error: &_| self.runner.warn_once("rules", &format!("Your approval rules cannot be used. {error}"));
+        let warn = |error: &_| self.warn_once("rules", &format!("Your approval rules cannot be used. {error}"));
         result.inspect_err(warn).ok()
     }
 
     /// The question names the first of `risks` that was not allowed before.
     async fn agreement(&self, risks: &[Risk], detail: &str, for_good: Option<String>) -> Result<Agreement, Refusal> {
-        let allowed = &self.runner.approvals.0;
-        let Some(&risk) = risks.iter().find(|risk| !allowed.lock().contains(risk)) else {
+        let allowed = self.runner.owner.ask(|state| state.allowed.clone()).await.unwrap_or_default();
+        let Some(&risk) = risks.iter().find(|risk| !allowed.contains(risk)) else {
             return Ok(Agreement::ForNow);
         };
         let (kind, message) = match risk {
@@ -125,7 +120,7 @@ impl UserChannel {
         match answer.text.as_str() {
             ONCE => Ok(Agreement::ForNow),
             FOR_SESSION => {
-                allowed.lock().insert(risk);
+                self.runner.owner.tell(move |state| state.allowed.extend([risk]));
                 Ok(Agreement::ForNow)
             }
             NO_BECAUSE if answer.reason.is_none() => {
@@ -165,7 +160,7 @@ fn risks_of_writing(config: &Config, spelled: &Path) -> (PathBuf, Vec<Risk>) {
     if is_executed(config, spelled) || is_executed(config, &path) {
         risks.push(Risk::WriteExecuted);
     }
-    if !path.starts_with(real(&config.cwd)) || path.components().any(|part| part.as_os_str() == "..") {
+    if !path.starts_with(real(&config.work_folder)) || path.components().any(|part| part.as_os_str() == "..") {
         risks.push(Risk::WriteOutside);
     }
     (path, risks)

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Host, buffers, files::read_bytes};
+use super::{BufferOwner, buffers, files::read_bytes};
 use crate::{
     config::Config,
     error::{ErrorKind, Result},
@@ -54,13 +54,13 @@ impl Attachment {
         }
     }
 
-    pub fn block(&self, config: &Config, host: &dyn Host) -> Result<Block> {
+    pub fn block(&self, config: &Config, editor: &dyn BufferOwner) -> Result<Block> {
         if let Some(image) = read_bytes(&self.path)?.and_then(|bytes| image::fit(&bytes)) {
             return Ok(image);
         }
         let name = config.display_path(&self.path);
         let missing = || ErrorKind::NotFound.because(format!("The attached file {name} does not exist."));
-        let text = shown_text(host, &self.path)?.ok_or_else(missing)?;
+        let text = shown_text(editor, &self.path)?.ok_or_else(missing)?;
         let (lines, lead) = match self.place {
             FilePart::Whole => (0..=usize::MAX, "The whole file:".to_owned()),
             FilePart::Cursor(at) => {
@@ -86,12 +86,17 @@ impl Attachment {
     }
 }
 
-fn shown_text(host: &dyn Host, path: &Path) -> Result<Option<String>> {
-    host.shown_text(&real(path)).map_or_else(|| buffers::read(host, path), |text| Ok(Some(text)))
+fn shown_text(editor: &dyn BufferOwner, path: &Path) -> Result<Option<String>> {
+    editor.shown_text(&real(path)).map_or_else(|| buffers::read(editor, path), |text| Ok(Some(text)))
 }
 
 /// Each place with its line of code. Also returns the list's label.
-pub fn list_block(title: &str, places: &[Listed], config: &Config, host: &dyn Host) -> Result<(String, Block)> {
+pub fn list_block(
+    title: &str,
+    places: &[Listed],
+    config: &Config,
+    editor: &dyn BufferOwner,
+) -> Result<(String, Block)> {
     if places.is_empty() {
         return Err(ErrorKind::NothingToDo.because(format!("Nothing to attach: the list of {title} is empty.")));
     }
@@ -103,7 +108,7 @@ pub fn list_block(title: &str, places: &[Listed], config: &Config, host: &dyn Ho
         };
         let number = line.map(|line| format!(":{}", line.saturating_add(1))).unwrap_or_default();
         lines.push(format!("{}{number}: {message}", config.display_path(path)));
-        let text = texts.entry(path).or_insert_with(|| shown_text(host, path).ok().flatten().unwrap_or_default());
+        let text = texts.entry(path).or_insert_with(|| shown_text(editor, path).ok().flatten().unwrap_or_default());
         let code = line.and_then(|line| without_bom(text).lines().nth(line));
         lines.extend(code.map(|code| format!("    {}", one_line(code.chars(), 300))));
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Host, Save, files};
+use super::{BufferOwner, Save, files};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How often an edit is made anew because the user typed in between.
@@ -27,8 +27,8 @@ pub struct Changed {
 }
 
 /// `None` if there is no such file.
-pub fn read(host: &dyn Host, path: &Path) -> Result<Option<String>> {
-    match host.buffer(path) {
+pub fn read(editor: &dyn BufferOwner, path: &Path) -> Result<Option<String>> {
+    match editor.buffer(path) {
         Some(buffer) => Ok(Some(buffer.text)),
         None => files::read_text(path),
     }
@@ -37,20 +37,20 @@ pub fn read(host: &dyn Host, path: &Path) -> Result<Option<String>> {
 /// Gives a file the text that `make` makes of its present one. If the user types in between, `make` is asked again,
 /// so that nothing typed is overwritten.
 pub async fn change(
-    host: &dyn Host,
+    editor: &dyn BufferOwner,
     path: &Path,
     make: impl Fn(Option<&str>, Option<&Buffer>) -> Result<String>,
 ) -> Result<Changed> {
     for _ in 0..ATTEMPTS {
-        let Some(buffer) = host.buffer(path) else {
+        let Some(buffer) = editor.buffer(path) else {
             let before = files::read_text(path)?;
             let after = make(before.as_deref(), None)?;
             files::write(path, &after).map_err(Error::io("write", path))?;
             return Ok(Changed { before, after, on_disk: true, in_buffer: false });
         };
         let after = make(Some(&buffer.text), Some(&buffer))?;
-        if host.edit(path, &buffer, &after).await {
-            let on_disk = buffer.clean && host.save(path, Save::Usual).await;
+        if editor.edit(path, &buffer, &after).await {
+            let on_disk = buffer.clean && editor.save(path, Save::Usual).await;
             return Ok(Changed { before: Some(buffer.text), after, on_disk, in_buffer: true });
         }
     }

@@ -152,7 +152,7 @@ impl Run {
     async fn record_steering(&mut self) -> Result<bool> {
         let (steering, mut was_steered) = (self.steering(), false);
         while (!was_steered || self.config.steers_with_all())
-            && let Some(steer) = steering.take()
+            && let Some(steer) = steering.take().await
         {
             self.record(vec![NewEntry::message(&Message::User { content: steer.content.clone() })]).await?;
             steer.recorded();
@@ -219,7 +219,7 @@ enum Room {
 #[async_trait]
 impl Engine for Builtin {
     async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
-        tools::note_on_missing(&run.config).iter().for_each(|note| run.user.runner.warn_once("tools", note));
+        tools::note_on_missing(&run.config).iter().for_each(|note| run.user.warn_once("tools", note));
         let room = run.make_room(false).await?;
         let mut entries = run.unless_cancelled(run.preamble()).await?;
         entries.push(NewEntry::message(&Message::User { content }));

@@ -58,16 +58,6 @@ pub enum Event {
     Progress {
         message: String,
     },
-    /// An `edit` or `write` has changed a text file, which now differs like this from before the turn.
-    Edited {
-        path: String,
-        before: String,
-        changes: Vec<Change>,
-    },
-    /// A keep or an undo has left these files with nothing pending.
-    Reviewed {
-        paths: Vec<String>,
-    },
     Notice {
         level: Level,
         message: String,
@@ -81,15 +71,6 @@ pub enum Event {
         /// The session and how its run ended, for a user who is looking elsewhere.
         message: String,
     },
-}
-
-/// Lines `start` up to `end`, from 0, of the file as it is now.
-#[apply(wire)]
-pub struct Change {
-    pub start: usize,
-    pub end: usize,
-    /// The lines that stood there.
-    pub removed: Vec<String>,
 }
 
 #[apply(wire_enum)]

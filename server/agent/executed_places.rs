@@ -69,7 +69,7 @@ const IN_HOME: [&str; 4] = [".config", ".local/bin", ".local/share/nvim", "Libra
 
 /// `path` is absolute and has no `..`.
 pub fn is_executed(config: &Config, path: &Path) -> bool {
-    let project = real(&config.cwd);
+    let project = real(&config.work_folder);
     // The folders above the project are the user's choice: one may well work in `~/.cargo/git`.
     let own_part = path.strip_prefix(&project).unwrap_or(path);
     let has_listed_name = own_part.iter().any(|name| is_listed(&name.to_string_lossy()));

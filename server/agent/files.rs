@@ -71,11 +71,11 @@ impl Config {
     }
 
     fn absolute(&self, given: &str) -> PathBuf {
-        without_dots(&self.env.path(&from_url(given).to_string_lossy(), &real(&self.cwd)))
+        without_dots(&self.env.path(&from_url(given).to_string_lossy(), &real(&self.work_folder)))
     }
 
     /// Relative to the project, if it is inside.
     pub fn display_path(&self, path: &Path) -> String {
-        path.strip_prefix(real(&self.cwd)).unwrap_or(path).to_string_lossy().into_owned()
+        path.strip_prefix(real(&self.work_folder)).unwrap_or(path).to_string_lossy().into_owned()
     }
 }

@@ -9,7 +9,6 @@ use std::{
 };
 
 use macro_rules_attribute::apply;
-use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Event, UserChannel};
@@ -37,13 +36,7 @@ pub struct LiveItem {
 }
 
 #[derive(Default)]
-pub struct LiveItems(Mutex<State>);
-
-#[derive(Default)]
-struct State {
-    entries: Vec<Entry>,
-    published: Vec<LiveItem>,
-}
+pub struct LiveItems(Vec<Entry>);
 
 struct Entry {
     id: u64,
@@ -82,12 +75,12 @@ impl Live {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let entry = Entry { id, title: one_line(title.chars(), 200), text: text.to_owned(), clock };
-        user.runner.live.0.lock().entries.push(entry);
+        user.runner.owner.tell(|state| state.live.0.push(entry));
         let shared = user.clone();
         let redrawing = tokio::spawn(async move {
             loop {
                 tokio::time::sleep(REDRAW_EVERY).await;
-                publish(&shared);
+                shared.runner.owner.show_live(shared.run);
             }
         });
         Self { id, user: user.clone(), _redrawing: AbortOnDropHandle::new(redrawing) }
@@ -102,29 +95,32 @@ impl Live {
 
     /// Puts how it ended in the clock's place.
     pub fn end(&self, ending: &str) {
-        self.change(|entry| entry.clock = Clock::Ended(ending.to_owned()));
+        let clock = Clock::Ended(ending.to_owned());
+        self.change(|entry| entry.clock = clock);
     }
 
-    fn change(&self, change: impl FnOnce(&mut Entry)) {
-        self.user.runner.live.0.lock().entries.iter_mut().find(|entry| entry.id == self.id).map(change);
+    fn change(&self, change: impl FnOnce(&mut Entry) + Send + 'static) {
+        let id = self.id;
+        self.user.runner.owner.tell(move |state| {
+            if let Some(entry) = state.live.0.iter_mut().find(|entry| entry.id == id) {
+                change(entry);
+            }
+        });
     }
 }
 
 impl Drop for Live {
     fn drop(&mut self) {
-        self.user.runner.live.0.lock().entries.retain(|entry| entry.id != self.id);
-        publish(&self.user);
+        let (id, owner) = (self.id, &self.user.runner.owner);
+        owner.tell(move |state| state.live.0.retain(|entry| entry.id != id));
+        owner.show_live(self.user.run);
     }
 }
 
-/// Sends under the lock, so that no older list follows a newer one.
-fn publish(user: &UserChannel) {
-    let mut state = user.runner.live.0.lock();
-    let shown = |it: &Entry| LiveItem { title: it.title.clone(), text: it.text.clone(), clock: it.clock.read() };
-    let items: Vec<_> = state.entries.iter().map(shown).collect();
-    if items != state.published {
-        state.published = items.clone();
-        user.event(Event::Live { items });
+impl LiveItems {
+    pub fn items(&self) -> Vec<LiveItem> {
+        let shown = |it: &Entry| LiveItem { title: it.title.clone(), text: it.text.clone(), clock: it.clock.read() };
+        self.0.iter().map(shown).collect()
     }
 }
 

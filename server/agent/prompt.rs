@@ -32,7 +32,7 @@ pub fn sections(config: &Config) -> IndexMap<String, String> {
         ("addendum", config.prompt_file("APPEND_SYSTEM.md")),
         ("project_context", instructions.reduce(|all, next| all + "\n\n" + &next)),
         ("skills", skills),
-        ("cwd", Some(config.cwd.to_string_lossy().into_owned())),
+        ("cwd", Some(config.work_folder.to_string_lossy().into_owned())),
     ];
     let tagged = tagged
         .into_iter()

@@ -6,16 +6,16 @@ use std::{
 };
 
 use macro_rules_attribute::apply;
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::RunId;
+use super::{Owner, RunId};
 use crate::{
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     text::printable,
 };
 
 #[apply(wire)]
+#[derive(PartialEq)]
 pub struct Question {
     pub id: String,
     /// Absent if an extension of Pi's asks outside a run.
@@ -82,7 +82,7 @@ impl Question {
 
 /// The questions of one session that wait for an answer, oldest first.
 #[derive(Default)]
-pub struct OpenQuestions(Mutex<Vec<OpenQuestion>>);
+pub struct OpenQuestions(Vec<OpenQuestion>);
 
 struct OpenQuestion {
     question: Question,
@@ -91,36 +91,58 @@ struct OpenQuestion {
 }
 
 impl OpenQuestions {
-    pub(super) fn add(&self, question: Question) -> oneshot::Receiver<Option<Answer>> {
-        let (answer, receiver) = oneshot::channel();
-        self.0.lock().push(OpenQuestion { question, since: Instant::now(), answer });
-        receiver
-    }
-
-    pub(super) fn withdraw(&self, id: &str) {
-        self.0.lock().retain(|open| open.question.id != id);
-    }
-
-    /// No answer dismisses the question.
-    pub fn answer(&self, id: &str, answer: Option<String>, reason: Option<String>) -> Result<()> {
-        let mut questions = self.0.lock();
-        let Some(at) = questions.iter().position(|open| open.question.id == id) else {
+    fn answer(&mut self, id: &str, answer: Option<String>, reason: Option<String>) -> Result<()> {
+        let Some(at) = self.0.iter().position(|open| open.question.id == id) else {
             return Err(ErrorKind::NotFound.because("That question was answered already, or its run has ended."));
         };
-        let question = &questions[at].question;
+        let question = &self.0[at].question;
         if answer.as_deref().is_some_and(|answer| !question.accepts(answer)) {
             let options = question.options.join(", ");
             return Err(ErrorKind::InvalidParams.because(format!("The answer must be one of: {options}.")));
         }
-        let _ = questions.remove(at).answer.send(answer.map(|text| Answer { text, reason }));
+        let _ = self.0.remove(at).answer.send(answer.map(|text| Answer { text, reason }));
         Ok(())
     }
 
     pub fn list(&self) -> Vec<Question> {
-        self.0.lock().iter().map(|open| open.question.clone()).collect()
+        self.0.iter().map(|open| open.question.clone()).collect()
     }
 
-    pub fn waiting_since(&self) -> Option<Instant> {
-        self.0.lock().first().map(|open| open.since)
+    pub fn asking_since(&self) -> Option<Instant> {
+        self.0.first().map(|open| open.since)
+    }
+}
+
+/// Dropping it withdraws the question.
+pub(super) struct ListedQuestion<'a> {
+    pub answer: oneshot::Receiver<Option<Answer>>,
+    id: String,
+    owner: &'a Owner,
+}
+
+impl Owner {
+    pub(super) fn list_question(&self, question: Question) -> ListedQuestion<'_> {
+        tracing::debug!(question = question.id, "asked");
+        let (id, (sender, answer)) = (question.id.clone(), oneshot::channel());
+        self.tell(|state| state.questions.0.push(OpenQuestion { question, since: Instant::now(), answer: sender }));
+        ListedQuestion { answer, id, owner: self }
+    }
+
+    /// No answer dismisses the question.
+    pub fn answer(
+        &self,
+        id: String,
+        answer: Option<String>,
+        reason: Option<String>,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let taken = self.ask(move |state| state.questions.answer(&id, answer, reason));
+        async { taken.await.ok_or_else(Error::bug)? }
+    }
+}
+
+impl Drop for ListedQuestion<'_> {
+    fn drop(&mut self) {
+        let id = std::mem::take(&mut self.id);
+        self.owner.tell(move |state| state.questions.0.retain(|open| open.question.id != id));
     }
 }

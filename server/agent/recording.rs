@@ -2,23 +2,23 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
 use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{Event, Host, UserChannel, approval::Subject, buffers::Changed, event::Change};
+use super::{BufferOwner, Cause, Event, UserChannel, approval::Subject, buffers::Changed};
 use crate::{
-    checkpoint::{
-        Buffers, Inbox, Progress,
-        review::{LoadedReview, lines, shown_line},
-    },
+    checkpoint::{Buffers, Inbox, Progress},
     config::Config,
     error::{ErrorKind, Result, blocking},
     session::{EntryId, calls::ToolKind},
     store::folder::real,
-    timeline::{self, Call, Recorder, StepChanges},
+    timeline::{self, Call, Recorder},
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(300);
@@ -28,12 +28,19 @@ pub struct Recording {
     /// `None` while no checkpoints are taken. Its lock keeps the work in order.
     recorder: Arc<Mutex<Option<Recorder>>>,
     progress: Arc<Progress>,
+    /// A step has changed files, and its entry has no checkpoint yet.
+    has_unattached_changes: Arc<AtomicBool>,
     user: UserChannel,
 }
 
 impl Recording {
     pub fn new(user: &UserChannel) -> Self {
-        Self { recorder: Arc::default(), progress: Arc::new(Progress::new(user.cancel.clone())), user: user.clone() }
+        Self {
+            recorder: Arc::default(),
+            has_unattached_changes: Arc::default(),
+            progress: Arc::new(Progress::new(user.cancel.clone())),
+            user: user.clone(),
+        }
     }
 
     /// Starts the prompt's capture, which goes on while the model is asked. Returns what the model must be told of
@@ -44,7 +51,7 @@ impl Recording {
         }
         let mut slot = self.recorder.clone().lock_owned().await;
         let (config, runner) = (config.clone(), self.user.runner.clone());
-        let buffers = Arc::new(EditorBuffers::new(runner.host.clone()));
+        let buffers = Arc::new(EditorBuffers::new(self.user.buffers.clone()));
         let begin = move || {
             let project = timeline::any_project(&config, &runner.checkpoints)?;
             Recorder::begin(project, buffers, Some(&runner.file.session()), leaf)
@@ -73,14 +80,23 @@ impl Recording {
     }
 
     pub(super) async fn end_step(&self) {
-        let user = self.user.clone();
-        self.work(move |recorder, _| recorder.end_step().map(|changes| announce(&user, changes))).await;
+        let (runner, has_changes) = (self.user.runner.clone(), self.has_unattached_changes.clone());
+        let end = move |recorder: &mut Recorder, _: &_| {
+            let files = recorder.end_step()?;
+            has_changes.fetch_or(!files.is_empty(), Ordering::Relaxed);
+            runner.watchers.files_changed(files);
+            Ok(())
+        };
+        self.work(end).await;
     }
 
     /// The entries up to `leaf` are in the session.
     pub(super) async fn attach(&self, leaf: Option<EntryId>) {
         let file = self.user.runner.file.clone();
         self.work(move |recorder, _| recorder.attach(&file.session(), file.path.as_deref(), leaf.as_ref())).await;
+        if self.has_unattached_changes.swap(false, Ordering::Relaxed) {
+            self.user.runner.owner.announce(Cause::FilesChanged);
+        }
     }
 
     pub async fn finish(&self, leaf: Option<EntryId>) {
@@ -114,34 +130,16 @@ impl Recording {
     }
 
     fn warn(&self, warnings: Vec<String>) {
-        warnings.iter().for_each(|warning| self.user.runner.warn_once(warning, warning));
+        warnings.iter().for_each(|warning| self.user.warn_once(warning, warning));
     }
 
     fn or_warn<T>(&self, result: Result<T>) -> Option<T> {
         let warn = |error: &crate::error::Error| {
             tracing::warn!(kind = ?error.kind, "no checkpoint was taken");
-            self.user.runner.warn_once(&error.message, &format!("This turn has no checkpoint. {error}"));
+            self.user.warn_once(&error.message, &format!("This turn has no checkpoint. {error}"));
         };
         result.inspect_err(warn).ok()
     }
-}
-
-fn announce(user: &UserChannel, StepChanges { files, edited }: StepChanges) {
-    if files.is_empty() {
-        return;
-    }
-    user.runner.host.files_changed(files);
-    for (file, LoadedReview { review, before, .. }) in edited {
-        let old = lines(&before.bytes);
-        let changes = review.parts.into_iter().filter_map(|part| part.hunk).map(|hunk| Change {
-            start: hunk.after.start,
-            end: hunk.after.end,
-            removed: old[hunk.before].iter().map(|line| shown_line(line)).collect(),
-        });
-        let (path, before) = (file.to_string_lossy().into(), String::from_utf8_lossy(&before.bytes).into());
-        user.event(Event::Edited { path, before, changes: changes.collect() });
-    }
-    user.runner.host.changed(&user.runner.handle);
 }
 
 /// Reports how far `work` has got, if it is not quick.
@@ -167,35 +165,35 @@ pub async fn with_progress<T>(
 
 /// The editor's buffers, for work on a blocking thread.
 pub struct EditorBuffers {
-    host: Arc<dyn Host>,
+    owner: Arc<dyn BufferOwner>,
     runtime: Handle,
 }
 
 impl EditorBuffers {
-    pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { host, runtime: Handle::current() }
+    pub fn new(owner: Arc<dyn BufferOwner>) -> Self {
+        Self { owner, runtime: Handle::current() }
     }
 }
 
 impl Buffers for EditorBuffers {
     fn unsaved(&self) -> Vec<PathBuf> {
-        self.host.unsaved()
+        self.owner.unsaved()
     }
 
     fn text(&self, path: &Path) -> Option<(String, bool)> {
-        self.host.buffer(path).map(|buffer| (buffer.text, buffer.clean))
+        self.owner.buffer(path).map(|buffer| (buffer.text, buffer.clean))
     }
 
     fn replace(&self, path: &Path, seen: &str, text: &str) -> bool {
-        let buffer = self.host.buffer(path).filter(|buffer| buffer.text == seen);
-        buffer.is_some_and(|buffer| self.runtime.block_on(self.host.edit(path, &buffer, text)))
+        let buffer = self.owner.buffer(path).filter(|buffer| buffer.text == seen);
+        buffer.is_some_and(|buffer| self.runtime.block_on(self.owner.edit(path, &buffer, text)))
     }
 
     fn save(&self, path: &Path) -> bool {
-        self.runtime.block_on(self.host.save(path, super::Save::Plain))
+        self.runtime.block_on(self.owner.save(path, super::Save::Plain))
     }
 
     fn report_saves_to(&self, step: Weak<Inbox>) {
-        self.host.report_saves_to(step);
+        self.owner.report_saves_to(step);
     }
 }

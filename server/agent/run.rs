@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Outcome, Runner, Ticket, UserChannel, recording::Recording, waiting::Steering};
+use super::{Cause, Event, Outcome, Ticket, UserChannel, owner::Steering, recording::Recording};
 use crate::{
     config::Config,
     data::SentDraft,
@@ -44,9 +44,10 @@ struct Prompt {
 
 impl Run {
     /// `ticket` has the turn.
-    pub fn new(runner: &Arc<Runner>, ticket: Ticket, leaf: Option<EntryId>, config: Arc<Config>) -> Self {
+    pub fn new(user: UserChannel, ticket: Ticket, leaf: Option<EntryId>, config: Arc<Config>) -> Self {
         let (id, cancel) = (ticket.id, ticket.cancel.clone());
-        let user = UserChannel { runner: runner.clone(), run: Some(id), cancel: cancel.clone() };
+        let user = UserChannel { run: Some(id), cancel: cancel.clone(), ..user };
+        let runner = &user.runner;
         Self {
             span: tracing::info_span!("run", id = id.0, session = runner.handle),
             start: leaf.clone(),
@@ -81,13 +82,13 @@ impl Run {
     }
 
     pub(super) fn steering(&self) -> Steering {
-        Steering { runner: self.user.runner.clone(), end: self.end.subscribe() }
+        Steering { owner: self.user.runner.owner.clone(), end: self.end.subscribe() }
     }
 
     /// Writes the model changes and context edits that were made since the last step.
     pub async fn write_deferred(&mut self) {
-        for deferred in self.ticket.take_deferred() {
-            let _ = deferred.written.send(self.cursor.append(deferred.entries, self.cancel.clone()).await);
+        for deferred in self.ticket.take_deferred().await {
+            let _ = deferred.written.send(self.record_unless_stopped(deferred.entries).await);
         }
     }
 
@@ -103,8 +104,7 @@ impl Run {
 
     async fn write(&mut self, entries: Vec<NewEntry>, cancel: CancellationToken) -> Result<()> {
         self.cursor.append(entries, cancel).await?;
-        let runner = &self.user.runner;
-        runner.host.changed(&runner.handle);
+        self.user.runner.owner.announce(Cause::Changed);
         Ok(())
     }
 
@@ -118,8 +118,14 @@ impl Run {
 
 impl Drop for Run {
     fn drop(&mut self) {
+        self.end_prompt();
         self.ticket.finish_at(self.cursor.leaf.as_ref());
         tracing::info!(parent: &self.span, stopped = self.cancel.is_cancelled(), "ended");
+    }
+}
+
+impl Run {
+    fn end_prompt(&mut self) {
         let Some(Prompt { draft, outcome: Outcome { stop_reason, error } }) = self.prompt.take() else { return };
         // Gives the text back, if it was not recorded.
         drop(draft);

@@ -57,7 +57,7 @@ pub async fn run(
     let mut logged = keep_log(pipe, log.reopen().map_err(failed)?, end_mark);
     let script = config.shell_prefix().map_or(command.to_owned(), |prefix| format!("{prefix}\n{command}"));
     let mut process = tokio::process::Command::new(&shell);
-    process.arg("-c").arg(script).current_dir(&config.cwd).stdin(Stdio::null());
+    process.arg("-c").arg(script).current_dir(&config.work_folder).stdin(Stdio::null());
     process.stdout(sink.try_clone().map_err(failed)?).stderr(sink.try_clone().map_err(failed)?);
     let (mut child, group) = ProcessGroup::spawn(&mut process, Farewell::Kill).map_err(failed)?;
 

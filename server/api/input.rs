@@ -3,7 +3,10 @@
 use macro_rules_attribute::apply;
 
 use super::{Answered, Attachment, PromptParams};
-use crate::agent::RunId;
+use crate::{
+    agent::{RunId, WaitingMessage},
+    data::Draft,
+};
 
 #[apply(wire)]
 pub struct ApprovalsParams {
@@ -51,6 +54,14 @@ pub struct TakeBackParams {
     pub session: String,
     /// One of `Info.waiting`. Default: the last.
     pub id: Option<RunId>,
+}
+
+#[apply(wire)]
+pub struct TakenBack {
+    #[serde(flatten)]
+    pub message: WaitingMessage,
+    /// If it was sent from a draft: the one that has its text now, to put into the box.
+    pub draft: Option<Draft>,
 }
 
 #[apply(wire)]

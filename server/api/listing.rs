@@ -62,8 +62,7 @@ pub struct RenameParams {
 
 #[apply(wire)]
 pub struct DeleteParams {
-    pub path: String,
-    pub more_paths: Option<Vec<String>>,
+    pub paths: Vec<String>,
     /// Skip the trash. Ask the user again before sending this after a `noTrash` error.
     pub permanent: Option<bool>,
 }

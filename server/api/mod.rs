@@ -26,11 +26,11 @@ use crate::{
     config::ThinkingLevel,
     error::{Candidate, Detail, Error, ErrorKind, Remedy},
     export::Format,
-    session::{ModelRef, rows::Filter},
+    session::rows::Filter,
 };
 
 /// Raised only by a change that an existing client would notice.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The table of requests. `$then` is given each as `"name" operation(Params) -> Result, "progress title"`.
 macro_rules! requests {
@@ -47,8 +47,7 @@ macro_rules! requests {
             "pi/resume" resume(ResumeParams) -> Info, "Opening the session";
             "pi/info" info(SessionParams) -> Info, "";
             "pi/close" close(SessionParams) -> (), "";
-            "pi/release" release(SessionParams) -> Released, "";
-            "pi/reopen" reopen(ReopenParams) -> Reopened, "Opening the session";
+            "pi/reopen" reopen(ReopenParams) -> Info, "Opening the session";
             "pi/use" use_session(SessionParams) -> (), "";
             "pi/continueThere" continue_there(SessionParams) -> Info, "";
             "pi/busy" busy(NoParams) -> Busy, "";
@@ -86,7 +85,7 @@ macro_rules! requests {
             "pi/setThinking" set_thinking(SetThinkingParams) -> Info, "";
             "pi/prompt" prompt(PromptParams) -> Answered, "Answering";
             "pi/submit" submit(SubmitParams) -> Submitted, "Answering";
-            "pi/takeBack" take_back(TakeBackParams) -> WaitingMessage, "";
+            "pi/takeBack" take_back(TakeBackParams) -> TakenBack, "";
             "pi/complete" complete(CompleteParams) -> Completions, "";
             "pi/attach" attach(AttachParams) -> AttachmentMarks, "";
             "pi/attached" attached(AttachedParams) -> Attached, "";
@@ -98,7 +97,6 @@ macro_rules! requests {
             "pi/drafts" drafts(SessionParams) -> Drafts, "";
             "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";
             "pi/swapDraft" swap_draft(SessionParams) -> Drafts, "";
-            "pi/importDrafts" import_drafts(ImportDraftsParams) -> Drafts, "";
             "pi/pending" pending(SessionParams) -> Pending, "";
             "pi/hunks" hunks(HunksParams) -> Hunks, "";
             "pi/nextHunk" next_hunk(NextHunkParams) -> NextHunk, "";
@@ -153,8 +151,6 @@ pub struct ErrorData {
     pub kind: ErrorKind,
     /// `ambiguous`: the sessions that match.
     pub candidates: Option<Vec<Candidate>>,
-    /// `noModel`: a model to offer instead.
-    pub fallback: Option<ModelRef>,
     /// `exists`: the file. `damaged`: the file for `pi/repair` to mend.
     pub path: Option<String>,
     /// `conflict`: the files.
@@ -165,13 +161,12 @@ pub struct ErrorData {
 impl From<&Error> for ErrorData {
     fn from(error: &Error) -> Self {
         let remedy = error.remedy.as_deref().cloned();
-        let mut data = Self { kind: error.kind, candidates: None, fallback: None, path: None, files: None, remedy };
+        let mut data = Self { kind: error.kind, candidates: None, path: None, files: None, remedy };
         match error.detail.as_deref().cloned() {
             Some(Detail::Candidates(candidates)) => data.candidates = Some(candidates),
-            Some(Detail::Fallback { provider, model_id }) => data.fallback = Some(ModelRef { provider, model_id }),
             Some(Detail::File(path)) => data.path = Some(path.to_string_lossy().into()),
             Some(Detail::Files(files)) => data.files = Some(files),
-            None => {}
+            Some(Detail::Fallback { .. }) | None => {}
         }
         data
     }

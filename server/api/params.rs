@@ -30,6 +30,8 @@ pub struct ReopenParams {
     pub root: Option<String>,
     /// What the client showed before the server was restarted.
     pub previous: Option<PreviousSession>,
+    /// Where the editor leaves text that no server has taken. If it is there, its texts become drafts, and it is removed.
+    pub draft_file: Option<String>,
 }
 
 #[apply(wire)]
@@ -335,13 +337,6 @@ pub struct SaveDraftParams {
     pub place: Option<DraftPlace>,
     /// What a replacement or a label is for.
     pub entry_id: Option<EntryId>,
-}
-
-#[apply(wire)]
-pub struct ImportDraftsParams {
-    pub session: String,
-    /// A draft file that an editor kept itself.
-    pub file: String,
 }
 
 #[apply(wire)]

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 pub use crate::session::compare::{Branch, Comparison};
 use crate::{
-    agent::{Question, RunId},
+    agent::{Question, RunId, SoFar},
     checkpoint::patch::FileChange,
     export::Redaction,
     session::{
@@ -23,6 +23,8 @@ use crate::{
 pub struct Info {
     /// The handle for other requests.
     pub session: String,
+    /// Grows with each change of this `Info`. Of two, the one with the higher counts.
+    pub revision: u64,
     pub id: String,
     /// Absent for an ephemeral session. The file appears with the first message.
     pub path: Option<String>,
@@ -34,6 +36,8 @@ pub struct Info {
     pub title: String,
     /// It has a file.
     pub saved: bool,
+    /// It was made only because its root had no session, and nothing was put into it.
+    pub stand_in: bool,
     pub pinned: bool,
     pub archived: bool,
     pub hidden_branches: usize,
@@ -55,9 +59,9 @@ pub struct Info {
     pub activity: Option<String>,
     /// What it waits to be told, oldest first.
     pub questions: Vec<Question>,
-    /// How many prompts wait for their turn.
-    pub queued: usize,
-    /// Those of them that can be taken back, oldest first.
+    /// What is streaming, and the commands and the retry that the session waits for.
+    pub so_far: SoFar,
+    /// The prompts behind the run, oldest first.
     pub waiting: Vec<super::WaitingMessage>,
     pub stats: Stats,
     pub problems: Vec<Problem>,
@@ -69,6 +73,24 @@ pub struct Info {
     pub status: String,
     /// Everything above as pairs of a heading and a text, for a person.
     pub facts: Vec<(String, String)>,
+}
+
+/// `pi/didChange`
+#[apply(wire)]
+pub struct DidChange {
+    pub session: String,
+    pub info: Info,
+    pub changed: Changed,
+}
+
+/// What must be asked for again, if it is shown.
+#[apply(wire)]
+#[derive(Default, PartialEq)]
+pub struct Changed {
+    /// `pi/tree`, `pi/outline` and `pi/contextView`.
+    pub tree: bool,
+    pub transcript: bool,
+    pub pending: bool,
 }
 
 #[apply(wire_enum)]
@@ -113,19 +135,6 @@ pub struct Fullness {
 pub struct Busy {
     /// Those that wait for the user first, the longest waiting at the front.
     pub sessions: Vec<Info>,
-}
-
-#[apply(wire)]
-pub struct Released {
-    pub closed: bool,
-}
-
-#[apply(wire)]
-pub struct Reopened {
-    #[serde(flatten)]
-    pub info: Info,
-    /// It was made only because the root has no session.
-    pub stand_in: bool,
 }
 
 #[apply(wire)]

@@ -18,8 +18,8 @@ pub struct ReviewParams {
     /// Their ids.
     pub hunks: Option<Vec<String>>,
     pub all: Option<bool>,
-    /// Narrows any scope, the latest turn too, to one file.
-    pub path: Option<String>,
+    /// Without `entryId`: only the latest turn that changed files, also with `paths` or `hunks`.
+    pub latest: Option<bool>,
 }
 
 #[apply(wire)]

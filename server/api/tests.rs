@@ -42,6 +42,7 @@ fn typescript() -> String {
         )*};
     }
     requests!(declare);
+    types.visit::<DidChange>();
     types.visit::<EventParams>();
     types.visit::<InputParams>();
     types.visit::<ModifiedParams>();

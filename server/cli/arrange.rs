@@ -219,12 +219,7 @@ impl Shell {
     async fn delete(&self, paths: Vec<String>, permanent: bool) -> Result<String> {
         let done = if permanent { "Deleted" } else { "Moved to the trash:" };
         let said = paths.iter().map(|path| format!("{done} {}\n", one_line(path.chars(), 4096))).collect();
-        let mut paths = paths.into_iter();
-        let params = DeleteParams {
-            path: paths.next().unwrap_or_default(),
-            more_paths: Some(paths.collect()),
-            permanent: Some(permanent),
-        };
+        let params = DeleteParams { paths, permanent: Some(permanent) };
         let deleted = self.request().delete(params).await.map_err(|error| match error.kind {
             ErrorKind::NoTrash => error.kind.because(format!("{error} --permanent deletes it for good.")),
             _ => error,

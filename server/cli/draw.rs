@@ -68,8 +68,9 @@ fn row(Row { entry, prefix, marker, .. }: &Row) -> String {
         Some(_) => "✗ ",
         None => "",
     };
+    let id_width = if turn.is_some() { "turn:12345678".len() } else { 8 };
     day + &line([
-        (DIM, &*format!("{:8} {clock}{prefix}", entry.id)),
+        (DIM, &*format!("{:id_width$} {clock}{prefix}", entry.target)),
         (if entry.active { BLUE } else { DIM }, &spaced(marker)),
         (YELLOW, &label),
         (role, &spaced(&entry.role)),

@@ -116,8 +116,9 @@ impl Shell {
             session: self.session().await?.session,
             undo,
             entry_id: entry.as_deref().map(Into::into),
-            path: path.map(|path| self.absolute(path)),
+            paths: path.map(|path| vec![self.absolute(path)]),
             all: Some(all),
+            latest: Some(!all),
             ..ReviewParams::default()
         };
         Ok(self.show_reviewed(&self.request().review(params).await.map_err(with_revert_hint)?))

@@ -23,7 +23,7 @@ use serde_json::json;
 use terminal::Terminal;
 
 use crate::{
-    agent::Host,
+    agent::Watchers,
     api::*,
     config::{Config, Environment, Options},
     error::{Error, ErrorKind, Result, blocking},
@@ -100,9 +100,10 @@ async fn start(arguments: Arguments) -> Result<Done> {
     };
     let terminal = Arc::new(Terminal::new(agreed));
     let roots = vec![env.cwd.clone()];
-    let workspace = Workspace::new(env, roots, arguments.selection(), terminal.clone());
+    let env = Arc::new(env);
+    let workspace = Workspace::new(env.clone(), roots, arguments.selection(), terminal.clone());
     let shell = Shell {
-        request: Request { workspace: workspace.clone(), cancel: Default::default() },
+        request: Request { workspace: workspace.clone(), cancel: Default::default(), env, buffers: terminal.clone() },
         terminal,
         json: arguments.json,
     };

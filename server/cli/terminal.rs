@@ -1,4 +1,4 @@
-//! The terminal as the [`Host`]: progress and questions on stderr, so that stdout holds only the result.
+//! The terminal as the one who watches: progress and questions on stderr, so that stdout holds only the result.
 
 use std::{
     io::{IsTerminal, Write, stderr, stdin},
@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget};
 
 use crate::{
-    agent::{Event, EventParams, Host, Question, QuestionKind},
+    agent::{BufferOwner, Event, EventParams, Question, QuestionKind, Watchers},
     error::{Error, Result, blocking},
     text::{one_line, printable},
 };
@@ -59,8 +59,10 @@ pub async fn piped() -> Result<String> {
     if stdin().is_terminal() { Ok(String::new()) } else { blocking(read).await }
 }
 
+impl BufferOwner for Terminal {}
+
 #[async_trait]
-impl Host for Terminal {
+impl Watchers for Terminal {
     fn event(&self, params: EventParams) {
         match (params.event, params.activity) {
             (Event::Notice { message, .. }, _) => self.say(&format!("pitree: {message}")),

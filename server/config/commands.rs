@@ -40,7 +40,7 @@ impl UserCommand {
 impl Config {
     /// Those that can be found without Pi. Of two with one name, the project's counts.
     pub fn user_commands(&self) -> Vec<UserCommand> {
-        let own_folder = self.cwd.join(".pi");
+        let own_folder = self.project.join(".pi");
         let project = self.trusted.then_some((&self.project_settings, &own_folder));
         let templates =
             project.into_iter().chain([(&self.user_settings, &self.agent_dir)]).flat_map(|(settings, base)| {

@@ -143,7 +143,10 @@ pub fn log_level() -> Option<String> {
 /// The configuration as it is now for one project. Loading is cheap, so an edited file counts at once.
 pub struct Config {
     pub env: Arc<Environment>,
-    pub cwd: PathBuf,
+    /// Whose settings, rules and sessions count.
+    pub project: PathBuf,
+    /// Where tools and commands work, and whose files the checkpoints hold.
+    pub work_folder: PathBuf,
     pub agent_dir: PathBuf,
     pub trusted: bool,
     /// Files that could not be read. Browsing goes on without them; running does not.
@@ -177,7 +180,8 @@ impl Config {
         settings.overlay(&project_settings);
         Self {
             env: env.clone(),
-            cwd: cwd.to_owned(),
+            project: cwd.to_owned(),
+            work_folder: cwd.to_owned(),
             agent_dir,
             trusted,
             faults: report.faults,
@@ -198,9 +202,9 @@ impl Config {
         let cache =
             env.variable(platform::CACHE_VARIABLE).map_or(env.home().join(platform::CACHE_IN_HOME), PathBuf::from);
         Storage {
-            cwd: self.cwd.clone(),
+            cwd: self.project.clone(),
             base: self.agent_dir.join("sessions"),
-            custom: given.or(setting).map(|folder| env.path(folder, &self.cwd)),
+            custom: given.or(setting).map(|folder| env.path(folder, &self.project)),
             cache: cache.join("pitree"),
             git: env.git(),
         }

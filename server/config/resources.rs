@@ -27,7 +27,7 @@ impl Config {
     /// The user's own, then one from each folder down to the project. These need no trust, as in Pi.
     pub fn instruction_files(&self) -> Vec<(PathBuf, String)> {
         const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
-        let mut folders: Vec<&Path> = self.cwd.ancestors().filter(|folder| *folder != self.agent_dir).collect();
+        let mut folders: Vec<&Path> = self.project.ancestors().filter(|folder| *folder != self.agent_dir).collect();
         folders.push(&self.agent_dir);
         let first =
             |folder: &Path| NAMES.iter().map(|name| folder.join(name)).find_map(|it| Some((it.clone(), read(&it)?)));
@@ -37,7 +37,7 @@ impl Config {
     /// `SYSTEM.md` or `APPEND_SYSTEM.md`: a trusted project's, or else the user's.
     pub fn prompt_file(&self, name: &str) -> Option<String> {
         self.trusted
-            .then(|| read(&self.cwd.join(".pi").join(name)))
+            .then(|| read(&self.project.join(".pi").join(name)))
             .flatten()
             .or_else(|| read(&self.agent_dir.join(name)))
     }
@@ -46,10 +46,10 @@ impl Config {
         let mut files = Vec::new();
         let own_shared = self.env.home().join(".agents");
         if self.trusted {
-            let repository = self.cwd.ancestors().position(crate::git::is_top);
-            let folders = self.cwd.ancestors().take(repository.map_or(usize::MAX, |up| up + 1));
+            let repository = self.project.ancestors().position(crate::git::is_top);
+            let folders = self.project.ancestors().take(repository.map_or(usize::MAX, |up| up + 1));
             let shared = folders.map(|folder| folder.join(".agents")).filter(|folder| *folder != own_shared);
-            let base = self.cwd.join(".pi");
+            let base = self.project.join(".pi");
             let usual = [base.clone()].into_iter().chain(shared).map(|folder| folder.join("skills"));
             files = self.enabled_files(&self.project_settings.skills, &base, usual, skill_files);
         }
@@ -93,7 +93,8 @@ impl Config {
 
     /// The files and folders that the settings name as Pi's extensions.
     pub fn listed_extensions(&self) -> impl Iterator<Item = PathBuf> {
-        let listed = [(&self.user_settings, self.agent_dir.clone()), (&self.project_settings, self.cwd.join(".pi"))];
+        let listed =
+            [(&self.user_settings, self.agent_dir.clone()), (&self.project_settings, self.project.join(".pi"))];
         listed.into_iter().flat_map(move |(settings, base)| {
             settings.extensions.iter().map(move |path| self.env.path(path.trim_start_matches('+'), &base))
         })
@@ -109,7 +110,7 @@ impl Config {
             ".pi/APPEND_SYSTEM.md",
             ".pi/extensions",
         ];
-        !self.trusted && GUARDED.iter().any(|name| self.cwd.join(name).exists())
+        !self.trusted && GUARDED.iter().any(|name| self.project.join(name).exists())
     }
 }
 

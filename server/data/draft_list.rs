@@ -11,18 +11,20 @@ pub struct Draft {
     pub text: String,
 }
 
-/// Also the params of `pi/didChangeDrafts`.
+/// Also the params of `pi/didChangeDrafts` and `pi/didShow`.
 #[apply(wire)]
 pub struct Drafts {
     pub session: String,
     /// Grows with each change. Of two, the one with the higher counts.
     pub revision: u64,
-    /// What this editor's prompt box holds. Its text may be empty.
+    /// What was last saved for this editor's prompt box, or left in that of an earlier one. Its text may be empty.
     pub current: Draft,
-    /// Drafts that made way, or that another editor has. The last comes back first.
+    /// Drafts that made way, or that another editor has. The last is the next to swap with.
     pub aside: Vec<Draft>,
     /// Prompts that were sent and are not recorded yet.
     pub waiting: Vec<Draft>,
+    /// Only in `pi/didChangeDrafts`: one of `aside` that has just come back. Put it into the box if that is empty.
+    pub offered: Option<Draft>,
 }
 
 #[apply(wire_enum)]
@@ -54,9 +56,6 @@ pub struct StoredDraft {
     pub entry_id: Option<EntryId>,
     /// When it was last saved, in milliseconds.
     pub time: i64,
-    /// It is the text of a selected prompt, unchanged, and so not the user's work.
-    #[serde(default)]
-    pub offered: bool,
 }
 
 fn fresh_id() -> String {
@@ -65,7 +64,7 @@ fn fresh_id() -> String {
 
 impl StoredDraft {
     pub fn new(id: Option<String>, text: String, place: DraftPlace) -> Self {
-        Self { id: id.unwrap_or_else(fresh_id), text, place, entry_id: None, time: time::now(), offered: false }
+        Self { id: id.unwrap_or_else(fresh_id), text, place, entry_id: None, time: time::now() }
     }
 
     pub fn is_blank(&self) -> bool {
@@ -80,7 +79,7 @@ impl StoredDraft {
         }
     }
 
-    fn shown(&self) -> Draft {
+    pub fn shown(&self) -> Draft {
         Draft { id: self.id.clone(), text: self.text.clone() }
     }
 }
@@ -91,6 +90,10 @@ pub struct DraftList {
     others: Vec<StoredDraft>,
     /// The drafts of other editors that are running. They are theirs to change.
     pub foreign: Vec<StoredDraft>,
+    /// A client shows the box, so only the user changes it.
+    pub is_box_in_use: bool,
+    /// The first draft that has come back since the client was last told.
+    pub offered: Option<Draft>,
 }
 
 fn empty_box() -> StoredDraft {
@@ -99,7 +102,7 @@ fn empty_box() -> StoredDraft {
 
 impl Default for DraftList {
     fn default() -> Self {
-        Self { current: empty_box(), others: Vec::new(), foreign: Vec::new() }
+        Self { current: empty_box(), others: Vec::new(), foreign: Vec::new(), is_box_in_use: false, offered: None }
     }
 }
 
@@ -113,33 +116,18 @@ impl DraftList {
     }
 
     /// What the user types is always in front. A blank text removes the draft.
-    pub fn save(&mut self, mut draft: StoredDraft) {
+    pub fn save(&mut self, draft: StoredDraft) {
         self.others.retain(|other| !other.is_same(&draft));
         let is_in_box = draft.is_same(&self.current);
         if draft.place != DraftPlace::Prompt {
             if is_in_box {
-                self.refill_box();
+                self.current = empty_box();
             }
             self.others.extend((!draft.is_blank()).then_some(draft));
         } else if is_in_box {
-            draft.offered = self.current.offered && draft.text == self.current.text;
             self.current = draft;
-        } else {
+        } else if !draft.is_blank() {
             self.put_in_box(draft);
-        }
-    }
-
-    /// After a selection: puts its prompt, if it has one, in the box. The prompt of the selection before is dropped.
-    pub fn offer(&mut self, text: Option<String>) {
-        if self.current.offered {
-            self.current = empty_box();
-        }
-        match text {
-            Some(text) => {
-                self.put_in_box(StoredDraft { offered: true, ..StoredDraft::new(None, text, DraftPlace::Prompt) })
-            }
-            None if self.current.is_blank() && self.in_place(DraftPlace::Aside).next().is_some() => self.refill_box(),
-            None => {}
         }
     }
 
@@ -149,13 +137,13 @@ impl DraftList {
         Some(self.others.remove(at))
     }
 
-    /// Puts a text where the user finds it, and leaves what was typed since in front.
+    /// Offers a text to the user. While nobody shows the box, it goes there if there is room.
     pub fn give_back(&mut self, draft: StoredDraft) {
-        if self.current.is_blank() {
-            self.put_in_box(draft);
-        } else {
-            self.others.push(StoredDraft { place: DraftPlace::Aside, ..draft });
+        if self.current.is_blank() && !self.is_box_in_use {
+            return self.put_in_box(draft);
         }
+        self.offered.get_or_insert_with(|| draft.shown());
+        self.others.push(StoredDraft { place: DraftPlace::Aside, ..draft });
     }
 
     /// The box goes to the back of the drafts set aside, and the last of those comes into it.
@@ -166,7 +154,11 @@ impl DraftList {
         if !self.current.is_blank() {
             self.others.insert(0, StoredDraft { place: DraftPlace::Aside, ..self.current.clone() });
         }
-        self.refill_box();
+        self.current = empty_box();
+        if let Some(at) = self.others.iter().rposition(|draft| draft.place == DraftPlace::Aside) {
+            let last = self.others.remove(at);
+            self.put_in_box(last);
+        }
     }
 
     /// Takes over the drafts of an editor that has ended, or of a session that this one is a copy of.
@@ -202,6 +194,7 @@ impl DraftList {
             current: self.current.shown(),
             aside: self.foreign_only().chain(self.in_place(DraftPlace::Aside)).map(StoredDraft::shown).collect(),
             waiting: self.in_place(DraftPlace::Sent).map(StoredDraft::shown).collect(),
+            offered: None,
         }
     }
 
@@ -215,19 +208,10 @@ impl DraftList {
         for_prompt.filter(|draft| !self.own().any(|own| own.text == draft.text))
     }
 
-    pub fn put_in_box(&mut self, draft: StoredDraft) {
+    fn put_in_box(&mut self, draft: StoredDraft) {
         let before = std::mem::replace(&mut self.current, StoredDraft { place: DraftPlace::Prompt, ..draft });
         if !before.is_blank() {
             self.others.push(StoredDraft { place: DraftPlace::Aside, ..before });
-        }
-    }
-
-    /// Drops what the box holds.
-    fn refill_box(&mut self) {
-        self.current = empty_box();
-        if let Some(at) = self.others.iter().rposition(|draft| draft.place == DraftPlace::Aside) {
-            let last = self.others.remove(at);
-            self.put_in_box(last);
         }
     }
 }
@@ -248,32 +232,23 @@ mod tests {
     }
 
     #[test]
-    fn a_selection_sets_typed_text_aside_and_sending_brings_it_back() {
+    fn another_text_sets_typed_text_aside_and_sending_leaves_the_box_empty() {
         let mut list = DraftList::default();
         list.save(draft("a", "typed", Prompt));
-        list.offer(Some("first".into()));
-        list.offer(Some("second".into()));
-        assert_eq!(drawn(&list), "typed [second]");
-        list.save(draft(&list.current.id.clone(), "second", Sent));
-        assert_eq!(drawn(&list), "[typed] second");
+        list.save(draft("b", "resent", Prompt));
+        assert_eq!(drawn(&list), "typed [resent]");
+        list.save(draft("b", "resent", Sent));
+        assert_eq!(drawn(&list), "typed [] resent");
     }
 
     #[test]
-    fn an_offered_text_that_was_changed_is_the_users() {
-        let mut list = DraftList::default();
-        list.offer(Some("offered".into()));
-        list.save(draft(&list.current.id.clone(), "offered!", Prompt));
-        list.offer(None);
-        assert_eq!(drawn(&list), "[offered!]");
-    }
-
-    #[test]
-    fn what_is_typed_while_an_offer_is_on_its_way_stays_in_front() {
-        let mut list = DraftList::default();
-        list.save(draft("a", "ty", Prompt));
-        list.offer(Some("offered".into()));
-        list.save(draft("a", "typing", Prompt));
-        assert_eq!(drawn(&list), "offered [typing]");
+    fn what_comes_back_is_only_offered_for_a_box_that_is_in_use() {
+        let mut list = DraftList { is_box_in_use: true, ..DraftList::default() };
+        list.give_back(draft("a", "first", Sent));
+        list.give_back(draft("b", "second", Sent));
+        assert_eq!((drawn(&list), list.offered.take().unwrap().text), ("first,second []".into(), "first".into()));
+        list.save(draft("a", "first", Prompt));
+        assert_eq!(drawn(&list), "second [first]");
     }
 
     #[test]

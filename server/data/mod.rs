@@ -16,7 +16,7 @@ use std::{fs, io, path::Path};
 pub use approval_rules::{ApprovalRules, Rule};
 pub use attachments::StoredAttachments;
 pub use draft_files::DraftFiles;
-pub use draft_list::{DraftPlace, Drafts, StoredDraft};
+pub use draft_list::{Draft, DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use session_drafts::{SentDraft, SessionDrafts};

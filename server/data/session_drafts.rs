@@ -9,9 +9,9 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{DraftFiles, DraftPlace, Drafts, StoredDraft, draft_list::DraftList, editor_draft_file};
+use super::{Draft, DraftFiles, DraftPlace, Drafts, StoredDraft, draft_list::DraftList, editor_draft_file};
 use crate::{
-    error::{Error, ErrorKind, Result},
+    error::{Error, Result},
     session::{EntryId, Kind, Session},
     store::SessionFile,
 };
@@ -36,7 +36,7 @@ struct Shared {
 struct State {
     list: DraftList,
     revision: u64,
-    /// When a client first asked for them. Until then it is told nothing, and nothing is taken over.
+    /// When a client first asked for them. Until then nothing is taken over.
     shown_since: Option<Instant>,
 }
 
@@ -61,13 +61,16 @@ impl SessionDrafts {
         self.0.state.lock().shown_since.get_or_insert_with(Instant::now);
     }
 
-    pub fn is_shown(&self) -> bool {
-        self.0.state.lock().shown_since.is_some()
+    /// For a client that draws the box from them. From then on only the user changes that.
+    pub fn shown(&self) -> Drafts {
+        let mut state = self.0.state.lock();
+        state.list.is_box_in_use = true;
+        state.list.shown(&self.0.handle, state.revision)
     }
 
-    pub fn shown(&self) -> Drafts {
-        let state = self.0.state.lock();
-        state.list.shown(&self.0.handle, state.revision)
+    /// For a session that closes: what comes back now is in the box at the next start.
+    pub fn leave_box(&self) {
+        self.0.state.lock().list.is_box_in_use = false;
     }
 
     pub fn is_empty(&self) -> bool {
@@ -99,9 +102,9 @@ impl SessionDrafts {
         }
     }
 
-    pub fn offer(&self, text: Option<String>) {
-        if self.is_shown() {
-            self.change(|list| list.offer(text));
+    pub fn offer(&self, text: String) {
+        if self.0.state.lock().shown_since.is_some() && !text.trim().is_empty() {
+            self.change(|list| list.give_back(StoredDraft::new(None, text, DraftPlace::Aside)));
         }
     }
 
@@ -109,11 +112,15 @@ impl SessionDrafts {
         self.change(DraftList::swap);
     }
 
-    /// Puts a prompt that was sent, and is not recorded, in the box again. It gets a new id, since the user may
-    /// change and send it before its first request has ended.
-    pub fn bring_back(&self, id: &str) {
-        let renewed = |draft: StoredDraft| StoredDraft::new(None, draft.text, DraftPlace::Prompt);
-        self.change(|list| list.take_sent(id).map(|draft| list.put_in_box(renewed(draft))));
+    /// Sets a prompt aside that was sent, and is not recorded. It gets a new id, since the user may change and send it
+    /// before its first request has ended.
+    pub fn take_back(&self, id: &str) -> Option<Draft> {
+        self.change_if_sent(id, |list, sent| {
+            let renewed = StoredDraft::new(None, sent.text, DraftPlace::Aside);
+            let shown = renewed.shown();
+            list.save(renewed);
+            shown
+        })
     }
 
     /// Keeps a prompt until it is recorded.
@@ -125,12 +132,19 @@ impl SessionDrafts {
         SentDraft { drafts: self.clone(), id }
     }
 
+    /// Takes out a prompt that waits to be recorded.
+    fn change_if_sent<T>(&self, id: &str, then: impl FnOnce(&mut DraftList, StoredDraft) -> T) -> Option<T> {
+        let is_sent = self.0.state.lock().list.own().any(|it| it.id == id && it.place == DraftPlace::Sent);
+        is_sent.then(|| self.change(|list| list.take_sent(id).map(|draft| then(list, draft))))?
+    }
+
     fn change<T>(&self, change: impl FnOnce(&mut DraftList) -> T) -> T {
         let mut state = self.0.state.lock();
         let result = change(&mut state.list);
         state.revision += 1;
-        if state.shown_since.is_some() {
-            (self.0.on_change)(state.list.shown(&self.0.handle, state.revision));
+        let offered = state.list.offered.take();
+        if state.list.is_box_in_use {
+            (self.0.on_change)(Drafts { offered, ..state.list.shown(&self.0.handle, state.revision) });
         }
         result
     }
@@ -191,9 +205,9 @@ impl SessionDrafts {
 
     /// Takes over a draft file that an editor has written, and removes it.
     pub fn import(&self, file: &Path) -> Result<()> {
+        // An ephemeral session would not keep them.
         if self.0.disk.is_none() {
-            let why = "An ephemeral session's drafts are not kept, so none can be imported into it.";
-            return Err(ErrorKind::InvalidParams.because(why));
+            return Ok(());
         }
         let drafts = editor_draft_file::read(file)?;
         if drafts.is_empty() {
@@ -260,16 +274,12 @@ impl SentDraft {
     }
 
     pub fn recorded(&self) {
-        self.drafts.change(|list| list.take_sent(&self.id));
+        self.drafts.change_if_sent(&self.id, |_, _| {});
     }
 }
 
 impl Drop for SentDraft {
     fn drop(&mut self) {
-        self.drafts.change(|list| {
-            if let Some(draft) = list.take_sent(&self.id) {
-                list.give_back(draft);
-            }
-        });
+        self.drafts.change_if_sent(&self.id, DraftList::give_back);
     }
 }

@@ -88,7 +88,7 @@ impl FileIndex {
 fn walk(root: &Path) -> Vec<String> {
     let found = Mutex::new(Vec::new());
     // Without a repository, the ignore files of the folders above are not about this project.
-    let in_repository = root.ancestors().any(|folder| folder.join(".git").exists());
+    let in_repository = root.ancestors().any(crate::git::is_top);
     let mut walk = WalkBuilder::new(root);
     walk.hidden(false).parents(in_repository).require_git(in_repository);
     walk.filter_entry(|entry| entry.file_name() != ".git").build_parallel().run(|| {

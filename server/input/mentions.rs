@@ -96,14 +96,14 @@ fn named_file(spelled: &str, config: &Config) -> Option<(String, Target)> {
         Some((name, Some((first.min(last), first.max(last)))))
     });
     let (name, lines) = with_lines.unwrap_or((spelled, None));
-    let path = Some(config.env.path(name.trim_matches('"'), &config.cwd)).filter(|path| path.is_file())?;
+    let path = Some(config.env.path(name.trim_matches('"'), &config.work_folder)).filter(|path| path.is_file())?;
     Some((spelled.replace('"', ""), if is_image(&path) { Target::Image(path) } else { Target::File(path, lines) }))
 }
 
 fn dropped_image(spelled: &str, config: &Config) -> Option<(String, Target)> {
     let path = match spelled.starts_with("file:") {
         true => url::Url::parse(spelled).ok()?.to_file_path().ok()?,
-        false => config.env.path(&spelled.trim_matches(['\'', '"']).replace('\\', ""), &config.cwd),
+        false => config.env.path(&spelled.trim_matches(['\'', '"']).replace('\\', ""), &config.work_folder),
     };
     let label = path.file_name()?.to_string_lossy().into_owned();
     (is_image(&path) && path.is_file()).then_some((label, Target::Image(path)))

@@ -1,4 +1,4 @@
-//! The client, as the [`Host`] that runs report to and ask.
+//! The client, as one who watches and as the one who has the buffers.
 
 use std::{
     path::{Path, PathBuf},
@@ -19,7 +19,7 @@ use super::{
     outbox::Outbox,
 };
 use crate::{
-    agent::{Buffer, Host, Question, QuestionKind, RunId, Save},
+    agent::{Buffer, BufferOwner, Question, QuestionKind, RunId, Save, Watchers},
     api::{Drafts, EventParams, InputParams},
     checkpoint::Inbox,
     workspace::Workspace,
@@ -56,13 +56,21 @@ impl Editor {
 }
 
 #[async_trait]
-impl Host for Editor {
+impl Watchers for Editor {
     fn event(&self, params: EventParams) {
         self.outbox.notify("pi/event", json!(params));
     }
 
-    fn changed(&self, session: &str) {
-        self.outbox.notify("pi/didChange", json!({ "session": session }));
+    fn follow_state(&self) -> bool {
+        true
+    }
+
+    fn changed(&self, change: Value) {
+        self.outbox.notify("pi/didChange", change);
+    }
+
+    fn shown(&self, drafts: Drafts) {
+        self.outbox.notify("pi/didShow", json!(drafts));
     }
 
     fn closed(&self, session: &str) {
@@ -105,7 +113,10 @@ impl Host for Editor {
         }
         self.show_message(json!(OfRun { params: message_request(text, &question.options), session, run })).await
     }
+}
 
+#[async_trait]
+impl BufferOwner for Editor {
     fn buffer(&self, path: &Path) -> Option<Buffer> {
         self.documents.buffer(path)
     }

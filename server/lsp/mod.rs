@@ -1,12 +1,13 @@
 //! The stdio server: the only module that speaks LSP.
 //!
 //! tower-lsp's own loop holds back a fifth request, reorders notifications, and ends on one bad frame, so its service
-//! is driven from the loop here.
+//! is driven from the loop here. That loop begins our own requests itself, one after the other.
 
 mod documents;
 mod editor;
 mod frame;
 mod outbox;
+mod progress;
 mod router;
 
 use std::{
@@ -18,14 +19,14 @@ use std::{
 
 use dashmap::DashMap;
 use frame::Frame;
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use outbox::Outbox;
-use router::{Backend, CANCEL};
+use router::Backend;
 use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower_lsp::{
     LspService,
-    jsonrpc::{Error as RpcError, Id, Request},
+    jsonrpc::{Error as RpcError, Id, Request, Response},
 };
 use tower_service::Service;
 use tracing::Instrument;
@@ -121,27 +122,38 @@ impl Server {
         let span = tracing::info_span!("request", method = request.method(), id = %key);
         let cancel = CancellationToken::new();
         self.running.insert(key.clone(), cancel.clone());
-        let handled = AssertUnwindSafe(CANCEL.scope(cancel, self.service.call(request))).catch_unwind();
+        let begun = std::panic::catch_unwind(AssertUnwindSafe(|| span.in_scope(|| self.begin(request, cancel))));
+        let handled = async { AssertUnwindSafe(begun?).catch_unwind().await };
         let (outbox, running) = (self.outbox.clone(), self.running.clone());
         let answer = async move {
             let started = Instant::now();
             match (handled.await, id) {
-                (Ok(Ok(Some(response))), _) => outbox.send(json!(response)),
+                (Ok(Some(response)), _) => outbox.send(json!(response)),
                 (Err(_), Some(id)) => outbox.fail(id, Error::bug().into()),
                 // tower-lsp passes over a `$/` method that it does not know, also when it is a request.
-                (Ok(Ok(None)), Some(id)) => outbox.fail(id, RpcError::method_not_found()),
+                (Ok(None), Some(id)) => outbox.fail(id, RpcError::method_not_found()),
                 _ => {}
             }
             running.remove(&key);
             tracing::debug!(took = ?started.elapsed(), "done");
         };
-        let mut task = Box::pin(answer.instrument(span));
         if must_finish_first {
-            task.await;
-        } else if futures_util::poll!(&mut task).is_pending() {
-            // Polled once here, so that prompts, stops and drafts take effect in the order in which they were sent.
-            self.answering.spawn(task);
+            answer.instrument(span).await;
+        } else {
+            self.answering.spawn(answer.instrument(span));
         }
+    }
+
+    fn begin(&mut self, request: Request, cancel: CancellationToken) -> BoxFuture<'static, Option<Response>> {
+        let Some(id) = request.id().cloned().filter(|_| request.method().starts_with("pi/")) else {
+            return self.service.call(request).map(|answered| answered.ok().flatten()).boxed();
+        };
+        let (method, _, params) = request.into_parts();
+        let answer = match self.was_shut_down {
+            true => Err(RpcError::invalid_request()),
+            false => self.service.inner().begin(&method, params.unwrap_or_default(), cancel),
+        };
+        async { Some(Response::from_parts(id, async { answer?.await }.await)) }.boxed()
     }
 }
 

@@ -1,24 +1,19 @@
-//! Thin handlers: params in, a workspace operation, and a result, an error or progress out.
+//! Thin handlers: params in, a workspace operation, and a result or an error out.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
 
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use lsp_types::{
     DidChangeTextDocumentParams, DidChangeWorkspaceFoldersParams, DidCloseTextDocumentParams,
     DidOpenTextDocumentParams, DidSaveTextDocumentParams, InitializeParams, InitializeResult, WorkspaceFolder,
 };
 use parking_lot::Mutex;
-use serde::{
-    Deserialize, Serialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 use tower_lsp::{LanguageServer, LspService, jsonrpc};
 
-use super::{Running, documents::Documents, editor::Editor, outbox::Outbox};
+use super::{Running, documents::Documents, editor::Editor, outbox::Outbox, progress::Progress};
 use crate::{
     api::{self, *},
     config::{Environment, Options},
@@ -26,14 +21,6 @@ use crate::{
     lenient::merge,
     workspace::{Request, Selection, Workspace},
 };
-
-tokio::task_local! {
-    /// Set by the loop for each request. Handlers are never dropped halfway; they watch this instead.
-    pub static CANCEL: CancellationToken;
-}
-
-/// Quicker requests show no progress.
-const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
 pub struct Backend {
     outbox: Outbox,
@@ -48,62 +35,56 @@ struct Initialized {
     may_create_progress: bool,
 }
 
+/// The answer to one of our own requests.
+pub type Answer = BoxFuture<'static, jsonrpc::Result<Value>>;
+
 macro_rules! handlers {
     ($($name:literal $operation:ident($params:ty) -> $result:ty, $title:literal;)*) => {
         impl Backend {
-            pub fn service(options: Options, selection: Selection, outbox: Outbox, running: Running) -> LspService<Self> {
-                let backend = Self { outbox, running, flags: Mutex::new((options, selection)), initialized: OnceLock::new() };
-                LspService::build(|_| backend).custom_method("pi/didChangeModified", Self::did_change_modified)$(.custom_method($name, Self::$operation))*.finish().0
+            /// Begins one of our own requests.
+            pub fn begin(&self, method: &str, params: Value, cancel: CancellationToken) -> jsonrpc::Result<Answer> {
+                match method {
+                    $($name => self.call::<$params, $result, _>($title, params, cancel, Request::$operation),)*
+                    _ => Err(jsonrpc::Error::method_not_found()),
+                }
             }
-
-            $(async fn $operation(&self, params: Value) -> jsonrpc::Result<$result> {
-                self.handle::<$params, _, _>($title, params, Request::$operation).await
-            })*
         }
     };
 }
 api::requests!(handlers);
 
 impl Backend {
-    /// The operation begins at the first poll, so operations begin in the order in which they arrived.
-    async fn handle<P: DeserializeOwned, R: Serialize, F: Future<Output = Result<R>>>(
-        &self,
-        title: &str,
-        params: Value,
-        operation: impl FnOnce(Request, P) -> F,
-    ) -> jsonrpc::Result<R> {
-        let initialized = self.initialized.get().ok_or_else(jsonrpc::Error::invalid_request)?;
-        let request = Request { workspace: initialized.workspace.clone(), cancel: CANCEL.get() };
-        let given_token = params.get("workDoneToken").cloned();
-        let invalid = |cause| ErrorKind::InvalidParams.because(format!("The params are not valid: {cause}."));
-        let work = operation(request, serde_json::from_value(params).map_err(invalid)?);
-        tokio::pin!(work);
-
-        let token = match given_token {
-            Some(token) => token,
-            None if title.is_empty() || !initialized.may_create_progress => return Ok(work.await?),
-            None => tokio::select! {
-                biased;
-                result = &mut work => return Ok(result?),
-                Some(token) = self.create_progress() => token,
-            },
-        };
-        let report = |value: Value| self.outbox.notify("$/progress", json!({ "token": token, "value": value }));
-        let key = format!("token {token}");
-        self.running.insert(key.clone(), CANCEL.get());
-        let title = if title.is_empty() { "Working" } else { title };
-        report(json!({ "kind": "begin", "title": title, "cancellable": true }));
-        let result = work.await;
-        report(json!({ "kind": "end" }));
-        self.running.remove(&key);
-        Ok(result?)
+    pub fn service(options: Options, selection: Selection, outbox: Outbox, running: Running) -> LspService<Self> {
+        let backend = Self { outbox, running, flags: Mutex::new((options, selection)), initialized: OnceLock::new() };
+        LspService::build(|_| backend).custom_method("pi/didChangeModified", Self::did_change_modified).finish().0
     }
 
-    async fn create_progress(&self) -> Option<Value> {
-        tokio::time::sleep(PROGRESS_AFTER).await;
-        let token = json!(format!("pitree-{}", fastrand::u64(..)));
-        self.outbox.request::<IgnoredAny>("window/workDoneProgress/create", json!({ "token": token })).await?;
-        Some(token)
+    fn call<P: DeserializeOwned, R: Serialize, F: Future<Output = Result<R>> + Send + 'static>(
+        &self,
+        title: &'static str,
+        params: Value,
+        cancel: CancellationToken,
+        operation: impl FnOnce(Request, P) -> F,
+    ) -> jsonrpc::Result<Answer> {
+        let Some(Initialized { workspace, editor, may_create_progress }) = self.initialized.get() else {
+            const NOT_INITIALIZED: i64 = -32002;
+            let error = jsonrpc::Error::new(jsonrpc::ErrorCode::ServerError(NOT_INITIALIZED));
+            return Err(jsonrpc::Error { message: "Send initialize first.".into(), ..error });
+        };
+        let (env, buffers) = (workspace.env.clone(), editor.clone());
+        let request = Request { workspace: workspace.clone(), cancel: cancel.clone(), env, buffers };
+        let progress = Progress {
+            title,
+            token: params.get("workDoneToken").cloned(),
+            may_create_token: *may_create_progress && !title.is_empty(),
+            outbox: self.outbox.clone(),
+            running: self.running.clone(),
+        };
+        let session = params["session"].as_str().unwrap_or_default().to_owned();
+        let invalid = |cause| ErrorKind::InvalidParams.because(format!("The params are not valid: {cause}."));
+        let work = operation(request, serde_json::from_value(params).map_err(invalid)?);
+        let work = work.map_ok(|result| json!(result)).boxed();
+        Ok(answer(workspace.clone(), session, work, progress, cancel).boxed())
     }
 
     pub async fn stop_all(&self) {
@@ -125,16 +106,31 @@ impl Backend {
     }
 }
 
+/// What the request has changed in its session is told first, so no client has to patch what it knows.
+async fn answer(
+    workspace: Arc<Workspace>,
+    session: String,
+    work: BoxFuture<'static, Result<Value>>,
+    progress: Progress,
+    cancel: CancellationToken,
+) -> jsonrpc::Result<Value> {
+    let result = progress.during(work, &cancel).await;
+    workspace.all_told(&session).await;
+    result.map_err(|error| match error.kind {
+        // Clients swallow this code, so it is only for a request that they cancelled themselves.
+        ErrorKind::Cancelled if cancel.is_cancelled() => {
+            jsonrpc::Error { code: jsonrpc::ErrorCode::RequestCancelled, ..error.into() }
+        }
+        _ => error.into(),
+    })
+}
+
 impl From<Error> for jsonrpc::Error {
     fn from(error: Error) -> Self {
         const REQUEST_FAILED: i64 = -32803;
         tracing::info!(kind = ?error.kind, "failed");
         let code = match error.kind {
             ErrorKind::InvalidParams => jsonrpc::ErrorCode::InvalidParams,
-            // Clients swallow this code, so it is only for a request that they cancelled themselves.
-            ErrorKind::Cancelled if CANCEL.try_with(CancellationToken::is_cancelled).unwrap_or(false) => {
-                jsonrpc::ErrorCode::RequestCancelled
-            }
             ErrorKind::Internal => jsonrpc::ErrorCode::InternalError,
             _ => jsonrpc::ErrorCode::ServerError(REQUEST_FAILED),
         };
@@ -172,7 +168,7 @@ impl LanguageServer for Backend {
             lists_questions: features.is_ok_and(|features| features.questions == Some(true)),
             workspace: OnceLock::new(),
         });
-        let workspace = Workspace::new(env, roots, std::mem::take(&mut self.flags.lock().1), editor.clone());
+        let workspace = Workspace::new(Arc::new(env), roots, std::mem::take(&mut self.flags.lock().1), editor.clone());
         editor.workspace.get_or_init(|| Arc::downgrade(&workspace));
         tokio::spawn(workspace.clone().follow());
         let may_create_progress = params.capabilities.window.and_then(|it| it.work_done_progress) == Some(true);

@@ -116,6 +116,11 @@ impl Context<'_> {
         self.compaction() == Some(ix) || (rest.binary_search(&ix).is_ok() && self.session[ix].kind != Kind::Compaction)
     }
 
+    /// The edit that counts for an entry.
+    pub(super) fn edit_of(&self, ix: Ix) -> Option<Ix> {
+        self.edits.get(&ix).copied()
+    }
+
     /// For an entry of this branch.
     pub fn status(&self, ix: Ix) -> Option<ContextStatus> {
         if !self.contains(ix) {

@@ -1,8 +1,10 @@
 //! One conversation: its index, tree, context and rows. No I/O: bodies come through [`Bodies`].
 
+mod adjustments;
 pub mod calls;
 pub mod compare;
 pub mod context;
+mod context_edits;
 pub mod copy;
 pub mod cut;
 mod header;
@@ -171,7 +173,8 @@ pub struct Totals {
 
 impl Session {
     pub fn find(&self, id: &EntryId) -> Result<Ix> {
-        self.lookup(id).ok_or_else(|| ErrorKind::NotFound.because(format!("This session has no entry \"{id}\".")))
+        let found = self.lookup(id).or_else(|| self.named_turn(id));
+        found.ok_or_else(|| ErrorKind::NotFound.because(format!("This session has no entry \"{id}\".")))
     }
 
     pub fn lookup(&self, id: &EntryId) -> Option<Ix> {
@@ -208,13 +211,13 @@ impl Session {
         match id {
             None => Ok(self.position),
             Some(id) if id.0.is_empty() => Ok(None),
-            Some(id) => Ok(self.anchor(Some(self.find(id)?))),
+            Some(id) => Ok(self.anchor(Some(self.find_end(id)?))),
         }
     }
 
     /// Where selecting `ix` leads: before a prompt, so that it can be sent anew, and otherwise to the entry itself.
     pub fn destination(&self, ix: Ix) -> Option<Ix> {
-        self.anchor(if self[ix].kind.is_prompt() { self[ix].parent } else { Some(ix) })
+        self.with_adjustments(self.anchor(if self[ix].kind.is_prompt() { self[ix].parent } else { Some(ix) }))
     }
 
     pub fn common_ancestor(&self, mut a: Option<Ix>, mut b: Option<Ix>) -> Option<Ix> {

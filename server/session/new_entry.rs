@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{EntryId, ModelRef, POSITION_TYPE, Session, json, message::Message, time};
+use super::{EntryId, Kind, ModelRef, POSITION_TYPE, Session, json, message::Message, time};
 
 #[derive(Debug, Clone)]
 pub struct NewEntry {
@@ -61,6 +61,18 @@ impl NewEntry {
         let mut new_entry = Self::context_edit(target, Some(original));
         new_entry.fields["restores"] = true.into();
         new_entry
+    }
+
+    pub(super) fn copy_of_adjustment(kind: Kind, mut stored: Value) -> Self {
+        let entry_type = match kind {
+            Kind::ModelChange => "model_change",
+            Kind::ThinkingChange => "thinking_level_change",
+            _ => "context_edit",
+        };
+        if let Some(fields) = stored.as_object_mut() {
+            fields.retain(|key, _| !["id", "parentId", "timestamp"].contains(&key.as_str()));
+        }
+        Self::new(entry_type, stored)
     }
 
     pub fn line(&self, id: &EntryId, parent: Option<&EntryId>, at: i64) -> String {

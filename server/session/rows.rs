@@ -72,6 +72,8 @@ impl Node {
 #[apply(wire)]
 pub struct TreeEntry {
     pub id: EntryId,
+    /// What the row stands for, to give as an `entryId`. With `turns`, that of a prompt names its whole turn.
+    pub target: EntryId,
     pub kind: Kind,
     /// Who or what speaks, in a word. Empty for a tool result, whose text names the call.
     pub role: String,
@@ -263,6 +265,7 @@ impl Shape<'_> {
         };
         let mut entry = TreeEntry {
             id: node.id.clone(),
+            target: node.id.clone(),
             kind: node.kind,
             role: role(node.kind).into(),
             text: self.session.preview(ix),

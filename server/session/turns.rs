@@ -8,7 +8,10 @@ use super::{
     rows::{TreeEntry, View, status},
     time,
 };
-use crate::text::one_line;
+use crate::{error::Result, text::one_line};
+
+/// Before a prompt's id, it names the whole turn.
+const WHOLE_TURN: &str = "turn:";
 
 /// More do not fit on a row.
 const SHOWN_LABELS: usize = 3;
@@ -78,6 +81,21 @@ impl Kind {
 }
 
 impl Session {
+    /// The prompt, if `id` names a whole turn.
+    pub fn named_turn(&self, id: &EntryId) -> Option<Ix> {
+        self.prompt_of(self.lookup(&id.0.strip_prefix(WHOLE_TURN)?.into())?)
+    }
+
+    /// The entry, or all of the turn that `id` names.
+    pub fn find_all(&self, id: &EntryId) -> Result<Vec<Ix>> {
+        self.named_turn(id).map_or_else(|| Ok(vec![self.find(id)?]), |prompt| Ok(self.turn(prompt)))
+    }
+
+    /// The entry, or the last of the turn that `id` names.
+    pub fn find_end(&self, id: &EntryId) -> Result<Ix> {
+        self.find_all(id)?.pop().map_or_else(|| self.find(id), Ok)
+    }
+
     /// The turn that `entry` is in, from its prompt on. Below `entry` it follows the active branch, or else the
     /// newest.
     pub fn turn(&self, entry: Ix) -> Vec<Ix> {
@@ -180,6 +198,7 @@ impl<'a> Turns<'a> {
         let (session, steps) = (self.session, self.steps.get(&head));
         let end = self.ends.get(&head).copied().or(steps.and_then(|steps| steps.newest)).unwrap_or(head);
         if session[head].kind == Kind::User {
+            row.target = format!("{WHOLE_TURN}{}", row.id).as_str().into();
             let turn = session.turn_up_to(end);
             let last_reply = turn.iter().rfind(|&&ix| session[ix].kind == Kind::Assistant);
             row.status = last_reply.and_then(|&reply| status(session[reply].flavor));

@@ -23,7 +23,7 @@ pub use changes::Differences;
 use foldhash::HashMap;
 pub use git::GitWork;
 pub use left_out::{never_recorded, no_checkpoint};
-pub use recorder::{Call, Recorder, StepChanges};
+pub use recorder::{Call, Recorder};
 pub use restore::{Goal, Prepared, RestoreRequest, Restored};
 pub use review::{Reviewed, ReviewedFile, Scope};
 pub use run_record::recover;
@@ -53,7 +53,7 @@ pub struct Timeline<'a> {
 
 /// The folder of `config`. This creates the store.
 pub fn project(config: &Config, store: &Store) -> Result<Project> {
-    check_root(&real(&config.cwd), &real(&config.env.home()))?;
+    check_root(&real(&config.work_folder), &real(&config.env.home()))?;
     any_project(config, store)
 }
 
@@ -61,7 +61,7 @@ pub fn project(config: &Config, store: &Store) -> Result<Project> {
 pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
     let storage = config.storage();
     Ok(Project {
-        root: real(&config.cwd),
+        root: real(&config.work_folder),
         database: store.database()?,
         limits: config.checkpoint_limits(),
         takes_checkpoints: config.takes_checkpoints(),

@@ -16,8 +16,7 @@ use super::{
 use crate::{
     checkpoint::{
         Buffers, Capture, Change, Checkpoint, FilesPlace, Notes, Progress, Project, RunLife, Stay, Tracker, Update,
-        check_root,
-        review::{LoadedReview, StepChange},
+        check_root, review::StepChange,
     },
     error::{ErrorKind, Result},
     session::{EntryId, Ix, Kind, Session},
@@ -52,13 +51,6 @@ pub struct Recorder {
     has_run_command: bool,
     /// For the user to take, and to say each once.
     pub warnings: Vec<String>,
-}
-
-#[derive(Default)]
-pub struct StepChanges {
-    pub files: Vec<PathBuf>,
-    /// The text files that its calls named, with all that the turn has done to them.
-    pub edited: Vec<(PathBuf, LoadedReview)>,
 }
 
 impl Recorder {
@@ -193,10 +185,10 @@ impl Recorder {
         self.commit(Update::default())
     }
 
-    /// This cannot be stopped: what a stopped tool has done must be known too.
-    pub fn end_step(&mut self) -> Result<StepChanges> {
+    /// This cannot be stopped: what a stopped tool has done must be known too. Gives the files that changed.
+    pub fn end_step(&mut self) -> Result<Vec<PathBuf>> {
         let Some((step, stay)) = self.record.open_step.take().zip(self.stay.take()) else {
-            return Ok(StepChanges::default());
+            return Ok(Vec::new());
         };
         let project = self.project.clone();
         let _in_store = project.database.enter()?;
@@ -205,17 +197,9 @@ impl Recorder {
         let (named, paths) = self.record.close_step(&reviews, &mut update, step, after.as_ref(), Ending::InTime)?;
         self.commit(update)?;
 
-        let mut changes =
-            StepChanges { files: paths.iter().map(|path| project.root.join(path)).collect(), edited: Vec::new() };
-        for path in paths.iter().filter(|path| named.iter().any(|change| change.path == **path)) {
-            let stored = reviews.stored(Some(path), |key| Some(key) == self.record.turn.as_ref())?;
-            let loaded = reviews.load(stored.into_values().flatten().collect())?;
-            changes
-                .edited
-                .extend(loaded.into_iter().filter(|it| it.after.has_lines()).map(|it| (project.root.join(path), it)));
-        }
+        let files = paths.iter().map(|path| project.root.join(path)).collect();
         stay.inbox.clear();
-        stay.end(named, Vec::from_iter(paths)).map(|()| changes)
+        stay.end(named, Vec::from_iter(paths)).map(|()| files)
     }
 
     /// Gives the entries that the run has written up to `leaf` their checkpoints. The files are there then.

@@ -119,7 +119,7 @@ pub(super) fn with_exceptions(place: &FilesPlace, plan: &Plan, is_wanted: impl F
 impl Timeline<'_> {
     /// The caller is in the store.
     pub fn prepare(&self, request: &RestoreRequest, buffers: &dyn Buffers, progress: &Progress) -> Result<Prepared> {
-        let Some(entry) = request.entry().map(|id| self.session.find(id)).transpose()? else {
+        let Some(entry) = request.entry().map(|id| self.session.find_end(id)).transpose()? else {
             return self.prepare_undo(request, buffers);
         };
         let mut prepared = match request.goal {

@@ -188,7 +188,7 @@ impl Timeline<'_> {
     pub fn find_differing(&self, prepared: &mut Prepared, buffers: &dyn Buffers, progress: &Progress) -> Result<()> {
         let request = prepared.request().clone();
         let (Goal::Entry(id) | Goal::Exactly(id)) = &request.goal else { return Ok(()) };
-        let target = self.session.find(id)?;
+        let target = self.session.find_end(id)?;
         let Some(tree) = self.tree_at(Some(target))? else { return Ok(()) };
         let Comparison { mut changes, ignored, .. } = match self.compare_with_now(tree, buffers, progress) {
             Err(error) if error.kind == ErrorKind::NoCheckpoint => {

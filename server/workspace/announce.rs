@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::{
-    agent::{Event, Runner},
+    agent::{Cause, Event, Runner},
     error::Result,
     session::{EntryId, Ix, Problem, Session},
     text::{counted, one_line},
@@ -53,7 +53,7 @@ impl Announcer {
     }
 
     fn warn(&self, message: &str) {
-        self.runner.event(None, Event::warning(message));
+        self.runner.owner.event(None, Event::warning(message));
     }
 
     /// Nothing more is announced, unless `delete` fails.
@@ -72,7 +72,7 @@ impl Announcer {
 
     /// Tells the client if the session has changed since it was last told.
     pub fn announce(&self) {
-        let Runner { file, queue, host, handle, .. } = &*self.runner;
+        let Runner { file, owner, .. } = &*self.runner;
         let (revision, problems, session) = (file.revision(), file.problems(), file.session());
         let mut announced = self.announced.lock();
         if announced.is_silent {
@@ -83,7 +83,7 @@ impl Announcer {
         }
         announced.problems = problems.len();
         // What is written during a run is the run's own.
-        if !queue.is_running()
+        if !owner.is_running()
             && let Some(ours) = &announced.our_last_write
             && let Some(outside) = session.all().skip(ours.entries).find(|&ix| session[ix].kind.is_conversation())
         {
@@ -96,7 +96,7 @@ impl Announcer {
             announced.our_last_write = None;
         }
         if std::mem::replace(&mut announced.revision, revision) != revision {
-            host.changed(handle);
+            owner.announce(Cause::Changed);
         }
     }
 }

@@ -105,7 +105,7 @@ fn ranked(query: &str, items: Vec<Completion>) -> Vec<Completion> {
 
 impl Workspace {
     /// The first call starts reading the project.
-    pub(super) fn file_index(&self, open: &OpenSession) -> Option<Arc<FileIndex>> {
+    pub(crate) fn file_index(&self, open: &OpenSession) -> Option<Arc<FileIndex>> {
         let root = self.check_folder(open).ok().map(|()| self.root_at(&open.cwd).unwrap_or(open.cwd.clone()))?;
         Some(self.file_indexes.entry(root.clone()).or_insert_with(|| FileIndex::new(root)).clone())
     }

@@ -1,16 +1,15 @@
 //! What the model sees: reading it, and shaping it with context edits.
 
-use super::{Request, writing::to_keep};
+use super::{Request, Task, writing::to_keep};
 use crate::{
-    agent::system_tokens,
+    agent::{Work, system_tokens},
     api::*,
     data::DraftPlace,
     error::{ErrorKind, Result},
     session::{
         Flavor, Ix, Kind, Session,
-        context::{ContextStatus, message_text, replacement_content},
+        context::{ContextStatus, message_text},
         cut::Cut,
-        new_entry::NewEntry,
         rows::role,
     },
     text::{counted, one_line, short_count},
@@ -38,6 +37,7 @@ impl Request {
             let (config, session) = (open.config(it), open.file.session());
             let (leaf, context) = (session.position, session.context(session.position));
             let cut = context.require_cut(leaf, &to_keep(&config, &session, leaf, params.keep_from.as_ref())?);
+            let cut = if open.runner.owner.is_running() { Err(Work::refusal("compact")) } else { cut };
             let first_kept = cut.as_ref().ok().map(|cut| cut.first_kept);
 
             let mut items =
@@ -101,36 +101,33 @@ impl Request {
         .await
     }
 
-    pub async fn edit_context(self, params: EditContextParams) -> Result<Info> {
-        let open = self.workspace.open(&params.session)?;
-        let (file, drafts, entry) = (open.file.clone(), open.runner.drafts.clone(), params.entry_id.clone());
-        let replaces = params.replacement.is_some();
-        let plan = move |_: &_| {
-            let session = file.session();
-            let (id, ix) = (&params.entry_id, session.find(&params.entry_id)?);
-            let (kind, context) = (session[ix].kind, session.context(session.position));
+    pub fn edit_context(self, params: EditContextParams) -> Task<Info> {
+        let (handle, entry) = (params.session.clone(), params.entry_id.clone());
+        let replaced_in = self.workspace.open(&handle).ok().filter(|_| params.replacement.is_some());
+        let plan = move |session: &Session| {
+            let (mut entries, context) = (session.find_all(&params.entry_id)?, session.context(session.position));
             let refuse = |why: &str| Err(ErrorKind::InvalidParams.because(why));
-            if !kind.is_editable() {
+            entries.retain(|&ix| session[ix].kind.is_editable());
+            if entries.is_empty() {
                 return refuse("Only prompts, replies, tool results and notes can be omitted or replaced.");
             }
-            if !context.contains(ix) {
+            entries.retain(|&ix| context.contains(ix));
+            let Some((&first, rest)) = entries.split_first() else {
                 return refuse("The model does not see that entry: it is on another branch or was summarised.");
+            };
+            match params.replacement {
+                _ if params.restore == Some(true) => context.restore(&entries),
+                Some(text) => Ok([context.replace(first, text)?, context.omit(rest)].concat()),
+                None => Ok(context.omit(&entries)),
             }
-            Ok(match (params.restore == Some(true), params.replacement) {
-                (true, _) if context.status(ix).is_none() => Vec::new(),
-                (true, _) => Vec::from_iter(
-                    session.messages_of(ix)?.pop().map(|it| NewEntry::restore(id, it["content"].clone())),
-                ),
-                (false, text) => {
-                    vec![NewEntry::context_edit(id, text.map(|text| replacement_content(kind, text.into())))]
-                }
-            })
         };
-        let info = self.record_now_or_at_next_step(&open, self.with(plan)).await?;
-        if replaces {
-            drafts.forget(DraftPlace::Replacement, &entry);
-        }
-        Ok(info)
+        let adjusted = self
+            .adjust(&handle, |request, open| async move { request.with(move |_| plan(&open.file.session())).await });
+        Task::spawn(async move {
+            let info = adjusted.await?;
+            replaced_in.iter().for_each(|open| open.runner.drafts.forget(DraftPlace::Replacement, &entry));
+            Ok(info)
+        })
     }
 }
 

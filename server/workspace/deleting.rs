@@ -2,7 +2,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use super::{OpenSession, Request, Workspace, remedy};
+use indexmap::IndexSet;
+
+use super::{OpenSession, Request, Task, Workspace, remedy};
 use crate::{
     agent::{Ticket, Work},
     api::*,
@@ -12,7 +14,7 @@ use crate::{
     timeline,
 };
 
-/// An open session, and its turn.
+/// An open session, and its place in the queue.
 type Held = (Arc<OpenSession>, Ticket);
 
 impl Workspace {
@@ -25,8 +27,7 @@ impl Workspace {
         match open {
             Some(open) => {
                 open.announcer.falling_silent(|| store::delete(&path, permanent))?;
-                self.host.closed(&open.runner.handle);
-                self.sessions.remove(&open.runner.handle);
+                open.tell_closed();
             }
             None => store::delete(&path, permanent)?,
         }
@@ -45,37 +46,50 @@ impl Workspace {
 
 impl Request {
     /// If one of the sessions runs or is not there, none is deleted.
-    pub async fn delete(self, params: DeleteParams) -> Result<Deleted> {
-        let permanent = params.permanent == Some(true);
-        let paths = std::iter::once(params.path).chain(params.more_paths.into_iter().flatten());
-        let mut paths = Vec::from_iter(paths.collect::<indexmap::IndexSet<_>>());
-        // The open ones last, or a client would open one of the others in their place.
-        paths.sort_by_cached_key(|path| self.workspace.open_at(Path::new(path)).is_some());
-        let held = paths.iter().map(|path| self.hold(path)).collect::<Result<Vec<_>>>()?;
+    pub fn delete(self, params: DeleteParams) -> Task<Deleted> {
+        let (paths, permanent) =
+            (Vec::from_iter(IndexSet::<_>::from_iter(params.paths)), params.permanent == Some(true));
+        let hold = |path: &String| {
+            let open = self.workspace.open_at(Path::new(path))?;
+            self.line_up(&open.runner.handle, Work::Brief, "delete it").ok()
+        };
+        let held = Vec::from_iter(paths.iter().map(hold));
+        Task::spawn(async move {
+            let mut roots = self.workspace.roots.read().clone();
+            roots.retain(|root| self.workspace.shown_in(root).is_some());
+            let deleted = self.delete_all(paths, held, permanent).await;
+            for root in roots {
+                // A client that is left without a session asks for one, and learns the cause then.
+                let _ = self.show_some_session(root, Default::default(), None).await;
+            }
+            deleted.map(|()| Deleted { trashed: !permanent })
+        })
+    }
+
+    async fn delete_all(&self, paths: Vec<String>, held: Vec<Option<Held>>, permanent: bool) -> Result<()> {
+        for (_, ticket) in held.iter().flatten() {
+            ticket.admitted().await?;
+        }
         let all = paths.clone();
         self.with(move |it| all.iter().try_for_each(|path| it.saved_session(path, "delete").map(drop))).await?;
         for (at, held) in held.into_iter().enumerate() {
             let deleted = self.delete_one(paths[at].clone(), held, permanent).await;
             deleted.map_err(|error| remedy::for_delete(error, &paths[at..]))?;
         }
-        Ok(Deleted { trashed: !permanent })
-    }
-
-    fn hold(&self, path: &str) -> Result<Option<Held>> {
-        let Some(open) = self.workspace.open_at(Path::new(path)) else { return Ok(None) };
-        let ticket = open.runner.queue.admit(Work::Brief, "delete it", &self.cancel)?;
-        Ok(Some((open, ticket)))
+        Ok(())
     }
 
     async fn delete_one(&self, path: String, held: Option<Held>, permanent: bool) -> Result<()> {
         let Some((open, ticket)) = held else { return self.with(move |it| it.delete(&path, None, permanent)).await };
         ticket.turn().await?;
         let shared = open.clone();
-        self.with(move |it| it.delete(&path, Some(&shared), permanent)).await?;
-        // Closed before the turn is given up, so that no prompt that waits gets it.
-        let closed = open.shut_down();
-        drop(ticket);
-        closed.await;
-        Ok(())
+        let deleted = self.with(move |it| it.delete(&path, Some(&shared), permanent)).await;
+        if open.was_told_closed() {
+            // Closed before the turn is given up, so that no prompt that waits gets it.
+            let closed = self.workspace.close(&open);
+            drop(ticket);
+            closed.await;
+        }
+        deleted
     }
 }

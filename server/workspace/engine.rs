@@ -11,7 +11,7 @@ use crate::{
     session::{Ix, ModelRef, Session},
 };
 
-pub(super) struct ChosenEngine {
+pub(crate) struct ChosenEngine {
     pub name: EngineName,
     /// Why the user's Pi does not run, although it is installed and was not turned off.
     pub note: Option<String>,
@@ -26,7 +26,7 @@ impl OpenSession {
 }
 
 impl Workspace {
-    pub(super) fn engine(
+    pub(crate) fn engine(
         &self,
         open: &OpenSession,
         config: &Config,
@@ -47,7 +47,7 @@ impl Workspace {
     }
 
     /// Fails if it is plain that no model can run on the session.
-    pub(super) fn check_model(&self, open: &OpenSession, config: &Config, session: &Session) -> Result<()> {
+    pub(crate) fn check_model(&self, open: &OpenSession, config: &Config, session: &Session) -> Result<()> {
         config.allow_running()?;
         let leaf = session.position;
         if self.engine(open, config, session, leaf).name == EngineName::Builtin {
@@ -64,7 +64,7 @@ impl Workspace {
         }
     }
 
-    pub(super) fn runs_on_pi(&self, open: &OpenSession, config: &Config) -> bool {
+    pub(crate) fn runs_on_pi(&self, open: &OpenSession, config: &Config) -> bool {
         let session = open.file.session();
         self.may_start_pi(open, config) && self.engine(open, config, &session, session.position).name == EngineName::Pi
     }
@@ -80,10 +80,10 @@ impl Workspace {
 
 impl Request {
     /// The settings, once it is known whether Pi can be used. That it cannot is an error only if the user chose it.
-    pub(super) async fn config_for_running(&self, open: &Arc<OpenSession>) -> Result<Arc<Config>> {
-        let shared = open.clone();
+    pub(crate) async fn config_for_running(&self, open: &Arc<OpenSession>) -> Result<Arc<Config>> {
+        let (request, shared) = (self.clone(), open.clone());
         let read = move |it: &Workspace| {
-            let config = shared.config(it);
+            let config = request.config(&shared);
             Ok((it.may_start_pi(&shared, &config), Arc::new(config)))
         };
         let (may_start_pi, config) = self.with(read).await?;
@@ -97,14 +97,14 @@ impl Request {
     }
 
     /// Starts Pi while the user types, if it would run the prompt. A failure is left for that run to report.
-    pub(super) fn start_pi_early(&self, open: &Arc<OpenSession>) {
+    pub(crate) fn start_pi_early(&self, open: &Arc<OpenSession>) {
         if !open.pi.is_cold() {
             return;
         }
-        let (workspace, open, shared) = (self.workspace.clone(), open.clone(), open.clone());
+        let (request, open, shared) = (self.clone(), open.clone(), open.clone());
         let config_if_wanted = move || {
-            let config = shared.config(&workspace);
-            workspace.runs_on_pi(&shared, &config).then(|| Arc::new(config))
+            let config = request.config(&shared);
+            request.workspace.runs_on_pi(&shared, &config).then(|| Arc::new(config))
         };
         tokio::spawn(async move {
             if let Ok(Some(config)) = tokio::task::spawn_blocking(config_if_wanted).await {

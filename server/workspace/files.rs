@@ -18,16 +18,16 @@ use crate::{
 };
 
 impl Workspace {
-    pub(super) fn project(&self, folder: &Path) -> Result<Project> {
+    pub(crate) fn project(&self, folder: &Path) -> Result<Project> {
         timeline::project(&self.config(folder), &self.checkpoints)
     }
 
-    pub(super) fn with_timeline<T>(&self, open: &OpenSession, work: impl FnOnce(&Timeline) -> Result<T>) -> Result<T> {
+    pub(crate) fn with_timeline<T>(&self, open: &OpenSession, work: impl FnOnce(&Timeline) -> Result<T>) -> Result<T> {
         work(&Timeline::new(&self.project(&open.cwd)?, &open.file.session(), open.file.path.as_deref()))
     }
 
     /// For what is shown beside the conversation. It creates no store, and one that fails does not hide the session.
-    pub(super) fn ask_timeline<T: Default>(
+    pub(crate) fn ask_timeline<T: Default>(
         &self,
         open: &OpenSession,
         session: &Session,
@@ -38,12 +38,12 @@ impl Workspace {
     }
 
     /// During a run the files go where the run goes.
-    pub(super) fn files_elsewhere(&self, open: &OpenSession, session: &Session) -> Option<Ix> {
-        (!open.runner.queue.is_running()).then(|| self.ask_timeline(open, session, |it| it.files_elsewhere()))?
+    pub(crate) fn files_elsewhere(&self, open: &OpenSession, session: &Session) -> Option<Ix> {
+        (!open.runner.owner.is_running()).then(|| self.ask_timeline(open, session, |it| it.files_elsewhere()))?
     }
 
     /// Finishes what killed processes have left undone in `folder`, and says so.
-    pub(super) fn recover(&self, folder: &Path, handle: &str) {
+    pub(crate) fn recover(&self, folder: &Path, handle: &str) {
         if !self.checkpoints.exists() || self.env.options.restricted == Some(true) {
             return;
         }
@@ -56,7 +56,7 @@ impl Workspace {
     }
 
     fn report(&self, handle: &str, event: Event) {
-        self.host.event(EventParams { session: handle.to_owned(), run: None, activity: event.activity(), event });
+        self.watchers.event(EventParams { session: handle.to_owned(), run: None, activity: event.activity(), event });
     }
 
     /// Without a store, or in a folder that gets no checkpoints, the recorded edits are all there is.
@@ -68,8 +68,8 @@ impl Workspace {
         only: Option<&str>,
     ) -> Result<Differences> {
         let session = open.file.session();
-        let entry = session.find(entry)?;
-        let base = base.map(|id| session.find(id)).transpose()?;
+        let entry = session.find_end(entry)?;
+        let base = base.map(|id| session.find_end(id)).transpose()?;
         match self.checkpoints.exists().then(|| self.project(&open.cwd)) {
             Some(Err(error)) if error.kind != ErrorKind::NoCheckpoint => Err(error),
             Some(Ok(project)) => {
@@ -87,12 +87,12 @@ impl Workspace {
     }
 
     /// The project, if it may have checkpoints.
-    pub(super) fn project_with_store(&self, folder: &Path) -> Option<Project> {
+    pub(crate) fn project_with_store(&self, folder: &Path) -> Option<Project> {
         self.checkpoints.exists().then(|| self.project(folder).ok())?
     }
 
     /// Gives what a turn did to git's HEAD.
-    pub(super) fn git_work(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> GitWork {
+    pub(crate) fn git_work(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> GitWork {
         let project = self.project_with_store(folder);
         move |turn| {
             project.as_ref().and_then(|it| Timeline::new(it, session, None).git_work(turn).ok()).unwrap_or_default()
@@ -100,7 +100,7 @@ impl Workspace {
     }
 
     /// Gives the files that a turn changed, to show beside it. Where checkpoints fail, the recorded edits will do.
-    pub(super) fn turn_changes(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> Vec<FileChange> {
+    pub(crate) fn turn_changes(&self, folder: &Path, session: &Session) -> impl Fn(&[Ix]) -> Vec<FileChange> {
         let project = self.project_with_store(folder);
         move |turn| {
             let exact =
@@ -113,7 +113,7 @@ impl Workspace {
 
 impl OpenSession {
     /// As checkpoints spell it. `given` is absolute, or relative to the session's folder.
-    pub(super) fn project_path(&self, given: &str) -> Result<String> {
+    pub(crate) fn project_path(&self, given: &str) -> Result<String> {
         let (root, whole) = (real(&self.cwd), without_dots(&real(&self.cwd).join(given)));
         let outside = || ErrorKind::InvalidParams.because(format!("{given} is not inside {}.", root.display()));
         let inside = whole.strip_prefix(&root).or(whole.strip_prefix(&self.cwd)).map_err(|_| outside())?;
@@ -185,7 +185,7 @@ impl Request {
         self.read(move |it| {
             let open = it.open(&params.session)?;
             let path = open.project_path(&params.path)?;
-            let content = it.with_timeline(&open, |it| it.file_at(it.session.find(&params.entry_id)?, &path))?;
+            let content = it.with_timeline(&open, |it| it.file_at(it.session.find_end(&params.entry_id)?, &path))?;
             let binary = content.as_ref().is_some_and(Content::is_binary);
             Ok(FileAt { text: content.filter(|_| !binary).map(|it| text(it, false)), binary: binary.then_some(true) })
         })

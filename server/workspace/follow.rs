@@ -12,6 +12,7 @@ use foldhash::quality::FixedState;
 
 use super::{OpenSession, Workspace};
 use crate::{
+    agent::Cause,
     api::RunState,
     data::SessionMarks,
     error::blocking,
@@ -22,7 +23,7 @@ use crate::{
     },
 };
 
-/// After this, a session's Pi is ended. The next run starts another.
+/// After this, the Pi of a session that was not left is ended. The next run starts another.
 const IDLE_PI: Duration = Duration::from_secs(600);
 
 /// Looking at every file of a folder costs more than looking at the folder, so without an event it is done seldom.
@@ -69,7 +70,7 @@ impl Workspace {
     }
 
     /// The files of the sessions that run or wait.
-    pub(super) fn run_states(&self) -> Vec<(PathBuf, RunState)> {
+    pub(crate) fn run_states(&self) -> Vec<(PathBuf, RunState)> {
         let state = |open: Arc<OpenSession>| Some((open.file.path.clone()?, open.run_state()?));
         let mut states: Vec<_> = self.all_open().into_iter().filter_map(state).collect();
         states.sort_by(|(a, _), (b, _)| a.cmp(b));
@@ -96,7 +97,7 @@ impl Follower {
         for open in &sessions {
             open.announcer.announce();
             if has_new_marks {
-                workspace.host.changed(&open.runner.handle);
+                open.runner.owner.announce(Cause::Changed);
             }
         }
         let looks_at_files = self.watcher.was_stirred() || self.files_seen.elapsed() > FILES_INTERVAL;
@@ -119,7 +120,10 @@ impl Follower {
                     workspace.recover(root, "");
                     stamp.folders.iter().for_each(|(folder, _)| sweep(folder));
                 }
-                Some(before) if before != stamp || has_new_marks => workspace.host.list_changed(root),
+                Some(before) if before != stamp || has_new_marks => {
+                    workspace.watchers.list_changed(root);
+                    workspace.replace_stand_in(root);
+                }
                 Some(_) => {}
             }
         }
@@ -127,8 +131,9 @@ impl Follower {
         for open in &sessions {
             open.warn_of(open.runner.drafts.keep_up());
             // An ephemeral session's Pi has entries that no file could give the next one.
-            if open.file.path.is_some() {
-                open.pi.stop_if_idle_for(IDLE_PI);
+            if open.file.path.is_some() && open.runner.owner.snapshot().is_idle() {
+                let was_left = workspace.shown.lock().was_left(&open.runner.handle);
+                open.pi.stop_if_idle_for(if was_left { Duration::ZERO } else { IDLE_PI });
             }
         }
     }

@@ -2,13 +2,15 @@
 
 use std::{path::Path, sync::atomic::Ordering};
 
+use futures_util::future::try_join_all;
+
 use super::{OpenSession, Request, Workspace};
 use crate::{
-    agent::{next_model, thinking_level},
+    agent::{Snapshot, SoFar, next_model, thinking_level},
     api::*,
     config::{Config, ThinkingLevel},
     data::Shelf,
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     session::{ModelRef, Session},
     store::folder::real,
     text::{counted, dollars, one_line, short_count},
@@ -16,31 +18,27 @@ use crate::{
 
 impl Request {
     pub async fn info(self, params: SessionParams) -> Result<Info> {
-        self.read(move |it| it.info(&*it.open(&params.session)?)).await
+        let open = self.workspace.open(&params.session)?;
+        self.cancel.run_until_cancelled(open.info()).await.ok_or_else(Error::cancelled)?
     }
 
     pub async fn continue_there(self, params: SessionParams) -> Result<Info> {
-        self.with(move |it| {
+        self.info_after(move |it| {
             let open = it.open(&params.session)?;
             open.may_run_outside.fetch_or(it.is_of_repository(&open), Ordering::Relaxed);
-            it.check_folder(&open)?;
-            it.host.changed(&params.session);
-            it.info(&open)
+            it.check_folder(&open).map(|()| open)
         })
         .await
     }
 
     pub async fn busy(self, _: NoParams) -> Result<Busy> {
-        self.read(|it| {
-            let mut sessions = it.all_open();
-            sessions.retain(|open| open.run_state().is_some());
-            sessions.sort_by_cached_key(|open| {
-                let waiting_since = open.runner.questions.waiting_since();
-                (waiting_since.is_none(), waiting_since, open.runner.queue.status().run)
-            });
-            Ok(Busy { sessions: sessions.iter().map(|open| it.info(open)).collect::<Result<_>>()? })
-        })
-        .await
+        let mut busy = self.workspace.all_open();
+        busy.retain(|open| open.run_state().is_some());
+        busy.sort_by_cached_key(|open| {
+            let now = open.runner.owner.snapshot();
+            (now.asking_since.is_none(), now.asking_since, now.run)
+        });
+        Ok(Busy { sessions: try_join_all(busy.iter().map(|open| open.info())).await? })
     }
 }
 
@@ -60,7 +58,7 @@ impl OpenSession {
 
 impl Workspace {
     /// A session runs in the folder that its header names, and only if the user has that folder open or has agreed.
-    pub(super) fn check_folder(&self, open: &OpenSession) -> Result<()> {
+    pub(crate) fn check_folder(&self, open: &OpenSession) -> Result<()> {
         let cwd = real(&open.cwd);
         let why = match () {
             () if !cwd.is_dir() => "no longer exists. Fork it here to go on",
@@ -75,19 +73,19 @@ impl Workspace {
     }
 
     /// Whether its folder exists, and is part of the repository that it was opened from.
-    pub(super) fn is_of_repository(&self, open: &OpenSession) -> bool {
+    pub(crate) fn is_of_repository(&self, open: &OpenSession) -> bool {
         let repository = self.root_at(&open.opened_from).and_then(|root| self.config(&root).storage().worktrees());
         open.cwd.is_dir() && repository.is_some_and(|repository| repository.locate(&real(&open.cwd)).is_some())
     }
 
-    pub(super) fn info(&self, open: &OpenSession) -> Result<Info> {
+    /// Without its revision.
+    pub(crate) fn describe(&self, open: &OpenSession, now: Snapshot, so_far: SoFar) -> Info {
         let (config, session) = (open.config(self), open.file.session());
         let (leaf, totals) = (session.position, &session.totals);
         let model = open.next_model(&config, &session, leaf);
         let engine = self.engine(open, &config, &session, leaf);
         let known_model = model.as_ref().and_then(|model| open.model(&config, model));
         let levels = known_model.as_ref().map_or(ThinkingLevel::ALL.to_vec(), |model| model.thinking_levels());
-        let queue = open.runner.queue.status();
         let level = match &known_model {
             Some(model) => thinking_level(&config, &session, leaf, model).name(),
             None => session.thinking_at(leaf).unwrap_or("off"),
@@ -97,6 +95,7 @@ impl Workspace {
         let marks = self.marks(open, &session);
         let mut info = Info {
             session: open.runner.handle.clone(),
+            revision: 0,
             id: session.header.id.clone(),
             path: open.file.path.as_ref().map(|path| path.to_string_lossy().into()),
             cwd: open.cwd.to_string_lossy().into(),
@@ -104,6 +103,7 @@ impl Workspace {
             name: session.name.clone(),
             title: session.title(),
             saved: open.file.is_on_disk(),
+            stand_in: open.is_stand_in(),
             pinned: marks.shelf == Some(Shelf::Pinned),
             archived: marks.shelf == Some(Shelf::Archived),
             hidden_branches: session.hidden(&marks.hidden_ends).branches,
@@ -115,12 +115,12 @@ impl Workspace {
             engine: engine.name,
             engine_note: engine.note,
             thinking_levels: levels.iter().map(ToString::to_string).collect(),
-            running: queue.run.is_some(),
-            run: queue.run,
-            activity: open.runner.activity(),
-            questions: open.runner.questions.list(),
-            queued: queue.queued,
-            waiting: open.runner.waiting.list(),
+            running: now.run.is_some(),
+            run: now.run,
+            activity: now.activity,
+            questions: now.questions,
+            so_far,
+            waiting: now.waiting,
             stats: Stats {
                 entries: session.nodes.len(),
                 total_messages: totals.messages,
@@ -149,7 +149,7 @@ impl Workspace {
             facts: Vec::new(),
         };
         (info.status, info.facts) = (status(&info, self.root_at(&open.cwd).is_none()), facts(&info));
-        Ok(info)
+        info
     }
 }
 

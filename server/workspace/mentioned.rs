@@ -7,7 +7,10 @@ use super::{
     attachments::{attachment, listed_place},
 };
 use crate::{
-    agent::attachment::{Attachment as AttachedFile, FilePart, list_block},
+    agent::{
+        BufferOwner,
+        attachment::{Attachment as AttachedFile, FilePart, list_block},
+    },
     api::*,
     config::Config,
     data::StoredAttachments,
@@ -28,7 +31,7 @@ const MAX_MENTIONED_BYTES: u64 = 50 << 10;
 
 impl Request {
     pub async fn attach(self, params: AttachParams) -> Result<AttachmentMarks> {
-        let open = self.workspace.open(&params.session)?;
+        let (open, buffers) = (self.workspace.open(&params.session)?, self.buffers.clone());
         self.with(move |it| {
             let config = open.config(it);
             let mut added = Vec::new();
@@ -37,7 +40,7 @@ impl Request {
                 if part.path.is_dir() {
                     added.push(mentions::of_path(&format!("{}/", config.display_path(&part.path))));
                 } else {
-                    added.push(it.store(&open, &part.title(&config), part.block(&config, &*it.host)?)?);
+                    added.push(it.store(&open, &part.title(&config), part.block(&config, &*buffers)?)?);
                 }
             }
             if let Some(encoded) = params.image {
@@ -45,7 +48,7 @@ impl Request {
             }
             if let Some(PlaceList { title, places }) = params.list {
                 let places = places.into_iter().map(listed_place).collect::<Vec<_>>();
-                let (label, block) = list_block(&one_line(title.chars(), 60), &places, &config, &*it.host)?;
+                let (label, block) = list_block(&one_line(title.chars(), 60), &places, &config, &*buffers)?;
                 added.push(it.store(&open, &label, block)?);
             }
             if added.is_empty() {
@@ -57,7 +60,7 @@ impl Request {
     }
 
     pub async fn attached(self, AttachedParams { session, text }: AttachedParams) -> Result<Attached> {
-        let open = self.workspace.open(&session)?;
+        let (open, buffers) = (self.workspace.open(&session)?, self.buffers.clone());
         self.read(move |it| {
             let config = open.config(it);
             let is_shell_line = matches!(Line::of(&text), Line::Shell { .. });
@@ -73,7 +76,7 @@ impl Request {
                 let (label, mark) = (one_line(mention.label.chars(), 200), text[mention.range.clone()].to_owned());
                 AttachedItem { label, mark, problem: check.err().map(|error| error.message) }
             };
-            Ok(Attached { items: it.to_attach(&mentions).take(MAX_ATTACHED).map(item).collect() })
+            Ok(Attached { items: to_attach(&mentions, &*buffers).take(MAX_ATTACHED).map(item).collect() })
         })
         .await
     }
@@ -83,14 +86,34 @@ fn no_image(what: &str) -> Error {
     ErrorKind::InvalidParams.because(format!("{what} is not a PNG, JPEG, GIF or WebP image that can be read."))
 }
 
+/// Each once, and without the files that are only named: those that are large, or not text.
+fn to_attach<'a>(mentions: &'a [Mention], buffers: &dyn BufferOwner) -> impl Iterator<Item = &'a Mention> {
+    let mut seen = HashSet::new();
+    let is_short_text = |path: &Path| {
+        let is_short = path.metadata().is_ok_and(|file| file.len() <= MAX_MENTIONED_BYTES);
+        is_short
+            && (buffers.shown_text(&real(path)).is_some()
+                || std::fs::read_to_string(path).is_ok_and(|text| !text.contains('\0')))
+    };
+    mentions.iter().filter(move |mention| {
+        seen.insert(&mention.target) && !matches!(&mention.target, Target::File(path, None) if !is_short_text(path))
+    })
+}
+
 impl Workspace {
-    pub(super) fn mentioned(&self, open: &OpenSession, config: &Config, mentions: &[Mention]) -> Result<Vec<Block>> {
-        let mentions: Vec<_> = self.to_attach(mentions).take(MAX_ATTACHED + 1).collect();
+    pub(crate) fn mentioned(
+        &self,
+        open: &OpenSession,
+        config: &Config,
+        mentions: &[Mention],
+        buffers: &dyn BufferOwner,
+    ) -> Result<Vec<Block>> {
+        let mentions: Vec<_> = to_attach(mentions, buffers).take(MAX_ATTACHED + 1).collect();
         if mentions.len() > MAX_ATTACHED {
             return Err(ErrorKind::InvalidParams.because(format!("A prompt takes up to {MAX_ATTACHED} attachments.")));
         }
         let of_file = |path: &Path, place| {
-            AttachedFile { path: real(path), place, diagnostics: Vec::new() }.block(config, &*self.host)
+            AttachedFile { path: real(path), place, diagnostics: Vec::new() }.block(config, buffers)
         };
         let block = |mention: &Mention| match &mention.target {
             Target::Stored(id) => self.stored(open, id, mention),
@@ -105,21 +128,7 @@ impl Workspace {
         mentions.into_iter().map(block).collect()
     }
 
-    /// Each once, and without the files that are only named: those that are large, or not text.
-    fn to_attach<'a>(&self, mentions: &'a [Mention]) -> impl Iterator<Item = &'a Mention> {
-        let mut seen = HashSet::new();
-        let is_short_text = |path: &Path| {
-            let is_short = path.metadata().is_ok_and(|file| file.len() <= MAX_MENTIONED_BYTES);
-            is_short
-                && (self.host.shown_text(&real(path)).is_some()
-                    || std::fs::read_to_string(path).is_ok_and(|text| !text.contains('\0')))
-        };
-        mentions.iter().filter(move |mention| {
-            seen.insert(&mention.target) && !matches!(&mention.target, Target::File(path, None) if !is_short_text(path))
-        })
-    }
-
-    pub(super) fn check_images(&self, open: &OpenSession, config: &Config, content: &[Block]) -> Result<()> {
+    pub(crate) fn check_images(&self, open: &OpenSession, config: &Config, content: &[Block]) -> Result<()> {
         let has_image = content.iter().any(|block| matches!(block, Block::Image { .. }));
         if has_image { self.check_sees_images(open, config) } else { Ok(()) }
     }

@@ -24,21 +24,23 @@ mod places;
 mod prompts;
 mod publish;
 mod remedy;
+mod request;
 mod restoring;
 mod review;
 mod run;
 mod shell_line;
 mod shelves;
+mod shown;
+mod stream;
 mod submit;
 mod tree;
 mod view;
 mod writing;
 
 use std::{
-    collections::HashMap,
     path::{Path, PathBuf},
     sync::{
-        Arc,
+        Arc, Weak,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -49,31 +51,34 @@ pub use models::{only_match, thinking_report};
 use open_session::OpenSession;
 pub use opening::{Selection, Start};
 use parking_lot::{Mutex, RwLock};
+pub use request::{Request, Task};
 use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::{
-    agent::Host,
+    agent::Watchers,
     checkpoint::Store,
     config::{Config, Environment},
-    error::{Error, ErrorKind, Result, blocking},
+    error::{ErrorKind, Result},
     input::file_index::FileIndex,
     session::{Header, Session, copy::Extent},
-    store::{Lock, SessionFile, folder::real},
+    store::{SessionFile, folder::real},
 };
 
 pub struct Workspace {
+    this: Weak<Self>,
+    /// For finding and showing sessions. A run has that of its request.
     pub env: Arc<Environment>,
-    host: Arc<dyn Host>,
+    watchers: Arc<dyn Watchers>,
     checkpoints: Arc<Store>,
     roots: RwLock<Vec<PathBuf>>,
     sessions: DashMap<String, Arc<OpenSession>>,
     handles: AtomicU64,
     /// Held while a file is checked against the open ones, so that it gets one handle.
     opening: Mutex<()>,
-    /// The handle of the session that the client shows for each root.
-    in_use: Mutex<HashMap<PathBuf, String>>,
+    shown: Mutex<shown::ShownSessions>,
+    /// Held while a session is found for a root that shows none, so that it gets one.
+    finding_session: tokio::sync::Mutex<()>,
     recording_in_use: Mutex<()>,
     selection: Mutex<Selection>,
     ephemeral: bool,
@@ -85,13 +90,6 @@ pub struct Workspace {
     wake: Arc<Notify>,
 }
 
-/// One request: every operation is a method of this.
-#[derive(Clone)]
-pub struct Request {
-    pub workspace: Arc<Workspace>,
-    pub cancel: CancellationToken,
-}
-
 pub fn path_of(uri: &str) -> Result<PathBuf> {
     let path = Url::parse(uri).ok().and_then(|url| url.to_file_path().ok());
     let path = path.ok_or_else(|| ErrorKind::InvalidParams.because(format!("\"{uri}\" is not a file: URI.")))?;
@@ -99,16 +97,23 @@ pub fn path_of(uri: &str) -> Result<PathBuf> {
 }
 
 impl Workspace {
-    pub fn new(env: Environment, roots: Vec<PathBuf>, selection: Selection, host: Arc<dyn Host>) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(
+        env: Arc<Environment>,
+        roots: Vec<PathBuf>,
+        selection: Selection,
+        watchers: Arc<dyn Watchers>,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             checkpoints: Arc::new(Store::new(&env.data_folder())),
-            env: Arc::new(env),
-            host,
+            env,
+            watchers,
             roots: RwLock::new(roots),
             sessions: DashMap::new(),
             handles: AtomicU64::new(1),
             opening: Mutex::new(()),
-            in_use: Mutex::default(),
+            shown: Mutex::default(),
+            finding_session: Default::default(),
             recording_in_use: Mutex::new(()),
             ephemeral: selection.start == Start::Ephemeral,
             selection: selection.into(),
@@ -129,6 +134,13 @@ impl Workspace {
     /// Stops every run, lets each record how it ended, and ends every Pi.
     pub async fn shut_down(&self) {
         futures_util::future::join_all(self.all_open().iter().map(|open| open.shut_down())).await;
+    }
+
+    /// Ends when the watchers know all that has happened in a session so far.
+    pub async fn all_told(&self, handle: &str) {
+        if let Ok(open) = self.open(handle) {
+            open.runner.owner.all_told().await;
+        }
     }
 
     pub fn has_several_sessions(&self) -> bool {
@@ -180,7 +192,7 @@ impl Workspace {
         let _only_one = self.opening.lock();
         file.path.as_deref().and_then(|path| self.open_at(path)).unwrap_or_else(|| {
             let handle = format!("s{}", self.handles.fetch_add(1, Ordering::Relaxed));
-            let open = Arc::new(OpenSession::new(self, handle.clone(), file, root));
+            let open = OpenSession::start(self, handle.clone(), file, root);
             self.sessions.insert(handle, open.clone());
             self.wake.notify_one();
             open
@@ -208,17 +220,4 @@ impl Workspace {
 struct Source<'a> {
     session: &'a Session,
     path: Option<&'a Path>,
-}
-
-impl Request {
-    /// Runs `work` off the async threads.
-    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static) -> Result<T> {
-        let Self { workspace, cancel } = self.clone();
-        blocking(move || Lock::waiting_until(cancel, || work(&workspace))).await
-    }
-
-    /// For work that only reads: cancelling answers at once.
-    async fn read<T: Send + 'static>(&self, work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static) -> Result<T> {
-        self.cancel.run_until_cancelled(self.with(work)).await.unwrap_or_else(|| Err(Error::cancelled()))
-    }
 }

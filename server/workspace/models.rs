@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{OpenSession, Request};
+use super::{OpenSession, Request, Task};
 use crate::{
     api::*,
     config::{Config, ThinkingLevel, models::Model},
@@ -24,7 +24,7 @@ impl Request {
             enabled.iter().position(|it| it.model == model.reference).unwrap_or(usize::MAX)
         });
         // After Pi has described its models, which may tell the levels of this one.
-        let info = self.with(move |it| it.info(&open)).await?;
+        let info = open.info().await?;
         let models = models.into_iter().map(|model| choice(model, engine, &info)).collect();
         Ok(Models { models, thinking_levels: info.thinking_levels })
     }
@@ -35,30 +35,27 @@ impl Request {
         if !self.with(move |it| Ok(it.runs_on_pi(&shared, &settings))).await? {
             return Ok(None);
         }
-        open.pi.models(config, &open.runner.user(self.cancel.clone())).await.map(Some)
+        open.pi.models(config, &self.user(open, &self.cancel)).await.map(Some)
     }
 
-    pub async fn set_model(self, params: SetModelParams) -> Result<Info> {
-        let open = self.workspace.open(&params.session)?;
+    pub fn set_model(self, params: SetModelParams) -> Task<Info> {
         let model = ModelRef { provider: params.provider, model_id: params.model_id };
-        let entries = async {
-            if let Err(why) = open.config(&self.workspace).reach(&model) {
-                let of_pi = self.models_of_pi(&open, &self.config_for_running(&open).await?).await?;
+        self.adjust(&params.session, |request, open| async move {
+            if let Err(why) = request.config(&open).reach(&model) {
+                let of_pi = request.models_of_pi(&open, &request.config_for_running(&open).await?).await?;
                 if !of_pi.iter().flatten().any(|known| known.reference == model) {
                     return Err(ErrorKind::NoModel.because(format!("{model} cannot be reached: {why}.")));
                 }
             }
             Ok(vec![NewEntry::model(&model)])
-        };
-        self.record_now_or_at_next_step(&open, entries).await
+        })
     }
 
-    pub async fn set_thinking(self, params: SetThinkingParams) -> Result<Info> {
-        let level: ThinkingLevel = params.level.parse()?;
-        self.record_now_or_at_next_step(&self.workspace.open(&params.session)?, async {
-            Ok(vec![NewEntry::thinking(level.name())])
-        })
-        .await
+    pub fn set_thinking(self, SetThinkingParams { session, level }: SetThinkingParams) -> Task<Info> {
+        self.adjust(
+            &session,
+            |_, _| async move { Ok(vec![NewEntry::thinking(level.parse::<ThinkingLevel>()?.name())]) },
+        )
     }
 }
 

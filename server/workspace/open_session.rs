@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::{Workspace, announce::Announcer, tree::ChangeCounts};
+use super::{Workspace, announce::Announcer, stream, tree::ChangeCounts};
 use crate::{
-    agent::{Runner, pi::Pi},
+    agent::{Owner, Runner, pi::Pi},
     api::RunState,
     config::Config,
     data::{DraftFiles, Marks, SessionDrafts},
@@ -27,6 +27,7 @@ pub struct OpenSession {
     pub file: Arc<SessionFile>,
     pub runner: Arc<Runner>,
     pub announcer: Announcer,
+    pub told: Mutex<stream::Told>,
     /// The session's own folder, which need not exist.
     pub cwd: PathBuf,
     /// The root that the user was in.
@@ -40,11 +41,13 @@ pub struct OpenSession {
     pub unstored_marks: Mutex<Marks>,
     /// The user has agreed that it runs in its own folder, although that is not open.
     pub may_run_outside: AtomicBool,
+    /// It was made only because its root had no session.
+    pub stands_in: AtomicBool,
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
-    /// By the last entry of a turn. Paging must not compare files again.
     /// What the user agreed to for a restore on another git branch that then met a conflict.
     pub agreed_branches: Mutex<Option<String>>,
+    /// By the last entry of a turn. Paging must not compare files again.
     pub change_counts: Mutex<HashMap<EntryId, ChangeCounts>>,
 }
 
@@ -56,21 +59,17 @@ struct Search {
 }
 
 impl OpenSession {
-    pub fn new(workspace: &Workspace, handle: String, file: Arc<SessionFile>, root: &Path) -> Self {
+    pub fn start(workspace: &Workspace, handle: String, file: Arc<SessionFile>, root: &Path) -> Arc<Self> {
         let session = file.session();
         let header = &session.header;
         let draft_files = DraftFiles::new(&workspace.env.data_folder(), &header.cwd, &header.id);
-        let host = workspace.host.clone();
-        let drafts = SessionDrafts::new(handle.clone(), file.clone(), draft_files, move |it| host.drafts_changed(it));
-        let runner = Arc::new(Runner::new(
-            handle,
-            file.clone(),
-            drafts,
-            workspace.checkpoints.clone(),
-            workspace.host.clone(),
-            workspace.wake.clone(),
-        ));
-        Self {
+        let (watchers, checkpoints) = (workspace.watchers.clone(), workspace.checkpoints.clone());
+        let on_change = move |drafts| watchers.drafts_changed(drafts);
+        let drafts = SessionDrafts::new(handle.clone(), file.clone(), draft_files, on_change);
+        let (owner, news) = Owner::start(handle.clone());
+        let watchers = workspace.watchers.clone();
+        let runner = Arc::new(Runner { handle, file: file.clone(), owner, watchers, drafts, checkpoints });
+        let open = Arc::new(Self {
             file,
             announcer: Announcer::new(runner.clone()),
             runner,
@@ -81,10 +80,14 @@ impl OpenSession {
             unstored_attachments: Mutex::default(),
             unstored_marks: Mutex::default(),
             may_run_outside: AtomicBool::new(false),
+            stands_in: AtomicBool::new(false),
+            told: Mutex::default(),
             last_search: Mutex::default(),
             agreed_branches: Mutex::default(),
             change_counts: Mutex::default(),
-        }
+        });
+        tokio::spawn(stream::pass_on(workspace.this.clone(), Arc::downgrade(&open), news));
+        open
     }
 
     pub fn config(&self, workspace: &Workspace) -> Config {
@@ -113,9 +116,10 @@ impl OpenSession {
     }
 
     pub fn run_state(&self) -> Option<RunState> {
-        match self.runner.questions.waiting_since() {
+        let now = self.runner.owner.snapshot();
+        match now.asking_since {
             Some(_) => Some(RunState::Waiting),
-            None => self.runner.queue.is_running().then_some(RunState::Running),
+            None => now.run.map(|_| RunState::Running),
         }
     }
 
@@ -136,13 +140,14 @@ impl OpenSession {
     /// For work that no request waits for.
     pub fn warn_of(&self, result: Result<()>) {
         if let Err(error) = result {
-            self.runner.warn_once(&error.message, &error.message);
+            self.runner.owner.warn_once(&error.message, &error.message);
         }
     }
 
     /// The work is stopped by the call itself, not by polling what it returns.
     pub fn shut_down(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
-        let stopped = self.runner.queue.close();
+        self.runner.drafts.leave_box();
+        let stopped = self.runner.owner.close();
         self.closing.cancel();
         let open = self.clone();
         async move {
@@ -150,6 +155,7 @@ impl OpenSession {
             let drafts = open.runner.drafts.clone();
             open.warn_of(blocking(move || drafts.release()).await);
             open.pi.stop().await;
+            open.runner.owner.all_told().await;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use super::{OpenSession, Request, Source, Workspace, remedy};
@@ -11,7 +11,7 @@ use crate::{
     config::ThinkingLevel,
     data::InUse,
     error::{ErrorKind, Result},
-    session::{copy::Extent, new_entry::NewEntry, time},
+    session::{copy::Extent, new_entry::NewEntry},
     store::folder::Scope,
     text::{counted, one_line},
 };
@@ -89,7 +89,7 @@ impl Workspace {
         Some(format!("Was this project moved? {folder} is gone, and had {sessions}. Resume (-r) offers them."))
     }
 
-    fn select(&self, root: &Path, selection: Selection) -> Result<Arc<OpenSession>> {
+    pub(crate) fn select(&self, root: &Path, selection: Selection) -> Result<Arc<OpenSession>> {
         let open = self.start(root, &selection.start).map_err(|error| remedy::for_opening(error, root))?;
         let (config, session) = (open.config(self), open.file.session());
         let mut entries = Vec::from_iter(selection.name.map(|name| NewEntry::name(&name)));
@@ -109,10 +109,10 @@ impl Workspace {
             && !open.file.is_on_disk()
             && let Some(offer) = self.offer_of_old_sessions(root)
         {
-            open.runner.warn_once("moved", &offer);
+            open.runner.owner.warn_once("moved", &offer);
         }
         for fault in config.faults.iter().chain(&config.warnings) {
-            open.runner.warn_once(fault, fault);
+            open.runner.owner.warn_once(fault, fault);
         }
         open.announcer.announce();
         self.recover(&open.cwd, &open.runner.handle);
@@ -133,6 +133,14 @@ impl Workspace {
         }
     }
 
+    fn in_place_of_latest(&self, root: &Path, selection: Selection) -> Selection {
+        if selection.start != Start::Latest {
+            return selection;
+        }
+        let last = self.last_in_use(root).unwrap_or(Selection::named(Start::LatestOrNew, None));
+        Selection { start: last.start, name: selection.name.or(last.name), ..selection }
+    }
+
     /// The session that was in use, unless another has a newer message.
     fn last_in_use(&self, root: &Path) -> Option<Selection> {
         // The latest session will do in place of a record that cannot be read.
@@ -144,40 +152,16 @@ impl Workspace {
             None => None,
         }
     }
-
-    fn put_in_use(&self, open: &OpenSession) -> PathBuf {
-        let root = self.root_of(open);
-        self.in_use.lock().insert(root.clone(), open.runner.handle.clone());
-        root
-    }
-
-    /// Writes down that the user is on the root's session in use at this moment.
-    pub(super) fn record_in_use(&self, root: &Path) {
-        // Held while writing, so that an earlier choice cannot overwrite a later one.
-        let _writing = self.recording_in_use.lock();
-        let handle = self.in_use.lock().get(root).cloned();
-        let Some(open) = handle.and_then(|handle| self.open(&handle).ok()) else { return };
-        let Some(path) = open.file.path.clone() else { return };
-        let running = self.run_states().into_iter().map(|(running, _)| running);
-        let in_use = InUse {
-            left_running: running.filter(|running| *running != path).collect(),
-            path,
-            saved: open.file.is_on_disk(),
-            name: open.file.session().name.clone(),
-            since: time::now(),
-        };
-        open.warn_of(in_use.write(&self.env.data_folder(), root));
-    }
 }
 
 impl Request {
     pub async fn new_session(self, params: NewParams) -> Result<Info> {
-        self.with(move |it| {
+        self.info_after(move |it| {
             let open = it.create(&it.root(params.root.as_deref())?, params.ephemeral.unwrap_or(it.ephemeral))?;
             if let Some(name) = params.name.filter(|name| !name.trim().is_empty()) {
                 open.append_at_position(vec![NewEntry::name(&name)])?;
             }
-            it.info(&open)
+            Ok(open)
         })
         .await
     }
@@ -188,30 +172,37 @@ impl Request {
             Some(target) => Selection::named(Start::Session(target), None),
             None => self.selection_of_flags(params.root).await?,
         };
-        self.with(move |it| it.info(&*it.select(&root, selection)?)).await
+        self.info_after(move |it| it.select(&root, selection)).await
     }
 
-    pub async fn reopen(self, params: ReopenParams) -> Result<Reopened> {
+    pub async fn reopen(self, params: ReopenParams) -> Result<Info> {
         let root = self.workspace.root(params.root.as_deref())?;
         let selection = match params.previous {
             Some(previous) => self.workspace.previous(previous),
             None => self.selection_of_flags(params.root).await?,
         };
-        self.with(move |it| {
-            let selection = match selection.start {
-                Start::Latest => {
-                    let last = it.last_in_use(&root).unwrap_or(Selection::named(Start::LatestOrNew, None));
-                    Selection { start: last.start, name: selection.name.or(last.name), ..selection }
-                }
-                _ => selection,
-            };
-            let open = it.select(&root, selection)?;
-            let is_untouched = open.file.path.is_some() && open.file.session().nodes.is_empty();
-            let stand_in = is_untouched && it.config(&root).storage().latest().is_none();
-            it.record_in_use(&it.put_in_use(&open));
-            Ok(Reopened { info: it.info(&open)?, stand_in })
-        })
-        .await
+        self.show_some_session(root, selection, params.draft_file.map(PathBuf::from)).await
+    }
+
+    /// Gives the session that the root shows, after finding one if there is none.
+    pub(crate) async fn show_some_session(
+        &self,
+        root: PathBuf,
+        selection: Selection,
+        draft_file: Option<PathBuf>,
+    ) -> Result<Info> {
+        let _only_one = self.workspace.finding_session.lock().await;
+        let open = self.with(move |it| {
+            if let Some(shown) = it.shown_in(&root) {
+                return Ok(shown);
+            }
+            let open = it.select(&root, it.in_place_of_latest(&root, selection))?;
+            let stands_in = open.file.path.is_some() && it.config(&root).storage().latest().is_none();
+            open.stands_in.store(stands_in, Ordering::Relaxed);
+            // The user may have chosen one meanwhile.
+            Ok(it.shown_in(&root).unwrap_or(open))
+        });
+        self.workspace.show(open.await?, draft_file).await
     }
 
     async fn selection_of_flags(&self, root: Option<String>) -> Result<Selection> {
@@ -236,34 +227,9 @@ impl Request {
                 )
             })
             .collect();
-        let answer = if lines.is_empty() { None } else { self.workspace.host.choose("Resume a session", &lines).await };
+        let answer =
+            if lines.is_empty() { None } else { self.workspace.watchers.choose("Resume a session", &lines).await };
         let picked = lines.iter().zip(sessions).find(|(line, _)| Some(*line) == answer.as_ref());
         picked.map(|(_, it)| it.path).ok_or_else(|| ErrorKind::NotFound.because("No session was picked."))
-    }
-
-    pub async fn use_session(self, params: SessionParams) -> Result<()> {
-        let root = self.workspace.put_in_use(&*self.workspace.open(&params.session)?);
-        self.with(move |it| {
-            it.record_in_use(&root);
-            Ok(())
-        })
-        .await
-    }
-
-    pub async fn close(self, params: SessionParams) -> Result<()> {
-        let open = self.workspace.open(&params.session)?;
-        self.workspace.sessions.remove(&params.session);
-        open.shut_down().await;
-        Ok(())
-    }
-
-    pub async fn release(self, params: SessionParams) -> Result<Released> {
-        let open = self.workspace.open(&params.session)?;
-        open.runner.queue.brief_work_ended().await;
-        let is_needed = open.run_state().is_some() || open.end_warning().is_some();
-        if !is_needed {
-            self.close(params).await?;
-        }
-        Ok(Released { closed: !is_needed })
     }
 }

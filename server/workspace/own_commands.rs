@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
+
 use super::{
-    OpenSession, Request,
+    OpenSession, Request, Task,
     models::{only_match, thinking_report},
 };
 use crate::{
-    agent::Work,
+    agent::{Ticket, Work},
     api::*,
     data::SentDraft,
     error::{ErrorKind, Result},
@@ -21,47 +23,58 @@ enum Effect {
 }
 
 impl Request {
-    pub(super) async fn run_own_command(
-        &self,
-        open: &Arc<OpenSession>,
+    /// The command has its place in the queue when this returns, so a prompt that is sent right after it comes after it.
+    pub(crate) fn begin_own_command(
+        self,
+        open: Arc<OpenSession>,
         command: &OwnCommand,
-        argument: Option<&str>,
+        argument: Option<String>,
         draft: Option<SentDraft>,
-    ) -> Result<Submitted> {
+    ) -> Result<Task<Submitted>> {
         let OwnCommand { name, hint, .. } = *command;
-        let (request, session) = (self.clone(), open.runner.handle.clone());
-        let effect = match (name, argument.map(str::to_owned)) {
-            (_, Some(_)) if hint.is_empty() => {
-                return Err(ErrorKind::InvalidParams.because(format!("/{name} takes no text after it.")));
-            }
-            ("model", Some(wanted)) => self.choose_model(open, &wanted).await?,
+        if argument.is_some() && hint.is_empty() {
+            return Err(ErrorKind::InvalidParams.because(format!("/{name} takes no text after it.")));
+        }
+        let effect = self.clone().effect_of(&open, name, argument);
+        Ok(Task::spawn(async move {
+            let effect = effect.await?;
+            let done = self.done(&open, draft).await?;
+            Ok(match effect {
+                Effect::Done(message) => Submitted { message: Some(message), ..done },
+                Effect::ForClient(argument) => {
+                    Submitted { action: Some(ClientAction { command: name.into(), argument }), ..done }
+                }
+            })
+        }))
+    }
+
+    fn effect_of(
+        self,
+        open: &Arc<OpenSession>,
+        name: &str,
+        argument: Option<String>,
+    ) -> BoxFuture<'static, Result<Effect>> {
+        let session = open.runner.handle.clone();
+        let named = |info: Info| Effect::Done(format!("The session is named \"{}\".", info.title));
+        match (name, argument) {
+            ("model", Some(wanted)) => self.choose_model(&session, wanted).boxed(),
             ("thinking", Some(level)) => {
-                let info = request.set_thinking(SetThinkingParams { session, level: level.clone() }).await?;
-                Effect::Done(thinking_report(&info, &level))
+                let set = self.set_thinking(SetThinkingParams { session, level: level.clone() });
+                set.map_ok(move |info| Effect::Done(thinking_report(&info, &level))).boxed()
             }
-            ("name", Some(name)) => {
-                let info = request.name(NameParams { session, name }).await?;
-                Effect::Done(format!("The session is named \"{}\".", info.title))
+            ("name", Some(name)) => self.name(NameParams { session, name }).map_ok(named).boxed(),
+            ("autoname", model) => self.auto_name(AutoNameParams { session, model }).map_ok(named).boxed(),
+            ("pin" | "archive", _) => self.toggle_shelf(session, name == "pin").boxed(),
+            ("compact", instructions) => {
+                let compacted = self.compact(CompactParams { session, instructions, model: None, keep_from: None });
+                compacted.map_ok(|done| Effect::Done(done.message)).boxed()
             }
-            ("autoname", model) => {
-                let info = request.auto_name(AutoNameParams { session, model }).await?;
-                Effect::Done(format!("The session is named \"{}\".", info.title))
+            ("reload", _) => {
+                reload(open.clone(), open.runner.owner.line_up(Work::Brief, "reload", &self.cancel)).boxed()
             }
-            ("pin" | "archive", _) => self.toggle_shelf(session, name == "pin").await?,
-            ("compact", instructions) => Effect::Done(
-                request.compact(CompactParams { session, instructions, model: None, keep_from: None }).await?.message,
-            ),
-            ("reload", _) => self.reload(open).await?,
-            ("copy", _) => Effect::ForClient(Some(self.last_words(open).await?)),
-            (_, argument) => Effect::ForClient(argument),
-        };
-        let done = self.done(open, draft).await?;
-        Ok(match effect {
-            Effect::Done(message) => Submitted { message: Some(message), ..done },
-            Effect::ForClient(argument) => {
-                Submitted { action: Some(ClientAction { command: name.into(), argument }), ..done }
-            }
-        })
+            ("copy", _) => self.last_words(open.clone()).map_ok(|text| Effect::ForClient(Some(text))).boxed(),
+            (_, argument) => std::future::ready(Ok(Effect::ForClient(argument))).boxed(),
+        }
     }
 
     /// For a command that has done its work, and so needs its draft no more.
@@ -80,17 +93,16 @@ impl Request {
         .into())
     }
 
-    /// It joins the queue before the models are listed, so that a prompt that is sent right after it gets the model.
-    async fn choose_model(&self, open: &Arc<OpenSession>, wanted: &str) -> Result<Effect> {
-        let entries = async {
-            let models = self.clone().models(SessionParams { session: open.runner.handle.clone() }).await?;
-            Ok(vec![NewEntry::model(&only_match(models, wanted)?)])
-        };
-        let model = self.record_now_or_at_next_step(open, entries).await?.model;
-        Ok(Effect::Done(format!("The model is {}.", model.map_or(wanted.to_owned(), |model| model.to_string()))))
+    fn choose_model(self, handle: &str, wanted: String) -> impl Future<Output = Result<Effect>> + use<> {
+        let adjusted = self.adjust(handle, |request, open| async move {
+            let models = request.models(SessionParams { session: open.runner.handle.clone() }).await?;
+            Ok(vec![NewEntry::model(&only_match(models, &wanted)?)])
+        });
+        let name = |info: Info| info.model.map(|model| model.to_string()).unwrap_or_default();
+        adjusted.map_ok(move |info| Effect::Done(format!("The model is {}.", name(info))))
     }
 
-    async fn toggle_shelf(&self, session: String, is_pin: bool) -> Result<Effect> {
+    async fn toggle_shelf(self, session: String, is_pin: bool) -> Result<Effect> {
         let info = self.clone().info(SessionParams { session }).await?;
         let path = info.path.ok_or_else(|| ErrorKind::NothingToDo.because("An ephemeral session is in no list."))?;
         let params = ShelveParams { paths: vec![path], undo: Some(if is_pin { info.pinned } else { info.archived }) };
@@ -98,14 +110,7 @@ impl Request {
         Ok(Effect::Done(shelved?.message))
     }
 
-    async fn reload(&self, open: &Arc<OpenSession>) -> Result<Effect> {
-        let ticket = open.runner.queue.admit(Work::Brief, "reload", &self.cancel)?;
-        ticket.turn().await?;
-        open.pi.forget().await?;
-        Ok(Effect::Done("The next prompt loads settings, templates, skills and Pi's extensions anew.".into()))
-    }
-
-    async fn last_words(&self, open: &Arc<OpenSession>) -> Result<String> {
+    async fn last_words(self, open: Arc<OpenSession>) -> Result<String> {
         let file = open.file.clone();
         self.read(move |_| {
             let session = file.session();
@@ -116,4 +121,10 @@ impl Request {
         })
         .await
     }
+}
+
+async fn reload(open: Arc<OpenSession>, ticket: Ticket) -> Result<Effect> {
+    ticket.turn().await?;
+    open.pi.forget().await?;
+    Ok(Effect::Done("The next prompt loads settings, templates, skills and Pi's extensions anew.".into()))
 }

@@ -15,7 +15,7 @@ use crate::{
 
 const MAX_CHARS: usize = 200;
 
-pub(super) struct Places<'a> {
+pub(crate) struct Places<'a> {
     storage: &'a Storage,
     scope: Scope,
     repository: Option<Worktrees>,
@@ -24,7 +24,7 @@ pub(super) struct Places<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct SessionOrigin {
+pub(crate) struct SessionOrigin {
     /// The folder, unless it is the one asked about, and the branch.
     pub text: Option<String>,
     pub branch: Option<String>,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::{OpenSession, Request, Workspace, attachments::attachment, run::Finished};
+use super::{OpenSession, Request, Task, Workspace, attachments::attachment, run::Finished};
 use crate::{
-    agent::{Event, LaterEnd, Outcome, RunEnd, Ticket, WaitingPlace, Work},
+    agent::{BufferOwner, Event, LaterEnd, Outcome, RunEnd, Ticket},
     api::*,
     data::SentDraft,
     error::{Error, ErrorKind, Result},
@@ -17,26 +17,21 @@ use crate::{
 };
 
 /// A prompt that has its place in the queue. Dropping it gives its text back, and then leaves the queue.
-pub(super) struct Admitted {
+pub(crate) struct Admitted {
     pub open: Arc<OpenSession>,
     draft: Option<SentDraft>,
-    place: Option<WaitingPlace>,
-    steers: bool,
     pub ticket: Ticket,
 }
 
 impl Admitted {
-    /// `None` if it is to have a run of its own.
-    pub async fn steer(&mut self, content: &[Block]) -> Option<LaterEnd> {
-        self.place.take_if(|_| self.steers)?.steer(&self.ticket, content.to_vec()).await
-    }
-
-    /// Gives the leaf to go on from, if it had to wait.
-    pub async fn turn(&mut self) -> Result<Option<EntryId>> {
-        self.ticket.turn().await?;
-        self.place = None;
-        // Again, since it could be taken back until now.
-        self.ticket.turn().await
+    /// Fails if the queue has refused it. Its draft is on disk as sent then, so that no kill leaves it both in the
+    /// session and in the box.
+    pub async fn ready(&self) -> Result<()> {
+        self.ticket.admitted().await?;
+        if self.draft.is_some() {
+            self.open.warn_of(self.open.write_drafts().await);
+        }
+        Ok(())
     }
 
     pub fn leave(self) -> Option<SentDraft> {
@@ -46,29 +41,46 @@ impl Admitted {
 
 impl Workspace {
     /// The prompt's text and attachments, as they are now.
-    pub(super) fn content(&self, open: &OpenSession, text: String, attachments: Vec<Attachment>) -> Result<Vec<Block>> {
+    pub(crate) fn content(
+        &self,
+        open: &OpenSession,
+        text: String,
+        attachments: Vec<Attachment>,
+        buffers: &dyn BufferOwner,
+    ) -> Result<Vec<Block>> {
         self.check_folder(open)?;
         let config = open.config(self);
         let mut content = vec![Block::text(text)];
         for given in attachments {
-            content.push(attachment(given)?.block(&config, &*self.host)?);
+            content.push(attachment(given)?.block(&config, buffers)?);
         }
         Ok(content)
     }
 }
 
 impl Request {
-    pub async fn prompt(self, params: PromptParams) -> Result<Answered> {
+    pub fn prompt(self, params: PromptParams) -> Task<Answered> {
+        let admitted = self.take_draft(&params).and_then(|(open, draft)| self.admit(open, &params, draft, false));
+        Task::after(admitted.map(|admitted| self.send_as_it_is(admitted, params)))
+    }
+
+    /// Dropping the draft gives it back.
+    pub(crate) fn take_draft(&self, params: &PromptParams) -> Result<(Arc<OpenSession>, Option<SentDraft>)> {
         let open = self.workspace.open(&params.session)?;
         let draft = params.draft_id.clone().map(|id| open.runner.drafts.send(id, &params.text));
-        let mut admitted = self.admit(&open, &params, draft, false)?;
-        let leaf = admitted.turn().await?.or(params.leaf_id);
-        let shared = open.clone();
+        Ok((open, draft))
+    }
+
+    async fn send_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
+        admitted.ready().await?;
+        let leaf = admitted.ticket.turn().await?.or(params.leaf_id);
+        let (open, shared, buffers) = (admitted.open.clone(), admitted.open.clone(), self.buffers.clone());
         let content = self.with(move |it| {
-            let content = it.content(&shared, params.text, params.attachments.unwrap_or_default())?;
+            let content = it.content(&shared, params.text, params.attachments.unwrap_or_default(), &*buffers)?;
             if let Err(refusal) = it.check_images(&shared, &shared.config(it), &content) {
                 shared
                     .runner
+                    .owner
                     .event(None, Event::warning(format!("The model gets a note in the image's place. {refusal}")));
             }
             Ok(content)
@@ -77,9 +89,9 @@ impl Request {
         self.run_prompt(admitted, leaf, content).await
     }
 
-    pub(super) fn admit(
+    pub(crate) fn admit(
         &self,
-        open: &Arc<OpenSession>,
+        open: Arc<OpenSession>,
         params: &PromptParams,
         draft: Option<SentDraft>,
         steers: bool,
@@ -87,19 +99,18 @@ impl Request {
         if params.text.trim().is_empty() {
             return Err(ErrorKind::InvalidParams.because("The prompt is empty."));
         }
-        let ticket = open.runner.queue.admit(Work::Prompt, "prompt", &self.cancel)?;
-        let place = Some(open.runner.list_waiting(&ticket, &params.text, params.draft_id.as_deref(), steers));
-        Ok(Admitted { open: open.clone(), draft, place, steers, ticket })
+        let ticket = open.runner.owner.line_up_prompt(&params.text, params.draft_id.clone(), steers, &self.cancel);
+        Ok(Admitted { open, draft, ticket })
     }
 
     /// It has the turn.
-    pub(super) async fn run_prompt(
+    pub(crate) async fn run_prompt(
         &self,
         admitted: Admitted,
         leaf: Option<EntryId>,
         content: Vec<Block>,
     ) -> Result<Answered> {
-        let Admitted { open, draft, ticket, .. } = admitted;
+        let Admitted { open, draft, ticket } = admitted;
         let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
         let (config, span, start) = (run.config.clone(), run.span.clone(), run.cursor.leaf.clone());
         run.start_prompt(draft);
@@ -116,7 +127,7 @@ impl Request {
     }
 
     /// The run has recorded it.
-    pub(super) async fn await_steered(&self, admitted: Admitted, mut end: LaterEnd) -> Result<Answered> {
+    pub(crate) async fn await_steered(&self, admitted: Admitted, mut end: LaterEnd) -> Result<Answered> {
         let open = admitted.open.clone();
         admitted.leave().iter().for_each(SentDraft::recorded);
         let ended = end.wait_for(Option::is_some).await.ok().and_then(|end| end.clone());

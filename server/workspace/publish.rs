@@ -111,13 +111,13 @@ impl Request {
             Ok((page, redacted.len(), question, preview))
         };
         let (page, redactions, question, _preview) = self.read(prepare).await?;
-        let asking = self.workspace.host.agrees(&question, "Keep It Private", "Share");
+        let asking = self.workspace.watchers.agrees(&question, "Keep It Private", "Share");
         if self.cancel.run_until_cancelled(asking).await != Some(true) {
             return Err(ErrorKind::Cancelled.because(gist::NOT_SHARED));
         }
         let Some(uploaded) = self.cancel.run_until_cancelled(gist::upload(&config, &token, page)).await else {
             // An editor says nothing of a request that the user has cancelled, and this they must know.
-            runner.event(None, Event::warning(format!("The upload was stopped. {}", gist::PERHAPS_SHARED)));
+            runner.owner.event(None, Event::warning(format!("The upload was stopped. {}", gist::PERHAPS_SHARED)));
             return Err(ErrorKind::Cancelled.because("The upload was stopped."));
         };
         let (url, gist_url) = uploaded?;

@@ -66,11 +66,9 @@ pub fn for_export(exists: Error, params: ExportParams) -> Error {
 
 /// `left` are the sessions that were not deleted.
 pub fn for_delete(error: Error, left: &[String]) -> Error {
-    let Some((path, more)) = left.split_first() else { return error };
     let title =
-        if more.is_empty() { "Delete It for Good".into() } else { format!("Delete All {} for Good", left.len()) };
-    let more_paths = Some(more.to_vec()).filter(|more| !more.is_empty());
-    let for_good = remedy(title, "pi/delete", DeleteParams { path: path.clone(), more_paths, permanent: Some(true) });
+        if left.len() == 1 { "Delete It for Good".into() } else { format!("Delete All {} for Good", left.len()) };
+    let for_good = remedy(title, "pi/delete", DeleteParams { paths: left.to_vec(), permanent: Some(true) });
     let applies = error.kind == ErrorKind::NoTrash;
     offer(error, applies.then_some(for_good))
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{OpenSession, Request, Workspace};
+use super::{OpenSession, Request, Task, Workspace};
 use crate::{
-    agent::{EditorBuffers, Work, with_progress},
+    agent::{Cause, EditorBuffers, Ticket, Work, with_progress},
     api::*,
     checkpoint::{Exclusion, Progress},
     error::{Error, ErrorKind, Result},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 impl Workspace {
-    pub(super) fn check_writable(&self, open: &OpenSession) -> Result<()> {
+    pub(crate) fn check_writable(&self, open: &OpenSession) -> Result<()> {
         if self.env.options.restricted == Some(true) {
             return Err(
                 ErrorKind::Restricted.because("No file is changed in an untrusted workspace. Trust it to go on.")
@@ -38,7 +38,7 @@ impl Workspace {
     fn check_no_other_run(&self, open: &OpenSession) -> Result<()> {
         let runs_here = |other: &Arc<OpenSession>| {
             other.runner.handle != open.runner.handle
-                && other.runner.queue.is_running()
+                && other.runner.owner.is_running()
                 && real(&other.cwd) == real(&open.cwd)
         };
         let Some(other) = self.all_open().into_iter().find(runs_here) else { return Ok(()) };
@@ -49,58 +49,66 @@ impl Workspace {
 }
 
 impl Request {
-    pub async fn restore(self, params: RestoreParams) -> Result<Restored> {
+    pub fn restore(self, params: RestoreParams) -> Task<Restored> {
         let RestoreParams { session, entry_id, paths, dry_run, conflicts, exact } = params;
         let goal = if exact == Some(true) { Goal::Exactly(entry_id) } else { Goal::Entry(entry_id) };
-        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run).await
+        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run)
     }
 
-    pub async fn revert(
-        self,
-        TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams,
-    ) -> Result<Restored> {
+    pub fn revert(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
         let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Revert(entry_id)) };
-        self.change_files(&session, request, dry_run).await
+        self.change_files(&session, request, dry_run)
     }
 
-    pub async fn apply(
-        self,
-        TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams,
-    ) -> Result<Restored> {
+    pub fn apply(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
         let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Apply(entry_id)) };
-        self.change_files(&session, request, dry_run).await
+        self.change_files(&session, request, dry_run)
     }
 
-    pub async fn undo_restore(
+    pub fn undo_restore(self, UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams) -> Task<Restored> {
+        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run)
+    }
+
+    /// A dry run is refused like the real one, so that nobody is asked about what cannot be done.
+    fn change_files(self, session: &str, request: RestoreRequest, dry_run: Option<bool>) -> Task<Restored> {
+        let place = self.line_up(session, Work::Brief, "restore files");
+        Task::after(place.map(|(open, ticket)| self.restore_in_turn(open, ticket, request, dry_run == Some(true))))
+    }
+
+    async fn restore_in_turn(
         self,
-        UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams,
-    ) -> Result<Restored> {
-        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run).await
-    }
-
-    async fn change_files(
-        &self,
-        session: &str,
+        open: Arc<OpenSession>,
+        ticket: Ticket,
         mut request: RestoreRequest,
-        dry_run: Option<bool>,
+        is_dry_run: bool,
     ) -> Result<Restored> {
-        let open = self.workspace.open(session)?;
         request.paths.iter_mut().flatten().try_for_each(|path| open.project_path(path).map(|inside| *path = inside))?;
-        if dry_run == Some(true) {
+        ticket.turn().await?;
+        if is_dry_run {
+            drop(ticket);
+            self.check_can_write_now(&open).await?;
             let report = |timeline: &Timeline, mut prepared, buffers: &EditorBuffers, progress: &Progress| {
                 timeline.find_differing(&mut prepared, buffers, progress)?;
                 timeline.dry_run(&prepared)
             };
             return self.with_prepared(&open, request, report).await;
         }
-        let ticket = open.runner.queue.admit(Work::Brief, "restore files", &self.cancel)?;
-        ticket.turn().await?;
         let agreed = self.agree_on(&open, request).await?;
         self.apply_restore(&open, agreed, &ticket.cancel).await
     }
 
+    /// Fails while any session runs in its folder, in this process or another.
+    pub(crate) async fn check_can_write_now(&self, open: &Arc<OpenSession>) -> Result<()> {
+        let open = open.clone();
+        self.with(move |it| {
+            it.check_no_other_run(&open)?;
+            it.project_with_store(&open.cwd).map_or(Ok(()), |project| project.begin_writing(Exclusion::Runs).map(drop))
+        })
+        .await
+    }
+
     /// What it would write. It does not look at the other files.
-    pub(super) async fn preview(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<Restored> {
+    pub(crate) async fn preview(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<Restored> {
         self.with_prepared(open, request, |timeline, prepared, _, _| timeline.dry_run(&prepared)).await
     }
 
@@ -112,7 +120,7 @@ impl Request {
         then: impl FnOnce(&Timeline, Prepared, &EditorBuffers, &Progress) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (open, progress) = (open.clone(), Progress::new(self.cancel.clone()));
-        let buffers = EditorBuffers::new(self.workspace.host.clone());
+        let buffers = self.editor_buffers();
         self.with(move |it| {
             it.check_restorable(&open, &request)?;
             it.with_timeline(&open, |timeline| {
@@ -124,14 +132,9 @@ impl Request {
     }
 
     /// Fails now if the restore would, so that the conversation does not move alone, and asks what must be asked.
-    pub(super) async fn agree_on(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<RestoreRequest> {
+    pub(crate) async fn agree_on(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<RestoreRequest> {
         let prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
-        let shared = open.clone();
-        self.with(move |it| {
-            it.check_no_other_run(&shared)?;
-            it.project(&shared.cwd)?.begin_writing(Exclusion::Runs).map(drop)
-        })
-        .await?;
+        self.check_can_write_now(open).await?;
         if let Some(branches) = &prepared.other_branch {
             let question = format!("{branches} Change the files here by the turns' own changes?");
             // An answer about conflicts follows this question, which is not put twice.
@@ -156,7 +159,7 @@ impl Request {
     }
 
     /// False also if there is nothing to ask, so that what becomes shared meanwhile is not taken unasked.
-    pub(super) async fn agrees_to_shared(&self, paths: &[String]) -> Result<bool> {
+    pub(crate) async fn agrees_to_shared(&self, paths: &[String]) -> Result<bool> {
         if paths.is_empty() {
             return Ok(false);
         }
@@ -167,29 +170,29 @@ impl Request {
     }
 
     async fn agrees(&self, question: &str, refusal: &str, action: &str) -> Result<bool> {
-        let asking = self.workspace.host.agrees(question, refusal, action);
+        let asking = self.workspace.watchers.agrees(question, refusal, action);
         self.cancel.run_until_cancelled(asking).await.ok_or_else(Error::cancelled)
     }
 
     /// The caller has the session's turn.
-    pub(super) async fn apply_restore(
+    pub(crate) async fn apply_restore(
         &self,
         open: &Arc<OpenSession>,
         request: RestoreRequest,
         cancel: &CancellationToken,
     ) -> Result<Restored> {
         let progress = Arc::new(Progress::new(cancel.clone()));
-        let buffers = EditorBuffers::new(self.workspace.host.clone());
+        let buffers = self.editor_buffers();
         let (shared, shared_progress) = (open.clone(), progress.clone());
         let work = self.with(move |it| {
             it.check_no_other_run(&shared)?;
             it.check_writable(&shared)?;
             let restored =
                 it.with_timeline(&shared, |timeline| timeline.restore(&request, &buffers, &shared_progress))?;
-            it.host.files_changed(restored.files.iter().map(|file| shared.cwd.join(&file.path)).collect());
-            it.host.changed(&shared.runner.handle);
+            it.watchers.files_changed(restored.files.iter().map(|file| shared.cwd.join(&file.path)).collect());
+            shared.runner.owner.announce(Cause::FilesChanged);
             Ok(restored)
         });
-        with_progress(work, "Restoring", &progress, |event| open.runner.event(None, event)).await
+        with_progress(work, "Restoring", &progress, |event| open.runner.owner.event(None, event)).await
     }
 }

@@ -7,11 +7,9 @@ use std::{
     sync::Arc,
 };
 
-use foldhash::HashSet;
-
 use super::{OpenSession, Request, Workspace, remedy};
 use crate::{
-    agent::{EditorBuffers, Event},
+    agent::{Cause, EditorBuffers},
     api::*,
     checkpoint::{
         Buffers, Exclusion, Version,
@@ -38,34 +36,11 @@ impl Workspace {
         Ok(self.with_reviews(open, |timeline| timeline.files_under_review(None, buffers))?.unwrap_or_default())
     }
 
-    /// Tells the client of the files that have nothing pending any more, and that it should ask again.
-    fn announce_review(&self, open: &OpenSession, paths: &[String], buffers: &dyn Buffers) -> Result<()> {
-        let files = match paths {
-            [] => Vec::new(),
-            [path] => self.with_reviews(open, |it| it.files_under_review(Some(path), buffers))?.unwrap_or_default(),
-            _ => self.files_under_review(open, buffers)?,
-        };
-        let pending: HashSet<_> = files.iter().filter(|it| !it.pending.hunks.is_empty()).map(|it| &it.path).collect();
-        let root = real(&open.cwd);
-        let settled = paths.iter().filter(|path| !pending.contains(path));
-        let settled: Vec<_> = settled.map(|path| root.join(path).to_string_lossy().into_owned()).collect();
-        if !settled.is_empty() {
-            open.runner.event(None, Event::Reviewed { paths: settled });
-        }
-        self.host.changed(&open.runner.handle);
-        Ok(())
-    }
-
-    fn rewrite(
-        &self,
-        open: &OpenSession,
-        buffers: &dyn Buffers,
-        work: impl FnOnce(&Timeline) -> Result<Rewritten>,
-    ) -> Result<Rewritten> {
+    fn rewrite(&self, open: &OpenSession, work: impl FnOnce(&Timeline) -> Result<Rewritten>) -> Result<Rewritten> {
         self.check_writable(open)?;
         let rewritten = self.with_reviews(open, work)?.unwrap_or_default();
-        self.host.files_changed(rewritten.written.iter().map(|path| open.cwd.join(path)).collect());
-        self.announce_review(open, &rewritten.written, buffers)?;
+        self.watchers.files_changed(rewritten.written.iter().map(|path| open.cwd.join(path)).collect());
+        open.runner.owner.announce(Cause::FilesChanged);
         Ok(rewritten)
     }
 
@@ -75,7 +50,8 @@ impl Workspace {
     }
 
     fn nothing_to_undo(&self, open: &OpenSession, params: &ReviewParams) -> Error {
-        let is_one_turn = params.paths.is_none() && params.hunks.is_none() && params.all != Some(true);
+        let is_wider = params.paths.is_some() || params.hunks.is_some() || params.all == Some(true);
+        let is_one_turn = params.latest == Some(true) || !is_wider;
         ErrorKind::NothingToDo.because(match params.entry_id {
             _ if !self.config(&open.cwd).takes_checkpoints() => {
                 "Nothing is pending, since checkpoints are turned off (pitree.checkpoints.enabled)."
@@ -100,10 +76,10 @@ fn review_paths(timeline: &Timeline, given: &str) -> Vec<String> {
 
 /// `None` if it means the latest turn that changed files, and there is none.
 fn scope(timeline: &Timeline, params: &ReviewParams) -> Result<Option<Scope>> {
-    let named = params.path.as_ref().map(std::slice::from_ref).or(params.paths.as_deref());
-    let paths = named.map(|named| named.iter().flat_map(|path| review_paths(timeline, path)).collect());
+    let paths = params.paths.as_ref().map(|named| named.iter().flat_map(|path| review_paths(timeline, path)).collect());
     let turn = match &params.entry_id {
         Some(id) => timeline.session.prompt_of(timeline.session.find(id)?),
+        None if params.latest == Some(true) => timeline.latest_changing_turn()?,
         None if params.paths.is_some() || params.hunks.is_some() || params.all == Some(true) => {
             return Ok(Some(Scope { turn: None, paths, hunks: params.hunks.clone() }));
         }
@@ -157,7 +133,7 @@ impl Buffers for GivenText {
 
 impl Request {
     fn session_and_buffers(&self, handle: &str) -> Result<(Arc<OpenSession>, EditorBuffers)> {
-        Ok((self.workspace.open(handle)?, EditorBuffers::new(self.workspace.host.clone())))
+        Ok((self.workspace.open(handle)?, self.editor_buffers()))
     }
 
     pub async fn pending(self, params: SessionParams) -> Result<Pending> {
@@ -238,7 +214,7 @@ impl Request {
             let scope = it.scope(&open, &params)?;
             let kept = scope.map(|scope| it.with_reviews(&open, |it| it.keep(&scope, &buffers))).transpose()?;
             let kept = kept.flatten().unwrap_or_else(Reviewed::nothing);
-            it.announce_review(&open, &kept.files, &buffers)?;
+            open.runner.owner.announce(Cause::FilesChanged);
             Ok(kept)
         })
         .await
@@ -261,8 +237,7 @@ impl Request {
         let leaves_shared = !self.agrees_to_shared(&paths).await?;
         let (shared, is_whole_turn) = (open.clone(), scope.paths.is_none() && scope.hunks.is_none());
         let turn = open.file.session().id(scope.turn.filter(|_| is_whole_turn));
-        let undone =
-            self.with(move |it| it.rewrite(&shared, &buffers, |it| it.undo(&scope, leaves_shared, &buffers))).await?;
+        let undone = self.with(move |it| it.rewrite(&shared, |it| it.undo(&scope, leaves_shared, &buffers))).await?;
         if !undone.is_empty() {
             return undone.report("Undid");
         }
@@ -275,7 +250,7 @@ impl Request {
 
     pub async fn redo(self, params: SessionParams) -> Result<Reviewed> {
         let (open, buffers) = self.session_and_buffers(&params.session)?;
-        let redone = self.with(move |it| it.rewrite(&open, &buffers, |it| it.redo(&buffers))).await?;
+        let redone = self.with(move |it| it.rewrite(&open, |it| it.redo(&buffers))).await?;
         if redone.is_empty() { Err(ErrorKind::NothingToDo.because("Nothing to redo.")) } else { redone.report("Redid") }
     }
 }

@@ -1,9 +1,10 @@
-//! Work that needs a model. Each request joins the session's queue before its first `await`, so that a stop that is
-//! sent right after it finds it there.
+//! Beginning, ending and stopping a run, and answering its questions.
 
 use std::sync::Arc;
 
-use super::{OpenSession, Request, Workspace, remedy};
+use futures_util::FutureExt;
+
+use super::{OpenSession, Request, Task, Workspace, remedy};
 use crate::{
     agent::{Builtin, Engine, Run, Ticket},
     api::*,
@@ -12,7 +13,7 @@ use crate::{
     session::EntryId,
 };
 
-pub(super) struct Finished<T> {
+pub(crate) struct Finished<T> {
     pub value: T,
     pub leaf: Option<EntryId>,
 }
@@ -27,30 +28,30 @@ impl Workspace {
     fn plan(&self, open: &OpenSession, config: &Config, leaf: Option<&EntryId>) -> Result<Plan> {
         let session = open.file.session();
         config.allow_running()?;
-        let leaf = session.leaf(leaf)?;
+        let leaf = session.with_adjustments(session.leaf(leaf)?);
         let engine = self.engine(open, config, &session, leaf);
         if engine.name == EngineName::Pi {
             self.check_folder(open)?;
         }
         if let Some(note) = &engine.note {
-            open.runner.warn_once(note, note);
+            open.runner.owner.warn_once(note, note);
         }
         if config.ignores_project() {
             let message = "This project is not trusted, so its .pi settings and skills are ignored. \
                            Trust it with /trust in Pi, or in pitree's settings.";
-            open.runner.warn_once("trust", message);
+            open.runner.owner.warn_once("trust", message);
         }
         Ok(Plan { leaf: session.id(leaf), engine: engine.name })
     }
 
-    pub(super) fn with_remedy(&self, open: &OpenSession, error: Error) -> Error {
+    pub(crate) fn with_remedy(&self, open: &OpenSession, error: Error) -> Error {
         remedy::for_run(error, &open.runner.handle, &self.root_of(open), self.is_of_repository(open))
     }
 }
 
 impl Request {
     /// Starts a run at `leaf`, or at the position. `ticket` has the turn.
-    pub(super) async fn begin<'a>(
+    pub(crate) async fn begin<'a>(
         &self,
         open: &'a Arc<OpenSession>,
         ticket: Ticket,
@@ -60,13 +61,13 @@ impl Request {
         let (shared, settings) = (open.clone(), config.clone());
         let plan = self.with(move |it| it.plan(&shared, &settings, leaf.as_ref())).await;
         let Plan { leaf, engine } = plan.map_err(|error| self.workspace.with_remedy(open, error))?;
-        let run = Run::new(&open.runner, ticket, leaf, config);
+        let run = Run::new(self.user(open, &self.cancel), ticket, leaf, config);
         tracing::info!(parent: &run.span, ?engine, "began");
         Ok((run, if engine == EngineName::Pi { &open.pi } else { &Builtin }))
     }
 
     /// Ends a run, with the `result` of its work.
-    pub(super) async fn finish<T>(
+    pub(crate) async fn finish<T>(
         &self,
         open: &Arc<OpenSession>,
         mut run: Run,
@@ -75,23 +76,28 @@ impl Request {
         run.write_deferred().await;
         let leaf = run.cursor.leaf.clone();
         let shared = open.clone();
-        self.with(move |it| {
+        self.with(move |_| {
             shared.announcer.wrote(run.cursor.leaf.as_ref());
             drop(run);
-            // Its messages are older than this, so they will not count as work elsewhere.
-            it.record_in_use(&it.root_of(&shared));
+            Ok(())
+        })
+        .await?;
+        open.runner.owner.all_told().await;
+        // Its messages are older than this, so they will not count as work elsewhere.
+        let root = self.workspace.root_of(open);
+        self.with(move |it| {
+            it.record_in_use(&root);
             Ok(())
         })
         .await?;
         Ok(Finished { value: result.map_err(|error| self.workspace.with_remedy(open, error))?, leaf })
     }
 
-    pub async fn stop(self, params: SessionParams) -> Result<()> {
-        self.workspace.open(&params.session)?.runner.queue.stop().await;
-        Ok(())
+    pub fn stop(self, params: SessionParams) -> Task<()> {
+        Task::after(self.workspace.open(&params.session).map(|open| open.runner.owner.stop().map(Ok)))
     }
 
-    pub async fn answer(self, params: AnswerParams) -> Result<()> {
-        self.workspace.open(&params.session)?.runner.questions.answer(&params.question, params.answer, params.reason)
+    pub fn answer(self, AnswerParams { session, question, answer, reason }: AnswerParams) -> Task<()> {
+        Task::after(self.workspace.open(&session).map(|open| open.runner.owner.answer(question, answer, reason)))
     }
 }

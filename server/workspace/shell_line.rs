@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::{OpenSession, Request, run::Finished};
+use super::{OpenSession, Request, Task, run::Finished};
 use crate::{
-    agent::{Event, Outcome, Run, UserShellCommand, Work},
+    agent::{Event, Outcome, Run, Ticket, UserShellCommand, Work},
     api::*,
     checkpoint::UserCommand,
     config::Config,
     data::SentDraft,
     error::{ErrorKind, Result, blocking},
-    session::message::StopReason,
+    session::{EntryId, message::StopReason},
     timeline,
 };
 
@@ -23,22 +23,35 @@ async fn end(beside: Option<UserCommand>, command: &UserShellCommand) {
 }
 
 impl Request {
-    pub(super) async fn run_shell_line(
-        &self,
-        open: &Arc<OpenSession>,
-        params: PromptParams,
+    pub(crate) fn begin_shell_line(
+        self,
+        open: Arc<OpenSession>,
+        leaf: Option<EntryId>,
         draft: Option<SentDraft>,
         command: UserShellCommand,
-    ) -> Result<Answered> {
+    ) -> Result<Task<Submitted>> {
         if command.command.is_empty() {
             return Err(ErrorKind::InvalidParams.because("Type a shell command after the \"!\"."));
         }
-        let is_beside_run = open.runner.queue.is_running();
-        let ticket = open.runner.queue.admit(Work::Prompt, "run a command", &self.cancel)?;
+        let ticket = open.runner.owner.line_up(Work::Prompt, "run a command", &self.cancel);
+        Ok(Task::spawn(
+            async move { self.run_shell_line(&open, ticket, leaf, draft, command).await.map(Submitted::from) },
+        ))
+    }
+
+    async fn run_shell_line(
+        &self,
+        open: &Arc<OpenSession>,
+        ticket: Ticket,
+        leaf: Option<EntryId>,
+        draft: Option<SentDraft>,
+        command: UserShellCommand,
+    ) -> Result<Answered> {
+        let is_beside_run = ticket.admitted().await?;
         let (config, beside) = self.ready_for_shell(open).await?;
         let (mut run, result);
         if is_beside_run {
-            let unrecorded = command.run(&config, &open.runner.user(ticket.cancel.clone())).await;
+            let unrecorded = command.run(&config, &self.user(open, &ticket.cancel)).await;
             end(beside, &command).await;
             let unrecorded = unrecorded?;
             unrecorded.show_ending();
@@ -47,11 +60,11 @@ impl Request {
             let file = open.file.clone();
             let session = self.with(move |_| Ok(file.session())).await?;
             let leaf = session.id(session.leaf(follows.as_ref())?);
-            run = Run::new(&open.runner, ticket, leaf, config);
+            run = Run::new(self.user(open, &self.cancel), ticket, leaf, config);
             result = run.record(vec![unrecorded.entry.clone()]).await;
             draft.iter().filter(|_| result.is_ok()).for_each(SentDraft::recorded);
         } else {
-            let leaf = ticket.turn().await?.or(params.leaf_id);
+            let leaf = ticket.turn().await?.or(leaf);
             let engine;
             (run, engine) = self.begin(open, ticket, leaf).await?;
             run.start_prompt(draft);
@@ -69,9 +82,9 @@ impl Request {
 
     /// A model's command that runs at the same time learns of this one, and is not credited with its changes.
     async fn ready_for_shell(&self, open: &Arc<OpenSession>) -> Result<(Arc<Config>, Option<UserCommand>)> {
-        let shared = open.clone();
+        let (request, shared) = (self.clone(), open.clone());
         let ready = self.with(move |it| {
-            let config = shared.config(it);
+            let config = request.config(&shared);
             config.allow_running()?;
             it.check_folder(&shared)?;
             let enter = || timeline::any_project(&config, &it.checkpoints)?.begin_user_command();

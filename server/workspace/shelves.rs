@@ -7,6 +7,7 @@ use std::{
 
 use super::{OpenSession, Request, Workspace};
 use crate::{
+    agent::Cause,
     api::*,
     data::{Marks, SessionMarks, Shelf},
     error::{Error, ErrorKind, Result},
@@ -17,36 +18,36 @@ use crate::{
 
 impl Workspace {
     /// Marks that cannot be read are as none, so that every session stays within reach.
-    pub(super) fn all_marks(&self) -> SessionMarks {
+    pub(crate) fn all_marks(&self) -> SessionMarks {
         SessionMarks::read(&self.env.data_folder()).unwrap_or_else(|error| {
             self.all_open().iter().for_each(|open| open.warn_of(Err(error.clone())));
             SessionMarks::default()
         })
     }
 
-    pub(super) fn marks(&self, open: &OpenSession, session: &Session) -> Marks {
+    pub(crate) fn marks(&self, open: &OpenSession, session: &Session) -> Marks {
         match &open.file.path {
             Some(path) => self.all_marks().of(&session.header.id, path).cloned().unwrap_or_default(),
             None => open.unstored_marks.lock().clone(),
         }
     }
 
-    pub(super) fn hidden(&self, open: &OpenSession, session: &Session) -> Hidden {
+    pub(crate) fn hidden(&self, open: &OpenSession, session: &Session) -> Hidden {
         session.hidden(&self.marks(open, session).hidden_ends)
     }
 
-    pub(super) fn change_marks(&self, open: &OpenSession, change: impl FnOnce(&mut Marks)) -> Result<()> {
+    pub(crate) fn change_marks(&self, open: &OpenSession, change: impl FnOnce(&mut Marks)) -> Result<()> {
         let id = open.file.session().header.id.clone();
         match &open.file.path {
             Some(path) => SessionMarks::change(&self.env.data_folder(), |all| change(all.of_mut(&id, path)))?,
             None => change(&mut open.unstored_marks.lock()),
         }
-        self.host.changed(&open.runner.handle);
+        open.runner.owner.announce(Cause::Changed);
         Ok(())
     }
 
     /// Fails unless a session's file is at `path`.
-    pub(super) fn saved_session(&self, path: &str, verb: &str) -> Result<(PathBuf, Header)> {
+    pub(crate) fn saved_session(&self, path: &str, verb: &str) -> Result<(PathBuf, Header)> {
         let path = std::path::absolute(path).map_err(Error::io("find", Path::new(path)))?;
         if self.open_at(&path).is_some_and(|open| !open.file.is_on_disk()) {
             let why = format!("There is nothing to {verb}: a session has no file until its first message.");
@@ -92,7 +93,7 @@ impl Request {
     }
 
     pub async fn hide(self, params: HideParams) -> Result<Info> {
-        self.with(move |it| {
+        self.info_after(move |it| {
             let open = it.open(&params.session)?;
             let (session, undo) = (open.file.session(), params.undo == Some(true));
             let Some(entry) = params.entry_id.map(|id| session.find(&id)).transpose()? else {
@@ -100,7 +101,7 @@ impl Request {
                     return Err(ErrorKind::InvalidParams.because("Name an entry of the branch to hide."));
                 }
                 it.change_marks(&open, |marks| marks.hidden_ends.clear())?;
-                return it.info(&open);
+                return Ok(open);
             };
             if !undo && session.ancestry(session.position).any(|ix| ix == entry) {
                 let why = "That is on the active branch, which cannot be hidden. Go to another branch first.";
@@ -115,7 +116,7 @@ impl Request {
                 true => marks.hidden_ends.retain(|end| !ends.contains(end)),
                 false => marks.hidden_ends.extend(ends),
             })?;
-            it.info(&open)
+            Ok(open)
         })
         .await
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{OpenSession, Request, prompts::Admitted};
+use super::{OpenSession, Request, Task, prompts::Admitted};
 use crate::{
     agent::UserShellCommand,
     api::*,
@@ -14,69 +14,85 @@ use crate::{
 };
 
 impl Request {
-    pub async fn submit(self, SubmitParams { prompt, steer }: SubmitParams) -> Result<Submitted> {
-        let open = self.workspace.open(&prompt.session)?;
-        let draft = prompt.draft_id.clone().map(|id| open.runner.drafts.send(id, &prompt.text));
+    pub fn submit(self, SubmitParams { prompt, steer }: SubmitParams) -> Task<Submitted> {
+        self.begin_submitted(prompt, steer == Some(true)).unwrap_or_else(|error| Task::spawn(async { Err(error) }))
+    }
+
+    fn begin_submitted(self, prompt: PromptParams, steers: bool) -> Result<Task<Submitted>> {
+        let (open, draft) = self.take_draft(&prompt)?;
         let text = prompt.text.clone();
         let (name, argument) = match Line::of(&text) {
             Line::Prompt => {
-                let admitted = self.admit(&open, &prompt, draft, steer == Some(true))?;
-                return self.send_prompt(admitted, prompt, None).await.map(Submitted::from);
+                let admitted = self.admit(open, &prompt, draft, steers)?;
+                return Ok(Task::spawn(self.send_prompt(admitted, prompt, None)));
             }
             Line::Shell { command, excluded } => {
                 let command = UserShellCommand { command: command.to_owned(), excluded };
-                return self.run_shell_line(&open, prompt, draft, command).await.map(Submitted::from);
+                return self.begin_shell_line(open, prompt.leaf_id, draft, command);
             }
-            Line::Command { name, argument } => (name, argument),
+            Line::Command { name, argument } => (name.to_owned(), argument.map(str::to_owned)),
         };
-        if let Some(own) = commands::find(commands::SHARED_WITH_PI, name) {
-            return self.run_own_command(&open, own, argument, draft).await;
+        if let Some(own) = commands::find(commands::SHARED_WITH_PI, &name) {
+            return self.begin_own_command(open, own, argument, draft);
         }
         // It takes its place first, since finding the user's commands may have to wait for Pi.
-        let admitted = self.admit(&open, &prompt, draft, steer == Some(true))?;
-        let found = admitted.ticket.cancel.run_until_cancelled(self.user_commands(&open)).await;
-        let user_command = found.ok_or_else(Error::cancelled)?.map(|all| all.into_iter().find(|it| it.name == name));
-        let command = match (user_command, commands::find(commands::ONLY_OURS, name)) {
-            (Ok(Some(command)), _) => Some(command),
-            (_, Some(own)) => return self.run_own_command(&open, own, argument, admitted.leave()).await,
-            (Err(error), None) => return Err(error),
-            (Ok(None), None) => refuse_unknown(name, argument).map(|()| None)?,
-        };
-        self.send_prompt(admitted, prompt, command).await.map(Submitted::from)
+        let admitted = self.admit(open, &prompt, draft, steers)?;
+        Ok(Task::spawn(self.find_and_run_command(admitted, prompt, name, argument)))
     }
 
-    pub async fn take_back(self, params: TakeBackParams) -> Result<WaitingMessage> {
-        self.workspace.open(&params.session)?.runner.take_back(params.id)
+    async fn find_and_run_command(
+        self,
+        admitted: Admitted,
+        prompt: PromptParams,
+        name: String,
+        argument: Option<String>,
+    ) -> Result<Submitted> {
+        let open = admitted.open.clone();
+        let found = admitted.ticket.cancel.run_until_cancelled(self.user_commands(&open)).await;
+        let user_command = found.ok_or_else(Error::cancelled)?.map(|all| all.into_iter().find(|it| it.name == name));
+        let command = match (user_command, commands::find(commands::ONLY_OURS, &name)) {
+            (Ok(Some(command)), _) => Some(command),
+            (_, Some(own)) => return self.begin_own_command(open, own, argument, admitted.leave())?.await,
+            (Err(error), None) => return Err(error),
+            (Ok(None), None) => refuse_unknown(&name, argument.as_deref()).map(|()| None)?,
+        };
+        self.send_prompt(admitted, prompt, command).await
+    }
+
+    pub fn take_back(self, params: TakeBackParams) -> Task<TakenBack> {
+        let taken = self.workspace.open(&params.session).map(|open| open.runner.take_back(params.id));
+        Task::spawn(async { taken?.await.map(|(message, draft)| TakenBack { message, draft }) })
     }
 
     /// Those of the engine that runs.
-    pub(super) async fn user_commands(&self, open: &Arc<OpenSession>) -> Result<Vec<UserCommand>> {
+    pub(crate) async fn user_commands(&self, open: &Arc<OpenSession>) -> Result<Vec<UserCommand>> {
         let config = self.config_for_running(open).await?;
         let (shared, settings) = (open.clone(), config.clone());
         match self.with(move |it| Ok((!it.runs_on_pi(&shared, &settings)).then(|| settings.user_commands()))).await? {
             Some(commands) => Ok(commands),
-            None => open.pi.commands(&config, &open.runner.user(open.closing.clone())).await,
+            None => open.pi.commands(&config, &self.user(open, &open.closing)).await,
         }
     }
 
     async fn send_prompt(
-        &self,
-        mut admitted: Admitted,
+        self,
+        admitted: Admitted,
         params: PromptParams,
         command: Option<UserCommand>,
-    ) -> Result<Answered> {
+    ) -> Result<Submitted> {
+        admitted.ready().await?;
         let (open, leaf_id) = (admitted.open.clone(), params.leaf_id.clone());
         // Now, so that a refusal does not wait for the run.
         let mut content = self.typed_content(&open, &params, &command).await?;
-        if let Some(end) = admitted.steer(&content).await {
-            return self.await_steered(admitted, end).await;
+        if let Some(end) = admitted.ticket.steer(&content).await {
+            return self.await_steered(admitted, end).await.map(Submitted::from);
         }
-        let follows = admitted.turn().await?;
+        let follows = admitted.ticket.turn().await?;
         if follows.is_some() {
             // The run may have changed the files that it mentions.
             content = self.typed_content(&open, &params, &command).await?;
         }
-        self.run_prompt(admitted, follows.or(leaf_id), content).await
+        self.run_prompt(admitted, follows.or(leaf_id), content).await.map(Submitted::from)
     }
 
     async fn typed_content(
@@ -85,16 +101,16 @@ impl Request {
         params: &PromptParams,
         command: &Option<UserCommand>,
     ) -> Result<Vec<Block>> {
-        let (shared, params, command) = (open.clone(), params.clone(), command.clone());
+        let (shared, params, command, buffers) = (open.clone(), params.clone(), command.clone(), self.buffers.clone());
         let content = self.with(move |it| {
             let (open, config, typed) = (&*shared, shared.config(it), params.text.trim());
             let mentions = mentions::find(typed, &config);
             let plain = mentions::without_ids(typed, &mentions);
-            let mut content = it.content(open, plain.clone(), params.attachments.unwrap_or_default())?;
+            let mut content = it.content(open, plain.clone(), params.attachments.unwrap_or_default(), &*buffers)?;
             // A file that is only named stays in the text, which is all that an extension's command gets.
             let was_attached =
                 content.len() > 1 || mentions.iter().any(|it| matches!(it.target, mentions::Target::Stored(_)));
-            content.extend(it.mentioned(open, &config, &mentions)?);
+            content.extend(it.mentioned(open, &config, &mentions, &*buffers)?);
             it.check_images(open, &config, &content)?;
             let (Some(command), Line::Command { argument, .. }) = (command, Line::of(&plain)) else {
                 return Ok(content);

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// Files, added lines, removed lines, and what was done to git's HEAD.
-pub(super) type ChangeCounts = (usize, usize, usize, Option<String>);
+pub(crate) type ChangeCounts = (usize, usize, usize, Option<String>);
 
 /// An entry that has gone, as after a rewrite of the file, falls back to the position like `""`.
 fn anchor(session: &Session, id: &EntryId) -> Option<Ix> {
@@ -48,7 +48,7 @@ impl Workspace {
             self.checkpoints.exists().then(|| timeline::any_project(&open.config(self), &self.checkpoints).ok());
         let (project, never) = (project.flatten(), timeline::never_recorded(open.config(self).takes_checkpoints()));
         let is_running =
-            open.runner.queue.is_running() || project.iter().any(|it| it.has_unfinished_run().unwrap_or(false));
+            open.runner.owner.is_running() || project.iter().any(|it| it.has_unfinished_run().unwrap_or(false));
         let running = session.all().rev().find(|&entry| session[entry].kind == Kind::User).filter(|_| is_running);
         move |prompt| match &project {
             _ if Some(prompt) == running => None,

@@ -28,14 +28,14 @@ const SHOWN_BYTES: usize = 4 << 20;
 /// Of a turn's changed files, a preview names this many.
 const LISTED_FILES: usize = 30;
 
-pub(super) fn add_git_work(prompt: &mut Passage, GitWork { summary, commits }: GitWork) {
+pub(crate) fn add_git_work(prompt: &mut Passage, GitWork { summary, commits }: GitWork) {
     let Some(summary) = summary else { return };
     let lines = Vec::from_iter(commits.iter().map(|commit| format!("- {}", inline_code(commit))));
     prompt
         .add(Part { folded: false, ..Part::folded(PartKind::Summary, &format!("Git: {summary}"), &lines.join("\n")) });
 }
 
-pub(super) fn add_changes(prompt: &mut Passage, files: &[FileChange]) {
+pub(crate) fn add_changes(prompt: &mut Passage, files: &[FileChange]) {
     if files.is_empty() {
         return;
     }
@@ -56,7 +56,10 @@ impl Request {
             let replaced =
                 if context.status(ix) == Some(ContextStatus::Replaced) { context.messages_of(ix)? } else { Vec::new() };
             let markdown = session.passage(ix, Setting::Alone)?.markdown;
-            let text = Some(session.text(ix)?).filter(|text| !text.is_empty()).unwrap_or_else(|| markdown.clone());
+            let mut text = Some(session.text(ix)?).filter(|text| !text.is_empty()).unwrap_or_else(|| markdown.clone());
+            if session.named_turn(&params.entry_id).is_some() {
+                text = format!("{text}\n\n{}", session.answer(&session.turn(ix))?);
+            }
             Ok(Entry {
                 entry: session.entry(ix)?,
                 markdown,
@@ -159,7 +162,7 @@ impl Request {
         self.read(move |it| {
             let open = it.open(&params.session)?;
             let session = open.file.session();
-            let left = session.find(&params.left_id)?;
+            let left = session.find_end(&params.left_id)?;
             let changes_of = it.turn_changes(&open.cwd, &session);
             // Checkpoints also know what commands changed.
             let files_of = |entries: &[Ix]| {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-use super::{OpenSession, Request, models::only_match};
+use super::{OpenSession, Request, Task, models::only_match};
 use crate::{
-    agent::{Work, material_for_a_name, next_model},
+    agent::{Ticket, Work, material_for_a_name, next_model},
     api::*,
     config::Config,
     error::{Error, Result},
@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// What a compaction at `leaf` keeps: all from the turn of `from`, or else as much as the settings say.
-pub(super) fn to_keep(config: &Config, session: &Session, leaf: Option<Ix>, from: Option<&EntryId>) -> Result<Keep> {
+pub(crate) fn to_keep(config: &Config, session: &Session, leaf: Option<Ix>, from: Option<&EntryId>) -> Result<Keep> {
     Ok(match from {
         Some(entry) => Keep::FromTurn(entry.clone()),
         None => Keep::Tokens(config.compaction(next_model(config, session, leaf).as_ref())?.keep_recent_tokens),
@@ -23,10 +23,13 @@ pub(super) fn to_keep(config: &Config, session: &Session, leaf: Option<Ix>, from
 }
 
 impl Request {
-    pub async fn compact(self, params: CompactParams) -> Result<Compacted> {
-        let CompactParams { session, instructions, model, keep_from } = params;
-        let open = self.workspace.open(&session)?;
-        let ticket = open.runner.queue.admit(Work::Summary, "compact", &self.cancel)?;
+    pub fn compact(self, params: CompactParams) -> Task<Compacted> {
+        let place = self.line_up(&params.session, Work::Summary, "compact");
+        Task::after(place.map(|(open, ticket)| self.run_compaction(open, ticket, params)))
+    }
+
+    async fn run_compaction(self, open: Arc<OpenSession>, ticket: Ticket, params: CompactParams) -> Result<Compacted> {
+        let CompactParams { instructions, model, keep_from, .. } = params;
         ticket.turn().await?;
         let model = self.model_named(&open, model).await?;
         let instructions = instructions.as_deref().filter(|text| !text.trim().is_empty());
@@ -53,9 +56,12 @@ impl Request {
         Ok(self.finish(&open, run, result).await?.value)
     }
 
-    pub async fn auto_name(self, params: AutoNameParams) -> Result<Info> {
-        let open = self.workspace.open(&params.session)?;
-        let ticket = open.runner.queue.admit(Work::Summary, "ask for a name", &self.cancel)?;
+    pub fn auto_name(self, params: AutoNameParams) -> Task<Info> {
+        let place = self.line_up(&params.session, Work::Summary, "ask for a name");
+        Task::after(place.map(|(open, ticket)| self.run_naming(open, ticket, params)))
+    }
+
+    async fn run_naming(self, open: Arc<OpenSession>, ticket: Ticket, params: AutoNameParams) -> Result<Info> {
         ticket.turn().await?;
         let model = self.model_named(&open, params.model).await?;
         let (mut run, engine) = self.begin(&open, ticket, None).await?;
@@ -67,7 +73,7 @@ impl Request {
         };
         let result = name.instrument(span).await;
         self.finish(&open, run, result).await?;
-        self.with(move |it| it.info(&open)).await
+        open.info().await
     }
 
     async fn model_named(&self, open: &Arc<OpenSession>, name: Option<String>) -> Result<Option<ModelRef>> {

@@ -12,7 +12,7 @@ for (const engine of ["builtin", "pi"]) {
     const wayA = { "app.py": "way = 'A'\n", "a.py": "only_in_a = 1\n", "b.py": null };
     await turn("way A", { calls: [write("app.py", wayA["app.py"]), write("a.py", wayA["a.py"])] });
 
-    await nvim.go("you way A");
+    await nvim.go("▾ way A");
     await nvim.do("<CR>", "D a.py  +0 -1", "M app.py  +1 -1", "1 Conversation and files", "3 Files only");
     await nvim.picture("nvim-go-back");
     await nvim.do("1", "1 No summary");
@@ -21,17 +21,17 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.at(/^way A$/, "pitree-prompt");
     await turn("way B", bash(`echo "way = 'B'" > app.py; echo 'only_in_b = 2' > b.py`));
 
-    await nvim.go("Did way A");
+    await nvim.go("▸ way A");
     await nvim.do(":PiTree compare<CR>", "Last answer", "D a.py", "M app.py", "A b.py");
     await nvim.do("j", "only_in_a = 1", "no such file");
     await nvim.do("j", /way = 'A'.*way = 'B'/);
     await nvim.picture("nvim-compare-code");
     await nvim.type("q");
-    await nvim.at("Did way A");
+    await nvim.at("▸ way A");
 
-    await nvim.do("<CR>", "Conversation and files");
+    await nvim.do("e", "Conversation and files");
     await nvim.do("1", "1 No summary");
-    await nvim.do("1", "◆ pi Did way A");
+    await nvim.do("1", "◆   pi Did way A");
     await has(wayA);
 
     await nvim.do(":PiTree compare<CR>", "D b.py");
@@ -48,14 +48,14 @@ test("a turn's changes open in a tab that leaves the layout as it was, however i
   const { nvim, turn } = await project(t, { "app.py": "old\n" }, { columns: 80, lines: 24 });
   await turn("it", { calls: [write("app.py", "new\n"), write("z 100%{x}.txt", "one\r\ntwo")] });
   await nvim.type(":tabnew<CR>gT");
-  await nvim.go("you it");
+  await nvim.go("▾ it");
   const before = await layoutOf(nvim);
   for (const close of ["q", ":tabclose<CR>", "<CR>:quit<CR>"]) {
     await nvim.do("gd", "M app.py  +1 -1", "A z 100%{x}.txt  +2 -0", /old.*new/);
     await nvim.do("j", "CRLF · no final newline", /two$/m);
     await nvim.picture("nvim-changes");
     await nvim.type(close);
-    await nvim.at("you it");
+    await nvim.at("▾ it");
     assert.deepEqual([await layoutOf(nvim), await nvim.lua("return vim.fn.tabpagenr('$')")], [before, 2], close);
   }
 });
@@ -66,9 +66,9 @@ test("buffers follow with exact bytes in one undo step, also those of files that
   const { box, nvim, turn, has, inBuffer } = await project(t, { "dos.txt": before["dos.txt"], "gone.txt": "here\n" });
   await turn("it", bash("echo uno > dos.txt; rm gone.txt; echo fresh > new.txt"));
   await nvim.do("<C-w>h:edit!<CR>:split gone.txt<CR>:split new.txt<CR>", "fresh");
-  await nvim.go("you it");
-  await nvim.do("R", "1 Restore the files");
-  await nvim.do("1", "▣ files you it", "files elsewhere");
+  await nvim.go("▾ it");
+  await nvim.do("<CR>", "3 Files only");
+  await nvim.do("3", "▣ files it", "files elsewhere");
   await has(before);
   await nvim.picture("nvim-files-elsewhere");
 
@@ -90,8 +90,9 @@ test("unsaved text is merged in one undo step, and a conflict asks first", async
   const shows = (text) => nvim.until(async () => `${(await nvim.lines("app.py")).join("\n")}\n` === text, text);
   await turn("it", { calls: [write("app.py", numbered({ 0: "theirs" }))] });
   await nvim.do("<C-w>hGccmine<Esc>", "mine");
-  await nvim.go("you it");
-  await nvim.do(":PiTree! restore<CR>", "undo_restore");
+  await nvim.go("▾ it");
+  await nvim.do("<CR>", "3 Files only");
+  await nvim.do("3", "undo_restore");
   await shows(numbered({ 8: "mine" }));
   await inBuffer("app.py", "undo");
   await shows(numbered({ 0: "theirs", 8: "mine" }));
@@ -120,23 +121,23 @@ test("the setting answers for the files, and a fork has the same offer", async (
   const set = (answer) => nvim.lua("vim.g.pitree = { restore_files = ... }", answer);
   const select = async (row, ...wanted) => {
     await nvim.go(row);
-    await nvim.do("<CR>", ...wanted);
+    await nvim.do("e", ...wanted);
   };
   await turn("one", { calls: [write("app.py", "1\n")] });
   await turn("two", { calls: [write("app.py", "2\n")] });
   await set("never");
-  await select("Did one", "1 No summary");
-  await nvim.do("1", "◆ pi Did one", "▣ files");
+  await select(" one  ", "1 No summary");
+  await nvim.do("1", "◆   pi Did one", "▣ files");
   await has({ "app.py": "2\n" });
   await set("always");
-  await select("Did one", "undo_restore");
+  await select(" one  ", "undo_restore");
   await has({ "app.py": "1\n" });
 
   await set("ask");
-  await nvim.go("you one");
+  await nvim.go(" two  ");
   await nvim.do("F", "M app.py", "1 Fork, and restore the files");
   await nvim.do("1", "Forked into a new session");
-  await has({ "app.py": "old\n" });
+  await has({ "app.py": "2\n" });
   await nvim.type(":PiTree undo_restore<CR>");
   await has({ "app.py": "1\n" });
 });
@@ -147,7 +148,7 @@ test("a fork during a run leaves the files alone", async (t) => {
   model.hold({ text: "Going on" });
   await nvim.do("itwo<C-s><Esc>", "Going on");
   await nvim.type(":PiTree open<CR>");
-  await nvim.go("you one");
+  await nvim.go(" one  ");
   await nvim.do("F", "Forked into a new session");
   await has({ "app.py": "1\n" });
 });
@@ -157,7 +158,7 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   await turn("first", { calls: [write("a", "A\n")] });
   await nvim.do(":PiTree keep_all<CR>", "Kept 1 change");
   await turn("second", bash("echo B > b; rm .env"));
-  await nvim.go("you first");
+  await nvim.go("▸ first");
   await nvim.do("gU", "1 Revert the Turn");
   await nvim.type("1");
   await has({ a: "a\n", b: "B\n" });
@@ -170,22 +171,51 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   await nvim.picture("nvim-still-differs");
   await nvim.do("2", "D mine", "1 Restore exactly");
   await nvim.type("1");
-  await has({ a: "a\n", b: "b\n", mine: null, ".env": null });
+  await has({ a: "A\n", b: "b\n", mine: null, ".env": null });
   await nvim.do("R", "1 Only bring back .env");
   await nvim.type("1");
   await has({ ".env": "KEY=1\n" });
 });
 
 test("a turn's row says what it did to git, and a restore on another branch asks", async (t) => {
-  const { box, model, nvim, has } = await project(t, { a: "a\n" }, { options: { view: "turns" }, columns: 100 });
+  const { box, model, nvim, has } = await project(t, { a: "a\n" }, { columns: 100 });
   await box.git("init -qb main", "add -A", "commit -qm start", "config user.name t", "config user.email t@example.com");
   model.reply(bash("echo A > a; git commit -qam 'Use capitals'"), "Done.");
   await nvim.do("iWrite it in capitals<C-s><Esc>", "1f +1 -1 committed", "<CR> send");
   await nvim.picture("nvim-git");
   await box.git("checkout -qb other");
   await nvim.go("committed");
-  await nvim.do("R", "1 Restore the files");
-  await nvim.do("1", "That was on branch main");
+  await nvim.do("<CR>", "1 Conversation and files");
+  await nvim.do("3", "That was on branch main");
   await nvim.answer("2 Change Them", "2");
   await has({ a: "a\n" });
+});
+
+test("a turn's row means the whole turn, and going back during a run is refused at once", async (t) => {
+  const { model, nvim, turn, has } = await project(t, { a: "start\n" });
+  await turn("way A", { calls: [write("a", "from A\n")] });
+  await nvim.go("▾ way A");
+  await nvim.do("<CR>", "1 Conversation and files");
+  await nvim.do("1", "1 No summary");
+  await nvim.do("1", "Restored 1 file");
+  await turn("way B", { calls: [write("a", "from B\n")] });
+  await nvim.go(" way A  ");
+  await nvim.do("c", "A⇄");
+  await nvim.go(" way B  ");
+  await nvim.do("c", "Did way A.", "Did way B.", "M a");
+  await nvim.do("<Tab>", "from A", "from B");
+  await nvim.type("q");
+  await nvim.go(" way A  ");
+  await nvim.do("R", "1 Restore the files");
+  await nvim.type("1");
+  await has({ a: "from A\n" });
+  await nvim.go(" way B  ");
+  await nvim.do("x", "(omitted) way B", "(omitted) write a", "(omitted) pi Did way B.");
+
+  model.hold({ text: "Going on" });
+  await nvim.do("ion<C-s><Esc>", "Going on");
+  assert.doesNotMatch(model.sent(), /way B|from B/);
+  await nvim.go(" way A  ");
+  await nvim.do("<CR>", "Cannot move while the session is running");
+  await nvim.seeNo("Conversation and files");
 });

@@ -20,21 +20,22 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
   await nvim.go("Try the fixed window");
   await nvim.do("<CR>", "1 set aside");
   await nvim.at(/^Try the fixed window$/, "pitree-prompt");
-  await nvim.do("<CR>", "◆ pi Done.");
-  assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
+  await nvim.do("<CR>", "◆   pi Done.");
+  await nvim.hasDraft("");
+  await nvim.type("gs");
+  await nvim.hasDraft("my draft\nsecond line");
 
   fs.renameSync(`${box.agent}/models.json`, `${box.agent}/away`);
-  // With no key between, so quick a second send would count as a double press.
-  await nvim.do("0<CR>", /pitree: This session uses mock\/small/);
-  assert.deepEqual(await nvim.lines(), ["my draft", "second line"]);
+  await nvim.do("<CR>", /pitree: This session uses mock\/small/);
+  await nvim.hasDraft("my draft\nsecond line");
   fs.renameSync(`${box.agent}/away`, `${box.agent}/models.json`);
 
   model.hold({ text: "half an answer" });
   await nvim.do("<CR>", "half an answer");
   process.kill(await nvim.serverPid(), "SIGKILL");
-  await nvim.see("The server stopped (signal 9). Restarting it.", "◆ you my draft");
+  await nvim.see("The server stopped (signal 9). Restarting it.", "◆   my draft");
   assert.equal((await nvim.lua("return vim.fn.execute('messages')")).match(/server/g).length, 1);
-  await nvim.do("igo on<C-s><Esc>", /you go on\n.*◆ pi Done./);
+  await nvim.do("igo on<C-s><Esc>", /▾ go on *\n.*◆   pi Done./);
   const lastTwo = messagesOf(file, "user").slice(-2);
   assert.deepEqual(
     lastTwo.map((it) => it.content),
@@ -60,9 +61,10 @@ test("Neovims on one project keep each other's drafts", async (t) => {
   await next.go("◆");
   await next.hasDraft("second draft");
   await next.see("1 set aside");
-  await next.do("i<C-s>", "you second draft", "◆ pi Done.");
+  await next.do("i<C-s>", "▾ second draft", "◆   pi Done.");
+  await next.type("<Esc>gs");
   await next.hasDraft("first draft");
-  await next.type("<Esc>:qa<CR>").then(() => next.exited);
+  await next.type(":qa<CR>").then(() => next.exited);
 
   const last = await Neovim.start(box);
   await last.do(":PiTree<CR>", "first draft");
@@ -121,7 +123,7 @@ test("the stop key works when Neovim is busy", async (t) => {
   await nvim.until(() => fs.existsSync(`${box.project}/busy`), "Neovim to be busy");
   await nvim.type("<C-c>");
   box.remove(`${box.project}/busy`);
-  await nvim.see("◆ pi ■ Going on");
+  await nvim.see("◆   pi ■ Going on");
 });
 
 test("the last release's draft file is taken over whole", async (t) => {
@@ -171,7 +173,7 @@ test("an inline prompt, a label and a replacement that are half typed outlive Ne
   await second.do("Lhalf a label", "Label: half a label");
   const third = await hangUp(second, "half a label");
   await third.go("Tell clients when");
-  await third.do("L!<CR>", "[half a label!] you Tell");
+  await third.do("L!<CR>", "[half a label!] Tell");
 
   await third.do("r", "What the model sees instead");
   const fourth = await third.restart("cchalf a replacement");

@@ -11,7 +11,7 @@ test("the picker pins, archives and deletes one session or several", async (t) =
   let files;
   const prepare = (box) => (files = names.map((name) => box.save(new Story(box.project).talk(`${name} task`))));
   const { box, nvim } = await setUp(t, { prepare, example: false });
-  await nvim.do(":PiTree<CR>", "you delta task");
+  await nvim.do(":PiTree<CR>", "◆   delta task");
   await nvim.do(":PiTree resume<CR>alpha", "threaded · 1 ");
   await nvim.do("<C-f>", "pinned alpha task");
   await nvim.do("<C-u>", /pinned alpha task[^]*delta task[^]*gamma task/);
@@ -24,7 +24,7 @@ test("the picker pins, archives and deletes one session or several", async (t) =
   assert.deepEqual(files.map(fs.existsSync), [true, false, false, true]);
 
   await nvim.do("<Esc>:PiTree delete<CR>", "Move “delta task” to the trash?");
-  await nvim.do("1", "you alpha task");
+  await nvim.do("1", "◆   alpha task");
   assert.doesNotMatch(await nvim.lua("return vim.fn.execute('messages')"), /while open/);
   await nvim.do(":PiTree new<CR>", "Nothing here yet");
   await nvim.do("<Esc>:PiTree delete<CR>", "There is nothing to delete");
@@ -42,10 +42,10 @@ test("a search reaches every hit and the repository, whose sessions go on in the
   await nvim.do("<Down>".repeat(200), "this project · 205");
   await nvim.do("<Esc>:PiTree resume<CR>", "this project");
   await nvim.do("<Tab>three", "this repository · threaded · 1 ", "login · fix/login");
-  await nvim.do("<CR>", "◆ pi six");
+  await nvim.do("<CR>", "◆   pi six");
   await nvim.type("iseven<C-s>");
   await nvim.answer("2 Continue There", "2");
-  await nvim.see("◆ pi Done.", "in login");
+  await nvim.see("◆   pi Done.", "in login");
   assert.equal(messagesOf(there, "user").length, 4);
 });
 
@@ -54,7 +54,7 @@ test("a branch is hidden, shown and left out of a copy; a compaction keeps from 
   await nvim.go("Try the fixed window");
   await nvim.do("gh", "1 hidden");
   await nvim.seeNo("Try the fixed window");
-  await nvim.do("gH", "(hidden) you Try the fixed");
+  await nvim.do("gH", "(hidden) [dead end] Try the fixed");
   await nvim.do(":PiTree clone_without_hidden<CR>", "This is a copy without");
   assert.doesNotMatch(box.read((await nvim.info()).path), /Try the fixed window/);
 

@@ -7,6 +7,8 @@ import { until } from "../support/sandbox.js";
 import { entriesOf, line, six, Story, text, user, writeLarge } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
+const byEntries = { options: { view: "entries" } };
+
 test("the main job: open, go back, edit and resend, fork, compact", async (t) => {
   const { box, model, file, nvim } = await setUp(t);
   assert.equal(await nvim.lua("return package.loaded['pitree'] or package.loaded['pitree.workspace']"), null);
@@ -26,9 +28,9 @@ test("the main job: open, go back, edit and resend, fork, compact", async (t) =>
   await nvim.do("1", "Files are not rolled back");
   await nvim.at(/^Try the fixed window$/, "pitree-prompt");
   const release = model.hold({ text: "Sliding it is." });
-  await nvim.do("ccTry a sliding window<C-s>", "you Try a sliding window", "Sliding it is.", "Answering");
+  await nvim.do("ccTry a sliding window<C-s>", "◆   Try a sliding window", "Sliding it is.", "Answering");
   release();
-  await nvim.see("◆ pi Sliding it is.");
+  await nvim.see("◆   pi Sliding it is.");
   assert.doesNotMatch(model.sent(), /token bucket instead/);
   const lastTwo = contextIn(box, file).messages.slice(-2);
   assert.deepEqual(
@@ -38,7 +40,7 @@ test("the main job: open, go back, edit and resend, fork, compact", async (t) =>
 
   await nvim.go("Keep the buckets in Redis");
   await nvim.do("F", "Forked into a new session");
-  await nvim.at(/^Keep the buckets in Redis$/, "pitree-prompt");
+  await nvim.at("That needs a server");
   await nvim.seeNo("dead end");
   const fork = (await nvim.lua("return require('pitree').info()")).path;
   assert.equal(entriesOf(fork)[0].parentSession, file);
@@ -46,7 +48,7 @@ test("the main job: open, go back, edit and resend, fork, compact", async (t) =>
   box.settings({ compaction: { keepRecentTokens: 10 } });
   model.otherwise = () => "All of it in short.";
   await nvim.do(":PiTree compact keep the numbers<CR>", /Compacting summarises \d+ items/);
-  await nvim.do("<CR>", "Compacted from", "◆ compacted");
+  await nvim.do("<CR>", "Compacted from", "◆   compacted");
   assert.match(JSON.stringify(model.requests.map((it) => it.body)), /keep the numbers/);
 });
 
@@ -58,7 +60,7 @@ test("leaving a branch with a summary and instructions; no question when nothing
   await nvim.do("<CR>", "leaving a branch");
   await nvim.do("3", "Instructions:");
   model.reply("Buckets were tried.");
-  await nvim.do("dwell on Redis<CR>", /◆ summary .*Buckets were tried/);
+  await nvim.do("dwell on Redis<CR>", /◆ +summary .*Buckets were tried/);
   assert.match(model.sent(), /dwell on Redis/);
 });
 
@@ -88,7 +90,7 @@ test("the cursor stays where the user has taken it while a jump waited behind an
 });
 
 test("labels, filters, search, folds and yank", async (t) => {
-  const { nvim } = await setUp(t);
+  const { nvim } = await setUp(t, byEntries);
   await nvim.go("Try the fixed window");
   await nvim.do("Lfirst 100%{x}<CR>", "[first 100%{x}] you Try");
   await nvim.do("T", /\[first 100%\{x\} · .*\d\d:\d\d\]/);
@@ -116,7 +118,7 @@ test("labels, filters, search, folds and yank", async (t) => {
 });
 
 test("an outside append appears, and the cursor and folds stay", async (t) => {
-  const { file, nvim } = await setUp(t);
+  const { file, nvim } = await setUp(t, byEntries);
   await nvim.go("Try the fixed window");
   await nvim.do("za", /▸\d+ you Try/);
   await nvim.go("Use a token bucket");
@@ -174,7 +176,7 @@ test("the model, thinking, name, facts and status line", async (t) => {
   assert.equal(await nvim.lua("return vim.fn.expand('%')"), "limiter.py");
   await nvim.do(":PiTree session<CR>", /Messages +28/, /Engine +built-in/);
   await nvim.do("q:PiTree new ephemeral<CR>", "ephemeral", "<F5> send");
-  await nvim.do("ihello<Esc><F5>", "◆ pi Done.");
+  await nvim.do("ihello<Esc><F5>", "◆   pi Done.");
   assert.equal(model.requests.length, 1);
   const fresh = await Neovim.start(box);
   assert.deepEqual(await fresh.lua("return vim.fn.getcompletion('PiTree thinking m', 'cmdline')"), [
@@ -199,15 +201,15 @@ test("sessions follow the buffer's root, and a session of another folder offers 
   };
   const { box, nvim } = await setUp(t, { prepare });
   await nvim.do(":PiTree<CR>", "Rate limiting");
-  await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, "you In the other project");
+  await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, /[◆●] . In the other project/);
   await nvim.do("<C-^>", "Rate limiting");
-  await nvim.do(`:PiTree resume ${other}<CR>`, "you From a folder that is gone");
+  await nvim.do(`:PiTree resume ${other}<CR>`, /[◆●] . From a folder that is gone/);
   await nvim.do("igo on<C-s>", "Go to Normal mode to answer");
   // Scrolling the conversation passes through Normal mode, as this does.
   await nvim.lua("vim.cmd('normal! zb'); vim.wait(50)");
   await nvim.at("go on", "pitree-prompt");
   await nvim.answer("1 Fork It Here", "<CR>");
-  await nvim.see("you go on", "◆ pi Done.");
+  await nvim.see("▾ go on", "◆   pi Done.");
   await nvim.hasDraft("");
   assert.equal((await nvim.info()).cwd, box.project);
 });
@@ -216,7 +218,7 @@ test("with no session the panel waits for one; damage is said once; a missing se
   const { box, nvim } = await setUp(t, { example: false });
   await nvim.do(":PiTree<CR>", "Nothing here yet");
   box.save(`${six(box.project).text()}{}\n`);
-  await nvim.see("◆ pi six", "has 1 problem (line 8");
+  await nvim.see("◆   pi six", "has 1 problem (line 8");
   await nvim.do(":PiTree repair<CR>", "mended copy; the original");
   const lost = await Neovim.start(box, { options: { cmd: ["nowhere"] } });
   await lost.do(":PiTree<CR>", "`nowhere` is not on PATH");
@@ -224,7 +226,7 @@ test("with no session the panel waits for one; damage is said once; a missing se
 
 test("45,000 entries open at the position, and any part can be scrolled to", async (t) => {
   const prepare = (box) => writeLarge(`${box.mkdir(box.folder)}/large.jsonl`, box.project, 45_000);
-  const { nvim } = await setUp(t, { prepare, example: false });
+  const { nvim } = await setUp(t, { ...byEntries, prepare, example: false });
   await nvim.do(":PiTree<CR>", /(\d{5})\/\1/);
   await nvim.at("◆");
   await nvim.do("gg", "you Turn 0:");
@@ -247,5 +249,5 @@ test("a session that has lost its header is offered a repair", async (t) => {
   const { nvim } = await setUp(t, { prepare, example: false });
   await nvim.do(":PiTree<CR>", "lost its");
   await nvim.answer("1 Repair It", "<CR>");
-  await nvim.see("◆ pi six");
+  await nvim.see("◆   pi six");
 });

@@ -31,7 +31,7 @@ export async function project(t, files, { options, panel = true, ...settings } =
       model.reply(step, `Did ${prompt}.`);
       await nvim.type(":PiTree open<CR>");
       await nvim.at(/./);
-      await nvim.do(`i<C-u>${prompt}<C-s><Esc>`, `◆ pi Did ${prompt}.`, "<CR> send");
+      await nvim.do(`i<C-u>${prompt}<C-s><Esc>`, `◆   pi Did ${prompt}.`, "<CR> send");
     },
     /** Waits until the disk has these files, and then their buffers. `null` is no file. */
     async has(wanted, nvim = made.nvim) {

@@ -19,7 +19,7 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.do("wards<C-s>!echo be''side<C-s>", /● done +\$ echo[^]*beside/);
     await nvim.picture(`nvim-steering-${engine}`);
     release();
-    await nvim.see(/you dd leftwards\n.*Turned.\n.*you later\n.*Afterwards.\n.*◆.*echo/);
+    await nvim.see(/▸ dd leftwards.*\n.*▾ later.*\n.*Afterwards.\n.*◆.*echo/);
 
     await nvim.do("!echo be''gun; sleep 100<C-s>", /● [1-9] s +\$ echo[^]*begun/);
     await nvim.do("<C-c>", "The user stopped it.", "^s send");
@@ -29,7 +29,7 @@ for (const engine of ["builtin", "pi"]) {
     box.write(`${box.agent}/prompts/audit.md`, "---\ndescription: Audits files\n---\nAudit $1.");
     await nvim.do("i/aud", /\/audit +Audits files/);
     await nvim.do("<Tab> @limtr", "@limiter.py");
-    await nvim.do("<Tab><C-s>", /you Audit @limiter.py.\n.*◆ pi Done./);
+    await nvim.do("<Tab><C-s>", /▾ Audit @limiter.py.*\n.*◆   pi Done./);
     await nvim.hasDraft("");
     assert.match(model.sent(), /class Limiter/);
   });
@@ -72,7 +72,7 @@ test("selections, diagnostics, the quickfix list and an image go into one prompt
   await nvim.do("<C-w>bG$gx", "3 attached");
   await nvim.do("gP", "4 attached");
   await nvim.picture("nvim-attached");
-  await nvim.do("Aexplain<C-s>", "◆ pi Done.");
+  await nvim.do("Aexplain<C-s>", "◆   pi Done.");
   assert.match(model.sent(), /unsaved.*limiter.py:2: error: Unused.*import time.*app.py:1: Listed.*image\/png/);
   assert.doesNotMatch(model.sent(), /The whole file:/);
   await nvim.seeNo("attached");
@@ -99,7 +99,7 @@ test("a command is allowed for good, refused with a reason, and its rule removed
   await nvim.do("5", "│ touch c");
   await nvim.do("ga", "4 No, and say why");
   await nvim.do("4", "Why not");
-  await nvim.do("No new files<CR>", "◆ pi Done.");
+  await nvim.do("No new files<CR>", "◆   pi Done.");
   assert.match(model.sent(), /They said: No new files/);
   await nvim.do(":PiTree approvals<CR>", "pick one to remove", "echo …");
   await nvim.do("<CR>", "Remove the rule");
@@ -107,23 +107,51 @@ test("a command is allowed for good, refused with a reason, and its rule removed
   await nvim.do(":PiTree approvals<CR>", "No command is always allowed");
 });
 
-test("a double press of the send key does not send the draft that comes back", async (t) => {
+test("a send leaves the box empty, so a double press sends no draft unread", async (t) => {
   const { model, nvim } = await setUp(t);
   await nvim.go("◆");
   await nvim.do("iunread<Esc>", "unread");
-  await nvim.go("you Tell clients");
+  await nvim.go("Tell clients");
   await nvim.do("<CR>", "1 No summary");
   await nvim.do("1", "1 set aside");
   await nvim.at("Tell clients when to retry", "pitree-prompt");
-  await nvim.type("<C-\\><C-n>A");
-  // The clock stands still, so that the two presses are close however slow the machine is.
-  await nvim.lua(`local now = vim.uv.now()
-    _G.real_now, vim.uv.now = vim.uv.now, function() return now end`);
-  await nvim.type("<C-s>");
+  await nvim.do("<C-\\><C-n>A<C-s><C-s>", "◆   pi Done.");
+  await nvim.do("<C-s><Esc>gs", "unread");
   await nvim.hasDraft("unread");
-  await nvim.type("<C-s>!");
-  await nvim.hasDraft("unread!");
-  await nvim.lua("vim.uv.now = real_now");
-  await nvim.see("◆ pi Done.");
   assert.equal(model.requests.length, 1);
+});
+
+test("what follows /new belongs to the new session, however slow the server is", async (t) => {
+  const { file, model, nvim } = await setUp(t);
+  await nvim.go("◆");
+  await nvim.do("iold draft<Esc>", "old draft");
+  await nvim.go("Tell clients");
+  await nvim.do("<CR>", "1 No summary");
+  await nvim.do("1", "1 set aside");
+  await nvim.at("Tell clients when to retry", "pitree-prompt");
+  const server = await nvim.serverPid();
+  process.kill(server, "SIGSTOP");
+  await nvim.do("cc/new Next<C-s>first<C-s>typed ahead", "typed ahead");
+  process.kill(server, "SIGCONT");
+  await nvim.see("Next", "▾ first", "◆   pi Done.");
+  await nvim.hasDraft("typed ahead");
+  await nvim.seeNo("set aside");
+  await nvim.do(`<Esc>:PiTree resume ${file}<CR>`, "Rate limiting", "1 set aside");
+  await nvim.hasDraft("");
+  assert.doesNotMatch(model.sent(), /bucket/);
+});
+
+test("a stop in the same breath as the prompt reaches it", async (t) => {
+  const { model, nvim } = await setUp(t);
+  model.hold({ text: "Going on" });
+  await nvim.go("◆");
+  await nvim.do("igo on", "go on");
+  const server = await nvim.serverPid();
+  process.kill(server, "SIGSTOP");
+  await nvim.type("<C-s>");
+  await nvim.hasDraft("");
+  await nvim.type("<C-c>");
+  await nvim.until(() => nvim.lua("return vim.fn.mode() == 'n'"), "the key to be taken");
+  process.kill(server, "SIGCONT");
+  await nvim.seeNo(/● (Working|Answering)/);
 });

@@ -30,7 +30,7 @@ test("a question shows whole, takes no focus, and no typed key answers it", asyn
 
   await nvim.type("qga11<Esc>");
   await nvim.decide("│ touch refused", 3);
-  await nvim.see("◆ pi Done.");
+  await nvim.see("◆   pi Done.");
   assert.deepEqual([made("made"), made("refused")], [true, false]);
   await nvim.hasDraft("typing 1 y ga1\n2");
 });
@@ -65,6 +65,6 @@ test("an extension's choices and texts are answered or dismissed", async (t) => 
   await nvim.decide("Colour?", 2);
   await nvim.decide("Size?", 2);
   await nvim.decide("Name?", "iAda<Esc>:w<CR>");
-  await nvim.see("◆ pi Done.");
+  await nvim.see("◆   pi Done.");
   assert.deepEqual(messagesOf(file, "toolResult").at(-1).content, [text("green,,Ada")]);
 });

@@ -117,8 +117,9 @@ test("older turns are undone from the tree or the list, also after the server wa
   await nvim.do(":PiTree undo<CR>:PiTree undo<CR>", "1 change to review");
   await nvim.do(":PiTree review<CR>", /you one.*\n.*M a.py {2}\+1 -1/);
   await has({ "a.py": numbered({ 0: "zero" }) });
-  await nvim.go("you one");
-  await nvim.do("gU", "Nothing to review.");
+  await nvim.go("▸ one");
+  await nvim.type("gU");
+  await nvim.seeNo("to review  gR");
   await has({ "a.py": numbered() });
   await nvim.do("<C-r><C-r>", "2 changes to review");
   assert.match(await nvim.lua("return require('pitree').statusline()"), /2 changes to review/);
@@ -232,7 +233,7 @@ test("an inline answer stays with its own turn when the run is steered", async (
   await nvim.do(":PiTree<CR>", "Conversation");
   await nvim.do("isomething else<C-s><Esc>", "1 queued");
   release();
-  await nvim.see("◆ pi For the panel.");
+  await nvim.see("◆   pi For the panel.");
   await nvim.do(":PiTree close<CR>", "It is renamed.", "undo");
   await nvim.seeNo("For the panel.");
   await nvim.type("\\X");

@@ -12,7 +12,7 @@ async function hasOpen(nvim, ...titles) {
   await nvim.until(async () => (await nvim.lua(read)).join() === titles.join(), `only ${titles} to be open`);
 }
 
-test("a session that is not shown keeps its question, is marked and announced, and is then released", async (t) => {
+test("a session that is not shown keeps its question, and is marked and announced", async (t) => {
   const { box, model, nvim } = await setUp(t);
   const ask = model.hold({ text: "Going on", ...bash(`${"true\n".repeat(30)}touch made`) });
   await nvim.go("◆");
@@ -32,7 +32,6 @@ test("a session that is not shown keeps its question, is marked and announced, a
   await nvim.do(":PiTree new Third<CR>istill typing", "1 running elsewhere");
   finish();
   await nvim.see(/pitree: .Rate limiting. has finished/);
-  await hasOpen(nvim, "Third");
   assert(fs.existsSync(`${box.project}/made`));
 });
 
@@ -52,7 +51,7 @@ test("a run elsewhere is stopped from the picker, or with all others", async (t)
   await nvim.seeNo("running Rate limiting");
   await nvim.do("<Esc>", "1 running elsewhere");
   await nvim.type(":PiTree! stop<CR>");
-  await hasOpen(nvim, "Third");
+  await nvim.seeNo("running elsewhere");
   const ends = [file, second].map((it) => messagesOf(it, "assistant").at(-1).stopReason);
   assert.deepEqual(ends, ["aborted", "aborted"]);
 });
@@ -62,10 +61,10 @@ test("the session in use comes back after a restart, and each keeps its own draf
   const prepare = (box) => (older = box.save(new Story(box.project).talk("An older talk")));
   const { file, nvim } = await setUp(t, { prepare });
   await nvim.do(`:PiTree resume ${file}<CR>`, "Rate limiting");
-  await nvim.do(`ifor the limiter<Esc>:PiTree resume ${older}<CR>`, "◆ you An older talk");
+  await nvim.do(`ifor the limiter<Esc>:PiTree resume ${older}<CR>`, "◆   An older talk");
   await nvim.hasDraft("");
   const next = await nvim.restart("ifor the older one");
-  await next.do(":PiTree<CR>", "◆ you An older talk");
+  await next.do(":PiTree<CR>", "◆   An older talk");
   await next.hasDraft("for the older one");
   await next.do(`:PiTree resume ${file}<CR>`, "Rate limiting");
   await next.hasDraft("for the limiter");
@@ -80,23 +79,23 @@ test("a session of another open folder stays that folder's", async (t) => {
   };
   const { box, nvim } = await setUp(t, { prepare });
   await nvim.do(":PiTree<CR>", "Rate limiting");
-  await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, "you Newer over there");
+  await nvim.do(`<C-w>h:edit ${box.dir}/other/a.txt<CR>`, "◆   Newer over there");
   await nvim.do("<C-^>", "Rate limiting");
-  await nvim.do(`:PiTree resume ${second}<CR>`, "you Older over there");
+  await nvim.do(`:PiTree resume ${second}<CR>`, "◆   Older over there");
   await nvim.do("<C-w>h", "Rate limiting");
-  await nvim.do("<C-^>", "you Older over there");
+  await nvim.do("<C-^>", "◆   Older over there");
 });
 
 test("an ephemeral session ends only after a question, and its drafts never reach the disk", async (t) => {
   const { box, nvim } = await setUp(t);
   await nvim.do(":PiTree! new<CR>", "Nothing here yet");
-  await nvim.do("ihello<C-s><Esc>", "◆ pi Done.");
+  await nvim.do("ihello<C-s><Esc>", "◆   pi Done.");
   await nvim.type("ia secret draft<Esc>");
   for (const command of ["new", "clone", "restart"]) {
     await nvim.type(`:PiTree ${command}<CR>`);
     await nvim.answer("1 End it", "<CR>");
   }
-  await nvim.see("you hello");
+  await nvim.see("▾ hello");
 
   process.kill(await nvim.serverPid(), "SIGKILL");
   await nvim.see("Restarting it.", "Nothing here yet");
@@ -147,7 +146,7 @@ for (const engine of ["builtin", "pi"]) {
       typed += "\nto the last key";
       await nvim.hasDraft(typed);
       await nvim.seeNo(/Waiting for you|elsewhere|set aside/);
-      await nvim.do("<C-w>b<CR>", "◆ pi Done.");
+      await nvim.do("<C-w>b<CR>", "◆   pi Done.");
 
       await nvim.do(`:PiTree resume ${file}<CR>`, "Rate limiting", "1 set aside");
       await nvim.hasDraft("first draft");

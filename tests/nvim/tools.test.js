@@ -8,6 +8,8 @@ import { repo, until } from "../support/sandbox.js";
 import { Story, text } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
+const byEntries = { options: { view: "entries" } };
+
 test("the resume picker searches, previews, sorts, renames and deletes", async (t) => {
   let plain;
   const prepare = (box) => {
@@ -28,7 +30,7 @@ test("the resume picker searches, previews, sorts, renames and deletes", async (
   await nvim.do("<C-d>", "Move “Parsing” to the trash?");
   await nvim.do("<CR>", "Nothing found.");
   assert(!fs.existsSync(plain));
-  await nvim.do("<C-u>fork<CR>", "◆ you A fork of it");
+  await nvim.do("<C-u>fork<CR>", "◆   A fork of it");
 });
 
 test("search jumps to an entry on another branch of another session", async (t) => {
@@ -36,7 +38,7 @@ test("search jumps to an entry on another branch of another session", async (t) 
   const { nvim } = await setUp(t, { prepare });
   await nvim.do(":PiTree search needle<CR>", "pi a needle here");
   await nvim.type("<CR>");
-  await nvim.at("○ pi a needle here");
+  await nvim.at("○   pi a needle here");
 });
 
 const edit = {
@@ -93,7 +95,7 @@ for (const engine of ["builtin", "pi"]) {
     model.hold({ text: "Slowly" });
     await nvim.do(":write<CR>:PiTree continue wait<CR>", "Slowly");
     await nvim.do("<C-c>", "dismiss");
-    await nvim.do(":PiTree<CR>", "you wait", "◆ pi ■ ");
+    await nvim.do(":PiTree<CR>", "▾ ■ wait", "◆   pi ■ ");
     assert.equal(/via Pi/.test(nvim.screen()), engine === "pi");
   });
 }
@@ -160,7 +162,7 @@ test("the context view omits, replaces and restores, and the tree shows it", asy
 });
 
 test("two branches open in a diff", async (t) => {
-  const { nvim } = await setUp(t);
+  const { nvim } = await setUp(t, byEntries);
   await nvim.do(":PiTree compare<CR>", "[dead end] Try the fixed window");
   await nvim.do("dead<CR>", "Compare it with");
   await nvim.do("Reject", /› +Reject/);

@@ -4,10 +4,10 @@ import test from "node:test";
 import { Story } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
-const byTurns = { options: { view: undefined } };
+const byEntries = { options: { view: "entries" } };
 
 test("the tree starts by turns, folds and unfolds them, and previews a turn whole", async (t) => {
-  const { nvim, model } = await setUp(t, { ...byTurns, columns: 95 });
+  const { nvim, model } = await setUp(t, { columns: 95 });
   await nvim.do(
     ":PiTree<CR>",
     /▸ .*Try the fix… 1f \+\d+ -0/,
@@ -37,7 +37,7 @@ test("the tree starts by turns, folds and unfolds them, and previews a turn whol
 });
 
 test("a row above a hidden position previews, and the cursor keeps its entry through filters and folds", async (t) => {
-  const { nvim } = await setUp(t);
+  const { nvim } = await setUp(t, byEntries);
   await nvim.go("Requests over the limit now");
   await nvim.type("<C-o><C-o>");
   await nvim.see("user-only");
@@ -54,7 +54,7 @@ test("a search shows the match, far down in an output too, and landing on it kee
   const story = (box) =>
     new Story(box.project).talk("Look").tool("bash", { command: "cat" }, output).talk("Next", "Done");
   const prepare = (box) => (box.save(story(box)), box.settings({ treeFilterMode: "no-tools" }));
-  const { nvim } = await setUp(t, { ...byTurns, example: false, prepare });
+  const { nvim } = await setUp(t, { example: false, prepare });
   await nvim.do(":PiTree search needle<CR>", /│the Needle is here/);
   await nvim.type("<CR>");
   await nvim.at("bash cat");
@@ -76,6 +76,11 @@ test("blame leads from a line to its turn; only continuing changes the session i
   assert.equal((await nvim.info()).title, "Another matter");
   await nvim.do("q:PiTree annotate<CR>:PiTree blame<CR>", "Read the turn");
   await nvim.seeNo("┐\n");
+  await nvim.do("3", "You are leaving a branch");
+  await nvim.type("<Esc>");
+  await nvim.seeNo("You are leaving a branch");
+  assert.equal((await nvim.info()).title, "Another matter");
+  await nvim.do(":PiTree blame<CR>", "Read the turn");
   await nvim.do("3", "You are leaving a branch");
   await nvim.do("1", /◆ .*The bucket is in/);
 });

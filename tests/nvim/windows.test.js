@@ -40,17 +40,17 @@ test("the panel survives every way of closing each window, while an answer strea
       if (!way.startsWith("noautocmd")) await nvim.until(async () => (await ourWindows(nvim)).length === 0, way);
       await nvim.do(":PiTree open<CR>", "Going on");
       await nvim.hasDraft("my draft");
-      await nvim.at("◆ you go");
+      await nvim.at("◆   go");
       assert.deepEqual(await ourWindows(nvim), ["pitree", "pitree-conversation", "pitree-prompt"], way);
       await assertNoError(nvim, `:${way} in the ${window}`);
       await nvim.do(":PiTree close<CR>:silent only<CR>:PiTree<CR>");
-      await nvim.at("◆ you go");
+      await nvim.at("◆   go");
     }
   }
   // Closed and opened again before Neovim has had a moment to itself.
   await nvim.lua("vim.cmd('wincmd b | quit | PiTree open')");
   release();
-  await nvim.see("◆ pi Going on", "my draft");
+  await nvim.see("◆   pi Going on", "my draft");
   await assertNoError(nvim);
 });
 

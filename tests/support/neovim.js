@@ -13,9 +13,7 @@ export class Neovim {
 
   static async start(box, { columns = 130, lines = 40, args = [], options, plugin = `${repo}editors/nvim` } = {}) {
     const setUp = [`set rtp^=${plugin}`, "set termguicolors noswapfile shortmess+=I"];
-    // Most tests look for the rows of single entries.
-    options = { view: "entries", ...options };
-    setUp.push(`lua vim.g.pitree = vim.json.decode([[${JSON.stringify(options)} ]])`);
+    setUp.push(`lua vim.g.pitree = vim.json.decode([[${JSON.stringify(options ?? {})} ]])`);
     const nvim = new Neovim();
     nvim.box = box;
     nvim.child = box.spawn(which("nvim"), ["--embed", "--clean", ...setUp.flatMap((it) => ["--cmd", it]), ...args]);
@@ -95,9 +93,27 @@ export class Neovim {
     );
   }
 
+  /** Waits until the keys so far are taken, and the screen shows the server's latest revision. */
+  async drawn() {
+    const ask = `local task, workspace = require("pitree.task"), package.loaded["pitree.workspace"]
+      local session = workspace and workspace.shown()
+      _G.has_latest = not session
+      task.run(function()
+        pcall(function() session:request("info") end)
+        _G.has_latest = true
+      end)`;
+    const check = `local is_drawn = has_latest and require("pitree.task").drawing == 0
+      vim.cmd.redraw()
+      return is_drawn`;
+    await this.lua(ask);
+    await this.until(() => this.lua(check), "the latest revision");
+    // The screen follows that answer.
+    await this.lua("");
+  }
+
   async seeNo(unwanted) {
     await until(
-      () => !matches(this.screen(), unwanted),
+      async () => (await this.drawn(), !matches(this.screen(), unwanted)),
       () => `${unwanted} stays on\n${this.screen()}`,
     );
   }

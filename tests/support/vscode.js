@@ -9,6 +9,7 @@ const QUIET = {
   "workbench.colorTheme": "Default Dark Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.tips.enabled": false,
+  "workbench.reduceMotion": "on",
   "chat.disableAIFeatures": true,
   "editor.minimap.enabled": false,
   "files.autoSave": "off",
@@ -40,8 +41,7 @@ export class VSCode {
     const vsix = `${repo}editors/vscode/pitree-${process.platform}-${process.arch}.vsix`;
     const installed = await box.exec(`${home}/bin/node`, [...common, "--install-extension", vsix], { env });
     assert.match(installed.stdout, /successfully installed/, installed.stderr);
-    // Most tests look for the rows of single entries.
-    const all = { ...QUIET, "pitree.view": "entries", ...settings };
+    const all = { ...QUIET, ...settings };
     const general = Object.entries(all).filter(([name]) => !name.startsWith("pitree."));
     // Some count only as the user's, and ours only as the machine's.
     box.write(`${data}/User/settings.json`, Object.fromEntries(general));
@@ -93,29 +93,24 @@ export class VSCode {
       .waitFor();
   }
 
-  /** Presses one of a row's buttons, once the row has stopped moving under the mouse. */
+  /** Waits until the tree and the conversation show the session's latest revision. */
+  drawn() {
+    return this.chat.locator('body[data-revision]:not([data-revision=""])').waitFor({ state: "attached" });
+  }
+
+  /** Presses one of a row's buttons. */
   async act(text, action, pane) {
     const row = this.row(text, pane);
-    const button = row.getByRole("button", { name: action });
-    await until(
-      async () => {
-        await row.hover();
-        const drawn = await button.elementHandle({ timeout: 500 }).catch(() => undefined);
-        await sleep(250);
-        return drawn?.isVisible();
-      },
-      () => `no button ${action} on ${text}`,
-    );
-    await button.click();
+    await row.waitFor();
+    await this.drawn();
+    await row.hover();
+    await row.getByRole("button", { name: action }).click();
   }
 
   async menu(text, action, pane) {
-    // If VS Code ends a refresh of the tree just as a menu opens, it gives the tree the focus and so closes the menu.
-    await until(async () => {
-      if (!(await this.page.locator(".monaco-menu").isVisible())) await this.row(text, pane).click({ button: "right" });
-      await sleep(250);
-      return this.page.locator(".monaco-menu").isVisible();
-    });
+    await this.row(text, pane).waitFor();
+    await this.drawn();
+    await this.row(text, pane).click({ button: "right" });
     await this.choose(action);
   }
 

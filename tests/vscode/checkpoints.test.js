@@ -217,7 +217,7 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
 });
 
 test("a turn's row says what it did to git, and a restore on another branch asks", async (t) => {
-  const { box, model, code, has } = await project(t, { "a.txt": "a\n" }, { "pitree.view": "turns" });
+  const { box, model, code, has } = await project(t, { "a.txt": "a\n" }, {});
   await box.git("init -qb main", "add -A", "commit -qm start", "config user.name t", "config user.email t@example.com");
   model.reply({ calls: [bash("echo A > a.txt; git commit -qam 'Use capitals'")] }, "Done.");
   await code.say("Write it in capitals and commit that");
@@ -229,4 +229,29 @@ test("a turn's row says what it did to git, and a restore on another branch asks
   await code.see("That was on branch main, and git is on branch other now.");
   await code.button("Change Them");
   await has({ "a.txt": "a\n" });
+});
+
+test("a turn's row means the whole turn, and going back during a run is refused at once", async (t) => {
+  const { code, model, turn, has, diffOf } = await project(t, { "a.py": "start\n" }, {});
+  await turn("way A", write("a.py", "from_A\n"));
+  await code.act(/way A/, "Edit and Resend");
+  await code.pick("Conversation and files");
+  await code.pick("No summary");
+  await code.promptIs("way A");
+  await turn("way B", write("a.py", "from_B\n"));
+  await code.menu(/\d +way A/, "Compare With");
+  await diffOf("a.py").getByText("from_A").waitFor();
+  await diffOf("a.py").getByText("from_B").waitFor();
+  await code.menu(/\d +way A/, "Restore the Files");
+  await code.pick("Restore the files");
+  await has({ "a.py": "from_A\n" });
+  await code.menu(/\d +way B/, "Omit");
+  await code.row(/\(omitted\) Did way B/).waitFor();
+
+  model.hold({ text: "Going on" });
+  await code.say("on");
+  await code.chat.getByText("Going on").waitFor();
+  assert.doesNotMatch(model.sent(), /way B|from_B/);
+  await code.act(/\d +way A/, "Edit and Resend");
+  await code.see("Cannot move while the session is running");
 });

@@ -120,6 +120,7 @@ test("a prompt that was not recorded, and text that was not saved, outlive the s
   await code.promptIs("never saved, and on");
   await code.prompt.press("Enter");
   await code.position("Done.");
+  await code.chat.getByText("1 set aside").click();
   await code.promptIs("queued");
 
   await code.prompt.fill("");

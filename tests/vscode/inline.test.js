@@ -92,7 +92,7 @@ test("a prompt whose key is pressed twice is sent once, and says once that it wa
 });
 
 test("going back to a prompt that is previewed ends the preview", async (t) => {
-  const { code, page, turn, has } = await project(t, { a: "one" }, { "pitree.view": "turns" });
+  const { code, page, turn, has } = await project(t, { a: "one" }, {});
   await turn("hello");
   await turn("way A", edit("a", ["one", "two"]));
   await page.getByRole("treeitem", { name: /way A/ }).first().click();

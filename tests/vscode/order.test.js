@@ -72,7 +72,7 @@ test("the Sessions view follows other programs, and pins, archives and deletes s
 });
 
 test("a branch is hidden, shown and left out of a copy; a compaction keeps from a turn; the model names it", async (t) => {
-  const { box, model, code } = await setUp(t, { settings: { "pitree.view": "turns" } });
+  const { box, model, code } = await setUp(t);
   await code.menu("Try the fixed window", "Hide This Branch");
   await code.row("Try the fixed window").waitFor({ state: "hidden" });
   await code.command("Pi: Show or Leave Out Hidden Branches");

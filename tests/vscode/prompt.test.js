@@ -1,9 +1,10 @@
 // The prompt box's wiring: steering, shell lines, completion, attachments, history and approval rules.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { until } from "../support/sandbox.js";
 import { messagesOf, PIXEL } from "../support/stories.js";
 import { bash, errors } from "./project.js";
-import { setUp } from "./setup.js";
+import { serverPid, setUp } from "./setup.js";
 
 const suggestion = (code, name) => code.chat.getByRole("option", { name, selected: true }).waitFor();
 const attached = (code) => code.chat.getByRole("list", { name: "Attached" }).getByRole("listitem");
@@ -142,30 +143,52 @@ test("selections, problems, a pasted image and a dropped file go into one prompt
   assert.doesNotMatch(model.sent(), /The whole file:/);
 });
 
-test("keys that follow /new go to the new session, and a double Enter sends no draft unread", async (t) => {
-  const { model, file, code, page } = await setUp(t);
+test("what follows /new belongs to the new session, a send leaves the box empty, and Esc reaches a run at once", async (t) => {
+  const { box, model, file, code, page } = await setUp(t);
+  const whileServerHangs = async (work) => {
+    const server = await serverPid(box);
+    process.kill(server, "SIGSTOP");
+    await work();
+    process.kill(server, "SIGCONT");
+  };
   await code.position("A 429 now carries");
-  await code.prompt.click();
-  await page.keyboard.type("/new\nabcdefghijklmnopqrstuvwxyz", { delay: 30 });
-  await code.row("A 429 now carries").waitFor({ state: "hidden" });
-  await code.promptIs("abcdefghijklmnopqrstuvwxyz");
-  await page.keyboard.press("Enter");
-  await code.position("Done.");
-
-  await page.keyboard.type("unread");
-  await code.act("abcdefghijklmnopqrstuvwxyz", "Edit and Resend");
+  await code.prompt.fill("old draft");
+  await code.act("Tell clients when", "Edit and Resend");
   await code.pick("No summary");
-  await code.promptIs("abcdefghijklmnopqrstuvwxyz");
-  // The clock stands still, so that the two presses are close however slow the machine is.
-  await code.prompt.evaluate(() => (performance.now = () => 1));
-  await code.prompt.press("Enter");
-  await code.promptIs("unread");
-  await page.keyboard.type("\n!");
-  await code.promptIs("unread!");
+  await code.promptIs("Tell clients when to retry");
+  await code.chat.getByText("1 set aside").waitFor();
+  await whileServerHangs(async () => {
+    await code.say("/new");
+    await page.keyboard.type("first\ntyped ahead");
+  });
   await code.position("Done.");
+  await code.promptIs("typed ahead");
+  assert(!(await code.chat.getByText("set aside").isVisible()));
+  assert.doesNotMatch(model.sent(), /bucket/);
+
+  await code.act("first", "Edit and Resend");
+  await code.pick("No summary");
+  await code.promptIs("first");
+  await code.promptFocused();
+  model.reply("Again.");
+  await page.keyboard.type("\n\n");
+  await code.position("Again.");
+  await page.keyboard.press("Enter");
+  await code.chat.getByText("1 set aside").click();
+  await code.promptIs("typed ahead");
   assert.equal(model.requests.length, 2);
 
+  model.hold({ text: "Going on" });
+  await whileServerHangs(async () => {
+    await code.prompt.press("Enter");
+    await page.keyboard.press("Escape");
+  });
+  await until(async () => (await code.prompt.inputValue()) === "typed ahead" || code.row(/typed ahead/).isVisible());
+  await code.chat.locator("#running").waitFor({ state: "hidden" });
+
   await code.say(`/resume ${file}`);
-  await code.position("A 429 now carries");
+  await code.chat.getByText("The bucket is in").waitFor();
   await code.promptIs("");
+  await code.chat.getByText("1 set aside").click();
+  await code.promptIs("old draft");
 });

@@ -107,7 +107,7 @@ test("a run in another session is marked, announced, reached and stopped", async
   await page.locator(".statusbar").getByText("running").waitFor({ state: "hidden" });
 });
 
-test("an idle session that is left is closed, and its Pi ends", async (t) => {
+test("the Pi of an idle session that is left ends", async (t) => {
   const settings = { "pitree.engine": "pi" };
   const { box, code } = await setUp(t, { prepare: (box) => box.installPi(), settings });
   const children = async () => (await box.exec("pgrep", ["-P", String(await serverPid(box))])).stdout;
@@ -157,6 +157,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.chat.getByText("1 set aside").waitFor();
     await code.prompt.press("Enter");
     await code.position("Done.");
+    await code.chat.getByText("1 set aside").click();
     await code.promptIs("queued prompt");
 
     const second = fs.globSync(`${box.folder}/*.jsonl`).filter((it) => it !== file);

@@ -6,12 +6,11 @@ import { until } from "../support/sandbox.js";
 import { line, Story, user } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
-const settings = { "pitree.view": undefined };
 const selected = (code, text) =>
   code.pane("Tree").locator("[role=treeitem][aria-selected=true]", { hasText: text }).waitFor();
 
 test("the tree starts by turns, and blame leads from a line to its turn", async (t) => {
-  const { code, page } = await setUp(t, { settings });
+  const { code, page } = await setUp(t);
   await code.position("A 429");
   await code.row(/\w{3} \d+ \w{3} 20\d\d/).waitFor();
   assert.equal(await code.row("write limiter.py").count(), 0);
@@ -47,6 +46,12 @@ test("the tree starts by turns, and blame leads from a line to its turn", async 
   await code.see(/bucket.is.in/, ".part.editor");
   assert.equal(await code.row("Use a token").count(), 0);
   await blame("Continue from it");
+  await code.option("No summary").waitFor();
+  await page.keyboard.press("Escape");
+  await code.input.waitFor({ state: "hidden" });
+  await code.drawn();
+  assert.equal(await code.row("Use a token").count(), 0);
+  await blame("Continue from it");
   await code.pick("No summary");
   await code.position("The bucket is in");
 });
@@ -61,7 +66,7 @@ test("the selection holds when a group forms or the branch changes, and a hit le
     file = box.save(story);
     box.settings({ treeFilterMode: "no-tools" });
   };
-  const { code, page } = await setUp(t, { settings, example: false, prepare });
+  const { code, page } = await setUp(t, { example: false, prepare });
   await code.row("Prompt 298.").click();
   await page.keyboard.press("Home");
   await code.row("Prompt 2.").click();

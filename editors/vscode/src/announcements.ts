@@ -51,7 +51,7 @@ export class Announcements {
 
   private async announceEnd(session: Session, message: string, failed: boolean): Promise<void> {
     if (!(await askInNotification(message, ["Show"], failed ? "warning" : "info"))) return;
-    if (session.isOpen) this.sessions.use(session);
+    if (session.isOpen) await this.sessions.use(session);
     else if (session.info.path) await this.sessions.resume(session.root, session.info.path);
     await this.conversation.reveal();
   }

@@ -94,8 +94,7 @@ export class Blame {
   }
 
   async showDiff(root: string, { path, entryId }: BlameRange): Promise<void> {
-    const session = this.sessions.register(await this.sessions.server.request("pi/resume", { root, target: path }));
-    await session.holdDuring(() => this.diffs.showTurn(session, entryId));
+    await this.diffs.showTurn(this.sessions.of(await this.sessions.open(root, path)), entryId);
   }
 
   toggleAnnotations(): void {

@@ -44,11 +44,11 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
   const { server } = sessions;
   const shelves = new Shelves(sessions);
   const active = () => sessions.get();
-  const entry = async (given: unknown) => ({ entryId: (await tree.target(given)).entryId });
+  const entry = async (given: unknown) => ({ entryId: (await tree.rowOf(given)).target });
 
   /** The entry of a row, or else the one at which the conversation in sight ends. */
   const entryInSight = (session: Session, given: unknown): string => {
-    const entryId = row(given).entryId ?? conversation.previewed ?? session.info.leafId;
+    const entryId = row(given).target ?? conversation.previewedEnd ?? session.info.leafId;
     if (!entryId) throw new Failure("Select an entry in the tree first.");
     return entryId;
   };
@@ -60,21 +60,26 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     return session && (sessions.all.find(({ info }) => info.path === session.path) ?? cancel());
   };
   const show = async (session: Session) => {
-    sessions.use(session);
+    await sessions.use(session);
     await conversation.reveal();
   };
   const select = async (given: unknown) => {
-    const edit = await operations.select(await active(), (await tree.target(given)).entryId);
+    const edit = await operations.select(await active(), (await tree.rowOf(given)).entryId);
     tree.reveal("");
     if (edit) await conversation.focus();
   };
+  /** Another session is shown only once the user has agreed to the move. */
   const continueAfter = async (session: Session, entryId: string) => {
-    await operations.select(session, (await session.request("pi/turn", { entryId })).leafId);
+    const move = async () => operations.select(session, (await session.request("pi/turn", { entryId })).leafId);
+    await (session === sessions.shown
+      ? move()
+      : sessions.switchTo(session.root, () => move().then(() => session.info)));
     tree.reveal("");
     await conversation.focus();
   };
   const create = async (given: unknown, ephemeral?: boolean) => {
-    await sessions.create(row(given).root ?? sessions.root, { name: words(given), ephemeral });
+    const { root = sessions.root } = row(given);
+    await sessions.switchTo(root, () => server.request("pi/new", { root, name: words(given), ephemeral }));
     await conversation.focus();
   };
   const resume = async (given: unknown) => {
@@ -82,11 +87,11 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     const named = words(given) ?? session ?? key;
     const chosen = named === undefined ? await pickSession(sessions, root, row(given).archived) : row(given);
     if (chosen.key === undefined) await sessions.resume(root, words(given) ?? chosen.session?.path);
-    else sessions.use(sessions.byKey(chosen.key) ?? cancel());
+    else await sessions.use(sessions.byKey(chosen.key) ?? cancel());
     tree.reveal("");
   };
   const fork = async (given: unknown) => {
-    await operations.fork(await active(), row(given).entryId);
+    await operations.fork(await active(), row(given).target);
     await conversation.focus();
   };
   const attach = async (what: Attachable) => {
@@ -124,9 +129,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const { session } = row(given);
       if (session) return server.request("pi/rename", { path: session.path, name: await input("Name", session.name) });
       const own = await active();
-      return own.holdDuring(async () =>
-        own.request("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) }),
-      );
+      return own.request("pi/name", { name: words(given) ?? (await input("Name", own.info.name)) });
     },
     async clone(given) {
       const { root = sessions.root, session } = row(given);
@@ -136,7 +139,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     async autoName(given) {
       const { root = sessions.root, session } = row(given);
       const own = await (session ? sessions.at({ root, sessionId: session.id, path: session.path }) : active());
-      await own.holdDuring(() => operations.autoName(own));
+      await operations.autoName(own);
     },
     pin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all)),
     unpin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all), true),
@@ -145,7 +148,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     delete: async (given, all) => shelves.delete(await shelves.targets(given, all)),
     tidy: (given) => shelves.tidy(row(given).root ?? sessions.root),
     async session() {
-      const { facts } = await (await active()).request("pi/info", {});
+      const { facts } = (await active()).info;
       const picked = await pick(
         "Session; Enter copies",
         facts.map(([text, detail]) => ({ text, detail })),
@@ -210,7 +213,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     resend: select,
     continueAfter: async (given) => continueAfter(await active(), (await entry(given)).entryId),
     async label(given) {
-      const { entryId, label } = await tree.target(given);
+      const { entryId, label } = await tree.rowOf(given);
       await labels.edit(await active(), entryId, label);
     },
     cancelLabel: () => labels.cancel(),
@@ -246,7 +249,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const { root, range, action } = "action" in row(given) ? (given as BlameLink) : await blame.choose();
       if (action === "read") return blame.read(range);
       if (action === "diff") return blame.showDiff(root, range);
-      return continueAfter(await sessions.resume(root, range.path), range.entryId);
+      return continueAfter(sessions.of(await sessions.open(root, range.path)), range.entryId);
     },
     annotate: () => blame.toggleAnnotations(),
 

@@ -16,6 +16,7 @@ export async function askAboutCompacting(session: Session, given: Wishes): Promi
   const wishes = { ...given };
   for (;;) {
     const { compactable, compaction } = await session.request("pi/contextView", { keepFrom: wishes.keepFrom });
+    if (session.isRunning) throw new Failure(compaction);
     const answer = await showBox(compaction, wishes);
     if (!answer && !compactable) throw new Failure(compaction);
     if (!answer) return wishes;

@@ -1,8 +1,9 @@
 // What the model sees now, item by item.
 import * as vscode from "vscode";
 import { icon, decorationUri, contextMark } from "./entryItems";
+import { affects } from "./session";
 import type { Sessions } from "./sessions";
-import { coalesced, literal, showError } from "./ui";
+import { literal, showError } from "./ui";
 import type { ContextItem } from "./wire";
 
 /** The bar, or an item. */
@@ -14,8 +15,9 @@ export class ContextView implements vscode.TreeDataProvider<ContextRow> {
   private readonly view = vscode.window.createTreeView("pitree.context", { treeDataProvider: this });
 
   constructor(private readonly sessions: Sessions) {
-    const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 200);
-    sessions.onEvent(({ event }) => (event.type === "changed" || event.type === "switched") && refresh());
+    sessions.onEvent(
+      ({ session, event }) => session === sessions.shown && affects(event, "tree") && this.changed.fire(),
+    );
   }
 
   async getChildren(): Promise<ContextRow[]> {

@@ -6,7 +6,7 @@ import { askForPage } from "./pageRequests";
 import type { Pending } from "./pending";
 import type { PromptBox } from "./promptBox";
 import { sendAnswer } from "./questions";
-import type { SessionEvent } from "./session";
+import { affects, type SessionEvent } from "./session";
 import type { Sessions } from "./sessions";
 import { coalesced, showError } from "./ui";
 
@@ -21,6 +21,8 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private previewEnd?: string;
   /** The first entry that is shown. It stays while the branch grows, so that nothing moves under the reader. */
   private from?: number;
+  /** The views that have yet to draw the latest revision. */
+  private readonly behind = new Set<"tree" | "passages">();
   private wantsFocus = false;
   private pageHasFocus = false;
   private readonly visibilityChanged = new vscode.EventEmitter<void>();
@@ -41,6 +43,17 @@ export class ConversationView implements vscode.WebviewViewProvider {
 
   get isVisible(): boolean {
     return this.view?.visible ?? false;
+  }
+
+  /** The last entry that the preview shows. */
+  get previewedEnd(): string | undefined {
+    return this.previewed && (this.previewEnd ?? this.previewed);
+  }
+
+  setBehind(view: "tree" | "passages", isBehind: boolean): void {
+    if (isBehind) this.behind.add(view);
+    else this.behind.delete(view);
+    this.postState();
   }
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -86,12 +99,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     void this.view?.webview.postMessage(message);
   }
 
-  private handle({ type }: SessionEvent): void {
+  private handle(event: SessionEvent): void {
+    const { type } = event;
     if (type === "switched") [this.previewed, this.from] = [undefined, undefined];
     if (["switched", "changed", "closed"].includes(type)) this.postQuestion();
     if (type === "live") return this.postLive();
-    if (type === "text" || type === "thinking") this.postStream();
-    if (["switched", "changed", "settled", "retry", "closed"].includes(type)) this.postPassages();
+    if (["text", "thinking", "retry"].includes(type)) return this.postStream();
+    if (affects(event, "transcript") || type === "settled") this.postPassages();
     this.postState();
   }
 
@@ -103,7 +117,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   }
 
   private postLive(): void {
-    this.post({ type: "live", items: this.previewed ? [] : (this.sessions.shown?.live ?? []) });
+    this.post({ type: "live", items: this.previewed ? [] : (this.sessions.shown?.soFar?.live ?? []) });
   }
 
   private postState(): void {
@@ -113,6 +127,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     const { blocked, thinkingLevel: thinking } = info;
     this.post({
       type: "state",
+      drawn: this.behind.size ? undefined : info.revision,
       model: info.model?.modelId ?? "No model",
       thinking,
       blocked,
@@ -122,7 +137,13 @@ export class ConversationView implements vscode.WebviewViewProvider {
     });
   }
 
-  private readonly postPassages = coalesced(async () => {
+  private readonly postPassages = coalesced(
+    () => this.fetchPassages(),
+    0,
+    (it) => this.setBehind("passages", it),
+  );
+
+  private async fetchPassages(): Promise<void> {
     const [session, leafId, from] = [this.sessions.shown, this.previewed, this.from];
     if (!session || !this.view) return;
     const previewing = leafId ? { turn: true, query: this.query } : {};
@@ -149,10 +170,10 @@ export class ConversationView implements vscode.WebviewViewProvider {
     });
     this.postStream();
     this.postLive();
-  });
+  }
 
   private readonly postStream = coalesced(async () => {
-    const stream = this.previewed ? undefined : this.sessions.shown?.stream;
+    const stream = this.previewed ? undefined : this.sessions.shown?.soFar;
     const html =
       stream?.text && this.view
         ? (await this.sessions.server.request("pi/render", { markdown: stream.text })).html
@@ -165,7 +186,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
     switch (message.type) {
       case "ready":
         this.pageHasFocus = false;
-        this.box.connect((it) => this.post(it), message.kept);
+        this.box.connect((it) => this.post(it));
         this.handle({ type: "switched" });
         return this.wantsFocus && this.post({ type: "focus" });
       case "focusChanged":
@@ -177,13 +198,11 @@ export class ConversationView implements vscode.WebviewViewProvider {
       case "endPreview":
         return this.preview();
       case "selectPreviewed":
-        return run("select", { entryId: this.previewEnd ?? this.previewed });
+        return run("select", { entryId: this.previewedEnd });
       case "run":
         return BUTTONS.includes(message.command) && run(message.command);
-      case "stop":
-        return this.sessions.shown?.request("pi/stop", {});
       case "takeBack":
-        await this.box.takeBack(message.id);
+        await this.box.receive(message);
         return this.post({ type: "focus" });
       case "ask":
         return this.post({ type: "reply", id: message.id, result: await askForPage(this.sessions, message) });

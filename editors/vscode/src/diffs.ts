@@ -70,12 +70,10 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
     const { session: address, baseId, entryId } = given ?? activeDiff() ?? {};
     if (!address || !baseId || !entryId) throw new Failure("Compare two branches first.");
     const session = await this.sessions.at(address);
-    await session.holdDuring(async () => {
-      const { from, file } = given?.file
-        ? { from: given.side === "before" ? baseId : entryId, file: given.file }
-        : await pickFile(session, baseId, entryId);
-      announceRestore(session, await restoreFiles(session, from, [file]), { entryId: from, paths: [file] });
-    });
+    const { from, file } = given?.file
+      ? { from: given.side === "before" ? baseId : entryId, file: given.file }
+      : await pickFile(session, baseId, entryId);
+    announceRestore(session, await restoreFiles(session, from, [file]), { entryId: from, paths: [file] });
   }
 
   stat(): vscode.FileStat {
@@ -86,14 +84,12 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
     if (!uri.query) throw vscode.FileSystemError.FileNotFound(uri);
     const { session: address, entryId, baseId, side, file } = sideOf(uri) ?? refuse(uri);
     const session = await this.sessions.at(address);
-    return session.holdDuring(async () => {
-      if (file !== undefined) {
-        const texts = await session.request("pi/fileDiff", { entryId, baseId, path: file });
-        return Buffer.from(texts[side] ?? "");
-      }
-      const { left, right } = await session.request("pi/compare", { leftId: baseId ?? entryId, rightId: entryId });
-      return Buffer.from((side === "before" ? left : right).markdown);
-    });
+    if (file !== undefined) {
+      const texts = await session.request("pi/fileDiff", { entryId, baseId, path: file });
+      return Buffer.from(texts[side] ?? "");
+    }
+    const { left, right } = await session.request("pi/compare", { leftId: baseId ?? entryId, rightId: entryId });
+    return Buffer.from((side === "before" ? left : right).markdown);
   }
 
   writeFile = refuse;

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import * as path from "node:path";
+import type * as vscode from "vscode";
 
 interface Contents {
   text: string;
@@ -9,8 +10,8 @@ interface Contents {
   waiting: string[];
 }
 
-export function draftFileOf(folder: string, root: string): string {
-  return path.join(folder, `draft-${createHash("sha256").update(root).digest("hex")}.json`);
+export function draftFileOf({ globalStorageUri }: vscode.ExtensionContext, root: string): string {
+  return path.join(globalStorageUri.fsPath, `draft-${createHash("sha256").update(root).digest("hex")}.json`);
 }
 
 export function addToDraftFile(file: string, text: string): void {

@@ -17,7 +17,6 @@ import { Pending } from "./pending";
 import { PendingDiffs } from "./pendingDiffs";
 import { PendingView } from "./pendingView";
 import { PromptBox } from "./promptBox";
-import { Prompts } from "./prompts";
 import { Replacements } from "./replacements";
 import { restartForSettings } from "./restart";
 import { Review } from "./review";
@@ -32,12 +31,11 @@ let running: { server: Server; drafts: DraftKeeper } | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const server = new Server(context);
-  const sessions = new Sessions(server, context.workspaceState);
-  const drafts = new DraftKeeper(context.globalStorageUri.fsPath, sessions);
-  const prompts = new Prompts(sessions, drafts);
+  const sessions = new Sessions(server, context);
+  const drafts = new DraftKeeper(context, sessions);
   const diffs = new Diffs(sessions);
   const pending = new Pending(sessions);
-  const box = new PromptBox(sessions, drafts, prompts);
+  const box = new PromptBox(sessions, drafts);
   const conversation = new ConversationView(context.extensionUri, sessions, box, pending);
   const parts = {
     sessions,
@@ -45,10 +43,10 @@ export function activate(context: vscode.ExtensionContext): void {
     box,
     diffs,
     blame: new Blame(sessions, diffs),
-    operations: new Operations(sessions, drafts, diffs),
+    operations: new Operations(sessions, box, diffs),
     tree: new TreeView(sessions, conversation),
     review: new Review(sessions, pending, new Hunks(pending), new PendingDiffs(sessions, pending)),
-    inline: new Inline(sessions, drafts, prompts, pending),
+    inline: new Inline(sessions, drafts, box, pending),
     labels: new Labels(drafts),
     replacements: new Replacements(sessions, drafts),
   };

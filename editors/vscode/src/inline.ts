@@ -5,7 +5,7 @@ import { selectionWithProblems } from "./attachments";
 import type { DraftKeeper } from "./drafts";
 import { InlineThread, InlineTurn } from "./inlineThread";
 import type { Pending } from "./pending";
-import type { Prompts } from "./prompts";
+import type { PromptBox } from "./promptBox";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { fileEditor, kindOf, messageOf } from "./ui";
@@ -33,7 +33,7 @@ export class Inline {
   constructor(
     private readonly sessions: Sessions,
     private readonly drafts: DraftKeeper,
-    private readonly prompts: Prompts,
+    private readonly box: PromptBox,
     private readonly pending: Pending,
   ) {
     sessions.onEvent(({ session, event }) => {
@@ -95,7 +95,6 @@ export class Inline {
     const draft = this.typed.get(box) ?? { id: randomUUID(), text };
     draft.text = text;
     if (!draft.session?.isOpen) draft.session = this.sessions.shown;
-    draft.session?.hold(draft);
     this.typed.set(box, draft);
     this.drafts.save(draft.session, { id: draft.id, text, place: "inline" });
   }
@@ -106,7 +105,6 @@ export class Inline {
     if (!draft) return;
     this.typed.delete(box);
     this.drafts.save(draft.session, { id: draft.id, text: draft.text, place: "aside" });
-    draft.session?.letGo(draft);
   }
 
   /** The draft of the box that has this text. Whatever is typed there next is another. */
@@ -151,22 +149,18 @@ export class Inline {
 
   private async send({ uri, range }: InlineThread, turn: InlineTurn, draft: InlineDraft): Promise<void> {
     const { id, text } = draft;
-    this.drafts.save(draft.session, { id, text, place: "sent" });
-    draft.session?.letGo(draft);
     const session = await this.sessions.get(vscode.workspace.getWorkspaceFolder(uri)?.uri.toString());
     turn.session = session;
-    await session.holdDuring(async () => {
-      const attachments = range && [selectionWithProblems(uri, range)];
-      const answering = this.prompts.send(session, { id, text }, { method: "pi/prompt", attachments });
-      // It was typed while another session was shown.
-      if (draft.session?.isOpen && draft.session !== session)
-        this.drafts.save(draft.session, { id, text: "", place: "inline" });
-      const { firstPromptId, promptId: lastPromptId, errorMessage, stopReason } = await answering;
-      const promptId = firstPromptId ?? lastPromptId;
-      turn.failure = errorMessage ?? (stopReason === "aborted" ? "Stopped." : undefined);
-      turn.promptId = promptId;
-      if (promptId) turn.setRecorded((await session.request("pi/turn", { entryId: promptId })).answer);
-    });
+    const attachments = range && [selectionWithProblems(uri, range)];
+    // It was typed while another session was shown.
+    if (draft.session?.isOpen && draft.session !== session)
+      this.drafts.save(draft.session, { id, text: "", place: "inline" });
+    const answering = this.box.send(session, { id, text }, { method: "pi/prompt", attachments });
+    const { firstPromptId, promptId: lastPromptId, errorMessage, stopReason } = await answering;
+    const promptId = firstPromptId ?? lastPromptId;
+    turn.failure = errorMessage ?? (stopReason === "aborted" ? "Stopped." : undefined);
+    turn.promptId = promptId;
+    if (promptId) turn.setRecorded((await session.request("pi/turn", { entryId: promptId })).answer);
   }
 
   private remove(thread: InlineThread): void {

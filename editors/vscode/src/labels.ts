@@ -10,15 +10,10 @@ export class Labels {
 
   constructor(private readonly drafts: DraftKeeper) {}
 
-  edit(session: Session, entryId: string, label?: string): Promise<void> {
-    return session.holdDuring(async () => {
-      const { labelDraft } = await session.request("pi/entry", { entryId });
-      const typed = await this.ask(labelDraft ?? label ?? "", (text) =>
-        this.drafts.save(session, { place: "label", entryId, text }),
-      );
-      this.drafts.flush();
-      await session.request("pi/label", { entryId, label: typed });
-    });
+  async edit(session: Session, entryId: string, label?: string): Promise<void> {
+    const { labelDraft } = await session.request("pi/entry", { entryId });
+    const save = (text: string) => this.drafts.save(session, { place: "label", entryId, text });
+    await session.request("pi/label", { entryId, label: await this.ask(labelDraft ?? label ?? "", save) });
   }
 
   /** Escape has a command of its own, because a box also closes when the palette or a picker opens. */

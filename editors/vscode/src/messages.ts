@@ -1,20 +1,20 @@
 // What the conversation's webview and the extension say to each other.
 import type { Draft, LiveItem, Question, Requests, WaitingMessage } from "./wire";
 
-/** The prompt box. */
-export interface Box extends Draft {
-  /** The key of the session that its text belongs to. */
-  owner: number;
-  /** How often the user has changed it. The page refuses a draft that was chosen before the last change. */
-  changes: number;
-  /** The session's lasting id. Absent for an ephemeral one, of whose text the page keeps no copy. */
-  sessionId?: string;
-}
-
 /** The owner of the box until a session has opened. */
 export const NO_SESSION = 0;
 
+/** `owner` is the key of the session that the box belongs to. */
+export type ToBox =
+  | { type: "show"; owner: number; sessionId?: string; draft?: Draft; keepsText: boolean }
+  | { type: "put"; owner: number; draft: Draft; over?: string }
+  | { type: "insert"; owner: number; text: string }
+  | { type: "edit"; owner: number; text: string }
+  | { type: "aside"; count: number }
+  | { type: "done"; id: string };
+
 export type ToPage =
+  | ToBox
   | {
       type: "passages";
       key: string;
@@ -26,6 +26,8 @@ export type ToPage =
   | { type: "stream"; html: string; thinking: string }
   | {
       type: "state";
+      /** The revision that the tree and the page show, unless one of them is behind. */
+      drawn?: number;
       model: string;
       thinking: string;
       activity?: string;
@@ -34,23 +36,23 @@ export type ToPage =
       waiting: WaitingMessage[];
     }
   | { type: "live"; items: LiveItem[] }
-  | { type: "insert"; text: string }
   | { type: "reply"; id: number; result?: unknown }
   | { type: "question"; session: number; question?: Question; more: number }
-  | { type: "draft"; box: Box }
-  | { type: "aside"; count: number }
   | { type: "focus" | "showQuestion" };
 
-/** Each has the box as it is afterwards. */
-export type FromBox =
-  { type: "typed" | "shown" | "swap"; box: Box } | { type: "send"; box: Box; draft: Draft; steer: boolean };
+export type BoxAction =
+  | { type: "typed"; draft: Draft }
+  | { type: "send"; draft: Draft; steer: boolean }
+  | { type: "swap"; text: string }
+  | { type: "takeBack"; id?: WaitingMessage["id"] }
+  | { type: "stop" };
+
+export type FromBox = BoxAction & { owner: number };
 
 export type FromPage =
   | FromBox
-  | { type: "ready"; kept?: Box }
-  | { type: "earlier" | "endPreview" | "selectPreviewed" | "stop" }
+  | { type: "ready" | "earlier" | "endPreview" | "selectPreviewed" }
   | { type: "focusChanged"; hasFocus: boolean }
-  | { type: "takeBack"; id?: WaitingMessage["id"] }
   | { type: "ask"; id: number; method: PageRequest; params: PageParams<PageRequest> }
   | { type: "answer"; session: number; question: Question["id"]; answer?: string }
   | { type: "open"; path: string; line: number }

@@ -2,32 +2,31 @@
 import * as vscode from "vscode";
 import { askAboutCompacting } from "./compaction";
 import type { Diffs } from "./diffs";
-import type { DraftKeeper } from "./drafts";
 import { pickModel } from "./pickers";
+import type { PromptBox } from "./promptBox";
 import { offerRemedy } from "./remedies";
 import { announceRestore, chooseWhatMoves, restoreFiles, settlingConflicts } from "./restores";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { cancel, confirm, Failure, input, pick, showMessage } from "./ui";
-import type { Exported, Info, Restored, SummaryParams } from "./wire";
+import type { Exported, Forked, Info, Restored, SummaryParams } from "./wire";
 
 export class Operations {
   constructor(
     private readonly sessions: Sessions,
-    private readonly drafts: DraftKeeper,
+    private readonly box: PromptBox,
     private readonly diffs: Diffs,
   ) {}
 
   /** If it fails with a remedy that the user takes, it is tried again, perhaps in another session. */
   private withRemedy<T>(session: Session, attempt: (session: Session) => Promise<T>): Promise<T> {
-    const retry = (info?: Info) =>
-      this.withRemedy(info ? this.sessions.use(this.sessions.register(info)) : session, attempt);
+    const retry = async (info?: Info) =>
+      this.withRemedy(info ? await this.sessions.use(this.sessions.of(info)) : session, attempt);
     return attempt(session).catch((error) => offerRemedy(this.sessions.server, error, { retry }));
   }
 
   async repair({ root, info: { path } }: Session): Promise<void> {
     if (!path) throw new Failure("An ephemeral session has no file.");
-    this.drafts.flush();
     await this.sessions.switchTo(root, () => this.sessions.server.request("pi/repair", { root, path }));
     showMessage("This is a mended copy; the original is untouched.");
   }
@@ -45,11 +44,10 @@ export class Operations {
     // With no word on the files, the server warns that they stay. That would be wrong if they are there already.
     const withFiles = moves || session.info.filesAt ? moves === "both" : undefined;
     const title = summary ? "Summarising the branch" : withFiles ? "Restoring files" : undefined;
-    const moved = await settlingConflicts((conflicts) => {
-      this.drafts.flush();
-      return session.request("pi/navigate", { entryId, summary, restoreFiles: withFiles, conflicts }, title);
-    });
-    session.info.leafId = moved.leafId;
+    const moved = await settlingConflicts((conflicts) =>
+      session.request("pi/navigate", { entryId, summary, restoreFiles: withFiles, conflicts }, title),
+    );
+    this.box.edit(session, moved.editorText);
     if (moved.restored) announceRestore(session, moved.restored, { entryId });
     return moved.editorText !== undefined;
   }
@@ -57,13 +55,13 @@ export class Operations {
   async fork(session: Session, givenId?: string): Promise<void> {
     const entryId = givenId ?? (await this.pickPrompt(session));
     const withFiles = await this.wantsFilesInFork(session, entryId);
-    let restored: Restored | undefined;
+    let restored: Restored | undefined, forked: Forked | undefined;
     const fork = await this.sessions.switchTo(session.root, async () => {
       // First, because the fork of a prompt does not have that entry.
       if (withFiles) restored = await restoreFiles(session, entryId);
-      this.drafts.flush();
-      return session.request("pi/fork", { entryId });
+      return (forked = await session.request("pi/fork", { entryId }));
     });
+    this.box.edit(fork, forked?.editorText);
     showMessage("Forked into a new session.");
     if (restored) announceRestore(fork, restored);
   }
@@ -89,7 +87,6 @@ export class Operations {
 
   async cloneWithoutHidden(session: Session): Promise<void> {
     const { root } = session;
-    this.drafts.flush();
     await this.sessions.switchTo(root, () => session.request("pi/forkTree", { root, withoutHidden: true }));
     showMessage("This is a copy without the hidden branches; the original is untouched.");
   }

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import { findFile } from "./paths";
 import type { Result } from "./server";
-import type { Session } from "./session";
+import { affects, type Session } from "./session";
 import type { Sessions } from "./sessions";
 import { coalesced, kindOf, messageOf } from "./ui";
 import type { FileChange } from "./wire";
@@ -28,10 +28,10 @@ export class Pending {
 
   constructor(private readonly sessions: Sessions) {
     sessions.onEvent(({ session, event }) => {
-      if (event.type === "switched" || event.type === "changed") this.invalidate([session]);
+      if (affects(event, "pending")) this.invalidate([session]);
       if (event.type === "switched" || event.type === "closed") this.emitter.fire();
     });
-    const all = () => this.invalidate(sessions.all);
+    const all = () => this.invalidate(sessions.inUse);
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
       if (document.uri.scheme !== "file") return;
       if (this.fileOf(document.uri)) this.watched.add(document);
@@ -54,8 +54,8 @@ export class Pending {
 
   /** Only the sessions that the folders use count, the shown one first. */
   fileOf(uri: vscode.Uri): PendingFile | undefined {
-    const { shown, all } = this.sessions;
-    const others = all.filter((it) => it !== shown && this.sessions.inUse(it.root) === it);
+    const { shown, inUse } = this.sessions;
+    const others = inUse.filter((it) => it !== shown);
     for (const session of shown ? [shown, ...others] : others) {
       const file = findFile(session, this.of(session).files, uri);
       if (file) return { ...file, session };

@@ -34,9 +34,9 @@ export class PendingDiffs extends FlatFileSystem implements vscode.FileSystemPro
     pending.onChange(coalesced(() => Promise.resolve(this.reloadOpen()), 200));
   }
 
-  /** Reading a closed session's side opens it for a moment, which must not cause another reading. */
+  /** Reading a closed session's side opens it, which must not cause another reading. */
   private reloadOpen(): void {
-    const used = this.sessions.all.filter((it) => this.sessions.inUse(it.root) === it).map(({ info }) => info.id);
+    const used = this.sessions.inUse.map(({ info }) => info.id);
     const isLive = ({ scheme, query }: vscode.Uri) =>
       scheme === SCHEME && used.includes((JSON.parse(query) as Side).session?.sessionId ?? "");
     const open = vscode.workspace.textDocuments.map(({ uri }) => uri).filter(isLive);
@@ -68,7 +68,7 @@ export class PendingDiffs extends FlatFileSystem implements vscode.FileSystemPro
     const session = await this.sessions.at(address);
     const file = fileUri(session, path).toString();
     const text = vscode.workspace.textDocuments.find((it) => it.uri.toString() === file)?.getText();
-    const { before } = await session.holdDuring(() => session.request("pi/hunks", { path, text, withBefore: true }));
+    const { before } = await session.request("pi/hunks", { path, text, withBefore: true });
     return Buffer.from(before ?? "");
   }
 

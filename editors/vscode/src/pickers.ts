@@ -174,7 +174,7 @@ export async function pickRunning(sessions: Sessions, title: string): Promise<Se
   const busy = await sessions.server.request("pi/busy", {});
   if (!busy.sessions.length) throw new Failure("No session is running.");
   const items = busy.sessions.map((info) => {
-    const session = sessions.register(info);
+    const session = sessions.of(info);
     return {
       session,
       label: iconOf(runStateOf(session)) + literal(info.title),

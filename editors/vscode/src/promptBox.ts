@@ -1,159 +1,133 @@
-// The extension's side of the page's prompt box: which draft it shows, and where its text goes.
+// The extension's side of the page's prompt box: whose it is, what is offered to it, and sending what is in it.
+import { randomUUID } from "node:crypto";
 import { canMove, type DraftKeeper } from "./drafts";
-import { type Box, type FromBox, NO_SESSION, type ToPage } from "./messages";
-import type { Prompts } from "./prompts";
+import { type FromBox, NO_SESSION, type ToBox } from "./messages";
+import { hasRemedy, offerRemedy } from "./remedies";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { carryOut } from "./slashActions";
-import type { Draft, WaitingMessage } from "./wire";
+import { cancel, showError, showMessage } from "./ui";
+import type { Attachment, Draft, Info, Submitted } from "./wire";
 
-const EMPTY: Box = { owner: NO_SESSION, id: "", text: "", changes: 0 };
+/** `pi/submit` reads commands, shell lines and mentions in the text. `pi/prompt` sends it as it is. */
+type Way = { method: "pi/submit"; steer: boolean } | { method: "pi/prompt"; attachments?: Attachment[] };
 
 export class PromptBox {
-  /** As the page last reported it. */
-  private box = EMPTY;
-  /** The sessions that the page may still name as the box's owner. They stay open for keys that are on their way. */
-  private readonly owners = new Map<number, Session>();
-  /** The page's own copy of the box from before a reload, until its session is shown. */
-  private kept?: Box;
-  /** Texts to add to the box, each once the page shows its session. */
-  private additions: { session: Session; text: string }[] = [];
-  /** The draft that was begun after a command which is still being carried out. */
-  private typedAhead?: string;
+  /** The last two that were shown. Keys for the first may still be on their way. */
+  private owners: Session[] = [];
   /** Absent while there is no page. */
-  private post?: (message: ToPage) => void;
+  private page?: (message: ToBox) => void;
+  private forNextPage: ToBox[] = [];
 
   constructor(
     private readonly sessions: Sessions,
     private readonly drafts: DraftKeeper,
-    private readonly prompts: Prompts,
   ) {
-    drafts.onChange(() => this.update());
     sessions.onEvent(({ session, event }) => {
-      if (event.type !== "switched") return;
-      this.carryOverTo(session);
-      this.update();
+      if (event.type === "switched") this.show(session);
+      if (event.type === "drafts" && session === sessions.shown) this.showDrafts(session);
     });
   }
 
   /** For a page that has just loaded, or with nothing for one that is gone. */
-  connect(post?: (message: ToPage) => void, kept?: Box): void {
-    this.post = post;
-    this.kept = kept?.text.trim() ? kept : undefined;
-    this.box = EMPTY;
-    this.forgetOwners();
-    this.update();
+  connect(page?: (message: ToBox) => void): void {
+    [this.page, this.owners] = [page, []];
+    if (!page) return;
+    if (this.sessions.shown) this.show(this.sessions.shown);
+    this.forNextPage.splice(0).forEach(page);
   }
 
   async receive(message: FromBox): Promise<void> {
-    this.box = message.box;
-    if (this.sessions.shown?.isOpen) this.carryOverTo(this.sessions.shown);
-    const { id, text } = this.box;
+    const session = this.sessions.byKey(message.owner) ?? this.owners.find(({ key }) => key === message.owner);
     switch (message.type) {
       case "typed":
-        this.drafts.save(this.owner, { id, text, place: "prompt" });
-        return this.update();
-      case "shown":
-        this.postAdditions();
-        return this.forgetOwners();
+        return this.drafts.save(session, { ...message.draft, place: "prompt" });
       case "swap":
-        return this.owner && this.drafts.swap(this.owner);
+        return this.put(session, (await session?.request("pi/swapDraft", {}))?.current, message.text);
+      case "takeBack":
+        return this.put(session, (await session?.request("pi/takeBack", { id: message.id }))?.draft);
+      case "stop":
+        return void (await session?.request("pi/stop", {}));
       case "send":
-        return this.send(message.draft, message.steer);
+        return this.submit(session, message.draft, message.steer).finally(() =>
+          this.page?.({ type: "done", id: message.draft.id }),
+        );
     }
   }
 
-  /** Adds to what is typed for the session. The page does it, since only it has the last keys. */
+  /** Adds to what is typed. The page does it, since only it has the last keys. */
   add(session: Session, text: string): void {
-    this.additions.push({ session, text });
-    this.postAdditions();
+    this.post({ type: "insert", owner: session.key, text });
   }
 
-  /** The server puts its text into the box. */
-  async takeBack(id?: WaitingMessage["id"]): Promise<void> {
-    this.drafts.flush();
-    await this.sessions.shown?.request("pi/takeBack", { id });
+  /** After a move or a fork: the prompt that was selected, if any. */
+  edit(session: Session, text = ""): void {
+    this.post({ type: "edit", owner: session.key, text });
   }
 
-  private postAdditions(): void {
-    for (const { session, text } of this.additions) if (session === this.owner) this.post?.({ type: "insert", text });
-    this.additions = this.additions.filter(({ session }) => session !== this.owner);
-  }
-
-  private get owner(): Session | undefined {
-    return this.owners.get(this.box.owner);
-  }
-
-  private forgetOwners(): void {
-    const needed = [this.owner, this.sessions.shown];
-    for (const [key, session] of this.owners) {
-      if (needed.includes(session)) continue;
-      this.owners.delete(key);
-      session.letGo(this);
-    }
-  }
-
-  /** What was typed before a session opened, while no server ran, or after a command that led here, stays in the box. */
-  private carryOverTo(session: Session): void {
-    const { owner, box } = this;
-    const { id, text } = box;
-    const followsCommand = id === this.typedAhead && owner !== session;
-    if (!followsCommand && (!id || owner?.state === "closed" || !canMove(owner, session))) return;
-    this.owners.set(box.owner, session);
-    session.hold(this);
-    if (text.trim()) this.drafts.save(session, { id, text, place: "prompt" });
-    if (!followsCommand || !owner?.isOpen) return;
-    if (text.trim()) this.drafts.save(owner, { id, text: "", place: "prompt" });
-    owner.letGo(this);
-  }
-
-  /** The page's copy is never older than the server's. A session that had no file is known only by its draft. */
-  private restoreKept(session: Session): void {
-    if (!this.kept || !session.drafts) return;
-    const { id, text, sessionId } = this.kept;
-    if (sessionId !== session.info.id && id !== session.drafts.current.id) return;
-    this.kept = undefined;
-    this.drafts.save(session, { id, text, place: "prompt" });
-  }
-
-  private update(): void {
-    const session = this.sessions.shown;
-    if (!session?.isOpen) return;
-    this.restoreKept(session);
-    this.post?.({ type: "aside", count: session.drafts?.aside.length ?? 0 });
-    const draft = this.drafts.current(session);
-    if (!draft || !this.post) return;
-    const bothBlank = !draft.text.trim() && !this.box.text.trim();
-    if (session === this.owner && (draft.id === this.box.id || bothBlank)) return;
-    this.owners.set(session.key, session);
-    session.hold(this);
-    const sessionId = session.isEphemeral ? undefined : session.info.id;
-    this.post({ type: "draft", box: { ...draft, owner: session.key, sessionId, changes: this.box.changes } });
-  }
-
-  private async send(draft: Draft, steer: boolean): Promise<void> {
-    let session = this.owner;
-    const next = this.box.id;
+  /** Answers when the run ends. A failure that has a remedy is offered here, and counts as cancelled. */
+  async send(session: Session, draft: Draft, way: Way): Promise<Submitted> {
+    const { method, ...extras } = way;
+    const leafId = session.info.running ? undefined : (session.info.leafId ?? "");
+    // With a token that nothing follows, the server starts no spinner, which would turn on while the run waits.
+    const params = { text: draft.text, draftId: draft.id, leafId, ...extras, workDoneToken: draft.id };
+    this.drafts.save(session, { ...draft, place: "sent" });
     try {
-      if (!session?.isOpen) {
-        this.drafts.save(session, { ...draft, place: "sent" });
-        session = await this.sessions.get();
-      }
-      const { action } = await this.prompts.send(session, draft, { method: "pi/submit", steer });
-      if (!action) return;
-      this.typedAhead = next;
-      const isDone = await carryOut(action).finally(() => (this.typedAhead = undefined));
-      if (!isDone && action.argument) this.giveBack(session, draft);
+      const answer: Submitted = await session.request(method, params);
+      this.drafts.drop(draft.id);
+      if (answer.message) showMessage(answer.message);
+      return answer;
     } catch (error) {
-      if (await this.drafts.reclaim(session, draft)) this.giveBack(session, draft);
-      throw error;
+      if (!hasRemedy(error)) throw error;
+      const retry = (info?: Info) => this.sendAgain(info ? this.sessions.of(info) : session, draft.id, way);
+      offerRemedy(this.sessions.server, error, { unprompted: true, retry }).catch(showError);
+      return cancel();
     }
   }
 
-  /** For a text that the server does not have, and so cannot give back. */
-  private giveBack(session: Session | undefined, draft: Draft): void {
-    const fits = session === this.owner && !this.box.text.trim();
-    this.drafts.save(session, { ...draft, place: fits ? "prompt" : "aside" });
-    if (fits) this.post?.({ type: "draft", box: { ...this.box, ...draft } });
+  /** The draft has been back in the box meanwhile, where the user may have changed or sent it. */
+  private async sendAgain(session: Session, id: string, way: Way): Promise<void> {
+    const { current, aside } = await (await this.sessions.use(session)).request("pi/drafts", {});
+    const draft = [current, ...aside].find((it) => it.id === id && it.text.trim());
+    if (!draft) return;
+    if (draft === current) this.put(session, { id: randomUUID(), text: "" }, draft.text);
+    await this.send(session, draft, way);
+  }
+
+  private async submit(owner: Session | undefined, draft: Draft, steer: boolean): Promise<void> {
+    const giveBack = (error: unknown) => {
+      this.put(owner, draft, "");
+      throw error;
+    };
+    const session = owner?.isOpen ? owner : await this.sessions.get().catch(giveBack);
+    const { action } = await this.send(session, draft, { method: "pi/submit", steer });
+    if (!action || (await carryOut(action)) || !action.argument) return;
+    this.drafts.save(session, { ...draft, place: "aside" });
+    this.put(session, draft, "");
+  }
+
+  /** With `over`, only if the box holds that text. Otherwise what it holds is set aside. */
+  private put(session: Session | undefined, draft?: Draft, over?: string): void {
+    if (draft) this.post({ type: "put", owner: session?.key ?? NO_SESSION, draft, over });
+  }
+
+  private post(message: ToBox): void {
+    if (this.page) this.page(message);
+    else this.forNextPage.push(message);
+  }
+
+  /** What was typed before a session opened, or while no server ran, stays in the box. */
+  private show(session: Session): void {
+    const before = this.owners.at(-1);
+    const keepsText = before?.state !== "closed" && canMove(before, session);
+    this.owners = [...this.owners.slice(-1), session];
+    const sessionId = session.isEphemeral ? undefined : session.info.id;
+    this.page?.({ type: "show", owner: session.key, sessionId, draft: session.drafts?.current, keepsText });
+    this.showDrafts(session);
+  }
+
+  private showDrafts(session: Session): void {
+    this.page?.({ type: "aside", count: session.drafts?.aside.length ?? 0 });
+    this.put(session, session.drafts?.offered, "");
   }
 }

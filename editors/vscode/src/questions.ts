@@ -25,7 +25,7 @@ export async function nextWaiting(sessions: Sessions): Promise<Session> {
   const shownAt = waiting.findIndex((info) => info.session === sessions.shown?.info.session);
   const next = waiting[shownAt + 1] ?? waiting[0];
   if (!next) throw new Failure("No session is waiting for you.");
-  return sessions.register(next);
+  return sessions.of(next);
 }
 
 /**

@@ -51,13 +51,11 @@ export class Replacements extends FlatFileSystem implements vscode.FileSystemPro
   async writeFile(uri: vscode.Uri, bytes: Uint8Array): Promise<void> {
     const session = await this.ownerOf(uri);
     const replacement = Buffer.from(bytes).toString();
-    this.drafts.flush();
     await session.request("pi/editContext", { entryId: targetOf(uri).entryId, replacement });
   }
 
   private async ownerOf(uri: vscode.Uri): Promise<Session> {
     const session = await this.sessions.at(targetOf(uri));
-    session.hold(uri.toString());
     this.owners.set(uri.toString(), session);
     return session;
   }
@@ -94,7 +92,6 @@ export class Replacements extends FlatFileSystem implements vscode.FileSystemPro
     const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
     if (tabs.some((tab) => tab.input instanceof vscode.TabInputText && tab.input.uri.toString() === name)) return;
     this.saveDraft(input.uri, "");
-    this.owners.get(name)?.letGo(name);
     this.owners.delete(name);
   }
 }

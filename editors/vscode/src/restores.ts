@@ -120,9 +120,7 @@ export function restoreFiles(session: Session, entryId: string, paths?: string[]
 }
 
 function write(session: Session, method: Writing, target: Target): Promise<Restored> {
-  return session.holdDuring(() =>
-    settlingConflicts((conflicts) => session.request(method, { ...target, conflicts }, WORDS[method].progress)),
-  );
+  return settlingConflicts((conflicts) => session.request(method, { ...target, conflicts }, WORDS[method].progress));
 }
 
 /** Shows what would change, and writes it if the user agrees. */

@@ -69,14 +69,8 @@ export class Review {
   }
 
   /** One that fails may have done a part of its work. */
-  private change(session: Session, request: () => Promise<{ message: string }>): Promise<string> {
-    return session.holdDuring(async () => {
-      try {
-        return (await request()).message;
-      } finally {
-        await this.pending.refresh(session);
-      }
-    });
+  private async change(session: Session, request: () => Promise<{ message: string }>): Promise<string> {
+    return (await request().finally(() => this.pending.refresh(session))).message;
   }
 
   private showStatus(message: string): void {

@@ -14,9 +14,9 @@ import {
 import { binary, options } from "./binary";
 import { OpenFiles } from "./openFiles";
 import { askInDialog, cancel, Failure, kindOf, messageOf, withProgress } from "./ui";
-import type { Drafts, EventParams, Filter, Requests } from "./wire";
+import type { DidChange, Drafts, EventParams, Filter, Requests, ServerFeatures } from "./wire";
 
-const PROTOCOL = 1;
+const PROTOCOL = 2;
 /** The requests that plan or make a restore, or write files as one does. */
 const RESTORING: Method[] = [
   "pi/departure",
@@ -34,24 +34,27 @@ export type Params<M extends Method> = Requests[M]["params"];
 export type Result<M extends Method> = Requests[M]["result"];
 
 export type ServerNotification =
-  | { kind: "event"; event: EventParams }
-  | { kind: "changed"; session: string }
+  | ({ kind: "event" } & EventParams)
+  | ({ kind: "changed" } & DidChange)
+  | ({ kind: "shown" | "drafts" } & Drafts)
   | { kind: "closed"; session: string }
-  | { kind: "drafts"; drafts: Drafts }
   | { kind: "listChanged" }
   | { kind: "ended"; crashed: boolean };
 
-interface Capabilities {
-  version: number;
-  filters: Filter[];
-}
+const NOTIFICATIONS = {
+  "pi/event": "event",
+  "pi/didChange": "changed",
+  "pi/didShow": "shown",
+  "pi/didChangeDrafts": "drafts",
+  "pi/didClose": "closed",
+  "pi/didChangeList": "listChanged",
+};
 
 class Client extends LanguageClient {
   readonly openFiles: OpenFiles = new OpenFiles(this);
 
-  get capabilities(): Partial<Capabilities> {
-    const experimental = this.initializeResult?.capabilities.experimental as { pitree?: Capabilities } | undefined;
-    return experimental?.pitree ?? {};
+  get features(): ServerFeatures | undefined {
+    return (this.initializeResult?.capabilities.experimental as { pitree?: ServerFeatures } | undefined)?.pitree;
   }
 
   /** The library would add notifications of its own to the one message that we give. */
@@ -103,7 +106,7 @@ export class Server {
   }
 
   async filters(): Promise<Filter[]> {
-    return (await this.connect()).capabilities.filters ?? [];
+    return (await this.connect()).features?.filters ?? [];
   }
 
   stop(): Promise<void> {
@@ -154,7 +157,7 @@ export class Server {
     await client.start().catch((error) => {
       throw new Failure(`${command} did not start: ${messageOf(error)}`);
     });
-    if (client.capabilities.version !== PROTOCOL || !client.capabilities.filters) {
+    if (client.features?.version !== PROTOCOL) {
       await client.dispose();
       throw new Failure(`${command} is of another version than the extension.`);
     }
@@ -166,14 +169,11 @@ export class Server {
   }
 
   private listen(client: Client, generation: number): void {
-    const fire = (notification: ServerNotification) => {
-      if (generation === this.generation) this.emitter.fire(notification);
-    };
-    client.onNotification("pi/event", (event: EventParams) => fire({ kind: "event", event }));
-    client.onNotification("pi/didChange", ({ session }: { session: string }) => fire({ kind: "changed", session }));
-    client.onNotification("pi/didClose", ({ session }: { session: string }) => fire({ kind: "closed", session }));
-    client.onNotification("pi/didChangeDrafts", (drafts: Drafts) => fire({ kind: "drafts", drafts }));
-    client.onNotification("pi/didChangeList", () => fire({ kind: "listChanged" }));
+    for (const [method, kind] of Object.entries(NOTIFICATIONS)) {
+      client.onNotification(method, (params: object) => {
+        if (generation === this.generation) this.emitter.fire({ ...params, kind } as ServerNotification);
+      });
+    }
     // Only a request of the user's asks this way. A run's questions are in its session's `Info`.
     client.onRequest(ShowMessageRequest.type, async ({ message, actions = [] }) => {
       const titles = actions.map((action) => action.title);

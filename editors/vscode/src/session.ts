@@ -1,11 +1,11 @@
 // One open session: the server's last word on it, and what its run has sent since.
 import * as vscode from "vscode";
 import type { Method, Params, Progress, Result, Server } from "./server";
-import { cancel, coalesced, kindOf } from "./ui";
-import type { Drafts, EventParams, Info, LiveItem } from "./wire";
+import { cancel, kindOf } from "./ui";
+import type { Changed, Drafts, EventParams, Info, SoFar } from "./wire";
 
-/** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". `unheld`: a holder let go. */
-export type SessionEvent = EventParams | { type: "changed" | "switched" | "closed" | "unheld" };
+/** `switched`: it is now the shown one. `closed`: its `state` is no longer "open". */
+export type SessionEvent = EventParams | ({ type: "changed" } & Changed) | { type: "switched" | "closed" | "drafts" };
 
 /** Names a session in a URI, which outlives the server. */
 export interface SessionAddress {
@@ -15,6 +15,11 @@ export interface SessionAddress {
   path?: string;
 }
 
+/** Whether a view of that part must be drawn anew. */
+export function affects(event: SessionEvent, part: keyof Changed): boolean {
+  return event.type === "changed" ? event[part] : event.type === "switched" || event.type === "closed";
+}
+
 let lastKey = 0;
 
 export class Session {
@@ -22,24 +27,14 @@ export class Session {
   readonly key = ++lastKey;
   /** "disconnected" if its server ended while it was open. */
   state: "open" | "closed" | "disconnected" = "open";
-  /** What it is doing now. */
-  activity?: string;
-  /** What has arrived and is not recorded yet. */
-  stream?: { text: string; thinking: string };
-  /** The commands and the retry that it waits for. */
-  live: LiveItem[] = [];
+  soFar?: SoFar;
   drafts?: Drafts;
-  /** It was made only because the folder had no session. */
-  standIn = false;
-  private readonly holders = new Set<unknown>();
 
   constructor(
     private readonly server: Server,
     public info: Info,
     private readonly emit: (event: SessionEvent) => void,
-  ) {
-    this.activity = info.activity;
-  }
+  ) {}
 
   /** The URI of its workspace folder. */
   get root(): string {
@@ -66,14 +61,8 @@ export class Session {
     return this.isOpen && this.info.questions.length > 0;
   }
 
-  get isHeld(): boolean {
-    return this.holders.size > 0;
-  }
-
-  /** A stand-in that the user has put nothing into. */
-  get isUnusedStandIn(): boolean {
-    const typed = this.drafts?.current.text || this.drafts?.aside.length || this.drafts?.waiting.length;
-    return this.standIn && !typed && !this.info.stats.entries && !this.info.running;
+  get activity(): string | undefined {
+    return this.isOpen ? this.info.activity : undefined;
   }
 
   async request<M extends Method>(
@@ -90,49 +79,31 @@ export class Session {
     }
   }
 
-  /** Keeps it open, shown or not, until the holder lets go. */
-  hold(holder: unknown): void {
-    this.holders.add(holder);
-  }
-
-  letGo(holder: unknown): void {
-    if (this.holders.delete(holder)) this.emit({ type: "unheld" });
-  }
-
-  async holdDuring<T>(work: () => Promise<T>): Promise<T> {
-    this.hold(work);
-    try {
-      return await work();
-    } finally {
-      this.letGo(work);
-    }
-  }
-
-  readonly refresh = coalesced(async () => {
-    const info = await this.request("pi/info", {}).catch(cancel);
-    if (!this.isOpen) return;
+  takeInfo(info: Info, changed: Changed): void {
+    if (info.revision < this.info.revision) return;
     this.info = info;
-    this.activity = info.running ? (info.activity ?? "Working") : undefined;
-    this.emit({ type: "changed" });
-  });
+    this.soFar = { ...info.soFar };
+    this.emit({ type: "changed", ...changed });
+  }
 
-  apply(event: EventParams): void {
-    this.activity = event.activity ?? this.activity;
-    if (event.type === "text" || event.type === "thinking") {
-      this.stream ??= { text: "", thinking: "" };
-      this.stream[event.type] += event.delta;
-    }
-    if (event.type === "live") this.live = event.items;
-    if (["settled", "retry", "end"].includes(event.type)) this.stream = undefined;
+  takeDrafts(drafts: Drafts): void {
+    if (drafts.revision < (this.drafts?.revision ?? 0)) return;
+    this.drafts = drafts;
+    this.emit({ type: "drafts" });
+  }
+
+  takeEvent(event: EventParams): void {
+    const { soFar } = this;
+    if (soFar && (event.type === "text" || event.type === "thinking")) soFar[event.type] += event.delta;
+    if (soFar && event.type === "live") soFar.live = event.items;
+    if (soFar && ["settled", "retry", "end"].includes(event.type)) soFar.text = soFar.thinking = "";
     this.emit(event);
   }
 
   /** After the server has let go of it. */
   end(state: "closed" | "disconnected"): void {
     this.state = state;
-    this.activity = undefined;
-    this.stream = undefined;
-    this.live = [];
+    this.soFar = undefined;
     this.emit({ type: "closed" });
   }
 }

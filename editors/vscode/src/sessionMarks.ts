@@ -1,5 +1,4 @@
 // How the lists of sessions, in the view and in pickers, mark those that are open.
-import { existsSync } from "node:fs";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import type { Listed } from "./wire";
@@ -19,8 +18,8 @@ export function runStateOf(session: Session): RunState {
 /** The open sessions that the server's lists lack for want of a file, if there is anything in them. */
 export function sessionsWithoutFile(sessions: Sessions, root: string): Session[] {
   return sessions.all.filter((session) => {
-    const { path, endWarning } = session.info;
-    if (session.root !== root || (path && existsSync(path))) return false;
+    const { saved, endWarning } = session.info;
+    if (session.root !== root || saved) return false;
     return session.isRunning || endWarning || session.drafts?.current.text || session.drafts?.aside.length;
   });
 }

@@ -1,7 +1,8 @@
-// The open sessions: which one each workspace folder uses, which one is shown, and when the others are let go.
+// The sessions that the server has open, the one that it shows for each folder, and the folder that the views follow.
 import * as vscode from "vscode";
+import { draftFileOf } from "./draftFile";
 import { offerRemedy } from "./remedies";
-import type { Params, Server, ServerNotification } from "./server";
+import type { Server, ServerNotification } from "./server";
 import { Session, type SessionAddress, type SessionEvent } from "./session";
 import { askInDialog, cancel, Failure, setContext, showError, showMessage } from "./ui";
 import type { Info } from "./wire";
@@ -13,7 +14,6 @@ const CRASH_INTERVAL = 10_000;
 export class Sessions {
   private readonly byRoot = new Map<string, Session>();
   private readonly byHandle = new Map<string, Session>();
-  private readonly reopening = new Map<string, Promise<Session>>();
   private readonly emitter = new vscode.EventEmitter<{ session: Session; event: SessionEvent }>();
   readonly onEvent = this.emitter.event;
   /** The session that the views show. */
@@ -23,9 +23,9 @@ export class Sessions {
 
   constructor(
     readonly server: Server,
-    private readonly storage: vscode.Memento,
+    private readonly context: vscode.ExtensionContext,
   ) {
-    this.lastRoot = storage.get<string>(SHOWN_ROOT) ?? rootOfEditor(vscode.window.activeTextEditor);
+    this.lastRoot = context.workspaceState.get<string>(SHOWN_ROOT) ?? rootOfEditor(vscode.window.activeTextEditor);
     server.onNotification((notification) => this.handle(notification));
     vscode.workspace.onDidChangeWorkspaceFolders(() => this.start());
     vscode.window.onDidChangeActiveTextEditor((editor) => {
@@ -38,20 +38,9 @@ export class Sessions {
     return [...this.byHandle.values()];
   }
 
-  byKey(key: number): Session | undefined {
-    return this.all.find((session) => session.key === key);
-  }
-
-  /** Opens it if need be, without showing it. */
-  async at({ root, sessionId, path }: SessionAddress): Promise<Session> {
-    const open = this.all.find(({ info }) => info.id === sessionId && info.path === path);
-    if (open) return open;
-    if (!path) throw new Failure("Its ephemeral session has ended.");
-    return this.register(await this.server.request("pi/resume", { root, target: path }));
-  }
-
-  inUse(root: string): Session | undefined {
-    return this.byRoot.get(root);
+  /** One for each folder that has been used. */
+  get inUse(): Session[] {
+    return [...this.byRoot.values()].filter((session) => session.isOpen);
   }
 
   /** The folder used last. */
@@ -62,169 +51,109 @@ export class Sessions {
     return root;
   }
 
+  byKey(key: number): Session | undefined {
+    return this.all.find((session) => session.key === key);
+  }
+
+  /** The server tells of a session before any answer names it. */
+  of(info: Info): Session {
+    return this.byHandle.get(info.session) ?? cancel();
+  }
+
+  /** Opens it if need be, without showing it. */
+  async at({ root, sessionId, path }: SessionAddress): Promise<Session> {
+    const open = this.all.find(({ info }) => info.id === sessionId && info.path === path);
+    if (!open && !path) throw new Failure("Its ephemeral session has ended.");
+    return open ?? this.of(await this.open(root, path));
+  }
+
+  open(root: string, target?: string): Promise<Info> {
+    return this.server.request("pi/resume", { root, target }).catch((error) => offerRemedy<Info>(this.server, error));
+  }
+
   /** Like `get`, for when no command waits for the result. */
   start(root?: string): void {
     if (!vscode.workspace.workspaceFolders?.length) return;
     this.get(root)
       .catch(async (error) => {
         if (!this.shown?.isOpen) setContext("state", "failed");
-        this.use(this.register(await offerRemedy<Info>(this.server, error, { unprompted: true })));
+        await this.use(this.of(await offerRemedy<Info>(this.server, error, { unprompted: true })));
       })
       .catch(showError);
   }
 
-  /** Shows the session that the folder uses. */
+  /** Shows the folder's session. */
   async get(root = this.root): Promise<Session> {
     this.lastRoot = root;
     const known = this.byRoot.get(root);
-    const session = known?.isOpen ? known : await this.reopenOnce(root);
-    if (this.root === root) this.show(session);
-    return session;
+    if (known?.isOpen && known === this.shown) return known;
+    const isLost = known?.state === "disconnected" && !known.info.standIn;
+    const previous = isLost ? { path: known.info.path, name: known.info.name } : undefined;
+    const draftFile = draftFileOf(this.context, root);
+    return this.of(await this.server.request("pi/reopen", { root, previous, draftFile }));
   }
 
-  private reopenOnce(root: string): Promise<Session> {
-    const reopening = this.reopening.get(root) ?? this.reopen(root).finally(() => this.reopening.delete(root));
-    this.reopening.set(root, reopening);
-    return reopening;
-  }
-
-  private async reopen(root: string): Promise<Session> {
+  /** Leaves the session of `root` for the one that `open` gives. It asks first if that would lose anything. */
+  async switchTo(root: string, open: () => Promise<Info>): Promise<Session> {
     const old = this.byRoot.get(root);
-    const previous = old && !old.isUnusedStandIn ? { path: old.info.path, name: old.info.name } : undefined;
-    const { standIn, ...info } = await this.server.request("pi/reopen", { root, previous });
-    const session = this.register(info);
-    session.standIn = standIn;
-    const chosenMeanwhile = this.byRoot.get(root);
-    if (chosenMeanwhile?.isOpen) return chosenMeanwhile;
-    this.byRoot.set(root, session);
+    const warning = old?.isOpen && old.info.endWarning;
+    // A key that is pressed twice chooses the first.
+    const answer = warning ? await askInDialog(warning, ["Keep It Open", "End It", "Cancel"]) : "Keep It Open";
+    if (answer === undefined || answer === "Cancel") cancel();
+    const session = await this.use(this.of(await open()));
+    if (answer === "End It" && old !== session) await old?.request("pi/close", {});
     return session;
   }
 
   resume(root: string, target?: string): Promise<Session> {
-    return this.switchTo(root, () =>
-      this.server.request("pi/resume", { root, target }).catch((error) => offerRemedy<Info>(this.server, error)),
-    );
+    return this.switchTo(root, () => this.open(root, target));
   }
 
-  create(root: string, params?: Params<"pi/new">): Promise<Session> {
-    return this.switchTo(root, () => this.server.request("pi/new", { ...params, root }));
-  }
-
-  /** Leaves the session that `root` uses for the one that `open` gives. It asks first if that would lose anything. */
-  async switchTo(root: string, open: () => Promise<Info>): Promise<Session> {
-    const old = this.byRoot.get(root);
-    const ending = old?.isOpen && old.isEphemeral && (await this.wantsToEnd(old));
-    const session = this.use(this.register(await open()));
-    if (ending && old !== session) {
-      await old.request("pi/close", {});
-      this.forget(old);
-    }
+  async use(session: Session): Promise<Session> {
+    this.lastRoot = session.root;
+    await session.request("pi/use", {});
     return session;
   }
 
-  private async wantsToEnd(session: Session): Promise<boolean> {
-    const { endWarning } = await session.request("pi/info", {});
-    if (!endWarning) return false;
-    // A key that is pressed twice chooses the first.
-    const answer = await askInDialog(endWarning, ["Keep It Open", "End It", "Cancel"]);
-    if (answer === undefined || answer === "Cancel") cancel();
-    return answer === "End It";
+  private handle(notification: ServerNotification): void {
+    if (notification.kind === "ended") return this.recover(notification.crashed);
+    if (notification.kind === "listChanged") return;
+    const session = this.byHandle.get(notification.session);
+    switch (notification.kind) {
+      case "changed":
+        return (session ?? this.add(notification.info)).takeInfo(notification.info, notification.changed);
+      case "shown":
+        session?.takeDrafts(notification);
+        return session && this.show(session);
+      case "drafts":
+        return session?.takeDrafts(notification);
+      case "closed":
+        this.byHandle.delete(notification.session);
+        return session?.end("closed");
+      case "event":
+        if (notification.type === "notice") showMessage(notification.message, notification.level);
+        else session?.takeEvent(notification);
+    }
   }
 
-  /** The session that `info` describes. Unless it is used or held, it is released at the next chance. */
-  register(info: Info): Session {
-    const known = this.byHandle.get(info.session);
-    if (known) {
-      known.info = info;
-      return known;
-    }
-    const session: Session = new Session(this.server, info, (event) => this.publish(session, event));
+  private add(info: Info): Session {
+    const session: Session = new Session(this.server, info, (event) => this.emitter.fire({ session, event }));
     this.byHandle.set(info.session, session);
     return session;
   }
 
-  /** Makes it the session of its folder, and shows it. The one before stays open while it runs or has anything to lose. */
-  use(session: Session): Session {
-    this.stopUsing(session);
-    this.byRoot.set(session.root, session);
-    session.request("pi/use", {}).catch(showError);
-    this.show(session);
-    return session;
-  }
-
-  private stopUsing(session: Session): void {
-    for (const [root, used] of this.byRoot) if (used === session) this.byRoot.delete(root);
-  }
-
   private show(session: Session): void {
-    if (this.shown === session) return;
+    this.byRoot.set(session.root, session);
+    if (session === this.shown || session.root !== this.root) return;
     this.shown = session;
-    this.lastRoot = session.root;
-    void this.storage.update(SHOWN_ROOT, session.root);
-    this.publish(session, { type: "switched" });
-  }
-
-  /** After the server has closed it. Another takes its place if it was shown. */
-  private forget(session: Session): void {
-    if (!session.isOpen) return;
-    this.stopUsing(session);
-    this.byHandle.delete(session.info.session);
-    session.end("closed");
-    if (session === this.shown) this.start();
-  }
-
-  private publish(session: Session, event: SessionEvent): void {
-    this.emitter.fire({ session, event });
-    if (event.type === "switched") this.all.forEach((other) => this.releaseIfUnused(other));
-    else if (["changed", "unheld"].includes(event.type)) this.releaseIfUnused(session);
-  }
-
-  /** The server decides whether closing it would lose anything. */
-  private releaseIfUnused(session: Session): void {
-    if (!session.isOpen || session.isHeld || session.isRunning || this.inUse(session.root) === session) return;
-    session.request("pi/release", {}).then(
-      ({ closed }) => closed && this.forget(session),
-      // An earlier release has closed it, or the server has ended.
-      () => {},
-    );
-  }
-
-  private handle(notification: ServerNotification): void {
-    switch (notification.kind) {
-      case "changed":
-        return this.byHandle.get(notification.session)?.refresh();
-      case "closed": {
-        const session = this.byHandle.get(notification.session);
-        return session && this.forget(session);
-      }
-      case "listChanged":
-        return void this.replaceStandIns();
-      case "ended":
-        return this.recover(notification.crashed);
-      case "event":
-        if (notification.event.type === "notice")
-          return showMessage(notification.event.message, notification.event.level);
-        return this.byHandle.get(notification.event.session)?.apply(notification.event);
-    }
-  }
-
-  /** A folder's first session, as from Pi in a terminal, takes the place of the stand-in. */
-  private async replaceStandIns(): Promise<void> {
-    for (const [root, standIn] of [...this.byRoot]) {
-      if (!standIn.isOpen || !standIn.isUnusedStandIn) continue;
-      const info = await this.server.request("pi/resume", { root }).catch(() => undefined);
-      if (!info || this.inUse(root) !== standIn || !standIn.isUnusedStandIn) continue;
-      const session = this.register(info);
-      if (standIn === this.shown) this.use(session);
-      else this.byRoot.set(root, session);
-    }
+    void this.context.workspaceState.update(SHOWN_ROOT, session.root);
+    this.emitter.fire({ session, event: { type: "switched" } });
   }
 
   private recover(crashed: boolean): void {
     const again = crashed && Date.now() - this.lastCrash < CRASH_INTERVAL;
     const lost = this.all;
     this.byHandle.clear();
-    this.reopening.clear();
     lost.forEach((session) => session.end("disconnected"));
     if (crashed) {
       this.lastCrash = Date.now();

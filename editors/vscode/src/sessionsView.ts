@@ -37,7 +37,10 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   constructor(private readonly sessions: Sessions) {
     vscode.window.createTreeView("pitree.sessions", { treeDataProvider: this, canSelectMany: true });
     const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
-    sessions.onEvent(({ event }) => ["changed", "switched", "closed"].includes(event.type) && refresh());
+    // The server's list follows all that has a file.
+    sessions.onEvent(({ session, event: { type } }) => {
+      if (type === "switched" || type === "closed" || (type === "changed" && !session.info.saved)) refresh();
+    });
     sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
     vscode.workspace.onDidChangeWorkspaceFolders(refresh);
   }

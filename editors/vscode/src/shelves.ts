@@ -6,7 +6,7 @@ import { cancel, confirm, counted, Failure, literal, pick, showMessage } from ".
 import type { Listed } from "./wire";
 
 /** A session, open or not. One that has no file yet says so. */
-export type Shelvable = Pick<Listed, "path" | "title"> & { saved?: boolean };
+export type Shelvable = Pick<Listed, "path" | "title" | "state"> & { saved?: boolean };
 
 /** Of a dialog that lists them. */
 const TITLES_SHOWN = 10;
@@ -19,9 +19,9 @@ export class Shelves {
     const rows = (Array.isArray(selected) ? selected : [given]) as ({ session?: Listed } | undefined)[];
     const listed = rows.flatMap((row) => row?.session ?? []);
     if (listed.length) return listed;
-    const { path, title, saved } = await (await this.sessions.get()).request("pi/info", {});
+    const { path, title, saved, running } = (await this.sessions.get()).info;
     if (!path) throw new Failure("An ephemeral session has no file.");
-    return [{ path, title, saved }];
+    return [{ path, title, saved, state: running ? "running" : undefined }];
   }
 
   async shelve(method: "pi/pin" | "pi/archive", targets: Shelvable[], undo = false): Promise<void> {
@@ -31,6 +31,7 @@ export class Shelves {
 
   async delete(targets: Shelvable[]): Promise<void> {
     const [first = cancel(), ...more] = targets;
+    if (targets.some(({ state }) => state)) throw new Failure("A running session cannot be deleted. Stop it, or wait.");
     const titles = targets.slice(0, TITLES_SHOWN).map(({ title }) => title);
     const question = more.length
       ? [`Move ${targets.length} sessions to the trash?`, ...titles, targets.length > TITLES_SHOWN ? "…" : ""].join(
@@ -41,7 +42,7 @@ export class Shelves {
     if (first.saved !== false) await confirm(question, "Move to Trash");
     const { server } = this.sessions;
     await server
-      .request("pi/delete", { path: first.path, morePaths: more.map(({ path }) => path) })
+      .request("pi/delete", { paths: targets.map(({ path }) => path) })
       .catch((error) => offerRemedy(server, error));
   }
 

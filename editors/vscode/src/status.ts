@@ -13,7 +13,7 @@ export function showStatus(sessions: Sessions): void {
   shownItem.name = "Pi session";
   othersItem.name = "Other Pi sessions";
   sessions.onEvent(({ event }) => {
-    if ("delta" in event || !sessions.shown) return;
+    if (!["changed", "switched", "closed"].includes(event.type) || !sessions.shown) return;
     drawShown(shownItem, sessions.shown);
     drawOthers(
       othersItem,
@@ -22,7 +22,7 @@ export function showStatus(sessions: Sessions): void {
   });
 }
 
-function drawShown(item: vscode.StatusBarItem, { info, activity, isWaiting, standIn }: Session): void {
+function drawShown(item: vscode.StatusBarItem, { info, activity, isWaiting }: Session): void {
   const letters = [...info.title];
   const title = letters.length > TITLE_LENGTH ? `${letters.slice(0, TITLE_LENGTH - 1).join("")}…` : info.title;
   const icon = isWaiting ? "bell" : activity ? "sync~spin" : "list-tree";
@@ -31,7 +31,7 @@ function drawShown(item: vscode.StatusBarItem, { info, activity, isWaiting, stan
   item.backgroundColor = isWaiting ? WAITING : undefined;
   item.command = isWaiting ? "pitree.show" : "pitree.open";
   // A project that has never used Pi gets no item.
-  if (standIn && !info.stats.entries && !activity) item.hide();
+  if (info.standIn) item.hide();
   else item.show();
 }
 

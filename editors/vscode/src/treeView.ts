@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { ConversationView } from "./conversationView";
 import { decorationUri, entryItem, isPosition } from "./entryItems";
-import type { Session, SessionEvent } from "./session";
+import { affects, type Session, type SessionEvent } from "./session";
 import type { Sessions } from "./sessions";
 import { cancel, coalesced, Failure, kindOf, literal, messageOf, pick, showError, setContext } from "./ui";
 import type { Filter, Info, Outline, OutlineItem } from "./wire";
@@ -13,6 +13,8 @@ export interface TreeNode {
   parent?: TreeNode;
   item: OutlineItem;
   entryId?: string;
+  /** What the row stands for, which for a prompt may be its whole turn. */
+  target?: string;
 }
 
 const FILTER_DETAILS: Partial<Record<Filter, string>> = {
@@ -29,7 +31,7 @@ function nodesOf(session: Session, items: OutlineItem[], parent?: TreeNode): Tre
     const turn = item.entry?.turn;
     // VS Code keeps the fold of an id, so a turn gets another while it should be open.
     const id = `${session.info.id}/${parent?.item.key}/${item.key}${turn?.open ? "/open" : ""}`;
-    const node = { id, parent, item, entryId: item.entry?.id };
+    const node = { id, parent, item, entryId: item.entry?.id, target: item.entry?.target };
     const day = { key: `day:${item.key}`, title: turn?.day, branch: false, size: 0 };
     return turn?.day ? [{ id: `${id}/day`, parent, item: day }, node] : [node];
   });
@@ -51,6 +53,10 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   readonly onDidChangeTreeData = this.changed.event;
   private readonly view = vscode.window.createTreeView("pitree.tree", { treeDataProvider: this });
   private filter?: Filter;
+  private filterInUse?: Filter;
+  /** VS Code has yet to ask for the rows. */
+  private isStale = false;
+  private underWay = 0;
   private query?: string;
   private turns = vscode.workspace.getConfiguration("pitree").get("view") !== "entries";
   /** An entry that is shown whatever the filter. */
@@ -91,15 +97,36 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.conversation.preview(isPosition(item.entry) ? undefined : entryId, this.query);
   }
 
-  private handle(session: Session, { type }: SessionEvent): void {
+  private handle(session: Session, event: SessionEvent): void {
+    const { type } = event;
     if (type === "switched") this.followed = this.query = this.also = this.selected = undefined;
     if (type === "switched" || type === "changed") {
       setContext("state", welcomeState(session.info));
       setContext("filesElsewhere", session.info.filesAt !== undefined);
       setContext("hasHidden", session.info.hiddenBranches > 0);
       setContext("canUndoRestore", session.info.canUndoRestore);
+      this.describe(session);
     }
-    if (type === "switched" || type === "changed" || type === "closed") this.refresh();
+    if (affects(event, "tree")) this.refresh();
+  }
+
+  private describe({ isWaiting, info }: Session): void {
+    const notes = [
+      isWaiting && "waiting for you",
+      info.filesAt && "files elsewhere",
+      info.hiddenBranches && `${info.hiddenBranches} hidden`,
+      this.filterInUse !== "default" && this.filterInUse,
+      this.query && `“${this.query}”`,
+      info.title,
+    ];
+    const description = literal(notes.filter(Boolean).join(" · "));
+    if (description !== this.view.description) this.view.description = description;
+  }
+
+  /** Counts a refresh or a load that begins or ends. */
+  private count(begins: boolean): void {
+    this.underWay += begins ? 1 : -1;
+    this.conversation.setBehind("tree", this.underWay > 0 || (this.isStale && this.view.visible));
   }
 
   private showBadge(): void {
@@ -108,9 +135,16 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     this.view.badge = { value, tooltip: value ? `${value} waiting for you` : "" };
   }
 
-  private readonly refresh = coalesced(async () => {
+  private readonly refresh = coalesced(
+    () => this.draw(),
+    100,
+    (begins) => this.count(begins),
+  );
+
+  private async draw(): Promise<void> {
     const [session, wanted] = [this.sessions.shown, this.wanted];
     setContext("finding", this.query !== undefined);
+    this.isStale = true;
     this.changed.fire();
     if (!session || !(this.view.visible || wanted)) return;
     // A user who has picked an older entry is reading, so the view stays where it is.
@@ -129,7 +163,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     if (previewed && selected?.entryId === previewed && addressOf(selected) !== addressOf(this.selected))
       await this.show(selected, true);
     else if (moved && !reading) await this.show(await this.nodeOf(session, ""), false);
-  }, 100);
+  }
 
   private outline(session: Session, params: { parent?: string; reveal?: string }): Promise<Outline> {
     const { filter, query, turns, also, hidden } = this;
@@ -163,19 +197,14 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
 
   async getChildren(parent?: TreeNode): Promise<TreeNode[]> {
     const session = this.sessions.shown;
+    this.isStale &&= parent !== undefined;
     if (!session) return [];
+    this.count(true);
     try {
       const { items, filter } = await this.outline(session, { parent: parent?.item.key });
       if (!parent) {
-        const notes = [
-          session.isWaiting && "waiting for you",
-          session.info.filesAt && "files elsewhere",
-          session.info.hiddenBranches && `${session.info.hiddenBranches} hidden`,
-          filter !== "default" && filter,
-          this.query && `“${this.query}”`,
-          session.info.title,
-        ];
-        this.view.description = literal(notes.filter(Boolean).join(" · "));
+        this.filterInUse = filter;
+        this.describe(session);
         this.view.message = !items.length && welcomeState(session.info) === "ready" ? "No entries match." : undefined;
       }
       return nodesOf(session, items, parent);
@@ -183,6 +212,8 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
       if (kindOf(error) === "invalidParams") this.view.message = messageOf(error);
       else showError(error);
       return [];
+    } finally {
+      this.count(false);
     }
   }
 
@@ -224,7 +255,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   }
 
   /** The row that a command is for: the one it was given, the one with the keyboard's focus, or the selected one. */
-  async target(given: unknown): Promise<{ entryId: string; label?: string }> {
+  async rowOf(given: unknown): Promise<{ entryId: string; target: string; label?: string }> {
     if (given === "focused") {
       // Extensions see only the selection.
       await vscode.commands.executeCommand("list.selectAndPreserveFocus");
@@ -232,13 +263,12 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
     }
     const node = (typeof given === "object" ? given : this.view.selection[0]) as Partial<TreeNode> | undefined;
     if (!node?.entryId) throw new Failure("Select an entry in the tree first.");
-    return { entryId: node.entryId, label: node.item?.entry?.label };
+    return { entryId: node.entryId, target: node.target ?? node.entryId, label: node.item?.entry?.label };
   }
 
   async chooseFilter(): Promise<void> {
-    const now = this.filter ?? (await this.sessions.shown?.request("pi/tree", { limit: 0 }))?.filter;
     const filters = await this.sessions.server.filters();
-    const choices = filters.map((text) => ({ text, detail: FILTER_DETAILS[text], current: text === now }));
+    const choices = filters.map((text) => ({ text, detail: FILTER_DETAILS[text], current: text === this.filterInUse }));
     this.filter = (await pick("Show", choices)).text;
     this.followed = this.also = undefined;
     this.refresh();

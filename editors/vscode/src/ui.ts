@@ -118,14 +118,16 @@ export function setContext(name: string, value: unknown): void {
 }
 
 /** A function that starts `work`. However often it is called during a run, one more run follows. */
-export function coalesced(work: () => Promise<void>, pause = 0): () => void {
+export function coalesced(work: () => Promise<void>, pause = 0, onBusy?: (isBusy: boolean) => void): () => void {
   let [running, again] = [false, false];
   const loop = async () => {
+    onBusy?.(true);
     for (running = true; again; await new Promise((resume) => setTimeout(resume, pause))) {
       again = false;
       await work().catch(showError);
     }
     running = false;
+    onBusy?.(false);
   };
   return () => {
     again = true;

@@ -12,8 +12,7 @@ export interface Requests {
   "pi/resume": { params: ResumeParams, result: Info };
   "pi/info": { params: SessionParams, result: Info };
   "pi/close": { params: SessionParams, result: null };
-  "pi/release": { params: SessionParams, result: Released };
-  "pi/reopen": { params: ReopenParams, result: Reopened };
+  "pi/reopen": { params: ReopenParams, result: Info };
   "pi/use": { params: SessionParams, result: null };
   "pi/continueThere": { params: SessionParams, result: Info };
   "pi/busy": { params: NoParams, result: Busy };
@@ -51,7 +50,7 @@ export interface Requests {
   "pi/setThinking": { params: SetThinkingParams, result: Info };
   "pi/prompt": { params: PromptParams, result: Answered };
   "pi/submit": { params: SubmitParams, result: Submitted };
-  "pi/takeBack": { params: TakeBackParams, result: WaitingMessage };
+  "pi/takeBack": { params: TakeBackParams, result: TakenBack };
   "pi/complete": { params: CompleteParams, result: Completions };
   "pi/attach": { params: AttachParams, result: AttachmentMarks };
   "pi/attached": { params: AttachedParams, result: Attached };
@@ -63,7 +62,6 @@ export interface Requests {
   "pi/drafts": { params: SessionParams, result: Drafts };
   "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
   "pi/swapDraft": { params: SessionParams, result: Drafts };
-  "pi/importDrafts": { params: ImportDraftsParams, result: Drafts };
   "pi/pending": { params: SessionParams, result: Pending };
   "pi/hunks": { params: HunksParams, result: Hunks };
   "pi/nextHunk": { params: NextHunkParams, result: NextHunk };
@@ -168,10 +166,10 @@ export type Busy = {
 /** A session whose id starts as asked. */
 export type Candidate = { id: string, path: string };
 
-/** Lines `start` up to `end`, from 0, of the file as it is now. */
-export type Change = { start: number, end: number,
-  /** The lines that stood there. */
-  removed: Array<string> };
+/** What must be asked for again, if it is shown. */
+export type Changed = {
+  /** `pi/tree`, `pi/outline` and `pi/contextView`. */
+  tree: boolean, transcript: boolean, pending: boolean };
 
 export type Changes = { files: Array<FileChange>,
   /** False if only the recorded edits are known. */
@@ -260,7 +258,7 @@ export type ContextViewParams = { session: string,
   /** As in `pi/compact`, for the preview. */
   keepFrom?: EntryId };
 
-export type DeleteParams = { path: string, morePaths?: Array<string>,
+export type DeleteParams = { paths: Array<string>,
   /** Skip the trash. Ask the user again before sending this after a `noTrash` error. */
   permanent?: boolean };
 
@@ -276,20 +274,25 @@ export type Diagnostic = { range: Range, message: string,
   /** As in LSP: 1 is an error, 2 a warning, 3 and 4 are hints. */
   severity?: number };
 
+/** `pi/didChange` */
+export type DidChange = { session: string, info: Info, changed: Changed };
+
 export type Draft = { id: string, text: string };
 
 export type DraftPlace = "prompt" | "aside" | "sent" | "inline" | "replacement" | "label";
 
-/** Also the params of `pi/didChangeDrafts`. */
+/** Also the params of `pi/didChangeDrafts` and `pi/didShow`. */
 export type Drafts = { session: string,
   /** Grows with each change. Of two, the one with the higher counts. */
   revision: number,
-  /** What this editor's prompt box holds. Its text may be empty. */
+  /** What was last saved for this editor's prompt box, or left in that of an earlier one. Its text may be empty. */
   current: Draft,
-  /** Drafts that made way, or that another editor has. The last comes back first. */
+  /** Drafts that made way, or that another editor has. The last is the next to swap with. */
   aside: Array<Draft>,
   /** Prompts that were sent and are not recorded yet. */
-  waiting: Array<Draft> };
+  waiting: Array<Draft>,
+  /** Only in `pi/didChangeDrafts`: one of `aside` that has just come back. Put it into the box if that is empty. */
+  offered?: Draft };
 
 export type EditContextParams = { session: string, entryId: EntryId,
   /** The text that the model sees instead. Absent: the entry is omitted. */
@@ -319,8 +322,6 @@ export type EntryParams = { session: string, entryId: EntryId };
 export type ErrorData = { kind: ErrorKind,
   /** `ambiguous`: the sessions that match. */
   candidates?: Array<Candidate>,
-  /** `noModel`: a model to offer instead. */
-  fallback?: ModelRef,
   /** `exists`: the file. `damaged`: the file for `pi/repair` to mend. */
   path?: string,
   /** `conflict`: the files. */
@@ -333,7 +334,7 @@ export type EventParams = { session: string,
   /** Absent for an event that belongs to no run. */
   run?: RunId,
   /** What the run is doing from now on, in a line. */
-  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "live", items: Array<LiveItem> } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "progress", message: string } | { "type": "edited", path: string, before: string, changes: Array<Change> } | { "type": "reviewed", paths: Array<string> } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
+  activity?: string } & ({ "type": "start", draftId?: string } | { "type": "text", delta: string } | { "type": "thinking", delta: string } | { "type": "settled" } | { "type": "toolStart", title: string } | { "type": "toolEnd", title: string, failed: boolean } | { "type": "retry", attempt: number, attempts: number, delayMs: number, message: string } | { "type": "live", items: Array<LiveItem> } | { "type": "compactionStart" } | { "type": "compactionEnd" } | { "type": "summaryStart" } | { "type": "progress", message: string } | { "type": "notice", level: Level, message: string } | { "type": "draft", text: string } | { "type": "end", stopReason: StopReason,
   /** The session and how its run ended, for a user who is looking elsewhere. */
   message: string });
 
@@ -386,7 +387,9 @@ export type ForkTreeParams = { session: string,
 
 export type Forked = { editorText?: string,
   /** The handle for other requests. */
-  session: string, id: string,
+  session: string,
+  /** Grows with each change of this `Info`. Of two, the one with the higher counts. */
+  revision: number, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
@@ -394,7 +397,9 @@ export type Forked = { editorText?: string,
   /** The name, or else the gist of the first prompt that has one, as one safe line. */
   title: string,
   /** It has a file. */
-  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
+  saved: boolean,
+  /** It was made only because its root had no session, and nothing was put into it. */
+  standIn: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -407,9 +412,9 @@ export type Forked = { editorText?: string,
   activity?: string,
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
-  /** How many prompts wait for their turn. */
-  queued: number,
-  /** Those of them that can be taken back, oldest first. */
+  /** What is streaming, and the commands and the retry that the session waits for. */
+  soFar: SoFar,
+  /** The prompts behind the run, oldest first. */
   waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
@@ -471,13 +476,11 @@ export type HunksParams = { session: string, path: string,
   /** The file as the client has it. Default: its reported buffer, or else the disk. */
   text?: string, withBefore?: boolean };
 
-export type ImportDraftsParams = { session: string,
-  /** A draft file that an editor kept itself. */
-  file: string };
-
 export type Info = {
   /** The handle for other requests. */
-  session: string, id: string,
+  session: string,
+  /** Grows with each change of this `Info`. Of two, the one with the higher counts. */
+  revision: number, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
@@ -485,7 +488,9 @@ export type Info = {
   /** The name, or else the gist of the first prompt that has one, as one safe line. */
   title: string,
   /** It has a file. */
-  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
+  saved: boolean,
+  /** It was made only because its root had no session, and nothing was put into it. */
+  standIn: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -498,9 +503,9 @@ export type Info = {
   activity?: string,
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
-  /** How many prompts wait for their turn. */
-  queued: number,
-  /** Those of them that can be taken back, oldest first. */
+  /** What is streaming, and the commands and the retry that the session waits for. */
+  soFar: SoFar,
+  /** The prompts behind the run, oldest first. */
   waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
@@ -753,8 +758,6 @@ export type Redaction = {
   /** `text`, `tool arguments` or `tool output`. */
   place: string };
 
-export type Released = { closed: boolean };
-
 /** A request that gets past an error. Ask the user first, with the error's message. */
 export type Remedy = {
   /** For the button. */
@@ -772,45 +775,9 @@ export type Rendered = { html: string };
 
 export type ReopenParams = { root?: string,
   /** What the client showed before the server was restarted. */
-  previous?: PreviousSession };
-
-export type Reopened = {
-  /** It was made only because the root has no session. */
-  standIn: boolean,
-  /** The handle for other requests. */
-  session: string, id: string,
-  /** Absent for an ephemeral session. The file appears with the first message. */
-  path?: string, cwd: string,
-  /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
-  rootPath: string, name?: string,
-  /** The name, or else the gist of the first prompt that has one, as one safe line. */
-  title: string,
-  /** It has a file. */
-  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
-  /** The entry whose files the project has, while those are not the position's. */
-  filesAt?: EntryId, canUndoRestore: boolean,
-  /** The model of the next request. */
-  model?: ModelRef, thinkingLevel: string,
-  /** Those of the model. */
-  thinkingLevels: Array<string>, engine: EngineName,
-  /** Why `auto` does not use the Pi that is installed. */
-  engineNote?: string, running: boolean, run?: RunId,
-  /** What it is doing, in a line. */
-  activity?: string,
-  /** What it waits to be told, oldest first. */
-  questions: Array<Question>,
-  /** How many prompts wait for their turn. */
-  queued: number,
-  /** Those of them that can be taken back, oldest first. */
-  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
-  /** Why a prompt cannot run, if that is known beforehand. */
-  blocked?: string,
-  /** What closing it would lose. Ask the user first. */
-  endWarning?: string,
-  /** Model, context used, cost and engine, for a status line. */
-  status: string,
-  /** Everything above as pairs of a heading and a text, for a person. */
-  facts: Array<[string, string]> };
+  previous?: PreviousSession,
+  /** Where the editor leaves text that no server has taken. If it is there, its texts become drafts, and it is removed. */
+  draftFile?: string };
 
 export type RepairParams = { path: string,
   /** The project of a file that has lost its header. */
@@ -820,7 +787,9 @@ export type Repaired = {
   /** What was wrong with the original. */
   mended: Array<Problem>,
   /** The handle for other requests. */
-  session: string, id: string,
+  session: string,
+  /** Grows with each change of this `Info`. Of two, the one with the higher counts. */
+  revision: number, id: string,
   /** Absent for an ephemeral session. The file appears with the first message. */
   path?: string, cwd: string,
   /** The root that it belongs to: its own folder if that is open, or else the one that it was opened from. */
@@ -828,7 +797,9 @@ export type Repaired = {
   /** The name, or else the gist of the first prompt that has one, as one safe line. */
   title: string,
   /** It has a file. */
-  saved: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
+  saved: boolean,
+  /** It was made only because its root had no session, and nothing was put into it. */
+  standIn: boolean, pinned: boolean, archived: boolean, hiddenBranches: number, leafId?: EntryId,
   /** The entry whose files the project has, while those are not the position's. */
   filesAt?: EntryId, canUndoRestore: boolean,
   /** The model of the next request. */
@@ -841,9 +812,9 @@ export type Repaired = {
   activity?: string,
   /** What it waits to be told, oldest first. */
   questions: Array<Question>,
-  /** How many prompts wait for their turn. */
-  queued: number,
-  /** Those of them that can be taken back, oldest first. */
+  /** What is streaming, and the commands and the retry that the session waits for. */
+  soFar: SoFar,
+  /** The prompts behind the run, oldest first. */
   waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
@@ -886,8 +857,8 @@ export type ReviewParams = { session: string,
   entryId?: EntryId, paths?: Array<string>,
   /** Their ids. */
   hunks?: Array<string>, all?: boolean,
-  /** Narrows any scope, the latest turn too, to one file. */
-  path?: string };
+  /** Without `entryId`: only the latest turn that changed files, also with `paths` or `hunks`. */
+  latest?: boolean };
 
 export type Reviewed = {
   /** Those with changes that were kept, undone or redone. */
@@ -903,7 +874,9 @@ export type Row = {
   /** `◆` the position, `◇` above a position that is hidden, `●` the active path, `○` elsewhere. */
   marker: string,
   /** How many rows this one hides, when it is folded. */
-  folded?: number, segment: Segment, id: EntryId, kind: Kind,
+  folded?: number, segment: Segment, id: EntryId,
+  /** What the row stands for, to give as an `entryId`. With `turns`, that of a prompt names its whole turn. */
+  target: EntryId, kind: Kind,
   /** Who or what speaks, in a word. Empty for a tool result, whose text names the call. */
   role: string,
   /** One line, free of control characters. */
@@ -978,6 +951,9 @@ export type Side = { entryId: EntryId, title: string, prompts: Array<string>, la
   /** All of the above under the same headings on both sides, for a diff view. */
   markdown: string };
 
+/** `text` and `thinking` events add to it, and a `live` event replaces its list. */
+export type SoFar = { text: string, thinking: string, live: Array<LiveItem> };
+
 export type Sort = "threaded" | "recent" | "relevance";
 
 /** Over every branch, as Pi's `/session` counts. */
@@ -1015,6 +991,14 @@ export type TakeBackParams = { session: string,
   /** One of `Info.waiting`. Default: the last. */
   id?: RunId };
 
+export type TakenBack = {
+  /** If it was sent from a draft: the one that has its text now, to put into the box. */
+  draft?: Draft, id: RunId,
+  /** As it was typed. */
+  text: string,
+  /** It goes to the model at the run's next step, rather than after the run. */
+  steer: boolean };
+
 export type Tokens = { input: number, output: number, cacheRead: number, cacheWrite: number, total: number };
 
 export type Transcript = { entries: Array<Passage>, total: number, offset: number,
@@ -1038,7 +1022,9 @@ export type Tree = { rows: Array<Row>, total: number,
   index?: number };
 
 /** What any tree shows of an entry. */
-export type TreeEntry = { id: EntryId, kind: Kind,
+export type TreeEntry = { id: EntryId,
+  /** What the row stands for, to give as an `entryId`. With `turns`, that of a prompt names its whole turn. */
+  target: EntryId, kind: Kind,
   /** Who or what speaks, in a word. Empty for a tool result, whose text names the call. */
   role: string,
   /** One line, free of control characters. */

@@ -1,12 +1,19 @@
-// The prompt box's text: the draft that it shows, and telling the extension of each change.
-import { type Box, NO_SESSION } from "../src/messages";
-import { part, post } from "./page";
+// The prompt box's text. Only the user writes it: the extension hears of each change, and may only ask for one.
+import { type BoxAction, NO_SESSION, type ToBox } from "../src/messages";
+import type { Draft } from "../src/wire";
+import { label, part, post } from "./page";
 
 export const prompt = part("prompt") as HTMLTextAreaElement;
-let box: Box = { owner: NO_SESSION, id: crypto.randomUUID(), text: "", changes: 0 };
-
+let id: string = crypto.randomUUID();
+let owner = NO_SESSION;
+/** Absent for an ephemeral session, of whose text the page keeps no copy. */
+let sessionId: string | undefined;
 /** The box as it was before a reload, which may have cut off the last keys on their way to the extension. */
-export const kept = JSON.parse(sessionStorage.getItem("box") ?? "null") as Box | null;
+let kept = JSON.parse(sessionStorage.getItem("box") ?? "null") as (Draft & { sessionId: string }) | null;
+/** The prompt that was selected last. Unchanged, it is not the user's work. */
+let selected: string | undefined;
+/** After a command that leads to another session, what the user does waits for that session. */
+let leaving: { command: string; actions: BoxAction[] } | undefined;
 
 /** `typed` is an edit at the cursor. In the other two, the whole text is new. */
 export type Change = "typed" | "replaced" | "sent";
@@ -16,11 +23,18 @@ export function onChange(listener: (change: Change) => void): void {
   listeners.push(listener);
 }
 
-function setBox(next: Box, change: Change): void {
-  box = next;
-  if (prompt.value !== box.text) prompt.value = box.text;
+export function act(action: BoxAction): void {
+  if (leaving) return void leaving.actions.push(action);
+  post({ ...action, owner });
+  if (action.type === "send" && /^\/(new|clone)(\s|$)/.test(action.draft.text))
+    leaving = { command: action.draft.id, actions: [] };
+}
+
+function draw(draft: Draft, change: Change): void {
+  id = draft.id;
+  if (prompt.value !== draft.text) prompt.value = draft.text;
   try {
-    sessionStorage.setItem("box", JSON.stringify(box.sessionId ? box : null));
+    sessionStorage.setItem("box", JSON.stringify(sessionId ? { ...draft, sessionId } : null));
   } catch {
     // The text is too long for it, and an older one must not come back.
     sessionStorage.removeItem("box");
@@ -28,16 +42,13 @@ function setBox(next: Box, change: Change): void {
   for (const listener of listeners) listener(change);
 }
 
-/** What the user has typed since the draft was chosen stays. The extension hears of it, and chooses again. */
-export function showDraft(draft: Box): void {
-  if (draft.changes !== box.changes) return;
-  setBox(draft, "replaced");
-  post({ type: "shown", box });
+function write(draft: Draft, change: Change = "replaced"): void {
+  draw(draft, change);
+  act({ type: "typed", draft });
 }
 
-export function setText(text: string, change: Change = "replaced"): void {
-  setBox({ ...box, text, changes: box.changes + 1 }, change);
-  post({ type: "typed", box });
+export function setText(text: string, change?: Change): void {
+  write({ id, text }, change);
 }
 
 export function replace(start: number, end: number, text: string): void {
@@ -51,27 +62,42 @@ export function insert(text: string): void {
   replace(at, at, /\S/.test(prompt.value.charAt(at - 1)) ? ` ${text}` : text);
 }
 
-/** For this many milliseconds a second send is taken for a double press. */
-const DOUBLE_PRESS_TIME = 700;
-/** Until the user does something else. */
-let justSent: { id: string; changes: number; time: number } | undefined;
-document.addEventListener("keydown", ({ key }) => key === "Enter" || (justSent = undefined), { capture: true });
-document.addEventListener("mousedown", ({ target }) => target === part("send") || (justSent = undefined));
-window.addEventListener("blur", () => (justSent = undefined));
-
-/** After a send, a draft that was set aside comes back. A double press must not send that unread. */
-function isDoublePress(): boolean {
-  if (justSent?.changes !== box.changes) return false;
-  return justSent.id !== box.id && performance.now() - justSent.time < DOUBLE_PRESS_TIME;
+export function send(steer: boolean): void {
+  const draft = { id, text: prompt.value.trim() };
+  if (!draft.text) return;
+  draw({ id: crypto.randomUUID(), text: "" }, "sent");
+  act({ type: "send", draft, steer });
 }
 
-export function send(steer: boolean): void {
-  const draft = { id: box.id, text: prompt.value.trim() };
-  if (!draft.text || isDoublePress()) return;
-  setBox({ ...box, id: crypto.randomUUID(), text: "", changes: box.changes + 1 }, "sent");
-  justSent = { id: draft.id, changes: box.changes, time: performance.now() };
-  post({ type: "send", box, draft, steer });
+function show(shown: ToBox & { type: "show" }): void {
+  const { draft = { id: crypto.randomUUID(), text: "" } } = shown;
+  // A session that had no file is known only by its draft.
+  const before = kept?.text.trim() && (kept.sessionId === shown.sessionId || kept.id === draft.id) && kept;
+  [owner, sessionId, kept] = [shown.owner, shown.sessionId, null];
+  if (leaving?.actions.length || (shown.keepsText && prompt.value.trim())) setText(prompt.value);
+  else if (before) write({ id: before.id, text: before.text });
+  else draw(draft, "replaced");
+}
+
+function edit(text: string): void {
+  if (prompt.value === selected) setText(text);
+  else if (text) write({ id: crypto.randomUUID(), text });
+  selected = text ? prompt.value : undefined;
+}
+
+export function receive(message: ToBox): void {
+  if (message.type === "show") show(message);
+  else if (message.type === "aside") label("swap", message.count > 0 && `${message.count} set aside`);
+  else if (message.type === "done") {
+    if (message.id !== leaving?.command) return;
+    const { actions } = leaving;
+    leaving = undefined;
+    actions.forEach(act);
+  } else if (message.owner !== owner) return;
+  else if (message.type === "insert") insert(message.text);
+  else if (message.type === "edit") edit(message.text);
+  else if (message.over === undefined || message.over.trim() === prompt.value.trim()) write(message.draft);
 }
 
 prompt.addEventListener("input", () => setText(prompt.value, "typed"));
-part("swap").onclick = () => post({ type: "swap", box });
+part("swap").onclick = () => act({ type: "swap", text: prompt.value });

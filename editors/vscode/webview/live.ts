@@ -1,6 +1,7 @@
 // What a run waits for: commands with their output so far, a retry, and messages that the model has not had yet.
 import type { LiveItem, WaitingMessage } from "../src/wire";
-import { create, part, post } from "./page";
+import { act } from "./box";
+import { create, part } from "./page";
 
 export function showLive(items: LiveItem[]): void {
   const elements = items.flatMap(({ title, text, clock }) => {
@@ -29,7 +30,7 @@ function row({ id, text, steer }: WaitingMessage): HTMLElement {
       textContent: "Edit",
       title: "Take it back into the prompt (Alt+Up)",
       ariaLabel: `Take back: ${start}`,
-      onclick: () => post({ type: "takeBack", id }),
+      onclick: () => act({ type: "takeBack", id }),
     }),
   );
   return item;

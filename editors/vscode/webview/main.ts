@@ -1,7 +1,7 @@
 // The conversation's page. Its HTML comes from the server, which lets no conversation text become markup.
 import { BUTTONS, type FromPage, type ToPage } from "../src/messages";
 import { refreshAttached } from "./attached";
-import { insert, kept, onChange, prompt, showDraft } from "./box";
+import { onChange, prompt, receive } from "./box";
 import { focusWithinView } from "./focus";
 import { showLive, showWaiting } from "./live";
 import { create, label, part, post, takeReply } from "./page";
@@ -65,7 +65,9 @@ function showPending({ files, turns, canUndo }: (ToPage & { type: "state" })["pe
   label("undo", canUndo && (turns > 1 ? "Undo last" : "Undo"));
 }
 
-function showState({ model, thinking, blocked, activity, waiting, pending }: ToPage & { type: "state" }): void {
+function showState(state: ToPage & { type: "state" }): void {
+  const { drawn, model, thinking, blocked, activity, waiting, pending } = state;
+  document.body.dataset.revision = String(drawn ?? "");
   // Another model may not see the images.
   if (model !== part("model").textContent) refreshAttached();
   label("model", model);
@@ -108,9 +110,6 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
     case "live":
       showLive(data.items);
       break;
-    case "insert":
-      insert(data.text);
-      break;
     case "reply":
       takeReply(data);
       break;
@@ -120,17 +119,14 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
     case "showQuestion":
       scrollToQuestion();
       break;
-    case "draft":
-      showDraft(data.box);
-      break;
-    case "aside":
-      label("swap", data.count > 0 && `${data.count} set aside`);
-      break;
     case "focus":
       focusWithinView(prompt);
+      break;
+    default:
+      receive(data);
   }
   follow();
 });
 for (const type of ["focus", "blur"])
   window.addEventListener(type, () => post({ type: "focusChanged", hasFocus: type === "focus" }));
-post({ type: "ready", kept: kept ?? undefined });
+post({ type: "ready" });

@@ -48,7 +48,7 @@ document.body.innerHTML = `
   </div>
   <div id="running" class="bar" role="status" hidden>
     <span id="activity"></span>
-    <button id="to-question" hidden>Show</button><button data-post="stop">Stop</button>
+    <button id="to-question" hidden>Show</button><button id="stop">Stop</button>
   </div>
   <ul id="waiting" aria-label="Waiting messages"></ul>
   <div id="completions" role="listbox" aria-label="Suggestions" hidden></div>

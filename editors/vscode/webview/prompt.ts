@@ -1,12 +1,18 @@
 // The prompt box's keys.
 import { afterAdding } from "./attached";
-import { onChange, prompt, send } from "./box";
+import { act, onChange, prompt, send } from "./box";
 import * as completions from "./completions";
 import { recall } from "./history";
 import { part, post } from "./page";
 
 function enter(steer: boolean): void {
   if (!completions.takeChosen()?.goesOn) afterAdding(() => send(steer));
+}
+
+/** A run that was just sent is not shown yet, and is stopped all the same. Returns whether one is shown. */
+function stop(): boolean {
+  afterAdding(() => act({ type: "stop" }));
+  return !part("running").hidden;
 }
 
 /** Returns whether the key was ours. */
@@ -21,11 +27,11 @@ function pressInList(key: string): boolean {
 /** Returns whether the key was ours. */
 function press(key: string): boolean {
   if (key === "Enter" || key === "Alt+Enter") enter(key === "Enter");
-  else if (key === "Alt+ArrowUp") post({ type: "takeBack" });
+  else if (key === "Alt+ArrowUp") act({ type: "takeBack" });
   else if (key === "Ctrl+r") post({ type: "run", command: "history" });
   else if (key === "Ctrl+ ") completions.suggest(true);
   else if (key === "ArrowUp" || key === "ArrowDown") return recall(key === "ArrowUp" ? 1 : -1);
-  else if (key === "Escape" && !part("running").hidden) post({ type: "stop" });
+  else if (key === "Escape") return stop();
   else return false;
   return true;
 }
@@ -43,4 +49,5 @@ prompt.addEventListener("keydown", (event) => {
 onChange((change) => (change === "typed" ? completions.suggest() : completions.close()));
 // Whoever writes must see where the prompt will land.
 prompt.addEventListener("focus", () => post({ type: "endPreview" }));
+part("stop").onclick = stop;
 part("send").onclick = () => afterAdding(() => send(true));

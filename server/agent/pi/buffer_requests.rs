@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     agent::{
-        Buffer, Host,
+        Buffer, BufferOwner,
         tools::{Toolbox, not_saved},
     },
     config::Config,
@@ -36,9 +36,9 @@ pub enum BufferAnswer {
 }
 
 impl BufferRequest {
-    pub async fn answer(self, toolbox: &Toolbox, host: &dyn Host, config: &Config) -> BufferAnswer {
+    pub async fn answer(self, toolbox: &Toolbox, editor: &dyn BufferOwner, config: &Config) -> BufferAnswer {
         let file = real(&self.path);
-        let Some(buffer) = host.buffer(&file) else { return BufferAnswer::NotOpen };
+        let Some(buffer) = editor.buffer(&file) else { return BufferAnswer::NotOpen };
         let changed = match (self.before, self.after) {
             (_, None) => {
                 if self.tool == "read" {
@@ -46,13 +46,13 @@ impl BufferRequest {
                 }
                 return BufferAnswer::Done(buffer.text);
             }
-            (None, Some(after)) => toolbox.overwrite(host, &file, &after).await,
+            (None, Some(after)) => toolbox.overwrite(editor, &file, &after).await,
             (Some(before), Some(after)) => {
                 let make = |text: Option<&str>, _: Option<&Buffer>| match text == Some(&before) {
                     true => Ok(after.clone()),
                     false => Err(ErrorKind::Busy.because("The text has changed.")),
                 };
-                toolbox.change(host, &file, make).await
+                toolbox.change(editor, &file, make).await
             }
         };
         match changed {

@@ -107,7 +107,7 @@ impl Connection {
                 }
                 // An abort that came before the run began has stopped nothing.
                 Some(Record::AgentStart) => abort_was_sent = false,
-                Some(record) => relay.take(record, &self.process.input),
+                Some(record) => relay.take(record, &self.process.input).await,
             }
         }
     }

@@ -64,7 +64,7 @@ impl Dialog {
             UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
             UiMethod::Input if title == "pitree:buffer" => {
                 let request: BufferRequest = parsed(placeholder)?;
-                let answer = request.answer(&self.toolbox, &*self.user.runner.host, &self.config).await;
+                let answer = request.answer(&self.toolbox, &*self.user.buffers, &self.config).await;
                 Answer::Value(serde_json::to_string(&answer).ok()?)
             }
             UiMethod::Confirm => {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     agent::Run,
-    config::Config,
+    config::{Config, Environment},
     error::{Detail, Error, ErrorKind, Result, blocking},
     session::{
         EntryId, Ix, Kind, Session,
@@ -34,6 +34,8 @@ pub struct RunningPi {
     pub connection: Connection,
     pub last_used: Instant,
     has_run: bool,
+    /// That of the run which started it.
+    env: Arc<Environment>,
     trusted: bool,
     /// The fingerprint of what it read at its start.
     setup: u64,
@@ -65,6 +67,7 @@ impl RunningPi {
             connection: Connection::new(Process::start(config, session)?),
             last_used: Instant::now(),
             has_run: false,
+            env: config.env.clone(),
             trusted: config.trusted,
             last_known: None,
             copied: HashSet::new(),
@@ -81,7 +84,8 @@ impl RunningPi {
     pub async fn is_current(&mut self, config: &Arc<Config>) -> Result<bool> {
         // No other Pi could be given the entries of an ephemeral session.
         let has_setup = !self.copied.is_empty() || self.setup == setup_of(config).await?;
-        Ok(has_setup && self.trusted == config.trusted && self.connection.process.is_running())
+        let is_for_this_run = Arc::ptr_eq(&self.env, &config.env) && self.trusted == config.trusted;
+        Ok(has_setup && is_for_this_run && self.connection.process.is_running())
     }
 
     /// Puts a Pi that stands at the run's leaf into `slot`.

@@ -242,6 +242,10 @@ impl Pi {
 #[async_trait]
 impl Engine for Pi {
     async fn prompt(&self, run: &mut Run, content: Vec<Block>, note: Option<String>) -> Result<Outcome> {
+        let mending = run.cursor.read(|session, leaf| Ok(session.context(leaf).omit_results_without_call())).await?;
+        if !mending.is_empty() {
+            run.record_unless_stopped(mending).await?;
+        }
         let Ended { result, accepted } = self.perform(run, Task::Prompt { content, note }).await?;
         match result {
             Err(error) if !accepted => Err(error),
@@ -274,8 +278,8 @@ impl Engine for Pi {
 async fn warn_of_unsaved(run: &Run, tools: &[String]) -> Result<()> {
     const SAVE: &str = "Save and run";
     const RUN: &str = "Run without saving";
-    let (host, root) = (&run.user.runner.host, real(&run.config.cwd));
-    let unsaved: Vec<_> = host.unsaved().into_iter().filter(|path| path.starts_with(&root)).collect();
+    let (editor, root) = (&run.user.buffers, real(&run.config.work_folder));
+    let unsaved: Vec<_> = editor.unsaved().into_iter().filter(|path| path.starts_with(&root)).collect();
     if unsaved.is_empty() || tools.is_empty() {
         return Ok(());
     }
@@ -287,7 +291,7 @@ async fn warn_of_unsaved(run: &Run, tools: &[String]) -> Result<()> {
     match run.user.ask(Question::new(QuestionKind::Choice, &message, &[SAVE, RUN, "Cancel"])).await.as_deref() {
         Some(SAVE) => {
             for path in &unsaved {
-                if !host.save(path, Save::Usual).await {
+                if !editor.save(path, Save::Usual).await {
                     return Err(ErrorKind::Io.because(format!("The editor could not save {}.", path.display())));
                 }
             }

@@ -60,7 +60,7 @@ impl Process {
         }
 
         let mut command = Command::new(&program);
-        command.args(["--mode", "rpc", "-e"]).arg(scratch.path().join(EXTENSION[0].0)).current_dir(&config.cwd);
+        command.args(["--mode", "rpc", "-e"]).arg(scratch.path().join(EXTENSION[0].0)).current_dir(&config.work_folder);
         match session {
             Opened::File(path) => command.arg("--session").arg(path),
             Opened::Scratch(id) => command.args(["--session-id", id, "--session-dir"]).arg(scratch.path()),

@@ -88,7 +88,7 @@ impl Relay<'_> {
         format!("{cause} To sign in, run `pi` in a terminal.").trim_start().into()
     }
 
-    pub fn take(&mut self, record: Record, answers: &UnboundedSender<Sent>) {
+    pub async fn take(&mut self, record: Record, answers: &UnboundedSender<Sent>) {
         // Pi writes a message just after it reports its end, so anything that it says later proves the write.
         if let Some(recorded) = self.on_recorded.take_if(|_| self.accepted) {
             recorded();
@@ -121,7 +121,7 @@ impl Relay<'_> {
             }
             Record::AgentSettled => self.settled = true,
             Record::ToolExecutionStart { tool_call_id, tool_name, args } => {
-                let title = CallTitle::new(&tool_name, &args, &self.config.cwd).whole();
+                let title = CallTitle::new(&tool_name, &args, &self.config.work_folder).whole();
                 self.titles.insert(tool_call_id, title.clone());
                 self.user.event(Event::ToolStart { title });
             }
@@ -146,7 +146,7 @@ impl Relay<'_> {
             Record::ExtensionError { extension_path, error } => {
                 self.user.event(Event::warning(printable(&format!("Pi extension {extension_path}: {error}"))));
             }
-            Record::ExtensionUiRequest(request) => self.interact(request, answers),
+            Record::ExtensionUiRequest(request) => self.interact(request, answers).await,
             Record::MessageEnd { .. } | Record::Response { .. } | Record::AgentStart | Record::Other => {}
         }
     }
@@ -156,7 +156,7 @@ impl Relay<'_> {
         self.user.event(Event::ToolEnd { title: self.titles.remove(call).unwrap_or_default(), failed });
     }
 
-    fn interact(&mut self, request: UiRequest, answers: &UnboundedSender<Sent>) {
+    async fn interact(&mut self, request: UiRequest, answers: &UnboundedSender<Sent>) {
         match request.method {
             UiMethod::Notify => match request.message.strip_prefix("pitree:answer ") {
                 Some(answer) => self.call_answer = serde_json::from_str(answer).ok(),
@@ -166,10 +166,10 @@ impl Relay<'_> {
                 }
             },
             UiMethod::SetEditorText => {
-                self.user.runner.drafts.offer(Some(request.text.clone()));
+                self.user.runner.drafts.offer(request.text.clone());
                 self.user.event(Event::Draft { text: request.text });
             }
-            UiMethod::Confirm if request.title == "pitree:steer" => self.steering.offer(request.id, answers),
+            UiMethod::Confirm if request.title == "pitree:steer" => self.steering.offer(request.id, answers).await,
             UiMethod::Select | UiMethod::Confirm | UiMethod::Input | UiMethod::Editor => {
                 let note = self.note.take_if(|_| request.title == "pitree:note");
                 let dialog = Dialog {

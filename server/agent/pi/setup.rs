@@ -21,7 +21,7 @@ pub fn fingerprint(config: &Config) -> u64 {
     config.user_commands().iter().for_each(|command| command.name.hash(&mut hasher));
     // Not the keys themselves: Pi renews a sign-in as it runs.
     config.models_with_credentials().iter().for_each(|model| model.provider.hash(&mut hasher));
-    for folder in std::iter::once(config.agent_dir.clone()).chain(config.trusted.then(|| config.cwd.join(".pi"))) {
+    for folder in std::iter::once(config.agent_dir.clone()).chain(config.trusted.then(|| config.project.join(".pi"))) {
         SETTINGS.map(|name| fs::read(folder.join(name)).ok()).hash(&mut hasher);
         FOLDERS.iter().for_each(|name| hash_sources(&folder.join(name), &mut hasher));
     }

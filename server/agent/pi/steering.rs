@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::rpc::{Command, Prompted, Sent};
-use crate::agent::waiting::{Steer, Steering};
+use crate::agent::owner::{Steer, Steering};
 
 #[derive(Default)]
 pub struct PiSteering {
@@ -22,8 +22,9 @@ pub struct PiSteering {
 
 impl PiSteering {
     /// Our extension asks whether a message waits.
-    pub fn offer(&mut self, dialog: String, pi: &UnboundedSender<Sent>) {
-        let Some(steer) = self.source.as_ref().and_then(Steering::take) else { return answer(pi, dialog, false) };
+    pub async fn offer(&mut self, dialog: String, pi: &UnboundedSender<Sent>) {
+        let Some(source) = &self.source else { return answer(pi, dialog, false) };
+        let Some(steer) = source.take().await else { return answer(pi, dialog, false) };
         let (message, images) = Command::message_parts(steer.content.clone());
         let _ = pi.send(Sent { id: dialog.clone(), command: Command::Steer { message, images } });
         self.sent = Some((dialog, steer));

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     agent::{
-        Buffer, Host, Run,
+        Buffer, BufferOwner, Run,
         buffers::{self, Changed},
     },
     config::HIDDEN_KEY,
@@ -40,15 +40,15 @@ impl Toolbox {
         let edits = call.edits().iter().map(super::arguments).collect::<Result<Vec<Replacement>>>()?;
         let missing = || refusal(format!("{path} does not exist."));
         let make = |text: Option<&str>, _: Option<&Buffer>| replace(text.ok_or_else(missing)?, &edits);
-        Ok(output(run, &path, self.change(&*run.user.runner.host, file, make).await?))
+        Ok(output(run, &path, self.change(&*run.user.buffers, file, make).await?))
     }
 
     pub(super) async fn write(&self, run: &Run, file: &Path, Write { path, content }: Write) -> Result<Output> {
-        Ok(output(run, &path, self.overwrite(&*run.user.runner.host, file, &content).await?))
+        Ok(output(run, &path, self.overwrite(&*run.user.buffers, file, &content).await?))
     }
 
     /// Fails rather than destroy what the user has changed and the model has not read.
-    pub async fn overwrite(&self, host: &dyn Host, file: &Path, content: &str) -> Result<Changed> {
+    pub async fn overwrite(&self, editor: &dyn BufferOwner, file: &Path, content: &str) -> Result<Changed> {
         let seen = self.seen.lock().get(file).cloned();
         let make = |text: Option<&str>, buffer: Option<&Buffer>| {
             let Some(text) = text else { return Ok(content.to_owned()) };
@@ -59,12 +59,12 @@ impl Toolbox {
             let content = if is_crlf(text) { with_crlf(content) } else { content.to_owned() };
             Ok(bom_of(text).to_owned() + without_bom(&content))
         };
-        self.change(host, file, make).await
+        self.change(editor, file, make).await
     }
 
     pub async fn change(
         &self,
-        host: &dyn Host,
+        editor: &dyn BufferOwner,
         file: &Path,
         make: impl Fn(Option<&str>, Option<&Buffer>) -> Result<String>,
     ) -> Result<Changed> {
@@ -77,7 +77,7 @@ impl Toolbox {
             }
             Ok(after)
         };
-        let changed = buffers::change(host, file, checked).await?;
+        let changed = buffers::change(editor, file, checked).await?;
         if changed.in_buffer {
             self.checkpoints.note_buffer_edit(file, &changed).await;
         }

@@ -104,7 +104,7 @@ impl Toolbox {
 
     /// Every call gets a result, even one that does not run.
     pub async fn run(&self, run: &Run, call: &ToolCall, cut_off: bool) -> ToolResult {
-        let title = CallTitle::new(&call.name, &call.arguments, &run.config.cwd).whole();
+        let title = CallTitle::new(&call.name, &call.arguments, &run.config.work_folder).whole();
         run.user.event(Event::ToolStart { title: title.clone() });
         let result = match cut_off {
             true => Err(refusal("Not run: the reply hit the output limit, so the arguments may be incomplete.")),

@@ -25,7 +25,7 @@ pub struct Arguments {
 
 impl Toolbox {
     pub(super) async fn read(&self, run: &Run, path: PathBuf, arguments: Arguments) -> Result<Output> {
-        let text = match run.user.runner.host.buffer(&path) {
+        let text = match run.user.buffers.buffer(&path) {
             Some(buffer) => buffer.text,
             None => {
                 let path = path.clone();

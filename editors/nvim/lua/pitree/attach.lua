@@ -1,7 +1,7 @@
 --- Adds what only the editor knows to the prompt. The server stores it, and gives the words that stand for it.
+local box = require("pitree.box")
 local buffer_text = require("pitree.buffer_text")
 local buffers = require("pitree.buffers")
-local drafts = require("pitree.drafts")
 local task = require("pitree.task")
 local workspace = require("pitree.workspace")
 
@@ -21,7 +21,7 @@ local severities = { E = 1, W = 2, I = 3, N = 4 }
 ---@param session pitree.Session
 ---@param params table
 local function send(session, params)
-  drafts.append(session, buffers.show_unsaved_during(session, "attach", params).text .. " ")
+  box.append(session, buffers.show_unsaved_during(session, "attach", params).text .. " ")
 end
 
 ---@return string

@@ -1,5 +1,5 @@
 --- Marks the words of the prompt that attach something, and says why one cannot be sent.
-local drafts = require("pitree.drafts")
+local box = require("pitree.box")
 local panes = require("pitree.pane")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
@@ -46,7 +46,7 @@ local refresh = task.coalesced(function()
   if not pane:is_open() then
     return
   end
-  local asked, text = session, drafts.text(session)
+  local asked, text = session, box.text(session)
   local ok, found = true, { items = {} }
   if text ~= "" then
     ok, found = pcall(asked.request, asked, "attached", { text = text })

@@ -52,17 +52,23 @@ end
 ---@param range pitree.BlameRange
 ---@param root string
 local function show_diff(range, root)
-  workspace.borrow(root, range.path, function(session)
-    diff_tab.changes(session, range.entryId)
-  end)
+  diff_tab.changes(sessions.of(workspace.request(root, "resume", { target = range.path })), range.entryId)
 end
 
 ---@param range pitree.BlameRange
 ---@param root string
 local function continue_from(range, root)
-  local session = workspace.open(root, "resume", { target = range.path })
-  panel.open(session, range.promptId)
-  operations.select(session, session:request("turn", { entryId = range.entryId }).leafId)
+  local session = sessions.of(workspace.request(root, "resume", { target = range.path }))
+  local function move()
+    operations.select(session, session:request("turn", { entryId = range.entryId }).leafId)
+    return session.info
+  end
+  -- Another session is shown only once the user has agreed to the move.
+  if session == workspace.shown() then
+    move()
+  else
+    workspace.switch(root, move)
+  end
   panel.open(session, "")
   panel.focus("prompt")
 end

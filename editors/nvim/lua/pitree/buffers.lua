@@ -231,7 +231,7 @@ end
 
 -- A session also changes when terminal Pi has run a tool in it.
 sessions.listen(function(_, event)
-  if event.type == "toolEnd" or event.type == "changed" then
+  if event.type == "toolEnd" or event.changed and event.changed.transcript then
     M.reload()
   end
 end)

@@ -22,7 +22,6 @@ local status = require("pitree.status")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 -- It draws by itself, from when a session is open.
@@ -70,9 +69,7 @@ end
 
 function commands.name(name)
   local session = workspace.get()
-  session:keep_open(function()
-    session:request("name", { name = name or ui.input("Name", session.info.name) })
-  end)
+  session:request("name", { name = name or ui.input("Name", session.info.name) })
 end
 
 function commands.autoname(model)
@@ -111,7 +108,6 @@ end
 
 function commands.clone_without_hidden()
   local session = workspace.get()
-  unsaved.flush(session)
   workspace.open(session.root, "forkTree", { session = session.info.session, withoutHidden = true })
   ui.notify("This is a copy without the hidden branches; the original is untouched.")
 end

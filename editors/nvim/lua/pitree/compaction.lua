@@ -24,6 +24,9 @@ function M.ask(session, wishes)
   local compact, turn, model = "Compact", "Keep everything from a turn on", "Let another model write it"
   while true do
     local view = session:request("contextView", { keepFrom = wishes.keepFrom })
+    if session.info.running then
+      task.fail(view.compaction)
+    end
     local options = view.compactable and { compact, "Cancel", turn, model } or { "Cancel", turn }
     local writer = wishes.model and ("\n%s writes the summary."):format(wishes.model) or ""
     local choice = options[dialog.choose(view.compaction .. writer, options)]

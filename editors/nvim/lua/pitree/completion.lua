@@ -1,7 +1,7 @@
 --- The server's completions in Neovim's own menu: as the user types, on Tab, and as 'omnifunc'.
+local box = require("pitree.box")
 local completion_source = require("pitree.completion_source")
 local config = require("pitree.config")
-local drafts = require("pitree.drafts")
 local panes = require("pitree.pane")
 local task = require("pitree.task")
 
@@ -83,7 +83,7 @@ local function is_typing()
   local menu = vim.fn.complete_info({ "mode", "selected" })
   return pane:has_focus()
     and vim.fn.mode() == "i"
-    and select(2, drafts.text(session)) == true
+    and select(2, box.text(session)) == true
     and (menu.mode == "" or menu.mode == "eval" and menu.selected == -1)
 end
 

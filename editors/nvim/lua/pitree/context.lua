@@ -2,8 +2,8 @@
 local actions = require("pitree.actions")
 local entry_edits = require("pitree.entry_edits")
 local operations = require("pitree.operations")
-local panel = require("pitree.panel")
 local panes = require("pitree.pane")
+local panel = require("pitree.panel")
 local rows = require("pitree.rows")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
@@ -87,9 +87,9 @@ end
 sessions.listen(function(changed, event)
   if changed ~= session or not pane:is_open() then
     return
-  elseif event.type == "changed" then
+  elseif event.changed and event.changed.tree then
     refresh()
-  elseif event.type == "closed" then
+  elseif session.closed then
     pane:close()
   end
 end)

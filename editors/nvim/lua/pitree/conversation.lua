@@ -99,12 +99,14 @@ local function draw_changed_lines(lines, same)
   end
   ui.draw(pane.buffer, same, -1, vim.list_slice(lines, same + 1))
   drawn = lines
+  local title = page.previewed and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
+  ui.winbar(pane.window, { title }, page.previewed and "not the position" or session.info.status)
 end
 
 ---@param lines pitree.Line[]
 local function add_stream(lines)
-  local stream, last = session.stream, page.entries[#page.entries]
-  if not stream or page.previewed then
+  local stream, last = session.so_far, page.entries[#page.entries]
+  if not stream or stream.text .. stream.thinking == "" or page.previewed then
     return
   end
   local parts = {}
@@ -189,13 +191,11 @@ local function draw()
   recorded_lines = #lines
   add_live(lines)
   draw_changed_lines(lines, 0)
-  local title = page.previewed and { "Preview", "PiTreePosition" } or { "Conversation", "PiTreeTitle" }
-  ui.winbar(pane.window, { title }, page.previewed and "not the position" or session.info.status)
 end
 
 local draw_stream = task.coalesced(function()
-  if pane:is_open() and not page.previewed and (session.stream or session.live) then
-    local follow, lines = at_end(), vim.list_slice(drawn, 1, recorded_lines)
+  if pane:is_open() then
+    local follow, lines = not page.previewed and at_end(), vim.list_slice(drawn, 1, recorded_lines)
     add_live(lines)
     draw_changed_lines(lines, recorded_lines)
     if follow then
@@ -340,10 +340,10 @@ end
 sessions.listen(function(changed, event)
   if not pane:is_open() or changed ~= session then
     return
-  elseif event.delta or event.type == "live" then
-    draw_stream()
-  elseif event.type == "changed" or event.type == "settled" or event.type == "retry" then
+  elseif event.changed and event.changed.transcript or event.type == "settled" then
     refresh()
+  elseif event.delta or event.changed or event.type == "live" or event.type == "retry" then
+    draw_stream()
   elseif event.type == "disconnected" then
     draw()
   end

@@ -211,7 +211,7 @@ local function bind(tab, close)
   show()
 end
 
---- Returns at once. The three windows go together, and their session stays open as long as they do.
+--- The three windows go together.
 ---@param diff pitree.Diff
 function M.open(diff)
   local tab = diff --[[@as pitree.DiffTab]]
@@ -221,21 +221,15 @@ function M.open(diff)
     table.insert(tab.items, { file = file })
     start_line = file.path == tab.start and #tab.items or start_line
   end
-  task.run(tab.session.keep_open, tab.session, function()
-    task.await(function(done)
-      -- At once, so that the keys that follow reach the tab that the user came from.
-      local function close()
-        for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
-          pane:close()
-        end
-        done()
-      end
-      lay_out(tab, close)
-      draw_list(tab)
-      vim.api.nvim_win_set_cursor(tab.list.window, { start_line, 0 })
-      bind(tab, close)
-    end)
-  end)
+  local function close()
+    for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
+      pane:close()
+    end
+  end
+  lay_out(tab, close)
+  draw_list(tab)
+  vim.api.nvim_win_set_cursor(tab.list.window, { start_line, 0 })
+  bind(tab, close)
 end
 
 ---@param session pitree.Session

@@ -1,8 +1,8 @@
 --- Changes to one entry: its label, and what the model sees of it. Text that is half typed is kept as a draft.
 local dialog = require("pitree.dialog")
+local drafts = require("pitree.drafts")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
 
 local M = {}
 
@@ -16,19 +16,17 @@ local PREFILL_PATIENCE_MS = 500
 ---@param edit fun(on_change: fun(text: string)): string?, boolean Gives the text, or whether the user cancelled.
 ---@param apply fun(text: string)
 local function write(session, id, place, edit, apply)
-  session:keep_open(function()
-    local text, cancelled = edit(function(typed)
-      unsaved.save_soon(session, { place = place, entryId = id, text = typed })
-    end)
-    if text or cancelled then
-      unsaved.save(session, { place = place, entryId = id, text = text or "" })
-    end
-    if text and not session.disconnected then
-      apply(text)
-    elseif text then
-      task.fail("The server has stopped. Your text is kept as a draft.")
-    end
+  local text, cancelled = edit(function(typed)
+    drafts.save(session, { place = place, entryId = id, text = typed })
   end)
+  if text or cancelled then
+    drafts.save(session, { place = place, entryId = id, text = text or "" })
+  end
+  if text and not session.disconnected then
+    apply(text)
+  elseif text then
+    task.fail("The server has stopped. Your text is kept as a draft.")
+  end
 end
 
 ---@param session pitree.Session

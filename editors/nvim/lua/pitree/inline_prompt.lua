@@ -1,11 +1,11 @@
 --- A prompt that is sent from a code buffer, with the place that the user is at.
 local buffer_text = require("pitree.buffer_text")
 local code_window = require("pitree.code_window")
+local drafts = require("pitree.drafts")
 local inline = require("pitree.inline")
 local operations = require("pitree.operations")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 local M = {}
@@ -28,12 +28,7 @@ end
 ---@param draft pitree.Draft
 ---@param place "inline"|"aside"
 local function save(root, draft, place)
-  local session, typed = workspace.in_use(root), { id = draft.id, text = draft.text, place = place }
-  if session then
-    unsaved.save_soon(session, typed)
-  else
-    unsaved.hold_for_root(root, typed)
-  end
+  drafts.save(workspace.shown(root), { id = draft.id, text = draft.text, place = place }, root)
 end
 
 --- Reads the draft's text from the user. Dismissing the input ends the flow, and sets aside what was typed.
@@ -63,7 +58,7 @@ end
 function M.send(text, first, last)
   local root, buffer, line = workspace.root(), vim.api.nvim_get_current_buf(), last or code_window.cursor_line()
   local attachments = buffer_text.is_file(buffer) and { attachment(first, last) } or nil
-  local draft = { id = unsaved.new_id(), text = text or "" }
+  local draft = { id = drafts.new_id(), text = text or "" }
   if not text then
     read(root, draft)
   end

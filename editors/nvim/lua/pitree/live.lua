@@ -16,15 +16,15 @@ function M.lines(session)
       table.insert(lines, { { "    " .. text:gsub("%c", " "), "PiTreeDim" } })
     end
   end
-  for _, item in ipairs(session.live or {}) do
+  for _, item in ipairs(session.so_far and session.so_far.live or {}) do
     local title = { "`" .. item.title:gsub("`", "'") .. "`", "PiTreeDim" }
     add(
       { { ("● %s  "):format(item.clock), "PiTreePosition" }, title },
       vim.split(item.text, "\n", { trimempty = true })
     )
   end
-  for at, message in ipairs(session.info.waiting) do
-    local hint = at == #session.info.waiting and actions.hint("prompt", { "take_back" }):gsub("_", " ") or ""
+  for at, message in ipairs(session:waiting()) do
+    local hint = at == #session:waiting() and actions.hint("prompt", { "take_back" }):gsub("_", " ") or ""
     local texts = vim.split(message.text:sub(1, 1000), "\n")
     texts[WAITING_LINES] = #texts > WAITING_LINES and "…" or texts[WAITING_LINES]
     local heading = { message.steer and "▌At the next step  " or "▌After this run  ", "PiTreeUser" }

@@ -1,4 +1,5 @@
 --- What the user can do to a session, with the questions that go with it. Keys and commands both end here.
+local box = require("pitree.box")
 local buffers = require("pitree.buffers")
 local compaction = require("pitree.compaction")
 local dialog = require("pitree.dialog")
@@ -6,7 +7,6 @@ local drafts = require("pitree.drafts")
 local remedy = require("pitree.remedy")
 local restore = require("pitree.restore")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 local M = {}
@@ -34,20 +34,16 @@ function M.send(session, draft, how, before_attempt)
     if before_attempt then
       before_attempt(target)
     end
-    drafts.mark_sent(target, draft)
-    local sent, result = pcall(buffers.lend_during, target, how.method, {
+    box.take(target, draft)
+    drafts.save(target, { id = draft.id, text = draft.text, place = "sent" })
+    local result = buffers.lend_during(target, how.method, {
       text = vim.trim(draft.text),
       draftId = draft.id,
       leafId = not target.info.running and (target.info.leafId or "") or nil,
       attachments = how.attachments,
       steer = how.steer,
     })
-    if not sent then
-      drafts.give_back(target, draft)
-      error(result)
-    end
-    unsaved.drop(draft.id)
-    target.info.leafId = result.leafId
+    drafts.drop(draft.id)
     return result
   end)
 end
@@ -72,14 +68,13 @@ function M.select(session, id)
     return false
   end
   local summary = departure.offerSummary and ask_for_summary() or nil
-  unsaved.flush(session)
   local params = { entryId = id, summary = summary }
   -- With no word on the files, the server warns that they stay. That would be wrong if they are there already.
   if departure.restore or session.info.filesAt then
     params.restoreFiles = departure.restore ~= nil and choice == 1
   end
   local moved = restore.request(session, "navigate", params)
-  session.info.leafId = moved.leafId
+  box.edit(session, moved.editorText)
   if moved.restored then
     restore.report(moved.restored, id)
   end
@@ -90,22 +85,22 @@ end
 ---@param id string
 ---@return boolean
 function M.fork(session, id)
-  local has_prompt = false
+  local prompt
   -- A session can be forked during its run, but no file can be restored then.
   local with_files = not session.info.running
     and restore.ask_on_leaving(session, id, { "Fork, and restore the files", "Fork only" }) == 1
-  workspace.switch(session.root, function()
+  local fork = workspace.switch(session.root, function()
     -- Before the fork, which may not have this entry.
     if with_files then
       restore.files(session, id)
     end
-    unsaved.flush(session)
     local info = session:request("fork", { entryId = id })
-    has_prompt = info.editorText ~= nil
+    prompt = info.editorText
     return info
   end)
+  box.edit(fork, prompt)
   ui.notify("Forked into a new session.")
-  return has_prompt
+  return prompt ~= nil
 end
 
 ---@param session pitree.Session

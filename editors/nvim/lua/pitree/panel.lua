@@ -1,10 +1,10 @@
 --- The side panel's three windows: tree, conversation and prompt. It follows the root of the buffer that the user is in.
+local box = require("pitree.box")
 local buffer_text = require("pitree.buffer_text")
 local code_window = require("pitree.code_window")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
 local diff_tab = require("pitree.diff_tab")
-local drafts = require("pitree.drafts")
 local panes = require("pitree.pane")
 local prompt = require("pitree.prompt")
 local questions = require("pitree.questions")
@@ -94,7 +94,7 @@ local function show(new)
   local window = layout.prompt.window
   layout.prompt:release()
   vim.wo[window].winfixbuf = false
-  vim.api.nvim_win_set_buf(window, drafts.buffer(new))
+  vim.api.nvim_win_set_buf(window, box.buffer(new))
   layout.prompt = panes.new(window, close_if_broken)
   ui.set_options(window, vim.tbl_extend("force", plain_window, { wrap = true, linebreak = true, foldcolumn = "1" }))
   ui.set_options(window, { winfixheight = true, winfixbuf = true })

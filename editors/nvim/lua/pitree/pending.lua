@@ -23,7 +23,7 @@ local timer = assert(vim.uv.new_timer())
 ---@param session pitree.Session
 ---@return boolean
 local function is_in_use(session)
-  return workspace.in_use(session.root) == session and not session.disconnected
+  return workspace.shown(session.root) == session and not session.disconnected
 end
 
 --- The absolute form of a path in a result.
@@ -115,7 +115,7 @@ end
 sessions.listen(function(session, event)
   if event.type == "disconnected" then
     drop(session)
-  elseif event.type == "changed" or event.type == "switched" then
+  elseif event.changed and event.changed.pending or event.type == "switched" then
     for _, other in ipairs(sessions.all()) do
       if not is_in_use(other) then
         drop(other)

@@ -2,6 +2,7 @@
 local actions = require("pitree.actions")
 local attach = require("pitree.attach")
 local attached = require("pitree.attached")
+local box = require("pitree.box")
 local completion = require("pitree.completion")
 local conversation = require("pitree.conversation")
 local drafts = require("pitree.drafts")
@@ -13,7 +14,6 @@ local questions = require("pitree.questions")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
 local workspace = require("pitree.workspace")
 
 local M = {}
@@ -34,7 +34,7 @@ local function draw_bar()
   if not pane:is_open() then
     return
   end
-  local aside, doing, waiting = drafts.count_aside(session), session:doing(), #session.info.waiting
+  local aside, doing, waiting = session.drafts and #session.drafts.aside or 0, session:doing(), #session:waiting()
   local left, shown_actions = { "Prompt", "PiTreeTitle" }, { "send" }
   if session:question() then
     left, shown_actions = { "● " .. doing, "PiTreeQuestion" }, { "answer" }
@@ -67,27 +67,14 @@ local function carry_out(action)
   require("pitree.commands").call(subcommands[action.command] or action.command, action.argument)
 end
 
-local DOUBLE_PRESS_MS = 700
-local just_sent = { id = "", keys = 0, time = -math.huge }
-
---- After a send, a draft that was set aside comes back. A double press must not send that unread.
 ---@param draft pitree.Draft
----@return boolean
-local function is_double_press(draft)
-  local is_next_key = ui.keys_typed() <= just_sent.keys + 1
-  return is_next_key and draft.id ~= just_sent.id and vim.uv.now() - just_sent.time < DOUBLE_PRESS_MS
-end
-
 ---@param steer boolean
-local function send(steer)
-  completion.close()
-  local target = workspace.get(session.root)
-  local draft = drafts.current(target)
-  if not draft or is_double_press(draft) then
-    return
+local function submit(draft, steer)
+  local opened, target = pcall(workspace.get, session.root)
+  if not opened then
+    box.put(session, draft, "")
+    error(target)
   end
-  just_sent = { id = draft.id, keys = ui.keys_typed(), time = vim.uv.now() }
-  conversation.preview(nil)
   local submitted = operations.send(target, draft, { method = "submit", steer = steer })
   if submitted.message then
     ui.notify(submitted.message)
@@ -95,7 +82,8 @@ local function send(steer)
     local was_inserting = is_inserting()
     local done, failure = pcall(carry_out, submitted.action)
     if not done and submitted.action.argument then
-      drafts.put_back(target, draft)
+      drafts.save(target, { id = draft.id, text = draft.text, place = "aside" })
+      box.put(target, draft, "")
     end
     if was_inserting and pane:has_focus() then
       -- A dialog has ended Insert mode, or is about to, in which case :startinsert does nothing.
@@ -103,6 +91,29 @@ local function send(steer)
     end
     assert(done, failure)
   end
+end
+
+--- What follows a command that leads to another session waits for that session.
+local in_turn = task.one_at_a_time()
+
+---@param steer boolean
+local function send(steer)
+  completion.close()
+  local draft = box.take(session)
+  if not draft then
+    return
+  end
+  conversation.preview(nil)
+  local command = draft.text:match("^%s*/(%S+)")
+  if command == "new" or command == "clone" then
+    return in_turn(task.with(box.leave_during, session, task.with(submit, draft, steer)))
+  end
+  in_turn(task.with(task.run, submit, draft, steer))
+end
+
+local function swap()
+  local target, text = session, box.text(session)
+  box.put(target, target:request("swapDraft").current, text)
 end
 
 --- For a command that has led from the prompt to a view.
@@ -116,20 +127,21 @@ local function stop()
   if is_inserting() and not session:doing() then
     vim.cmd.stopinsert()
   end
-  session:stop()
+  in_turn(function()
+    task.run(session.stop, session)
+  end)
 end
 
 ---@param id integer? Default: the last.
 local function take_back(id)
   local target = session
-  unsaved.flush(target)
-  target:request("takeBack", { id = id })
+  box.put(target, target:request("takeBack", { id = id }).draft)
 end
 
 local function pick_waiting()
   local waiting = vim.tbl_map(function(message)
     return { id = message.id, text = (message.text:sub(1, 1000):gsub("%c+", " ")) }
-  end, session.info.waiting)
+  end, session:waiting())
   take_back(#waiting > 1 and picker.pick_from("Take back", waiting).id or nil)
 end
 
@@ -148,7 +160,7 @@ function M.attach(into, shown, go_to_tree)
     history = task.with(prompt_history.search, shown),
     paste_image = task.with(attach.clipboard, shown),
     detach = attached.remove,
-    swap = task.with(drafts.swap, shown),
+    swap = swap,
     tree = go_to_tree,
     answer = task.with(questions.answer, shown),
     stop = stop,

@@ -1,5 +1,5 @@
 --- Brings earlier prompts of the project back into the prompt.
-local drafts = require("pitree.drafts")
+local box = require("pitree.box")
 local picker = require("pitree.picker")
 local task = require("pitree.task")
 
@@ -16,7 +16,7 @@ local prompts, at = {}, 0
 ---@param session pitree.Session
 ---@param by 1|-1 1 is further back.
 function M.step(session, by)
-  local text = drafts.text(session)
+  local text = box.text(session)
   local is_at_edge = vim.fn.line(".") == (by == 1 and 1 or vim.fn.line("$"))
   if vim.fn.pumvisible() == 1 or not is_at_edge or (text ~= "" and text ~= prompts[at]) then
     return vim.api.nvim_feedkeys(vim.keycode(by == 1 and "<Up>" or "<Down>"), "in", false)
@@ -27,7 +27,7 @@ function M.step(session, by)
     prompts, at = (history or task.fail("The earlier prompts could not be read in time.")).prompts, 0
   end
   at = math.min(at + by, #prompts)
-  drafts.set_text(session, prompts[at] or "")
+  box.set_text(session, prompts[at] or "")
 end
 
 ---@param session pitree.Session
@@ -49,7 +49,7 @@ function M.search(session, query)
       return { markdown = text }
     end,
   })
-  drafts.append(session, chosen)
+  box.append(session, chosen)
 end
 
 return M

@@ -100,7 +100,7 @@ sessions.listen(function(session)
   local waits = vim.iter(session.info.questions):any(function(question)
     return question.id == open.id
   end)
-  if not waits then
+  if not waits or session.disconnected then
     answering = nil
     open.close()
   end

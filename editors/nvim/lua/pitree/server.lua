@@ -6,7 +6,7 @@ local task = require("pitree.task")
 
 local M = {}
 
-local PROTOCOL = 1
+local PROTOCOL = 2
 --- How long a server that was told to end is waited for.
 local STOP_PATIENCE_MS = 5000
 
@@ -109,7 +109,7 @@ local function initialize(new, root)
     initializationOptions = config.for_server(),
   })
   local offered = vim.tbl_get(result, "capabilities", "experimental", "pitree") or {}
-  if offered.version ~= PROTOCOL or not offered.filters then
+  if offered.version ~= PROTOCOL then
     task.fail("The server and the plugin are of different versions. Update both.")
   end
   M.lists = offered

@@ -5,27 +5,25 @@ local ui = require("pitree.ui")
 
 local M = {}
 
---- A session that is in use stays the same object through a restart of the server.
+--- A session that has a file stays the same object through a restart of the server.
 ---@class pitree.Session
 ---@field root string
 ---@field info pitree.Info
----@field activity string? What it is doing now, by the latest news.
----@field activity_changes integer
----@field stream { text: string, thinking: string }? What has arrived and is not recorded yet.
----@field live pitree.LiveItem[]? The commands and the retry that it waits for.
+---@field so_far pitree.SoFar? That of `info`, with what has arrived since.
+---@field drafts pitree.Drafts? The newest that this server has sent.
+---@field progress string? The title of a slow request.
 ---@field pending pitree.Pending? What waits to be kept or undone, while it is in use.
 ---@field pending_fetch integer? The number of the request that gave `pending`.
 ---@field stoppable table<table, function> What cancels each slow request that is under way.
----@field stand_in boolean? It was made only because the root had no session, and is untouched.
----@field users integer How many flows need it to stay open.
 ---@field disconnected boolean? Its handle has ended.
----@field closed boolean? It will get no other handle.
----@field refresh function Fetches `info` again.
+---@field closed boolean? The server has closed it, and is still there.
 local Session = {}
 Session.__index = Session
 
 ---@type table<string, pitree.Session>
 local by_handle = {}
+---@type table<string, pitree.Session>
+local by_path = setmetatable({}, { __mode = "v" })
 ---@type fun(session: pitree.Session, event: pitree.Event)[]
 local listeners = {}
 
@@ -86,83 +84,39 @@ end
 --- The oldest question that waits for the user.
 ---@return pitree.Question?
 function Session:question()
-  return self.info.questions[1]
+  return not self.disconnected and self.info.questions[1] or nil
+end
+
+---@return pitree.WaitingMessage[]
+function Session:waiting()
+  return self.disconnected and {} or self.info.waiting
 end
 
 --- What it is doing, in a line, unless it is idle.
 ---@return string?
 function Session:doing()
-  return self:question() and "Waiting for you" or self.activity
+  return not self.disconnected and (self.info.activity or self.progress) or nil
 end
 
---- Runs `work`, during which the session stays open even if another is shown.
----@param work function
-function Session:keep_open(work)
-  self.users = self.users + 1
-  local ok, failure = pcall(work)
-  self.users = self.users - 1
-  self.refresh()
-  if not ok then
-    error(failure)
+---@param drafts pitree.Drafts
+function Session:take_drafts(drafts)
+  if not self.disconnected and drafts.revision >= (self.drafts and self.drafts.revision or 0) then
+    self.drafts = drafts
+    self:emit({ type = "drafts", offered = drafts.offered })
   end
-end
-
---- Gives it a handle, at first or after the server was restarted.
----@param info pitree.Info
-function Session:connect(info)
-  self.info, self.activity, self.disconnected = info, info.activity, nil
-  by_handle[info.session] = self
-  self:emit({ type = "connected" })
-  -- What changed since the server wrote `info` was reported for a handle that we did not know.
-  self.refresh()
 end
 
 function Session:disconnect()
-  if self.disconnected then
-    return
-  end
   by_handle[self.info.session] = nil
-  self.disconnected, self.activity, self.stream, self.live = true, nil, nil, nil
-  self.info.running, self.info.queued, self.info.questions, self.info.waiting = false, 0, {}, {}
+  self.disconnected, self.so_far, self.drafts, self.progress = true, nil, nil, nil
   self:emit({ type = "disconnected" })
 end
 
---- After the server has closed it.
-function Session:forget()
-  self.closed = true
-  self:disconnect()
-  self:emit({ type = "closed" })
-end
-
----@param session pitree.Session
-local function fetch_info(session)
-  local changes = session.activity_changes
-  local ok, info = pcall(session.request, session, "info")
-  if not ok or session.disconnected then
-    return
-  end
-  session.info = info
-  -- An event can overtake an answer that was written before it.
-  if changes == session.activity_changes or not info.running then
-    session.activity = info.running and (info.activity or "Working") or nil
-  end
-  session:emit({ type = "changed" })
-end
-
---- The session that `info` describes, which may be open already.
----@param info pitree.Info
+--- The server tells of a session before any answer names it.
+---@param named { session: string }
 ---@return pitree.Session
-function M.of(info)
-  local session = by_handle[info.session]
-  if not session then
-    local fields = { root = info.rootPath, stoppable = {}, users = 0, activity_changes = 0 }
-    session = setmetatable(fields, Session)
-    session.refresh = task.coalesced(function()
-      fetch_info(session)
-    end)
-    session:connect(info)
-  end
-  return session
+function M.of(named)
+  return by_handle[named.session] or task.cancel()
 end
 
 ---@return pitree.Session[]
@@ -175,16 +129,33 @@ function M.listen(listener)
   table.insert(listeners, listener)
 end
 
+---@param params { info: pitree.Info, changed: pitree.Changed }
 server.handlers["pi/didChange"] = function(params)
-  if by_handle[params.session] then
-    by_handle[params.session].refresh()
+  local info, session = params.info, by_handle[params.info.session]
+  if session and info.revision < session.info.revision then
+    return
+  elseif not session then
+    session = by_path[info.path] or setmetatable({ stoppable = {} }, Session)
+    session.root, session.disconnected, session.closed = info.rootPath, nil, nil
+    by_handle[info.session], by_path[info.path or ""] = session, info.path and session
+  end
+  session.info, session.so_far = info, vim.deepcopy(info.soFar)
+  session:emit({ type = "changed", changed = params.changed })
+end
+
+---@param params { session: string }
+server.handlers["pi/didClose"] = function(params)
+  local session = by_handle[params.session]
+  if session then
+    session.closed = true
+    session:disconnect()
   end
 end
 
 ---@param drafts pitree.Drafts
 server.handlers["pi/didChangeDrafts"] = function(drafts)
   if by_handle[drafts.session] then
-    by_handle[drafts.session]:emit({ type = "drafts", drafts = drafts })
+    by_handle[drafts.session]:take_drafts(drafts)
   end
 end
 
@@ -193,19 +164,16 @@ server.handlers["pi/event"] = function(event)
   local session = by_handle[event.session]
   if event.type == "notice" then
     return ui.notify(event.message, event.level)
-  elseif not session then
+  end
+  local so_far = session and session.so_far
+  if not so_far then
     return
-  end
-  if event.activity then
-    session.activity, session.activity_changes = event.activity, session.activity_changes + 1
-  end
-  if event.delta then
-    session.stream = session.stream or { text = "", thinking = "" }
-    session.stream[event.type] = session.stream[event.type] .. event.delta
+  elseif event.delta then
+    so_far[event.type] = so_far[event.type] .. event.delta
   elseif event.type == "settled" or event.type == "retry" or event.type == "end" then
-    session.stream = nil
+    so_far.text, so_far.thinking = "", ""
   elseif event.type == "live" then
-    session.live = event.items
+    so_far.live = event.items
   end
   session:emit(event)
 end

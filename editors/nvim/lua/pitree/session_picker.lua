@@ -172,14 +172,8 @@ function M.pick_entry(root, query)
   })
 end
 
-table.insert(workspace.list_listeners, function()
+server.handlers["pi/didChangeList"] = function()
   fetch_again()
-end)
-
-sessions.listen(function(_, event)
-  if event.type == "changed" then
-    fetch_again()
-  end
-end)
+end
 
 return M

@@ -11,7 +11,7 @@ local M = {}
 local TITLES_SHOWN = 8
 
 --- A session, open or not. One that has no file yet says so.
----@alias pitree.Shelvable { path: string?, title: string, pinned: boolean?, archived: boolean?, saved: boolean? }
+---@alias pitree.Shelvable { path: string?, title: string, pinned: boolean?, archived: boolean?, saved: boolean?, running: boolean?, state: string? }
 
 ---@param sessions pitree.Shelvable[]
 ---@return string[]
@@ -39,6 +39,11 @@ end
 ---@param sessions pitree.Shelvable[]
 function M.delete(sessions)
   local paths = paths_of(sessions)
+  for _, session in ipairs(sessions) do
+    if session.running or session.state then
+      task.fail("A running session cannot be deleted. Stop it, or wait.")
+    end
+  end
   local lines = { ("Move %d sessions to the trash?"):format(#sessions) }
   for at, session in ipairs(vim.list_slice(sessions, 1, TITLES_SHOWN + 1)) do
     lines[at + 1] = at > TITLES_SHOWN and "…" or ui.truncate(session.title, 60)
@@ -49,7 +54,7 @@ function M.delete(sessions)
     dialog.confirm(("Move “%s” to the trash?"):format(sessions[1].title), "Move it to the trash")
   end
   remedy.attempt(function()
-    return server.request("pi/delete", { path = paths[1], morePaths = vim.list_slice(paths, 2) })
+    return server.request("pi/delete", { paths = paths })
   end)
 end
 

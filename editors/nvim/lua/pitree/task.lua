@@ -1,6 +1,9 @@
 --- Coroutines, so that a flow of requests and questions reads from top to bottom and never blocks the editor.
 local M = {}
 
+--- How many of the coalesced functions are at work. While none is, the views show the latest revision.
+M.drawing = 0
+
 --- Errors that the user already knows of.
 local quiet = { cancelled = true, crashed = true }
 
@@ -135,7 +138,7 @@ function M.coalesced(work)
     if running then
       return
     end
-    running = true
+    running, M.drawing = true, M.drawing + 1
     M.run(function()
       while again do
         again = false
@@ -144,7 +147,7 @@ function M.coalesced(work)
           M.report(failure)
         end
       end
-      running = false
+      running, M.drawing = false, M.drawing - 1
     end)
   end
 end

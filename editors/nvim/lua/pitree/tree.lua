@@ -94,7 +94,7 @@ local function draw(page)
   view.width = vim.api.nvim_win_get_width(pane.window)
   for at, row in ipairs(page.rows) do
     view.rows[page.offset + at] = row
-    lines[at] = rows.tree(row, view.label_times == true, view.marked == row.id, view.width)
+    lines[at] = rows.tree(row, view.label_times == true, view.marked == row.target, view.width)
   end
   if page.total == 0 then
     local empty = view.session.info.stats.totalMessages > 0 and " No rows match." or " Nothing here yet."
@@ -231,10 +231,10 @@ function M.row_at_cursor()
   return pane:is_open() and view.rows[cursor_line()] or task.cancel()
 end
 
---- The entry under the cursor, if the user is in the tree.
+--- What the row under the cursor stands for, if the user is in the tree.
 ---@return string?
 function M.entry()
-  return pane:has_focus() and view.total > 0 and M.row_at_cursor().id or nil
+  return pane:has_focus() and view.total > 0 and M.row_at_cursor().target or nil
 end
 
 ---@param id string "" is the position.
@@ -271,7 +271,7 @@ end
 --- The same file keeps its filter, folds and cursor, also through a restart of the server.
 ---@param session pitree.Session
 function M.show(session)
-  if not (view and (view.session == session or session.info.path and view.session.info.path == session.info.path)) then
+  if not (view and view.session == session) then
     local turns = not view and config.get().view == "turns" or view and view.turns
     view = {
       session = session,
@@ -285,7 +285,6 @@ function M.show(session)
       stale = true,
     }
   end
-  view.session = session
   if vim.api.nvim_buf_line_count(pane.buffer) ~= view.total or view.total <= 1 then
     ui.set_lines(pane.buffer, 0, -1, {})
     view.first, view.last, view.target, view.target_from, view.settling = 0, 0, "", nil, true
@@ -296,7 +295,7 @@ end
 sessions.listen(function(session, event)
   if not pane:is_open() or not view then
     return
-  elseif session == view.session and event.type == "changed" then
+  elseif session == view.session and event.changed and event.changed.tree then
     M.refresh()
   elseif event.type == "changed" or event.type == "disconnected" or event.type == "pending" then
     draw_bar()

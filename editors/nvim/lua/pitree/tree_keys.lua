@@ -76,12 +76,12 @@ end
 ---@return table<string, function>
 function M.handlers(panel)
   ---@param act fun(session: pitree.Session, id: string): boolean
-  ---@param at_end boolean? Of the turn.
-  local function leaving_for(act, at_end)
+  ---@param field "id"|"target" Of the row. A prompt's `id` leads to the moment before it.
+  local function leaving_for(act, field)
     return function()
-      local session, id = view().session, tree.row_at_cursor().id
-      local edit = act(session, at_end and session:request("turn", { entryId = id }).leafId or id)
-      tree.follow_move(id)
+      local row = tree.row_at_cursor()
+      local edit = act(view().session, row[field])
+      tree.follow_move(row.id)
       if edit then
         panel.edit()
       end
@@ -93,12 +93,14 @@ function M.handlers(panel)
     end
   end
   local edits = entry_edits.context_handlers(function()
-    return view().session, tree.row_at_cursor().id
+    return view().session, tree.row_at_cursor().target
   end)
   return vim.tbl_extend("error", panel, edits, {
-    select = leaving_for(operations.select),
-    continue = leaving_for(operations.select, true),
-    fork = leaving_for(operations.fork),
+    select = leaving_for(operations.select, "id"),
+    continue = leaving_for(function(session, id)
+      return operations.select(session, session:request("turn", { entryId = id }).leafId)
+    end, "id"),
+    fork = leaving_for(operations.fork, "target"),
     page_up = paging(-1),
     page_down = paging(1),
     search = search,
@@ -164,10 +166,10 @@ function M.handlers(panel)
       shown.hidden, shown.also = not shown.hidden, nil
     end),
     compact_before = function()
-      operations.compact(view().session, { keepFrom = tree.row_at_cursor().id })
+      operations.compact(view().session, { keepFrom = tree.row_at_cursor().target })
     end,
     compare = function()
-      local first, id = view().marked, tree.row_at_cursor().id
+      local first, id = view().marked, tree.row_at_cursor().target
       view().marked = not first and id or nil
       tree.refresh()
       if first then
@@ -177,16 +179,16 @@ function M.handlers(panel)
       end
     end,
     diff = function()
-      diff_tab.changes(view().session, tree.row_at_cursor().id)
+      diff_tab.changes(view().session, tree.row_at_cursor().target)
     end,
     restore_files = function()
-      restore.files_after_asking(view().session, tree.row_at_cursor().id)
+      restore.files_after_asking(view().session, tree.row_at_cursor().target)
     end,
     revert = function()
-      restore.turn(view().session, "revert", tree.row_at_cursor().id)
+      restore.turn(view().session, "revert", tree.row_at_cursor().target)
     end,
     apply = function()
-      restore.turn(view().session, "apply", tree.row_at_cursor().id)
+      restore.turn(view().session, "apply", tree.row_at_cursor().target)
     end,
     undo_restore = function()
       restore.undo(view().session)
@@ -195,16 +197,16 @@ function M.handlers(panel)
       review_list.open(view().session)
     end,
     keep_turn = function()
-      review.decide(view().session, false, { entryId = tree.row_at_cursor().id })
+      review.decide(view().session, false, { entryId = tree.row_at_cursor().target })
     end,
     undo_turn = function()
-      review.decide(view().session, true, { entryId = tree.row_at_cursor().id })
+      review.decide(view().session, true, { entryId = tree.row_at_cursor().target })
     end,
     redo = function()
       review.redo(view().session)
     end,
     yank = function()
-      operations.yank(view().session:request("entry", { entryId = tree.row_at_cursor().id }).text)
+      operations.yank(view().session:request("entry", { entryId = tree.row_at_cursor().target }).text)
       ui.notify("Yanked.")
     end,
     back = function()

@@ -3,6 +3,7 @@
 
 ---@class pitree.Info
 ---@field session string
+---@field revision integer
 ---@field id string
 ---@field path string? Absent for an ephemeral session.
 ---@field cwd string
@@ -22,13 +23,17 @@
 ---@field questions pitree.Question[]
 ---@field endWarning string?
 ---@field running boolean
----@field queued integer
----@field waiting { id: integer, text: string, steer: boolean }[]
+---@field soFar pitree.SoFar
+---@field waiting pitree.WaitingMessage[]
 ---@field blocked string?
 ---@field stats { entries: integer, totalMessages: integer }
 ---@field facts [string, string][]
 ---@field editorText string? After a fork.
----@field standIn boolean? After reopening.
+---@field standIn boolean
+
+---@alias pitree.Changed { tree: boolean, transcript: boolean, pending: boolean }
+---@alias pitree.SoFar { text: string, thinking: string, live: pitree.LiveItem[] }
+---@alias pitree.WaitingMessage { id: integer, text: string, steer: boolean }
 
 ---@class pitree.Question
 ---@field id string
@@ -49,10 +54,11 @@
 ---@field revision integer
 ---@field current pitree.Draft
 ---@field aside pitree.Draft[]
----@field waiting pitree.Draft[]
+---@field offered pitree.Draft?
 
 ---@class pitree.Row
 ---@field id string
+---@field target string
 ---@field parentId string?
 ---@field kind string
 ---@field role string
@@ -181,12 +187,12 @@
 
 ---@class pitree.Event
 ---@field session string?
----@field type string One of the server's, or "changed", "drafts", "pending", "decided", "activity", "switched", "connected", "disconnected" or "closed".
+---@field type string One of the server's, or "changed", "drafts", "pending", "decided", "progress", "switched" or "disconnected".
 ---@field run any
 ---@field draftId string?
----@field drafts pitree.Drafts?
+---@field changed pitree.Changed?
+---@field offered pitree.Draft?
 ---@field stopReason string?
----@field activity string?
 ---@field delta string?
 ---@field items pitree.LiveItem[]?
 ---@field level string?

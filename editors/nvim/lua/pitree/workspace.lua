@@ -1,11 +1,14 @@
---- The session in use for each workspace root: opening one, leaving one, and getting it back after a restart.
+--- The root that the user is in, and the session that the server shows for each root.
 local dialog = require("pitree.dialog")
+local drafts = require("pitree.drafts")
 local remedy = require("pitree.remedy")
 local server = require("pitree.server")
 local sessions = require("pitree.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
-local unsaved = require("pitree.unsaved")
+
+-- It follows the sessions from the first one on.
+require("pitree.box")
 
 local M = {}
 
@@ -17,13 +20,6 @@ local by_root = {}
 ---@type string?
 local last_root
 local last_crash = -math.huge
-
---- For whoever shows the list of sessions.
----@type fun()[]
-M.list_listeners = {}
-
---- Opening and releasing take turns, or a session could be released just as it is opened again.
-local in_turn = task.one_at_a_time()
 
 --- The workspace of the current buffer: the working directory, unless the file belongs to another repository.
 --- A buffer that is no file stays with the root used last.
@@ -40,112 +36,45 @@ function M.root()
   return last_root
 end
 
---- The session of the root used last, if it has been opened.
+--- The session of a root, by default the one used last, if it has been opened. Its server may have ended since.
+---@param root string?
 ---@return pitree.Session?
-function M.shown()
-  return by_root[last_root]
+function M.shown(root)
+  return by_root[root or last_root]
 end
 
---- The root's session, if it has been opened. Its server may have ended since.
----@param root string
----@return pitree.Session?
-function M.in_use(root)
-  return by_root[root]
-end
-
----@param root string
----@return pitree.Session?
-local function connected(root)
-  local session = by_root[root]
-  return session and not session.disconnected and session or nil
-end
-
----@param session pitree.Session
----@return boolean
-local function is_needed(session)
-  return by_root[session.root] == session or session.users > 0
-end
-
---- The server closes it, unless it is busy or something would be lost.
----@param session pitree.Session
-local function release(session)
-  task.run(in_turn, function()
-    if is_needed(session) or session.disconnected then
-      return
-    end
-    unsaved.flush(session)
-    if session:request("release").closed then
-      session:forget()
-    end
-  end)
+--- The root's session, which is opened if need be.
+---@param root string?
+---@return pitree.Session
+function M.get(root)
+  root = root or M.root()
+  local old = by_root[root]
+  if old and not old.disconnected then
+    return old
+  end
+  local is_lost = old and not old.closed and not old.info.standIn
+  local previous = is_lost and vim.tbl_extend("force", vim.empty_dict(), { path = old.info.path, name = old.info.name })
+  local session = sessions.of(remedy.attempt(function()
+    local uri = server.start_for(root)
+    return server.request("pi/reopen", { root = uri, previous = previous or nil, draftFile = drafts.file(root) })
+  end))
+  local shown = by_root[session.root]
+  if not shown or shown.disconnected then
+    -- It is a mended copy.
+    session:request("use")
+  end
+  return by_root[session.root]
 end
 
 --- Asks before a session is ended with something in it. Returns whether it asked; a no ends the flow.
 ---@param session pitree.Session?
 ---@return boolean
 local function confirm_end(session)
-  if not session or session.disconnected or session.info.path then
-    return false
-  end
-  unsaved.flush(session)
-  local warning = session:request("info").endWarning
+  local warning = session and not session.disconnected and not session.info.path and session:request("info").endWarning
   if warning and dialog.menu(warning, { "End it", "Cancel" }, { unexpected = true, start = 2 }) ~= 1 then
     task.cancel()
   end
-  return warning ~= nil
-end
-
---- Makes it the session in use for `root`.
----@param root string
----@param session pitree.Session
----@param end_old boolean? The user has agreed to end the one before it.
-local function use(root, session, end_old)
-  local old = by_root[root]
-  if by_root[session.root] == session then
-    by_root[session.root] = nil
-  end
-  session.root, by_root[root] = root, session
-  task.run(session.request, session, "use")
-  session:emit({ type = "switched" })
-  if old and old ~= session then
-    if old.disconnected then
-      old:forget()
-    elseif end_old then
-      task.run(old.request, old, "close")
-      old:forget()
-    else
-      release(old)
-    end
-  end
-  unsaved.hand_over(session)
-end
-
---- The root's session in use, which is opened if need be.
----@param root string?
----@return pitree.Session
-function M.get(root)
-  root = root or M.root()
-  local info = not connected(root)
-    and remedy.attempt(function()
-      return in_turn(function()
-        if connected(root) then
-          return nil
-        end
-        local old = by_root[root]
-        local previous = old
-          and vim.tbl_extend("force", vim.empty_dict(), { path = old.info.path, name = old.info.name })
-        return server.request("pi/reopen", { root = server.start_for(root), previous = previous })
-      end)
-    end)
-  if info and not connected(root) then
-    if by_root[root] then
-      by_root[root]:connect(info)
-    end
-    local session = sessions.of(info)
-    session.stand_in = info.standIn
-    use(root, session)
-  end
-  return by_root[root]
+  return warning and true or false
 end
 
 --- Shows the session that `open` gives, under the root that it belongs to.
@@ -153,46 +82,37 @@ end
 ---@param open fun(): pitree.Info
 ---@return pitree.Session
 function M.switch(root, open)
-  if by_root[root] then
-    -- After a crash, so that it gets the text that is held for it.
-    pcall(M.get, root)
+  local ends_old = confirm_end(by_root[root])
+  local session = sessions.of(remedy.attempt(open))
+  local old = by_root[session.root]
+  if session.root ~= root then
+    ends_old = old ~= session and confirm_end(old)
   end
-  local end_old = confirm_end(by_root[root])
-  local info = remedy.attempt(function()
-    return in_turn(open)
-  end)
-  local session = sessions.of(info)
-  session:keep_open(function()
-    if info.rootPath ~= root then
-      end_old = by_root[info.rootPath] ~= session and confirm_end(by_root[info.rootPath])
-    end
-    last_root = info.rootPath
-    use(info.rootPath, session, end_old)
-  end)
+  last_root = session.root
+  session:request("use")
+  if ends_old and old ~= session then
+    old:request("close")
+  end
   return session
 end
 
---- Sends a request that opens a session in `root`, and shows that session.
+--- Sends a request that opens a session in `root`. It does not show that.
+---@param root string
+---@param method string
+---@param params table
+---@return pitree.Info
+function M.request(root, method, params)
+  return server.request("pi/" .. method, vim.tbl_extend("force", params, { root = server.start_for(root) }))
+end
+
+--- The same, and shows it.
 ---@param root string
 ---@param method string
 ---@param params table
 ---@return pitree.Session
 function M.open(root, method, params)
   return M.switch(root, function()
-    return server.request("pi/" .. method, vim.tbl_extend("force", params, { root = server.start_for(root) }))
-  end)
-end
-
---- Runs `work` on the session at `path`, which is opened for the moment and not shown.
----@param root string
----@param path string
----@param work fun(session: pitree.Session)
-function M.borrow(root, path, work)
-  local session = sessions.of(in_turn(function()
-    return server.request("pi/resume", { root = server.start_for(root), target = path })
-  end))
-  session:keep_open(function()
-    work(session)
+    return M.request(root, method, params)
   end)
 end
 
@@ -200,30 +120,24 @@ end
 ---@param info pitree.Info
 ---@return pitree.Session
 function M.show(info)
-  local session = sessions.of(info)
-  if by_root[info.rootPath] == session then
+  if by_root[info.rootPath] == sessions.of(info) then
     last_root = info.rootPath
-    return session
+    return sessions.of(info)
   end
-  session:keep_open(function()
-    M.switch(info.rootPath, function()
-      return session:request("info")
-    end)
+  return M.switch(info.rootPath, function()
+    return info
   end)
-  return session
 end
 
-server.handlers["pi/didClose"] = function(params)
-  for _, session in ipairs(sessions.all()) do
-    if session.info.session == params.session then
-      local in_use = by_root[session.root] == session
-      session:forget()
-      if in_use then
-        by_root[session.root] = nil
-        task.run(M.get, session.root)
-      end
-    end
+---@param shown pitree.Drafts
+server.handlers["pi/didShow"] = function(shown)
+  local session = sessions.of(shown)
+  for root, other in pairs(by_root) do
+    by_root[root] = other ~= session and other or nil
   end
+  session.root, by_root[session.info.rootPath] = session.info.rootPath, session
+  session:take_drafts(shown)
+  session:emit({ type = "switched" })
 end
 
 local function disconnect_all()
@@ -231,11 +145,7 @@ local function disconnect_all()
     if session.info.running and session ~= M.shown() then
       ui.notify(("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)), "warning")
     end
-    if by_root[session.root] == session then
-      session:disconnect()
-    else
-      session:forget()
-    end
+    session:disconnect()
   end
 end
 
@@ -243,11 +153,8 @@ function M.restart()
   for _, session in ipairs(sessions.all()) do
     confirm_end(session)
   end
-  in_turn(function()
-    vim.tbl_map(unsaved.flush, sessions.all())
-    disconnect_all()
-    server.stop()
-  end)
+  disconnect_all()
+  server.stop()
   if M.shown() then
     M.get(last_root)
   end
@@ -265,58 +172,21 @@ function server.handlers.exit(cause)
   end
 end
 
----@param session pitree.Session?
----@return boolean
-local function is_untouched_stand_in(session)
-  return session ~= nil and session.stand_in == true and session.info.stats.entries == 0 and not session:doing()
-end
-
--- The first session that another program writes takes the place of a stand-in.
-server.handlers["pi/didChangeList"] = function(params)
-  local root = params.root and vim.fs.normalize(vim.uri_to_fname(params.root))
-  for _, listener in ipairs(M.list_listeners) do
-    listener()
-  end
-  task.run(in_turn, function()
-    if not is_untouched_stand_in(connected(root)) then
-      return
-    end
-    local found, info = pcall(server.request, "pi/resume", { root = params.root })
-    if found and is_untouched_stand_in(connected(root)) then
-      use(root, sessions.of(info))
-    elseif found then
-      release(sessions.of(info))
-    end
-  end)
-end
-
 --- Whose progress each token reports.
----@type table<string|integer, pitree.Session>
+---@type table<string|integer, pitree.Session?>
 local in_progress = {}
 
--- Progress names no session. A run has its own events, so this is for slow requests such as an export.
+-- Progress names no session. A run has its own activity, so this is for slow requests such as an export.
 server.handlers["$/progress"] = function(params)
-  local session = M.shown()
+  local is_beginning = params.value.kind == "begin"
   local any_runs = vim.iter(sessions.all()):any(function(open)
-    return open:doing() ~= nil
+    return open.info.running
   end)
-  if params.value.kind == "begin" and session and not any_runs then
-    in_progress[params.token], session.activity = session, params.value.title
-    session:emit({ type = "activity" })
-  elseif params.value.kind == "report" and params.value.message and in_progress[params.token] then
-    in_progress[params.token].activity = params.value.message
-    in_progress[params.token]:emit({ type = "activity" })
-  elseif params.value.kind == "end" and in_progress[params.token] then
-    in_progress[params.token].refresh()
-    in_progress[params.token] = nil
+  local session = in_progress[params.token] or is_beginning and not any_runs and M.shown()
+  if session then
+    in_progress[params.token], session.progress = is_beginning and session or nil, params.value.title
+    session:emit({ type = "progress" })
   end
 end
-
-sessions.listen(function(session, event)
-  local idle = not session.disconnected and not session.info.running
-  if event.type == "changed" and idle and not is_needed(session) then
-    release(session)
-  end
-end)
 
 return M
