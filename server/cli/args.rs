@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::arrange::Arrange;
+use super::session_commands::SessionCommand;
 use crate::{
     api::{Conflicts, Sort},
     config::{EngineChoice, Options, ThinkingLevel},
@@ -165,7 +165,7 @@ pub enum Command {
         limit: Option<usize>,
     },
     #[command(flatten)]
-    Arrange(Arrange),
+    OfSession(SessionCommand),
     /// Compare two branches, given an entry of each
     Compare {
         left: String,

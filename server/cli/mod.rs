@@ -1,12 +1,12 @@
 //! The command line: thin commands over the workspace, for a person or, with `--json`, a script.
 
 mod args;
-mod arrange;
 mod blame;
 mod draw;
 mod files;
 mod pi_extension;
 mod print;
+mod session_commands;
 mod terminal;
 
 use std::{
@@ -16,10 +16,10 @@ use std::{
 
 pub use args::Arguments;
 use args::Command;
-use arrange::Arrange;
 use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
+use session_commands::SessionCommand;
 use terminal::Terminal;
 
 use crate::{
@@ -89,7 +89,7 @@ async fn start(arguments: Arguments) -> Result<Done> {
         Some(Command::Share { yes } | Command::Undo { yes, .. }) => *yes,
         Some(Command::Restore(restore)) => restore.how.yes,
         Some(Command::Revert(turn) | Command::Apply(turn)) => turn.how.yes,
-        Some(Command::Arrange(Arrange::Goto { yes, .. })) => *yes,
+        Some(Command::OfSession(SessionCommand::Goto { yes, .. })) => *yes,
         // It holds locks until Pi's run ends, so a signal must end it at once.
         Some(Command::PiExtension { record: true, .. }) => {
             let cwd = env.cwd.clone();
@@ -112,7 +112,7 @@ async fn start(arguments: Arguments) -> Result<Done> {
     let work = async {
         match (arguments.print.is_empty(), arguments.command) {
             (false, None) => shell.print(arguments.print).await,
-            (true, Some(Command::Arrange(Arrange::Delete { .. }))) if arguments.select.fork.is_some() => {
+            (true, Some(Command::OfSession(SessionCommand::Delete { .. }))) if arguments.select.fork.is_some() => {
                 Err(ErrorKind::InvalidParams.because("With --fork, only a new copy would be deleted. Leave it out."))
             }
             (true, Some(command)) => shell.command(command, arguments.select.session).await,
@@ -223,7 +223,7 @@ impl Shell {
             }
             Command::Diff { entry, to } => return self.diff(entry, to).await,
             Command::Blame { file, lines, repository } => self.blame(file, lines, repository).await?,
-            Command::Arrange(command) => self.arrange(command, target).await?,
+            Command::OfSession(command) => self.session_command(command, target).await?,
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,

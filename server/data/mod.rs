@@ -20,7 +20,7 @@ pub use draft_list::{Draft, DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use session_drafts::{SentDraft, SessionDrafts};
-pub use session_marks::{Marks, SessionMarks, Shelf};
+pub use session_marks::{ListMark, Marks, SessionMarks};
 pub use typed_commands::TypedCommands;
 
 use crate::{

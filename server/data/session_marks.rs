@@ -12,7 +12,7 @@ use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Shelf {
+pub enum ListMark {
     Pinned,
     Archived,
 }
@@ -20,8 +20,8 @@ pub enum Shelf {
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Marks {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub shelf: Option<Shelf>,
+    #[serde(rename = "shelf", skip_serializing_if = "Option::is_none")]
+    pub list_mark: Option<ListMark>,
     /// The last entry of each hidden branch.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub hidden_ends: BTreeSet<String>,
@@ -66,7 +66,7 @@ impl SessionMarks {
         self.sessions.entry(key(id, path)).or_default()
     }
 
-    pub fn shelf(&self, id: &str, path: &Path) -> Option<Shelf> {
-        self.of(id, path)?.shelf
+    pub fn list_mark(&self, id: &str, path: &Path) -> Option<ListMark> {
+        self.of(id, path)?.list_mark
     }
 }

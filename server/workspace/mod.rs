@@ -1,41 +1,13 @@
 //! The operations on the sessions of the open roots. The server and the command line are thin shells over these.
 
-mod announce;
-mod approvals;
-mod arrange;
-mod attachments;
-mod blame;
-mod completion;
-mod context;
-mod deleting;
-mod drafts;
-mod engine;
 mod files;
-mod follow;
-mod history;
-mod info;
-mod listing;
-mod mentioned;
-mod models;
-mod open_session;
-mod opening;
-mod own_commands;
-mod places;
-mod prompts;
-mod publish;
+mod open;
+mod prompt;
 mod remedy;
 mod request;
-mod restoring;
-mod review;
-mod run;
-mod shell_line;
-mod shelves;
-mod shown;
-mod stream;
-mod submit;
+mod runs;
+mod sessions;
 mod tree;
-mod view;
-mod writing;
 
 use std::{
     path::{Path, PathBuf},
@@ -45,13 +17,13 @@ use std::{
     },
 };
 
-pub use blame::read_for_blame;
 use dashmap::DashMap;
-pub use models::{only_match, thinking_report};
-use open_session::OpenSession;
-pub use opening::{Selection, Start};
+pub use files::blame::read_for_blame;
+use open::OpenSession;
 use parking_lot::{Mutex, RwLock};
 pub use request::{Request, Task};
+pub use runs::models::{only_match, thinking_report};
+pub use sessions::opening::{Selection, Start};
 use tokio::sync::Notify;
 use url::Url;
 
@@ -76,7 +48,7 @@ pub struct Workspace {
     handles: AtomicU64,
     /// Held while a file is checked against the open ones, so that it gets one handle.
     opening: Mutex<()>,
-    shown: Mutex<shown::ShownSessions>,
+    shown: Mutex<sessions::shown::ShownSessions>,
     /// Held while a session is found for a root that shows none, so that it gets one.
     finding_session: tokio::sync::Mutex<()>,
     recording_in_use: Mutex<()>,
@@ -85,7 +57,7 @@ pub struct Workspace {
     /// By root.
     file_indexes: DashMap<PathBuf, Arc<FileIndex>>,
     /// By session file.
-    known_prompts: DashMap<PathBuf, history::KnownPrompts>,
+    known_prompts: DashMap<PathBuf, prompt::history::KnownPrompts>,
     /// Makes the follower look now.
     wake: Arc<Notify>,
 }

@@ -73,7 +73,7 @@ impl Request {
     }
 
     /// Runs `work` off the async threads.
-    pub(crate) async fn with<T: Send + 'static>(
+    pub(crate) async fn on_blocking_thread<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static,
     ) -> Result<T> {
@@ -82,11 +82,11 @@ impl Request {
     }
 
     /// For work that only reads: cancelling answers at once.
-    pub(crate) async fn read<T: Send + 'static>(
+    pub(crate) async fn read_until_cancelled<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Workspace) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.cancel.run_until_cancelled(self.with(work)).await.unwrap_or_else(|| Err(Error::cancelled()))
+        self.cancel.run_until_cancelled(self.on_blocking_thread(work)).await.unwrap_or_else(|| Err(Error::cancelled()))
     }
 
     /// The state of the session that `work` opens or changes.
@@ -94,6 +94,6 @@ impl Request {
         &self,
         work: impl FnOnce(&Workspace) -> Result<Arc<OpenSession>> + Send + 'static,
     ) -> Result<Info> {
-        self.with(work).await?.info().await
+        self.on_blocking_thread(work).await?.info().await
     }
 }

@@ -11,7 +11,7 @@ const byEntries = { options: { view: "entries" } };
 
 test("the main job: open, go back, edit and resend, fork, compact", async (t) => {
   const { box, model, file, nvim } = await setUp(t);
-  assert.equal(await nvim.lua("return package.loaded['pitree'] or package.loaded['pitree.workspace']"), null);
+  assert.equal(await nvim.lua("return package.loaded['pitree'] or package.loaded['pitree.sessions.workspace']"), null);
   const before = box.read(file);
   await nvim.do(":PiTree<CR>", "Rate limiting", "[works]", "Conversation");
   await nvim.at("◆");

@@ -8,7 +8,7 @@ import { bash, filesWith, setUp } from "./setup.js";
 
 async function hasOpen(nvim, ...titles) {
   const read =
-    "return vim.fn.sort(vim.tbl_map(function(it) return it.info.title end, require('pitree.session').all()))";
+    "return vim.fn.sort(vim.tbl_map(function(it) return it.info.title end, require('pitree.sessions.session').all()))";
   await nvim.until(async () => (await nvim.lua(read)).join() === titles.join(), `only ${titles} to be open`);
 }
 

@@ -95,7 +95,7 @@ export class Neovim {
 
   /** Waits until the keys so far are taken, and the screen shows the server's latest revision. */
   async drawn() {
-    const ask = `local task, workspace = require("pitree.task"), package.loaded["pitree.workspace"]
+    const ask = `local task, workspace = require("pitree.task"), package.loaded["pitree.sessions.workspace"]
       local session = workspace and workspace.shown()
       _G.has_latest = not session
       task.run(function()

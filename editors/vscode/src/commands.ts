@@ -1,25 +1,25 @@
 // Every command, by its name after "pitree.". An argument is a row of a view, or the words after a slash command.
 import * as vscode from "vscode";
-import { type Attachable, files, problems, selections } from "./attachments";
-import type { Blame, BlameLink } from "./blame";
-import type { ConversationView } from "./conversationView";
-import type { Diffs } from "./diffs";
-import type { Inline } from "./inline";
-import type { Labels } from "./labels";
-import type { Operations } from "./operations";
-import { pickEarlierPrompt, pickHit, pickRunning, pickSession } from "./pickers";
-import type { PromptBox } from "./promptBox";
-import { nextWaiting, pickAnswer } from "./questions";
-import type { Replacements } from "./replacements";
-import { restart } from "./restart";
-import { undoRestore, writeAfterAsking } from "./restores";
-import { explainOutcome, type Review, type ReviewTarget } from "./review";
-import type { Session } from "./session";
-import type { Sessions } from "./sessions";
-import type { SessionRow } from "./sessionsView";
-import { Shelves } from "./shelves";
-import type { TreeNode, TreeView } from "./treeView";
-import { cancel, Failure, input, pick } from "./ui";
+import { type Attachable, files, problems, selections } from "./prompt/attachments";
+import type { Blame, BlameLink } from "./files/blame";
+import type { ConversationView } from "./conversation/conversationView";
+import type { Diffs } from "./files/diffs";
+import type { Inline } from "./inline/inline";
+import type { Labels } from "./tree/labels";
+import type { Operations } from "./tree/operations";
+import { pickEarlierPrompt, pickHit, pickRunning, pickSession } from "./sessions/pickers";
+import type { PromptBox } from "./prompt/promptBox";
+import { nextWaiting, pickAnswer } from "./sessions/questions";
+import type { Replacements } from "./tree/replacements";
+import { restart } from "./server/restart";
+import { undoRestore, writeAfterAsking } from "./files/restores";
+import { explainOutcome, type Review, type ReviewTarget } from "./review/review";
+import type { Session } from "./sessions/session";
+import type { Sessions } from "./sessions/sessions";
+import type { SessionRow } from "./sessions/sessionsView";
+import { PinsAndArchive } from "./sessions/pinsAndArchive";
+import type { TreeNode, TreeView } from "./tree/treeView";
+import { cancel, Failure, input, pick } from "./ui/ui";
 
 export interface Parts {
   sessions: Sessions;
@@ -42,7 +42,7 @@ const isThread = (given: unknown) => typeof given === "object" && given !== null
 export function commands(parts: Parts): Record<string, (given: unknown, all?: unknown) => unknown> {
   const { sessions, operations, tree, conversation, box, diffs, blame, review, inline, labels, replacements } = parts;
   const { server } = sessions;
-  const shelves = new Shelves(sessions);
+  const marks = new PinsAndArchive(sessions);
   const active = () => sessions.get();
   const entry = async (given: unknown) => ({ entryId: (await tree.rowOf(given)).target });
 
@@ -141,12 +141,12 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const own = await (session ? sessions.at({ root, sessionId: session.id, path: session.path }) : active());
       await operations.autoName(own);
     },
-    pin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all)),
-    unpin: async (given, all) => shelves.shelve("pi/pin", await shelves.targets(given, all), true),
-    archive: async (given, all) => shelves.shelve("pi/archive", await shelves.targets(given, all)),
-    unarchive: async (given, all) => shelves.shelve("pi/archive", await shelves.targets(given, all), true),
-    delete: async (given, all) => shelves.delete(await shelves.targets(given, all)),
-    tidy: (given) => shelves.tidy(row(given).root ?? sessions.root),
+    pin: async (given, all) => marks.mark("pi/pin", await marks.targets(given, all)),
+    unpin: async (given, all) => marks.mark("pi/pin", await marks.targets(given, all), true),
+    archive: async (given, all) => marks.mark("pi/archive", await marks.targets(given, all)),
+    unarchive: async (given, all) => marks.mark("pi/archive", await marks.targets(given, all), true),
+    delete: async (given, all) => marks.delete(await marks.targets(given, all)),
+    tidy: (given) => marks.tidy(row(given).root ?? sessions.root),
     async session() {
       const { facts } = (await active()).info;
       const picked = await pick(

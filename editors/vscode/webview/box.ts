@@ -1,5 +1,5 @@
 // The prompt box's text. Only the user writes it: the extension hears of each change, and may only ask for one.
-import { type BoxAction, NO_SESSION, type ToBox } from "../src/messages";
+import { type BoxAction, NO_SESSION, type ToBox } from "../src/conversation/messages";
 import type { Draft } from "../src/wire";
 import { label, part, post } from "./page";
 

@@ -1,5 +1,5 @@
 // The conversation's page. Its HTML comes from the server, which lets no conversation text become markup.
-import { BUTTONS, type FromPage, type ToPage } from "../src/messages";
+import { BUTTONS, type FromPage, type ToPage } from "../src/conversation/messages";
 import { refreshAttached } from "./attached";
 import { onChange, prompt, receive } from "./box";
 import { focusWithinView } from "./focus";

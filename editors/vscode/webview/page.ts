@@ -1,5 +1,5 @@
 // The page's skeleton, and its line to the extension.
-import type { FromPage, PageParams, PageRequest, ToPage } from "../src/messages";
+import type { FromPage, PageParams, PageRequest, ToPage } from "../src/conversation/messages";
 import type { Requests } from "../src/wire";
 
 const host = acquireVsCodeApi();

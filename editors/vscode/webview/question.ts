@@ -1,5 +1,5 @@
 // A run's question, at the end of the conversation. No key can answer it: its buttons never have the focus.
-import type { ToPage } from "../src/messages";
+import type { ToPage } from "../src/conversation/messages";
 import type { Question } from "../src/wire";
 import { create, part, post } from "./page";
 

@@ -1,6 +1,6 @@
 --- Every key of every view. This one table feeds the maps, `g?` and the help file.
 local config = require("pitree.config")
-local keymap = require("pitree.keymap")
+local keymap = require("pitree.ui.keymap")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 

@@ -1,31 +1,31 @@
 --- The subcommands of :PiTree, which are also the Lua API.
-local attach = require("pitree.attach")
-local background = require("pitree.background")
-local blame = require("pitree.blame")
-local context = require("pitree.context")
-local dialog = require("pitree.dialog")
-local diff_tab = require("pitree.diff_tab")
+local attach = require("pitree.prompt.attach")
+local background = require("pitree.sessions.background")
+local blame = require("pitree.files.blame")
+local context = require("pitree.tree.context")
+local dialog = require("pitree.ui.dialog")
+local diff_tab = require("pitree.files.diff_tab")
 local inline = require("pitree.inline")
-local inline_prompt = require("pitree.inline_prompt")
-local model_picker = require("pitree.model_picker")
-local operations = require("pitree.operations")
+local inline_prompt = require("pitree.inline.prompt")
+local model_picker = require("pitree.sessions.model_picker")
+local operations = require("pitree.tree.operations")
 local panel = require("pitree.panel")
-local picker = require("pitree.picker")
-local prompt_history = require("pitree.prompt_history")
-local restore = require("pitree.restore")
+local picker = require("pitree.ui.picker")
+local pins_and_archive = require("pitree.sessions.pins_and_archive")
+local prompt_history = require("pitree.prompt.history")
+local restore = require("pitree.files.restore")
 local review = require("pitree.review")
-local review_list = require("pitree.review_list")
+local review_list = require("pitree.review.list")
 local server = require("pitree.server")
-local session_picker = require("pitree.session_picker")
-local shelves = require("pitree.shelves")
-local status = require("pitree.status")
+local session_picker = require("pitree.sessions.picker")
+local status = require("pitree.sessions.status")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
-local workspace = require("pitree.workspace")
+local workspace = require("pitree.sessions.workspace")
 
 -- It draws by itself, from when a session is open.
-require("pitree.review_marks")
+require("pitree.review.marks")
 
 local M = {}
 
@@ -78,12 +78,12 @@ end
 
 for _, method in ipairs({ "pin", "archive" }) do
   commands[method] = function()
-    shelves.toggle(method, { workspace.get():request("info") })
+    pins_and_archive.toggle(method, { workspace.get():request("info") })
   end
 end
 
 function commands.delete()
-  shelves.delete({ workspace.get():request("info") })
+  pins_and_archive.delete({ workspace.get():request("info") })
 end
 
 function commands.session()

@@ -1,19 +1,19 @@
 --- The side panel's three windows: tree, conversation and prompt. It follows the root of the buffer that the user is in.
-local box = require("pitree.box")
-local buffer_text = require("pitree.buffer_text")
-local code_window = require("pitree.code_window")
+local box = require("pitree.prompt.box")
+local buffer_text = require("pitree.server.buffer_text")
+local code_window = require("pitree.ui.code_window")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
-local diff_tab = require("pitree.diff_tab")
-local panes = require("pitree.pane")
+local diff_tab = require("pitree.files.diff_tab")
+local panes = require("pitree.ui.pane")
 local prompt = require("pitree.prompt")
-local questions = require("pitree.questions")
-local sessions = require("pitree.session")
+local questions = require("pitree.sessions.questions")
+local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
 local tree = require("pitree.tree")
-local tree_keys = require("pitree.tree_keys")
+local tree_keys = require("pitree.tree.keys")
 local ui = require("pitree.ui")
-local workspace = require("pitree.workspace")
+local workspace = require("pitree.sessions.workspace")
 
 local M = {}
 

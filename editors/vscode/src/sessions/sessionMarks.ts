@@ -1,0 +1,31 @@
+// How the lists of sessions, in the view and in pickers, mark those that are open.
+import type { Session } from "./session";
+import type { Sessions } from "./sessions";
+import type { Listed } from "../wire";
+
+export type RunState = Listed["state"];
+
+export const RUN_STATES = {
+  running: { icon: "sync~spin", text: "running" },
+  waiting: { icon: "bell", text: "waiting for you" },
+};
+
+export function runStateOf(session: Session): RunState {
+  if (session.isWaiting) return "waiting";
+  return session.isRunning ? "running" : undefined;
+}
+
+/** The open sessions that the server's lists lack for want of a file, if there is anything in them. */
+export function sessionsWithoutFile(sessions: Sessions, root: string): Session[] {
+  return sessions.all.filter((session) => {
+    const { saved, endWarning } = session.info;
+    if (session.root !== root || saved) return false;
+    return session.isRunning || endWarning || session.drafts?.current.text || session.drafts?.aside.length;
+  });
+}
+
+export function describeWithoutFile(session: Session): string {
+  const state = runStateOf(session);
+  if (state) return RUN_STATES[state].text;
+  return session.isEphemeral ? "ephemeral" : "draft";
+}

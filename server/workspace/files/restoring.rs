@@ -1,0 +1,198 @@
+//! Restores, reverts and applies: the checks and questions before them, and telling the client afterwards.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    agent::{Cause, EditorBuffers, Ticket, Work, with_progress},
+    api::*,
+    checkpoint::{Exclusion, Progress},
+    error::{Error, ErrorKind, Result},
+    store::folder::real,
+    text::some_of,
+    timeline::{self, Goal, Prepared, RestoreRequest, Timeline},
+    workspace::{OpenSession, Request, Task, Workspace},
+};
+
+impl Workspace {
+    pub(crate) fn check_writable(&self, open: &OpenSession) -> Result<()> {
+        if self.env.options.restricted == Some(true) {
+            return Err(
+                ErrorKind::Restricted.because("No file is changed in an untrusted workspace. Trust it to go on.")
+            );
+        }
+        self.check_folder(open)?;
+        self.recover(&open.cwd, &open.runner.handle);
+        Ok(())
+    }
+
+    fn check_restorable(&self, open: &OpenSession, request: &RestoreRequest) -> Result<()> {
+        self.check_writable(open)?;
+        let Some(id) = request.entry().filter(|_| !self.checkpoints.exists()) else { return Ok(()) };
+        let reason = timeline::never_recorded(self.config(&open.cwd).takes_checkpoints());
+        open.file.session().find(id).and(Err(timeline::no_checkpoint(reason)))
+    }
+
+    /// A prompt that is admitted and has not begun holds no lock yet.
+    fn check_no_other_run(&self, open: &OpenSession) -> Result<()> {
+        let runs_here = |other: &Arc<OpenSession>| {
+            other.runner.handle != open.runner.handle
+                && other.runner.owner.is_running()
+                && real(&other.cwd) == real(&open.cwd)
+        };
+        let Some(other) = self.all_open().into_iter().find(runs_here) else { return Ok(()) };
+        let title = other.file.session().title();
+        Err(ErrorKind::Busy
+            .because(format!("Files cannot be restored while \"{title}\" runs in this folder. Stop it, or wait.")))
+    }
+}
+
+impl Request {
+    pub fn restore(self, params: RestoreParams) -> Task<Restored> {
+        let RestoreParams { session, entry_id, paths, dry_run, conflicts, exact } = params;
+        let goal = if exact == Some(true) { Goal::Exactly(entry_id) } else { Goal::Entry(entry_id) };
+        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run)
+    }
+
+    pub fn revert(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
+        let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Revert(entry_id)) };
+        self.change_files(&session, request, dry_run)
+    }
+
+    pub fn apply(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
+        let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Apply(entry_id)) };
+        self.change_files(&session, request, dry_run)
+    }
+
+    pub fn undo_restore(self, UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams) -> Task<Restored> {
+        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run)
+    }
+
+    /// A dry run is refused like the real one, so that nobody is asked about what cannot be done.
+    fn change_files(self, session: &str, request: RestoreRequest, dry_run: Option<bool>) -> Task<Restored> {
+        let place = self.line_up(session, Work::Brief, "restore files");
+        Task::after(place.map(|(open, ticket)| self.restore_in_turn(open, ticket, request, dry_run == Some(true))))
+    }
+
+    async fn restore_in_turn(
+        self,
+        open: Arc<OpenSession>,
+        ticket: Ticket,
+        mut request: RestoreRequest,
+        is_dry_run: bool,
+    ) -> Result<Restored> {
+        request.paths.iter_mut().flatten().try_for_each(|path| open.project_path(path).map(|inside| *path = inside))?;
+        ticket.turn().await?;
+        if is_dry_run {
+            drop(ticket);
+            self.check_can_write_now(&open).await?;
+            let report = |timeline: &Timeline, mut prepared, buffers: &EditorBuffers, progress: &Progress| {
+                timeline.find_differing(&mut prepared, buffers, progress)?;
+                timeline.dry_run(&prepared)
+            };
+            return self.with_prepared(&open, request, report).await;
+        }
+        let agreed = self.agree_on(&open, request).await?;
+        self.apply_restore(&open, agreed, &ticket.cancel).await
+    }
+
+    /// Fails while any session runs in its folder, in this process or another.
+    pub(crate) async fn check_can_write_now(&self, open: &Arc<OpenSession>) -> Result<()> {
+        let open = open.clone();
+        self.on_blocking_thread(move |it| {
+            it.check_no_other_run(&open)?;
+            it.project_with_store(&open.cwd).map_or(Ok(()), |project| project.begin_writing(Exclusion::Runs).map(drop))
+        })
+        .await
+    }
+
+    /// What it would write. It does not look at the other files.
+    pub(crate) async fn preview(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<Restored> {
+        self.with_prepared(open, request, |timeline, prepared, _, _| timeline.dry_run(&prepared)).await
+    }
+
+    /// Writes no file of the project.
+    async fn with_prepared<T: Send + 'static>(
+        &self,
+        open: &Arc<OpenSession>,
+        request: RestoreRequest,
+        then: impl FnOnce(&Timeline, Prepared, &EditorBuffers, &Progress) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (open, progress) = (open.clone(), Progress::new(self.cancel.clone()));
+        let buffers = self.editor_buffers();
+        self.on_blocking_thread(move |it| {
+            it.check_restorable(&open, &request)?;
+            it.with_timeline(&open, |timeline| {
+                let _in_store = timeline.project.database.enter()?;
+                then(timeline, timeline.prepare(&request, &buffers, &progress)?, &buffers, &progress)
+            })
+        })
+        .await
+    }
+
+    /// Fails now if the restore would, so that the conversation does not move alone, and asks what must be asked.
+    pub(crate) async fn agree_on(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<RestoreRequest> {
+        let prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
+        self.check_can_write_now(open).await?;
+        if let Some(branches) = &prepared.other_branch {
+            let question = format!("{branches} Change the files here by the turns' own changes?");
+            // An answer about conflicts follows this question, which is not put twice.
+            let was_agreed =
+                request.conflicts.is_some() && open.agreed_branches.lock().take().as_ref() == Some(branches);
+            if !was_agreed && !self.agrees(&question, "Leave the Files", "Change Them").await? {
+                return Err(ErrorKind::Cancelled.because(format!("Nothing was restored. {branches}")));
+            }
+            *open.agreed_branches.lock() = prepared.check_conflicts().is_err().then(|| branches.clone());
+        }
+        prepared.check_conflicts()?;
+        if let Some(folder) = &prepared.foreign_folder {
+            let question =
+                format!("That checkpoint was taken in {folder}. Restore it into {}?", real(&open.cwd).display());
+            if !self.agrees(&question, "Leave the Files", "Restore").await? {
+                return Err(
+                    ErrorKind::Cancelled.because(format!("Nothing was restored: that checkpoint is from {folder}."))
+                );
+            }
+        }
+        Ok(RestoreRequest { leaves_shared: !self.agrees_to_shared(&prepared.shared).await?, ..request })
+    }
+
+    /// False also if there is nothing to ask, so that what becomes shared meanwhile is not taken unasked.
+    pub(crate) async fn agrees_to_shared(&self, paths: &[String]) -> Result<bool> {
+        if paths.is_empty() {
+            return Ok(false);
+        }
+        let names = some_of(&Vec::from_iter(paths.iter().map(String::as_str)));
+        let question =
+            format!("Someone else may have made these changes while the turn ran: {names}. Take them back too?");
+        self.agrees(&question, "Leave Them", "Take Them Back").await
+    }
+
+    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> Result<bool> {
+        let asking = self.workspace.watchers.agrees(question, refusal, action);
+        self.cancel.run_until_cancelled(asking).await.ok_or_else(Error::cancelled)
+    }
+
+    /// The caller has the session's turn.
+    pub(crate) async fn apply_restore(
+        &self,
+        open: &Arc<OpenSession>,
+        request: RestoreRequest,
+        cancel: &CancellationToken,
+    ) -> Result<Restored> {
+        let progress = Arc::new(Progress::new(cancel.clone()));
+        let buffers = self.editor_buffers();
+        let (shared, shared_progress) = (open.clone(), progress.clone());
+        let work = self.on_blocking_thread(move |it| {
+            it.check_no_other_run(&shared)?;
+            it.check_writable(&shared)?;
+            let restored =
+                it.with_timeline(&shared, |timeline| timeline.restore(&request, &buffers, &shared_progress))?;
+            it.watchers.files_changed(restored.files.iter().map(|file| shared.cwd.join(&file.path)).collect());
+            shared.runner.owner.announce(Cause::FilesChanged);
+            Ok(restored)
+        });
+        with_progress(work, "Restoring", &progress, |event| open.runner.owner.event(None, event)).await
+    }
+}

@@ -1,0 +1,11 @@
+//! What the user types: its drafts, completions and attachments, and sending it.
+
+pub mod attachments;
+mod completion;
+mod drafts;
+pub mod history;
+mod mentioned;
+mod own_commands;
+pub mod sending;
+mod shell_line;
+mod submit;

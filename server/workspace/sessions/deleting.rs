@@ -1,0 +1,98 @@
+//! Deleting sessions, open or not.
+
+use std::{path::Path, sync::Arc};
+
+use indexmap::IndexSet;
+
+use crate::{
+    agent::{Ticket, Work},
+    api::*,
+    data::{DraftFiles, Marks, SessionMarks},
+    error::Result,
+    store::{self, SessionFile},
+    timeline,
+    workspace::{OpenSession, Request, Task, Workspace, remedy},
+};
+
+/// An open session, and its place in the queue.
+type Held = (Arc<OpenSession>, Ticket);
+
+impl Workspace {
+    fn delete(&self, path: &str, open: Option<&OpenSession>, permanent: bool) -> Result<()> {
+        let (path, header) = self.saved_session(path, "delete")?;
+        if let Some((project, file)) = self.project_with_store(&header.cwd).zip(SessionFile::open(&path).ok()) {
+            // A store that fails must not keep a session from being deleted.
+            let _ = timeline::release(&project, &file.session(), &path);
+        }
+        match open {
+            Some(open) => {
+                open.announcer.falling_silent(|| store::delete(&path, permanent))?;
+                open.tell_closed();
+            }
+            None => store::delete(&path, permanent)?,
+        }
+        // The drafts and marks of a session in the trash stay, in case it is taken out again.
+        if permanent {
+            let data_folder = self.env.data_folder();
+            open.map_or(Ok(()), |open| open.runner.drafts.discard())?;
+            DraftFiles::new(&data_folder, &header.cwd, &header.id).remove_left()?;
+            if self.all_marks().of(&header.id, &path).is_some() {
+                SessionMarks::change(&data_folder, |all| *all.of_mut(&header.id, &path) = Marks::default())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Request {
+    /// If one of the sessions runs or is not there, none is deleted.
+    pub fn delete(self, params: DeleteParams) -> Task<Deleted> {
+        let (paths, permanent) =
+            (Vec::from_iter(IndexSet::<_>::from_iter(params.paths)), params.permanent == Some(true));
+        let hold = |path: &String| {
+            let open = self.workspace.open_at(Path::new(path))?;
+            self.line_up(&open.runner.handle, Work::Brief, "delete it").ok()
+        };
+        let held = Vec::from_iter(paths.iter().map(hold));
+        Task::spawn(async move {
+            let mut roots = self.workspace.roots.read().clone();
+            roots.retain(|root| self.workspace.shown_in(root).is_some());
+            let deleted = self.delete_all(paths, held, permanent).await;
+            for root in roots {
+                // A client that is left without a session asks for one, and learns the cause then.
+                let _ = self.show_some_session(root, Default::default(), None).await;
+            }
+            deleted.map(|()| Deleted { trashed: !permanent })
+        })
+    }
+
+    async fn delete_all(&self, paths: Vec<String>, held: Vec<Option<Held>>, permanent: bool) -> Result<()> {
+        for (_, ticket) in held.iter().flatten() {
+            ticket.admitted().await?;
+        }
+        let all = paths.clone();
+        self.on_blocking_thread(move |it| all.iter().try_for_each(|path| it.saved_session(path, "delete").map(drop)))
+            .await?;
+        for (at, held) in held.into_iter().enumerate() {
+            let deleted = self.delete_one(paths[at].clone(), held, permanent).await;
+            deleted.map_err(|error| remedy::for_delete(error, &paths[at..]))?;
+        }
+        Ok(())
+    }
+
+    async fn delete_one(&self, path: String, held: Option<Held>, permanent: bool) -> Result<()> {
+        let Some((open, ticket)) = held else {
+            return self.on_blocking_thread(move |it| it.delete(&path, None, permanent)).await;
+        };
+        ticket.turn().await?;
+        let shared = open.clone();
+        let deleted = self.on_blocking_thread(move |it| it.delete(&path, Some(&shared), permanent)).await;
+        if open.was_told_closed() {
+            // Closed before the turn is given up, so that no prompt that waits gets it.
+            let closed = self.workspace.close(&open);
+            drop(ticket);
+            closed.await;
+        }
+        deleted
+    }
+}
