@@ -111,3 +111,37 @@ for (const engine of ["builtin", "pi"]) {
     });
   });
 }
+
+test("the server asks what moves, about a summary and about conflicts, each once, and a no changes nothing", async (t) => {
+  const project = await Project.open(t, "builtin", { a: "a\n" });
+  const { box, model } = project;
+  await box.git("init -qb main", "add -A", "commit -qm start");
+  const { prompt: entryId } = await project.turn("go", edit("a", "a", "A"));
+  await box.git("checkout -qb other");
+  const capabilities = { experimental: { pitree: { choices: true } } };
+  const session = await box.open(project.session.path, { options: project.options, capabilities });
+  const { client } = session;
+  client.choose("Change Them");
+  client.handlers["pi/input"] = () => "Be brief";
+  const answering = (...answers) => {
+    client.asked.length = 0;
+    client.handlers["pi/choose"] = () => answers.shift();
+  };
+  box.write("a", "mine\n");
+  const before = box.read(session.path);
+  for (const answers of [[], ["Files only", "Cancel"], ["Conversation and files", "No summary"]]) {
+    answering(...answers);
+    await assert.rejects(session.select({ entryId }), { kind: "cancelled" });
+    assert.deepEqual([box.read("a"), box.read(session.path)], ["mine\n", before]);
+  }
+  answering("Leave the files as they are");
+  await assert.rejects(session.revert({ entryId, ask: true }), { kind: "cancelled" });
+  assert.deepEqual([client.asked[0].params.plan.conflicts, box.read("a")], [["a"], "mine\n"]);
+
+  answering("Conversation and files", "Summarise it with instructions", "Overwrite my edits");
+  assert.equal((await session.select({ entryId })).editorText, "go");
+  assert.deepEqual(
+    [box.read("a"), /Be brief/.test(model.sent()), client.asked.map((it) => it.method).join()],
+    ["a\n", true, "pi/choose,pi/choose,pi/input,window/showMessageRequest,pi/choose"],
+  );
+});

@@ -46,6 +46,20 @@ pub trait Watchers: Send + Sync {
         self.choose(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
     }
 
+    /// Whether they answer the next two, so that a request can ask where it would otherwise fail.
+    fn can_pick(&self) -> bool {
+        false
+    }
+
+    /// With the params of `pi/choose`.
+    async fn pick(&self, _question: Value) -> Option<String> {
+        None
+    }
+
+    async fn read_line(&self, _title: &str) -> Option<String> {
+        None
+    }
+
     /// A question of a run. One who shows the session's list of questions instead never answers here. The future is
     /// dropped when the question is withdrawn.
     async fn ask(&self, session: &str, question: &Question) -> Option<String>;

@@ -63,6 +63,7 @@ macro_rules! requests {
             "pi/compare" compare(CompareParams) -> Comparison, "";
             "pi/departure" departure(EntryParams) -> Departure, "Comparing files";
             "pi/navigate" navigate(NavigateParams) -> Moved, "Moving";
+            "pi/select" select(SelectParams) -> Moved, "";
             "pi/changes" changes(ChangesParams) -> Changes, "Comparing files";
             "pi/fileDiff" file_diff(FileDiffParams) -> FileTexts, "";
             "pi/fileAt" file_at(FileAtParams) -> FileAt, "";
@@ -76,7 +77,7 @@ macro_rules! requests {
             "pi/name" name(NameParams) -> Info, "";
             "pi/autoName" auto_name(AutoNameParams) -> Info, "Asking for a name";
             "pi/editContext" edit_context(EditContextParams) -> Info, "";
-            "pi/fork" fork(EntryParams) -> Forked, "Forking";
+            "pi/fork" fork(ForkParams) -> Forked, "Forking";
             "pi/clone" clone_branch(SessionParams) -> Info, "Cloning";
             "pi/forkTree" fork_tree(ForkTreeParams) -> Info, "Copying the session";
             "pi/repair" repair(RepairParams) -> Repaired, "Repairing";
@@ -136,6 +137,8 @@ impl Default for ServerFeatures {
 pub struct ClientFeatures {
     /// The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them.
     pub questions: Option<bool>,
+    /// The client answers `pi/choose`, so a conflict is asked about, and is no error.
+    pub choices: Option<bool>,
 }
 
 /// `pi/input`, from the server. The answer is the text, or `null`.
@@ -143,6 +146,17 @@ pub struct ClientFeatures {
 pub struct InputParams {
     pub title: String,
     pub prefill: String,
+}
+
+/// `pi/choose`, from the server. The answer is one of the options, or `null`.
+#[apply(wire)]
+pub struct ChooseParams {
+    pub title: String,
+    pub options: Vec<String>,
+    /// The option that changes no file. No other may be taken by a key that is pressed twice.
+    pub safe: String,
+    /// What would be written, to show with it.
+    pub plan: Option<Restored>,
 }
 
 /// The `data` of an error.

@@ -142,6 +142,30 @@ pub struct NavigateParams {
     pub conflicts: Option<Conflicts>,
 }
 
+/// Whether the files follow to an entry where they differ.
+#[apply(wire_enum)]
+pub enum FilesFollow {
+    Ask,
+    Always,
+    Never,
+}
+
+#[apply(wire)]
+pub struct SelectParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    /// Default `ask`.
+    pub files: Option<FilesFollow>,
+}
+
+#[apply(wire)]
+pub struct ForkParams {
+    pub session: String,
+    pub entry_id: EntryId,
+    /// Default `never`.
+    pub files: Option<FilesFollow>,
+}
+
 #[apply(wire)]
 pub struct ChangesParams {
     pub session: String,
@@ -173,6 +197,8 @@ pub struct RestoreParams {
     /// Only these files and folders.
     pub paths: Option<Vec<String>>,
     pub dry_run: Option<bool>,
+    /// Show the user what would change, and write only what they choose.
+    pub ask: Option<bool>,
     pub conflicts: Option<Conflicts>,
     /// All captured files become as the checkpoint has them, whoever changed them.
     pub exact: Option<bool>,
@@ -186,6 +212,8 @@ pub struct TurnParams {
     /// Only these files and folders.
     pub paths: Option<Vec<String>>,
     pub dry_run: Option<bool>,
+    /// Show the user what would change, and write only what they choose.
+    pub ask: Option<bool>,
     pub conflicts: Option<Conflicts>,
 }
 

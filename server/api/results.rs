@@ -289,6 +289,7 @@ pub struct Forked {
     #[serde(flatten)]
     pub info: Info,
     pub editor_text: Option<String>,
+    pub restored: Option<Restored>,
 }
 
 #[apply(wire)]

@@ -45,12 +45,44 @@ fn typescript() -> String {
     types.visit::<DidChange>();
     types.visit::<EventParams>();
     types.visit::<InputParams>();
+    types.visit::<ChooseParams>();
     types.visit::<ModifiedParams>();
     types.visit::<ErrorData>();
     types.visit::<ServerFeatures>();
     types.visit::<ClientFeatures>();
     types.visit::<crate::config::Options>();
     types.1.values().map(|it| tidy(it)).fold(table + "}\n", |all, next| all + "\n" + &next + "\n")
+}
+
+/// The same types as LuaCATS. Of one that is no plain table, only the alternatives of a text are kept.
+fn lua_types() -> String {
+    let replace = |text: &str, pattern, by| regex::Regex::new(pattern).unwrap().replace_all(text, by).into_owned();
+    let mut text = replace(&typescript(), r"(?s)\s*/\*\*.*?\*/\s*", " ");
+    for (pattern, by) in [
+        (r"Record<[^>]*>", "table"),
+        (r"Array<([^>]*)>", "$1[]"),
+        (r"\bunknown\b([^\x22])", "any$1"),
+        (r"\b[A-Z]\w*", "pitree.$0"),
+        (r"\[string, string\]", "string[]"),
+    ] {
+        text = replace(&text, pattern, by);
+    }
+    let declaration = regex::Regex::new(r"export type (\S+) = ([^;]*);").unwrap();
+    let in_lua = |found: regex::Captures| match found[2].strip_prefix('{').and_then(|it| it.strip_suffix('}')) {
+        _ if found[1].ends_with(".Options") || found[2].contains('&') => String::new(),
+        Some(fields) => fields.split(',').fold(format!("\n---@class {}\n", &found[1]), |all, field| {
+            format!("{all}---@field {}\n", field.trim().replacen(':', "", 1).replace(" number", " integer"))
+        }),
+        None => format!("\n---@alias {} {}\n", &found[1], &found[2]),
+    };
+    declaration.captures_iter(&text).map(in_lua).collect()
+}
+
+#[test]
+fn the_plugins_types_are_current() {
+    check("editors/nvim/lua/pitree/wire.lua", |_| {
+        format!("---@meta\n--- Generated from server/api by `UPDATE=1 cargo test`.\n{}", lua_types())
+    });
 }
 
 fn check(file: &str, make: impl FnOnce(&str) -> String) {

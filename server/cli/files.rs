@@ -77,9 +77,9 @@ impl Shell {
             let params = UndoRestoreParams { session, conflicts: how.conflicts, dry_run };
             return self.show_restored(self.request().undo_restore(params).await);
         };
-        let TurnParams { session, entry_id, paths, dry_run, conflicts } =
+        let TurnParams { session, entry_id, paths, dry_run, ask, conflicts } =
             self.turn_params(TurnArguments { entry, paths, how }).await?;
-        let params = RestoreParams { session, entry_id, paths, dry_run, conflicts, exact: Some(exact) };
+        let params = RestoreParams { session, entry_id, paths, dry_run, ask, conflicts, exact: Some(exact) };
         self.show_restored(self.request().restore(params).await)
     }
 
@@ -89,6 +89,7 @@ impl Shell {
             entry_id: entry.as_str().into(),
             paths: (!paths.is_empty()).then(|| paths.into_iter().map(|path| self.absolute(path)).collect()),
             dry_run: Some(how.dry_run),
+            ask: None,
             conflicts: how.conflicts,
         })
     }

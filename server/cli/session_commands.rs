@@ -164,7 +164,7 @@ impl Shell {
                 })
             }
             SessionCommand::Fork { entry: entry_id } => {
-                let fork = request.fork(EntryParams { session: original().await?, entry_id }).await?;
+                let fork = request.fork(ForkParams { session: original().await?, entry_id, files: None }).await?;
                 if !fork.info.saved {
                     let why = "No message comes before that, so the fork would be empty. `pitree -p` starts a session.";
                     return Err(ErrorKind::NothingToDo.because(why));

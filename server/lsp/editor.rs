@@ -30,6 +30,8 @@ pub struct Editor {
     pub documents: Documents,
     /// The client shows a session's questions itself.
     pub lists_questions: bool,
+    /// The client answers `pi/choose`.
+    pub shows_choices: bool,
     pub workspace: OnceLock<Weak<Workspace>>,
 }
 
@@ -96,6 +98,18 @@ impl Watchers for Editor {
 
     async fn choose(&self, question: &str, options: &[String]) -> Option<String> {
         self.show_message(json!(message_request(question.into(), options))).await
+    }
+
+    fn can_pick(&self) -> bool {
+        self.shows_choices
+    }
+
+    async fn pick(&self, question: Value) -> Option<String> {
+        self.outbox.request("pi/choose", question).await
+    }
+
+    async fn read_line(&self, title: &str) -> Option<String> {
+        self.outbox.request("pi/input", json!(InputParams { title: title.into(), prefill: String::new() })).await
     }
 
     async fn ask(&self, session: &str, question: &Question) -> Option<String> {

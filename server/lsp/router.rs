@@ -162,10 +162,12 @@ impl LanguageServer for Backend {
             roots.push(env.cwd.clone());
         }
         let features = ClientFeatures::deserialize(&params.capabilities.experimental.unwrap_or_default()["pitree"]);
+        let features = features.unwrap_or_default();
         let editor = Arc::new(Editor {
             outbox: self.outbox.clone(),
             documents: Documents::default(),
-            lists_questions: features.is_ok_and(|features| features.questions == Some(true)),
+            lists_questions: features.questions == Some(true),
+            shows_choices: features.choices == Some(true),
             workspace: OnceLock::new(),
         });
         let workspace = Workspace::new(Arc::new(env), roots, std::mem::take(&mut self.flags.lock().1), editor.clone());

@@ -56,7 +56,8 @@ pub fn for_run(error: Error, session: &str, root: &Path, is_of_repository: bool)
 /// For an undo of a turn that has nothing pending, and whose changes are still in the files.
 pub fn for_kept_turn(error: Error, session: &str, entry_id: EntryId) -> Error {
     let message = format!("{error} Its changes were kept or committed, and a revert takes them out.");
-    let params = TurnParams { session: session.to_owned(), entry_id, paths: None, dry_run: None, conflicts: None };
+    let params =
+        TurnParams { session: session.to_owned(), entry_id, paths: None, dry_run: None, ask: None, conflicts: None };
     offer(Error { message, ..error }, Some(remedy("Revert the Turn", "pi/revert", params)))
 }
 

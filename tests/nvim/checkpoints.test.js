@@ -135,7 +135,7 @@ test("the setting answers for the files, and a fork has the same offer", async (
 
   await set("ask");
   await nvim.go(" two  ");
-  await nvim.do("F", "M app.py", "1 Fork, and restore the files");
+  await nvim.do("F", "M app.py", "1 Conversation and files");
   await nvim.do("1", "Forked into a new session");
   await has({ "app.py": "2\n" });
   await nvim.type(":PiTree undo_restore<CR>");

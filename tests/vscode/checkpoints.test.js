@@ -14,7 +14,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.edit("app.py");
     await turn("way A", write("app.py", wayA["app.py"]), write("a.py", wayA["a.py"]));
 
-    await code.act(/^way A/, "Edit and Resend");
+    await code.act("way A", "Edit and Resend");
     await code.option(/a\.py.*\+0 −1 · deleted/).waitFor();
     await code.option(/app\.py.*\+1 −1/).waitFor();
     await code.picture("vscode-go-back");
@@ -33,11 +33,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.picture("vscode-compare-code");
     await diffOf("a.py").getByText("only_in_a").waitFor();
 
-    await code
-      .row(/^way A/)
-      .locator(".monaco-tl-twistie")
-      .click();
-    await code.act("Did way A", "Continue from Here");
+    await code.act("way A", "Continue After This Turn");
     await code.pick("Conversation and files");
     await code.pick("No summary");
     await code.position("Did way A");
@@ -86,7 +82,7 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
   await has(after);
 
   await t.test("an Enter too many moves no file, and the tree says where they are", async () => {
-    await code.act("Did start", "Continue from Here");
+    await code.act(/^start/, "Continue After This Turn");
     await code.option("Files only").waitFor();
     await page.keyboard.type("files");
     await page.keyboard.press("Enter");
@@ -103,7 +99,7 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
   await t.test("a saved file changes in one undo step, and unsaved text is merged", async () => {
     await type("Control+End", " typed");
     await code.edit("odd.json");
-    await restore("Did start");
+    await restore(/start/);
     await shows('{"a":1,  \n"b":2}');
     await has({ "odd.json": before["odd.json"] });
     await code.see("CRLF", ".statusbar");
@@ -126,16 +122,17 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     const mine = numbered("my one", "five typed");
     await type("Control+Home", "my ");
     await code.edit("odd.json");
-    await restore("Did change");
-    await code.see("notes.txt", ".monaco-dialog-box");
+    await restore(/\d +change/);
+    await code.see("cannot be merged", ".quick-input-title");
+    await code.option(/notes\.txt.*conflicts with your edits/).waitFor();
     await code.picture("vscode-conflict");
-    await page.keyboard.press("Enter");
+    await code.pick("Keep these files as they are");
     await code.see("Kept as you edited them");
     await has({ "odd.json": after["odd.json"] });
     await unsaved("notes.txt");
 
-    await restore("Did change");
-    await code.button("Overwrite");
+    await restore(/\d +change/);
+    await code.pick("Overwrite my edits");
     await code.see("Your edits were overwritten");
     await has(after);
     await unsaved();
@@ -166,9 +163,9 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
       await until(async () => ![0, server].includes(await serverPid(box)));
     };
     await code.command("Notifications: Clear All Notifications");
-    await code.act(/^change/, "Fork");
+    await code.act(/start/, "Fork");
     await code.pick("Conversation and files");
-    await code.promptIs("change");
+    await code.see("Forked into a new session.");
     await has({ "odd.json": before["odd.json"], "notes.txt": "my one\ntwo\nthree\nfour\nfive typed\n" });
     await code.button("Undo");
     await has({ "odd.json": after["odd.json"] });
@@ -191,28 +188,27 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   await turn("second", write("b.txt", "B\n"), bash("rm .env"));
   await code.command("Notifications: Clear All Notifications");
 
-  await code.menu("Did first", "Undo the Turn's Changes");
+  await code.menu("first", "Undo the Turn's Changes");
   await code.button("Revert the Turn");
   await code.pick("Revert the turn");
   await has({ "a.txt": "a\n", "b.txt": "B\n" });
-  await code.menu("Did first", "Apply This Turn");
+  await code.menu("first", "Apply This Turn");
   await code.pick("Apply the turn");
   await has({ "a.txt": "A\n" });
 
   box.write("mine.txt", "mine\n");
-  for (const [button, option, files] of [
-    ["Take Those Too…", "Restore exactly", { "mine.txt": null, ".env": null }],
-    ["Ignored Files…", ".env", { ".env": start[".env"] }],
-  ]) {
-    await code.command("Notifications: Clear All Notifications");
-    await code.menu("Did first", "Restore the Files of This Entry");
-    if (option === "Restore exactly") await code.pick("Restore the files");
-    await code.see("Ignored, so not restored");
-    await code.picture("vscode-still-differs");
-    await code.button(button);
-    await code.pick(option);
-    await has(files);
-  }
+  await code.command("Notifications: Clear All Notifications");
+  await code.menu("first", "Restore the Files of This Entry");
+  await code.pick("Restore the files");
+  await code.see("Ignored, so not restored");
+  await code.picture("vscode-still-differs");
+  await code.button("The Other Files…");
+  await code.pick("Take the files that still differ too");
+  await code.pick("Restore exactly");
+  await has({ "mine.txt": null, ".env": null });
+  await code.menu("first", "Restore the Files of This Entry");
+  await code.pick("Only bring back .env");
+  await has({ ".env": start[".env"] });
   assert.deepEqual(await errors(page), []);
 });
 
@@ -234,24 +230,24 @@ test("a turn's row says what it did to git, and a restore on another branch asks
 test("a turn's row means the whole turn, and going back during a run is refused at once", async (t) => {
   const { code, model, turn, has, diffOf } = await project(t, { "a.py": "start\n" }, {});
   await turn("way A", write("a.py", "from_A\n"));
-  await code.act(/way A/, "Edit and Resend");
+  await code.act("way A", "Edit and Resend");
   await code.pick("Conversation and files");
   await code.pick("No summary");
   await code.promptIs("way A");
   await turn("way B", write("a.py", "from_B\n"));
-  await code.menu(/\d +way A/, "Compare With");
+  await code.menu("way A", "Compare With");
   await diffOf("a.py").getByText("from_A").waitFor();
   await diffOf("a.py").getByText("from_B").waitFor();
-  await code.menu(/\d +way A/, "Restore the Files");
+  await code.menu("way A", "Restore the Files");
   await code.pick("Restore the files");
   await has({ "a.py": "from_A\n" });
-  await code.menu(/\d +way B/, "Omit");
+  await code.menu("way B", "Omit");
   await code.row(/\(omitted\) Did way B/).waitFor();
 
   model.hold({ text: "Going on" });
   await code.say("on");
   await code.chat.getByText("Going on").waitFor();
   assert.doesNotMatch(model.sent(), /way B|from_B/);
-  await code.act(/\d +way A/, "Edit and Resend");
+  await code.act("way A", "Edit and Resend");
   await code.see("Cannot move while the session is running");
 });

@@ -148,7 +148,7 @@ test("a label, a replacement and an inline prompt outlive a switch and a reload"
   await page.keyboard.type(" typed\n");
   await code.say("/resume");
   await code.pick("Rate limiting");
-  await code.row(/half typed +Tell clients/).waitFor();
+  await code.row(/half typed +\+1 −1 +Tell clients/).waitFor();
   await label();
   await code.input.fill("regretted");
   await page.keyboard.press("Escape");

@@ -97,7 +97,7 @@ test("context, compare, file links, export and share", async (t) => {
   await page.keyboard.insertText("Shorter");
   await page.keyboard.press("Control+s");
   await code.row("(replaced) Shorter", "Context").click();
-  await code.row("(replaced) Reject requests").waitFor();
+  await code.row(/\(replaced\) .*Reject requests/).waitFor();
   await code.picture("vscode-context");
   const seen = async () => {
     const context = JSON.stringify(await box.json("context"));

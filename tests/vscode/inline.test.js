@@ -1,7 +1,6 @@
 // The inline thread: where the keys go, and which answers it shows.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { sleep } from "../support/sandbox.js";
 import { edit, errors, project } from "./project.js";
 
 test("a thread shows its own turns whole, and Ctrl+Alt+P always gives a box", async (t) => {
@@ -101,6 +100,6 @@ test("going back to a prompt that is previewed ends the preview", async (t) => {
     await page.locator(".quick-input-list").getByText(option).click();
   await has({ a: "one" });
   await code.position("hello");
-  await sleep(1500);
+  await code.drawn();
   assert.doesNotMatch(await code.chat.locator("body").innerText(), /Preview|Did way A/);
 });

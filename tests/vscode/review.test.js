@@ -163,7 +163,7 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
     await page.keyboard.insertText("rewritten ");
     await page.keyboard.press("Control+s");
     await lens("changed since", "Keep").waitFor();
-    await code.menu("Did change five", "Undo the Turn's Changes");
+    await code.menu("change five", "Undo the Turn's Changes");
     await page.locator(".notification-list-item:has(.codicon-warning)", { hasText: "shell.txt" }).waitFor();
     await has({
       ...before,

@@ -15,8 +15,9 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.edit("limiter.py");
   await code.widen(470);
   await code.picture("vscode");
+  await code.row("Try the fixed window").locator(".monaco-tl-twistie").click();
+  await code.row("write limiter.py").waitFor();
   await code.row("Keep the buckets in Redis").click();
-  await code.row("That needs a server").click();
   await code.chat.locator(".previewed", { hasText: "Stopped." }).waitFor();
   await code.picture("vscode-preview");
   assert.equal(box.read(file), before);
@@ -33,6 +34,8 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   release();
   await code.position("SQLite it is");
   await code.row("Reject requests over the limit").waitFor();
+  await code.promptIs("");
+  await code.chat.getByText("1 set aside").click();
   await code.promptIs("my draft");
   const said = contextIn(box, file).messages.map(({ content }) => content?.[0]?.text);
   assert.deepEqual(said.slice(-2), ["Keep them in SQLite", "SQLite **it is**."]);
@@ -41,11 +44,11 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   const { leafId } = await box.json("info");
   fs.appendFileSync(file, line("outside1", leafId, { message: user("From the terminal") }));
   await code.position("From the terminal");
-  assert(await code.row("That needs a server").isVisible(), "an open branch stays open");
+  assert(await code.row("write limiter.py").isVisible(), "an open branch stays open");
 
   await code.act("Keep them in SQLite", "Fork");
-  await code.position("The bucket is in");
-  await code.promptIs("Keep them in SQLite");
+  await code.position("SQLite it is");
+  await code.promptIs("");
 
   box.settings({ compaction: { keepRecentTokens: 10 } });
   await code.say("/compact keep the numbers");
@@ -66,14 +69,16 @@ test("keys, filters, search, a summary, approvals, stopping and a crash", async 
   await code.command("Pi: Show or Hide Label Times");
   await code.row(/here · .*\d\d:\d\d/).waitFor();
   await code.menu("Tell clients when", "Copy Text");
-  await until(async () => (await page.evaluate(() => navigator.clipboard.readText())) === "Tell clients when to retry");
+  await until(async () =>
+    (await page.evaluate(() => navigator.clipboard.readText())).startsWith("Tell clients when to retry\n\nA 429"),
+  );
   await code.widen(220);
   await code.picture("vscode-light-narrow");
   await code.widen(400);
   await code.command("Pi: Filter the Tree");
   await code.pick("labeled-only");
-  await code.row("Tell clients when").waitFor({ state: "hidden" });
-  await code.act("options", "Continue from Here");
+  await code.row("Reject requests").waitFor({ state: "hidden" });
+  await code.act("options", "Continue After This Turn");
   await code.pick("with instructions");
   model.reply("Buckets were tried.");
   await code.answer("Instructions", "dwell on Redis");

@@ -53,6 +53,11 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     return entryId;
   };
 
+  const writing = (method: "pi/restore" | "pi/revert" | "pi/apply") => async (given: unknown) => {
+    const session = await active();
+    await writeAfterAsking(session, method, entryInSight(session, given));
+  };
+
   /** The session of a row or a link, if it names one. It must still be open. */
   const openSession = (given: unknown): Session | undefined => {
     const { key, session } = row(given);
@@ -228,18 +233,9 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       const session = await active();
       await diffs.showTurn(session, entryInSight(session, given));
     },
-    async restoreFiles(given) {
-      const session = await active();
-      await writeAfterAsking(session, "pi/restore", { entryId: entryInSight(session, given) });
-    },
-    async revertTurn(given) {
-      const session = await active();
-      await writeAfterAsking(session, "pi/revert", { entryId: entryInSight(session, given) });
-    },
-    async applyTurn(given) {
-      const session = await active();
-      await writeAfterAsking(session, "pi/apply", { entryId: entryInSight(session, given) });
-    },
+    restoreFiles: writing("pi/restore"),
+    revertTurn: writing("pi/revert"),
+    applyTurn: writing("pi/apply"),
     undoRestore: async () => undoRestore(await active()),
     revealFiles: async () => tree.reveal((await active()).info.filesAt ?? ""),
     takeFile: () => diffs.take(),

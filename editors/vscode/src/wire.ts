@@ -28,6 +28,7 @@ export interface Requests {
   "pi/compare": { params: CompareParams, result: Comparison };
   "pi/departure": { params: EntryParams, result: Departure };
   "pi/navigate": { params: NavigateParams, result: Moved };
+  "pi/select": { params: SelectParams, result: Moved };
   "pi/changes": { params: ChangesParams, result: Changes };
   "pi/fileDiff": { params: FileDiffParams, result: FileTexts };
   "pi/fileAt": { params: FileAtParams, result: FileAt };
@@ -41,7 +42,7 @@ export interface Requests {
   "pi/name": { params: NameParams, result: Info };
   "pi/autoName": { params: AutoNameParams, result: Info };
   "pi/editContext": { params: EditContextParams, result: Info };
-  "pi/fork": { params: EntryParams, result: Forked };
+  "pi/fork": { params: ForkParams, result: Forked };
   "pi/clone": { params: SessionParams, result: Info };
   "pi/forkTree": { params: ForkTreeParams, result: Info };
   "pi/repair": { params: RepairParams, result: Repaired };
@@ -181,6 +182,13 @@ export type ChangesParams = { session: string, entryId: EntryId,
   /** From the files at this entry. Default: what the turn of `entryId` changed. */
   baseId?: EntryId };
 
+/** `pi/choose`, from the server. The answer is one of the options, or `null`. */
+export type ChooseParams = { title: string, options: Array<string>,
+  /** The option that changes no file. No other may be taken by a key that is pressed twice. */
+  safe: string,
+  /** What would be written, to show with it. */
+  plan?: Restored };
+
 export type ClientAction = {
   /** Without the slash. */
   command: string,
@@ -190,7 +198,9 @@ export type ClientAction = {
 /** `capabilities.experimental.pitree` in the params of `initialize`. */
 export type ClientFeatures = {
   /** The client shows `Info.questions` and sends `pi/answer`, so a run sends it no request for them. */
-  questions?: boolean };
+  questions?: boolean,
+  /** The client answers `pi/choose`, so a conflict is asked about, and is no error. */
+  choices?: boolean };
 
 export type CompactParams = { session: string, instructions?: string,
   /** `provider/id`, or a part of it, for the summary alone. The session keeps its own. */
@@ -377,7 +387,14 @@ export type FileTexts = { before?: string, after?: string,
   /** Each side is then a line about the file. */
   binary: boolean };
 
+/** Whether the files follow to an entry where they differ. */
+export type FilesFollow = "ask" | "always" | "never";
+
 export type Filter = "default" | "no-tools" | "user-only" | "labeled-only" | "all";
+
+export type ForkParams = { session: string, entryId: EntryId,
+  /** Default `never`. */
+  files?: FilesFollow };
 
 export type ForkTreeParams = { session: string,
   /** The project that the copy belongs to. */
@@ -385,7 +402,7 @@ export type ForkTreeParams = { session: string,
   /** Leave the hidden branches out. */
   withoutHidden?: boolean };
 
-export type Forked = { editorText?: string,
+export type Forked = { editorText?: string, restored?: Restored,
   /** The handle for other requests. */
   session: string,
   /** Grows with each change of this `Info`. Of two, the one with the higher counts. */
@@ -827,7 +844,9 @@ export type Repaired = {
 
 export type RestoreParams = { session: string, entryId: EntryId,
   /** Only these files and folders. */
-  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts,
+  paths?: Array<string>, dryRun?: boolean,
+  /** Show the user what would change, and write only what they choose. */
+  ask?: boolean, conflicts?: Conflicts,
   /** All captured files become as the checkpoint has them, whoever changed them. */
   exact?: boolean };
 
@@ -923,6 +942,10 @@ export type Segment = {
   id: EntryId, start: number,
   /** The index after its last row. */
   end: number };
+
+export type SelectParams = { session: string, entryId: EntryId,
+  /** Default `ask`. */
+  files?: FilesFollow };
 
 /** `capabilities.experimental.pitree` in the result of `initialize`. */
 export type ServerFeatures = { version: number, thinkingLevels: Array<string>, filters: Array<Filter>, formats: Array<Format> };
@@ -1074,7 +1097,9 @@ export type TurnParams = { session: string,
   /** Any entry of the turn. */
   entryId: EntryId,
   /** Only these files and folders. */
-  paths?: Array<string>, dryRun?: boolean, conflicts?: Conflicts };
+  paths?: Array<string>, dryRun?: boolean,
+  /** Show the user what would change, and write only what they choose. */
+  ask?: boolean, conflicts?: Conflicts };
 
 /** What a row of the turn view says of its whole turn. */
 export type TurnSummary = {

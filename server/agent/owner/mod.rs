@@ -185,8 +185,7 @@ impl Task {
     fn pass_on_event(&mut self, run: Option<RunId>, event: Event) {
         self.state.so_far.follow(&event);
         let activity = event.activity();
-        let is_new_activity =
-            run.zip(activity.as_ref()).is_some_and(|(run, it)| self.state.queue.set_activity(run, it));
+        let is_new_activity = activity.as_ref().is_some_and(|activity| self.state.queue.set_activity(run, activity));
         let is_asking = self.state.questions.asking_since().is_some();
         let activity = activity.map(|activity| if is_asking { WAITING.into() } else { activity });
         self.pass_on(News::Event(EventParams { session: self.handle.clone(), run, event, activity }));

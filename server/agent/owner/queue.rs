@@ -84,7 +84,7 @@ impl Queue {
     pub fn finish(&mut self, id: RunId, leaf: &EntryId) {
         for slot in &mut self.slots {
             match slot.id == id {
-                true => slot.work = Work::Brief,
+                true => (slot.work, slot.activity) = (Work::Brief, None),
                 false => slot.follows = Some(leaf.clone()),
             }
         }
@@ -108,9 +108,13 @@ impl Queue {
         self.line()
     }
 
-    /// Returns whether it is a change.
-    pub fn set_activity(&mut self, id: RunId, activity: &str) -> bool {
-        let changed = self.slot(id).filter(|slot| slot.activity.as_deref() != Some(activity));
+    /// Of a run, or else of the brief work that has the turn. Returns whether it is a change.
+    pub fn set_activity(&mut self, run: Option<RunId>, activity: &str) -> bool {
+        let slot = match run {
+            Some(id) => self.slot(id),
+            None => self.slots.first_mut().filter(|slot| !slot.is_run()),
+        };
+        let changed = slot.filter(|slot| slot.activity.as_deref() != Some(activity));
         changed.map(|slot| slot.activity = Some(activity.to_owned())).is_some()
     }
 
@@ -135,7 +139,9 @@ impl Queue {
     }
 
     pub fn activity(&self) -> Option<String> {
-        let run = self.slots.iter().find(|slot| slot.is_run())?;
-        Some(run.activity.clone().unwrap_or_else(|| "Working".into()))
+        match self.slots.iter().find(|slot| slot.is_run()) {
+            Some(run) => Some(run.activity.clone().unwrap_or_else(|| "Working".into())),
+            None => self.slots.first()?.activity.clone(),
+        }
     }
 }

@@ -50,33 +50,45 @@ impl Workspace {
 
 impl Request {
     pub fn restore(self, params: RestoreParams) -> Task<Restored> {
-        let RestoreParams { session, entry_id, paths, dry_run, conflicts, exact } = params;
+        let RestoreParams { session, entry_id, paths, dry_run, ask, conflicts, exact } = params;
         let goal = if exact == Some(true) { Goal::Exactly(entry_id) } else { Goal::Entry(entry_id) };
-        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run)
+        self.change_files(&session, RestoreRequest { paths, conflicts, ..RestoreRequest::new(goal) }, dry_run, ask)
     }
 
-    pub fn revert(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
+    pub fn revert(
+        self,
+        TurnParams { session, entry_id, paths, dry_run, ask, conflicts }: TurnParams,
+    ) -> Task<Restored> {
         let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Revert(entry_id)) };
-        self.change_files(&session, request, dry_run)
+        self.change_files(&session, request, dry_run, ask)
     }
 
-    pub fn apply(self, TurnParams { session, entry_id, paths, dry_run, conflicts }: TurnParams) -> Task<Restored> {
+    pub fn apply(self, TurnParams { session, entry_id, paths, dry_run, ask, conflicts }: TurnParams) -> Task<Restored> {
         let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Apply(entry_id)) };
-        self.change_files(&session, request, dry_run)
+        self.change_files(&session, request, dry_run, ask)
     }
 
     pub fn undo_restore(self, UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams) -> Task<Restored> {
-        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run)
+        self.change_files(&session, RestoreRequest { conflicts, ..RestoreRequest::new(Goal::Undo) }, dry_run, None)
     }
 
     /// A dry run is refused like the real one, so that nobody is asked about what cannot be done.
-    fn change_files(self, session: &str, request: RestoreRequest, dry_run: Option<bool>) -> Task<Restored> {
+    pub(crate) fn change_files(
+        self,
+        session: &str,
+        request: RestoreRequest,
+        dry_run: Option<bool>,
+        ask: Option<bool>,
+    ) -> Task<Restored> {
+        if ask == Some(true) && dry_run != Some(true) {
+            return Task::after(self.workspace.open(session).map(|open| self.write_after_asking(open, request)));
+        }
         let place = self.line_up(session, Work::Brief, "restore files");
         Task::after(place.map(|(open, ticket)| self.restore_in_turn(open, ticket, request, dry_run == Some(true))))
     }
 
     async fn restore_in_turn(
-        self,
+        mut self,
         open: Arc<OpenSession>,
         ticket: Ticket,
         mut request: RestoreRequest,
@@ -84,8 +96,8 @@ impl Request {
     ) -> Result<Restored> {
         request.paths.iter_mut().flatten().try_for_each(|path| open.project_path(path).map(|inside| *path = inside))?;
         ticket.turn().await?;
+        self.cancel = ticket.cancel.clone();
         if is_dry_run {
-            drop(ticket);
             self.check_can_write_now(&open).await?;
             let report = |timeline: &Timeline, mut prepared, buffers: &EditorBuffers, progress: &Progress| {
                 timeline.find_differing(&mut prepared, buffers, progress)?;
@@ -119,31 +131,35 @@ impl Request {
         request: RestoreRequest,
         then: impl FnOnce(&Timeline, Prepared, &EditorBuffers, &Progress) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (open, progress) = (open.clone(), Progress::new(self.cancel.clone()));
-        let buffers = self.editor_buffers();
-        self.on_blocking_thread(move |it| {
+        let (owner, shown_progress) = (open.runner.owner.clone(), Arc::new(Progress::new(self.cancel.clone())));
+        let (open, progress, buffers) = (open.clone(), shown_progress.clone(), self.editor_buffers());
+        let work = self.on_blocking_thread(move |it| {
             it.check_restorable(&open, &request)?;
             it.with_timeline(&open, |timeline| {
                 let _in_store = timeline.project.database.enter()?;
                 then(timeline, timeline.prepare(&request, &buffers, &progress)?, &buffers, &progress)
             })
-        })
-        .await
+        });
+        with_progress(work, "Comparing files", &shown_progress, |event| owner.event(None, event)).await
     }
 
     /// Fails now if the restore would, so that the conversation does not move alone, and asks what must be asked.
-    pub(crate) async fn agree_on(&self, open: &Arc<OpenSession>, request: RestoreRequest) -> Result<RestoreRequest> {
-        let prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
+    pub(crate) async fn agree_on(
+        &self,
+        open: &Arc<OpenSession>,
+        mut request: RestoreRequest,
+    ) -> Result<RestoreRequest> {
+        let mut prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
         self.check_can_write_now(open).await?;
         if let Some(branches) = &prepared.other_branch {
             let question = format!("{branches} Change the files here by the turns' own changes?");
-            // An answer about conflicts follows this question, which is not put twice.
-            let was_agreed =
-                request.conflicts.is_some() && open.agreed_branches.lock().take().as_ref() == Some(branches);
-            if !was_agreed && !self.agrees(&question, "Leave the Files", "Change Them").await? {
+            if !self.agrees(&question, "Leave the Files", "Change Them").await? {
                 return Err(ErrorKind::Cancelled.because(format!("Nothing was restored. {branches}")));
             }
-            *open.agreed_branches.lock() = prepared.check_conflicts().is_err().then(|| branches.clone());
+        }
+        if prepared.check_conflicts().is_err() && self.workspace.watchers.can_pick() {
+            request.conflicts = Some(self.ask_about_conflicts(self.preview(open, request.clone()).await?).await?);
+            prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
         }
         prepared.check_conflicts()?;
         if let Some(folder) = &prepared.foreign_folder {

@@ -49,8 +49,6 @@ pub struct OpenSession {
     pub stands_in: AtomicBool,
     /// Paging must not search again.
     last_search: Mutex<Option<Search>>,
-    /// What the user agreed to for a restore on another git branch that then met a conflict.
-    pub agreed_branches: Mutex<Option<String>>,
     /// By the last entry of a turn. Paging must not compare files again.
     pub change_counts: Mutex<HashMap<EntryId, ChangeCounts>>,
 }
@@ -87,7 +85,6 @@ impl OpenSession {
             stands_in: AtomicBool::new(false),
             told: Mutex::default(),
             last_search: Mutex::default(),
-            agreed_branches: Mutex::default(),
             change_counts: Mutex::default(),
         });
         tokio::spawn(stream::pass_on(workspace.this.clone(), Arc::downgrade(&open), news));

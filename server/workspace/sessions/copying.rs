@@ -20,7 +20,9 @@ impl Workspace {
 }
 
 impl Request {
-    pub async fn fork(self, params: EntryParams) -> Result<Forked> {
+    pub async fn fork(self, ForkParams { session, entry_id, files }: ForkParams) -> Result<Forked> {
+        let params = EntryParams { session, entry_id };
+        let restored = self.restore_for_fork(params.clone(), files.unwrap_or(FilesFollow::Never)).await?;
         let fork = self.on_blocking_thread(move |it| {
             let open = it.open(&params.session)?;
             let session = open.file.session();
@@ -30,7 +32,7 @@ impl Request {
             Ok((fork, editor_text(&session, ix)?))
         });
         let (fork, editor_text) = fork.await?;
-        Ok(Forked { info: fork.info().await?, editor_text })
+        Ok(Forked { info: fork.info().await?, editor_text, restored })
     }
 
     pub async fn clone_branch(self, params: SessionParams) -> Result<Info> {

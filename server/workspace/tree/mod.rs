@@ -1,6 +1,7 @@
 //! Looking at a session, moving in it, and marking and adjusting it.
 
 mod adjusting;
+mod asking;
 mod context;
 mod marking;
 pub mod moving;

@@ -70,20 +70,21 @@ impl Request {
         Task::spawn(async move {
             let (open, ticket) = place?;
             ticket.turn().await?;
-            drop(ticket);
-            let restore = self.restore_to_offer(&open, &params.entry_id).await;
-            self.read_until_cancelled(move |it| {
-                let (config, session) = (open.config(it), open.file.session());
-                let Selected { left_behind, changed_files, .. } = Selected::of(&session, &params.entry_id)?;
-                let can_run = it.check_model(&open, &config, &session).is_ok();
-                Ok(Departure {
-                    offer_summary: !left_behind.is_empty() && !config.skips_summary_prompt() && can_run,
-                    left_behind: left_behind.len(),
-                    restore,
-                    changed_files,
+            let stoppable = Self { cancel: ticket.cancel.clone(), ..self.clone() };
+            let restore = stoppable.restore_to_offer(&open, &params.entry_id).await;
+            stoppable
+                .read_until_cancelled(move |it| {
+                    let (config, session) = (open.config(it), open.file.session());
+                    let Selected { left_behind, changed_files, .. } = Selected::of(&session, &params.entry_id)?;
+                    let can_run = it.check_model(&open, &config, &session).is_ok();
+                    Ok(Departure {
+                        offer_summary: !left_behind.is_empty() && !config.skips_summary_prompt() && can_run,
+                        left_behind: left_behind.len(),
+                        restore,
+                        changed_files,
+                    })
                 })
-            })
-            .await
+                .await
         })
     }
 

@@ -270,21 +270,15 @@ function commands.diff(ids)
   diff_tab.changes(session, second or first or entry_at_hand(session), second and first)
 end
 
-function commands.restore(id, options)
-  local session = workspace.get()
-  local restore_files = options.bang and restore.files or restore.files_after_asking
-  restore_files(session, id or entry_at_hand(session))
-end
-
-for _, method in ipairs({ "revert", "apply" }) do
+for _, method in ipairs({ "restore", "revert", "apply" }) do
   commands[method] = function(id, options)
     local session = workspace.get()
-    restore.turn(session, method, id or entry_at_hand(session), options.bang)
+    restore.request(session, method, { entryId = id or entry_at_hand(session), ask = not options.bang })
   end
 end
 
 function commands.undo_restore()
-  restore.undo(workspace.get())
+  restore.request(workspace.get(), "undoRestore", {})
 end
 
 function commands.export(path, options)

@@ -2,7 +2,7 @@
 // A side's URI says all that is needed to fetch it, so a tab works on after a switch, a restart or a reload.
 import * as vscode from "vscode";
 import { FlatFileSystem, refuse } from "../ui/documents";
-import { announceRestore, restoreFiles } from "./restores";
+import { announceRestore } from "./restores";
 import type { Session, SessionAddress } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
 import { cancel, Failure, literal, setContext, showMessage } from "../ui/ui";
@@ -73,7 +73,7 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
     const { from, file } = given?.file
       ? { from: given.side === "before" ? baseId : entryId, file: given.file }
       : await pickFile(session, baseId, entryId);
-    announceRestore(session, await restoreFiles(session, from, [file]), { entryId: from, paths: [file] });
+    announceRestore(session, await session.request("pi/restore", { entryId: from, paths: [file] }));
   }
 
   stat(): vscode.FileStat {

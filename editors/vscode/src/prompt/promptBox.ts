@@ -69,8 +69,7 @@ export class PromptBox {
   async send(session: Session, draft: Draft, way: Way): Promise<Submitted> {
     const { method, ...extras } = way;
     const leafId = session.info.running ? undefined : (session.info.leafId ?? "");
-    // With a token that nothing follows, the server starts no spinner, which would turn on while the run waits.
-    const params = { text: draft.text, draftId: draft.id, leafId, ...extras, workDoneToken: draft.id };
+    const params = { text: draft.text, draftId: draft.id, leafId, ...extras };
     this.drafts.save(session, { ...draft, place: "sent" });
     try {
       const answer: Submitted = await session.request(method, params);

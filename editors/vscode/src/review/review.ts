@@ -160,7 +160,7 @@ export class Review {
 function offerRevert(session: Session, error: unknown): never {
   const remedy = (error as Failure).data?.remedy;
   if (!remedy) throw error;
-  const revert = () => writeAfterAsking(session, "pi/revert", { entryId: String(remedy.params.entryId) });
+  const revert = () => writeAfterAsking(session, "pi/revert", String(remedy.params.entryId));
   askInNotification(messageOf(error), [remedy.title], "info")
     .then((answer) => (answer ? revert() : undefined))
     .catch(showError);

@@ -12,15 +12,16 @@ import {
   ShowMessageRequest,
 } from "vscode-languageclient/node";
 import { binary, options } from "./binary";
+import { choose } from "../ui/choice";
 import { OpenFiles } from "./openFiles";
-import { askInDialog, cancel, Failure, kindOf, messageOf, withProgress } from "../ui/ui";
-import type { DidChange, Drafts, EventParams, Filter, Requests, ServerFeatures } from "../wire";
+import { askInDialog, cancel, Failure, input, kindOf, messageOf, withProgress } from "../ui/ui";
+import type { DidChange, Drafts, EventParams, Filter, InputParams, Requests, ServerFeatures } from "../wire";
 
 const PROTOCOL = 2;
 /** The requests that plan or make a restore, or write files as one does. */
 const RESTORING: Method[] = [
-  "pi/departure",
-  "pi/navigate",
+  "pi/select",
+  "pi/fork",
   "pi/restore",
   "pi/revert",
   "pi/apply",
@@ -28,6 +29,7 @@ const RESTORING: Method[] = [
   "pi/review",
   "pi/redo",
 ];
+const ASKING: Method[] = [...RESTORING, "pi/prompt", "pi/submit"];
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];
@@ -64,7 +66,7 @@ class Client extends LanguageClient {
 
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
-    params.capabilities.experimental = { pitree: { questions: true } };
+    params.capabilities.experimental = { pitree: { questions: true, choices: true } };
   }
 }
 
@@ -85,12 +87,14 @@ export class Server {
   async request<M extends Method>(method: M, params: Params<M>, progress?: Progress): Promise<Result<M>> {
     const generation = this.generation;
     const client = await this.connect();
+    // With a token that nothing follows, the server starts no spinner, which would turn on while it waits for the user.
+    const workDoneToken = ASKING.includes(method) ? method : undefined;
     const send = () =>
       typeof progress === "string"
         ? withProgress(progress, (token) =>
             client.sendRequest<Result<M>>(method, { ...params, workDoneToken: method }, token),
           )
-        : client.sendRequest<Result<M>>(method, params, progress ?? CancellationToken.None);
+        : client.sendRequest<Result<M>>(method, { ...params, workDoneToken }, progress ?? CancellationToken.None);
     try {
       const result: Result<M> = await (RESTORING.includes(method)
         ? client.openFiles.withholdSavedDuring(method === "pi/undoRestore", send)
@@ -180,6 +184,8 @@ export class Server {
       const title = await askInDialog(message, titles);
       return title === undefined ? null : { title };
     });
+    client.onRequest("pi/choose", choose);
+    client.onRequest("pi/input", ({ title }: InputParams) => input(title).catch(() => null));
     client.onRequest("pi/save", ({ uri, plain = false }: { uri: string; plain?: boolean }) =>
       client.openFiles.save(vscode.Uri.parse(uri), plain),
     );

@@ -5,11 +5,11 @@ import type { Diffs } from "../files/diffs";
 import { pickModel } from "../sessions/pickers";
 import type { PromptBox } from "../prompt/promptBox";
 import { offerRemedy } from "../server/remedies";
-import { announceRestore, chooseWhatMoves, restoreFiles, settlingConflicts } from "../files/restores";
+import { announceRestore } from "../files/restores";
 import type { Session } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
-import { cancel, confirm, Failure, input, pick, showMessage } from "../ui/ui";
-import type { Exported, Forked, Info, Restored, SummaryParams } from "../wire";
+import { cancel, confirm, Failure, pick, showMessage } from "../ui/ui";
+import type { Exported, FilesFollow, Forked, Info } from "../wire";
 
 export class Operations {
   constructor(
@@ -33,46 +33,22 @@ export class Operations {
 
   /** Returns whether a prompt came back for editing. */
   async select(session: Session, entryId: string): Promise<boolean> {
-    const { offerSummary, restore } = await session.request("pi/departure", { entryId }, "Comparing files");
-    const options = { conversation: "Conversation only", both: "Conversation and files", files: "Files only" };
-    const moves = restore && (await chooseWhatMoves("The files differ there. What should move?", restore, options));
-    if (moves === "files") {
-      announceRestore(session, await restoreFiles(session, entryId), { entryId });
-      return false;
-    }
-    const summary = offerSummary ? await askForSummary() : undefined;
-    // With no word on the files, the server warns that they stay. That would be wrong if they are there already.
-    const withFiles = moves || session.info.filesAt ? moves === "both" : undefined;
-    const title = summary ? "Summarising the branch" : withFiles ? "Restoring files" : undefined;
-    const moved = await settlingConflicts((conflicts) =>
-      session.request("pi/navigate", { entryId, summary, restoreFiles: withFiles, conflicts }, title),
-    );
-    this.box.edit(session, moved.editorText);
-    if (moved.restored) announceRestore(session, moved.restored, { entryId });
-    return moved.editorText !== undefined;
+    const { editorText, restored } = await session.request("pi/select", { entryId, files: filesFollow() });
+    this.box.edit(session, editorText);
+    announceRestore(session, restored, entryId);
+    return editorText !== undefined;
   }
 
   async fork(session: Session, givenId?: string): Promise<void> {
-    const entryId = givenId ?? (await this.pickPrompt(session));
-    const withFiles = await this.wantsFilesInFork(session, entryId);
-    let restored: Restored | undefined, forked: Forked | undefined;
-    const fork = await this.sessions.switchTo(session.root, async () => {
-      // First, because the fork of a prompt does not have that entry.
-      if (withFiles) restored = await restoreFiles(session, entryId);
-      return (forked = await session.request("pi/fork", { entryId }));
-    });
+    const params = { entryId: givenId ?? (await this.pickPrompt(session)), files: filesFollow() };
+    let forked: Forked | undefined;
+    const fork = await this.sessions.switchTo(
+      session.root,
+      async () => (forked = await session.request("pi/fork", params)),
+    );
     this.box.edit(fork, forked?.editorText);
     showMessage("Forked into a new session.");
-    if (restored) announceRestore(fork, restored);
-  }
-
-  private async wantsFilesInFork(session: Session, entryId: string): Promise<boolean> {
-    // A session can be forked during its run, but no file can be restored then.
-    if (session.isRunning) return false;
-    const { restore } = await session.request("pi/departure", { entryId }, "Comparing files");
-    if (!restore) return false;
-    const options = { conversation: "Conversation only", both: "Conversation and files" };
-    return (await chooseWhatMoves("The files differ there. What should the fork take?", restore, options)) === "both";
+    announceRestore(fork, forked?.restored);
   }
 
   private async pickPrompt(session: Session): Promise<string> {
@@ -157,14 +133,4 @@ export class Operations {
   }
 }
 
-async function askForSummary(): Promise<SummaryParams | undefined> {
-  const choices = [
-    { text: "No summary", summary: () => Promise.resolve(undefined) },
-    { text: "Summarise it", summary: () => Promise.resolve({}) },
-    {
-      text: "Summarise it with instructions",
-      summary: async () => ({ instructions: await input("Instructions for the summary") }),
-    },
-  ];
-  return (await pick("You are leaving a branch. Bring a summary of it along?", choices)).summary();
-}
+const filesFollow = () => vscode.workspace.getConfiguration("pitree").get<FilesFollow>("restoreFiles");

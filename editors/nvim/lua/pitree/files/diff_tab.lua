@@ -185,7 +185,7 @@ local function bind(tab, close)
     return function()
       local id = side.entryId or task.fail("Files are taken from a comparison of two entries.")
       local file = tab.items[cursor_line(tab)].file or task.fail("Move to a file first.")
-      restore.files(tab.session, id, { file.path })
+      restore.request(tab.session, "restore", { entryId = id, paths = { file.path } })
     end
   end
   local handlers = {
@@ -197,7 +197,7 @@ local function bind(tab, close)
     take_left = taking(tab.sides[1]),
     take_right = taking(tab.sides[2]),
     undo_restore = function()
-      restore.undo(tab.session)
+      restore.request(tab.session, "undoRestore", {})
     end,
     stop = function()
       tab.session:stop()

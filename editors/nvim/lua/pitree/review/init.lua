@@ -36,7 +36,7 @@ local function send(session, method, params)
   local revert = not ok and type(result) == "table" and result.data and result.data.remedy or nil
   if revert and ui.keys_typed() == keys_before then
     if dialog.menu(result.message, { revert.title, "Cancel" }, { start = 0 }) == 1 then
-      restore.turn(session, "revert", revert.params.entryId, true)
+      restore.request(session, "revert", revert.params)
     end
   elseif ok then
     ui.notify(result.message .. (params.undo and " :PiTree redo brings it back." or ""))
@@ -139,19 +139,8 @@ function M.step(backwards)
   in_turn(function()
     local path, line = buffer_text.is_file(0) and buffer_text.path(0) or nil, code_window.cursor_line()
     local session = M.session()
-    local function after(from)
-      return buffers.show_unsaved_during(
-        session,
-        "nextHunk",
-        { path = path, line = path and from, backwards = backwards }
-      )
-    end
-    local found = after(line - 1)
-    -- The cursor cannot stand below the last line, where lines may have been removed.
-    local is_here = found.path and path == vim.fn.resolve(pending.absolute(session, found.path))
-    if is_here and not backwards and found.line >= line and line == vim.fn.line("$") then
-      found = after(found.line)
-    end
+    local params = { path = path, line = path and line - 1, backwards = backwards }
+    local found = buffers.show_unsaved_during(session, "nextHunk", params)
     if not found.path then
       local has_others = session.pending and #session.pending.files > 0
       return ui.notify(

@@ -146,6 +146,8 @@ function M.lend_for_restore(session, method, params)
   if borrowers.restore == 0 then
     restore_edits = {}
   end
+  -- With a token that nothing follows, no progress shows while the server waits for an answer.
+  params = vim.tbl_extend("force", params, { workDoneToken = "unseen" })
   return lend("restore", function()
     return session:request_stoppable(method, params)
   end)

@@ -104,7 +104,10 @@ local function initialize(new, root)
   new.roots[root] = true
   local result = send(new, "initialize", {
     processId = vim.uv.os_getpid(),
-    capabilities = { window = { workDoneProgress = true }, experimental = { pitree = { questions = true } } },
+    capabilities = {
+      window = { workDoneProgress = true },
+      experimental = { pitree = { questions = true, choices = true } },
+    },
     workspaceFolders = { folder(root) },
     initializationOptions = config.for_server(),
   })

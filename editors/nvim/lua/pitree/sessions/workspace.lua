@@ -178,7 +178,7 @@ local in_progress = {}
 
 -- Progress names no session. A run has its own activity, so this is for slow requests such as an export.
 server.handlers["$/progress"] = function(params)
-  local is_beginning = params.value.kind == "begin"
+  local is_beginning = params.value.kind == "begin" and params.token ~= "unseen"
   local any_runs = vim.iter(sessions.all()):any(function(open)
     return open.info.running
   end)

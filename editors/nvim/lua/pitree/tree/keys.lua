@@ -87,6 +87,11 @@ function M.handlers(panel)
       end
     end
   end
+  local function writing(method)
+    return function()
+      restore.request(view().session, method, { entryId = tree.row_at_cursor().target, ask = true })
+    end
+  end
   local function paging(direction)
     return function()
       tree.jump(vim.fn.line(".") + direction * (vim.api.nvim_win_get_height(0) - 2))
@@ -181,17 +186,11 @@ function M.handlers(panel)
     diff = function()
       diff_tab.changes(view().session, tree.row_at_cursor().target)
     end,
-    restore_files = function()
-      restore.files_after_asking(view().session, tree.row_at_cursor().target)
-    end,
-    revert = function()
-      restore.turn(view().session, "revert", tree.row_at_cursor().target)
-    end,
-    apply = function()
-      restore.turn(view().session, "apply", tree.row_at_cursor().target)
-    end,
+    restore_files = writing("restore"),
+    revert = writing("revert"),
+    apply = writing("apply"),
     undo_restore = function()
-      restore.undo(view().session)
+      restore.request(view().session, "undoRestore", {})
     end,
     review = function()
       review_list.open(view().session)

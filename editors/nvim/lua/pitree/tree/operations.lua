@@ -2,7 +2,7 @@
 local box = require("pitree.prompt.box")
 local buffers = require("pitree.server.buffers")
 local compaction = require("pitree.tree.compaction")
-local dialog = require("pitree.ui.dialog")
+local config = require("pitree.config")
 local drafts = require("pitree.prompt.drafts")
 local remedy = require("pitree.server.remedy")
 local restore = require("pitree.files.restore")
@@ -48,59 +48,28 @@ function M.send(session, draft, how, before_attempt)
   end)
 end
 
---- The `summary` of `pi/navigate`, if the user wants one.
----@return table?
-local function ask_for_summary()
-  local options = { "No summary", "Summarise it", "Summarise it with instructions" }
-  local choice = dialog.choose("You are leaving a branch. Bring a summary of it along?", options)
-  return choice == 2 and vim.empty_dict() or choice == 3 and { instructions = ui.input("Instructions") } or nil
-end
-
 --- Returns whether a prompt came back for editing.
 ---@param session pitree.Session
 ---@param id string
 ---@return boolean
 function M.select(session, id)
-  local choice, departure =
-    restore.ask_on_leaving(session, id, { "Conversation and files", "Conversation only", "Files only" })
-  if choice == 3 then
-    restore.files(session, id)
-    return false
-  end
-  local summary = departure.offerSummary and ask_for_summary() or nil
-  local params = { entryId = id, summary = summary }
-  -- With no word on the files, the server warns that they stay. That would be wrong if they are there already.
-  if departure.restore or session.info.filesAt then
-    params.restoreFiles = departure.restore ~= nil and choice == 1
-  end
-  local moved = restore.request(session, "navigate", params)
-  box.edit(session, moved.editorText)
-  if moved.restored then
-    restore.report(moved.restored, id)
-  end
-  return moved.editorText ~= nil
+  local prompt = restore.request(session, "select", { entryId = id, files = config.get().restore_files }).editorText
+  box.edit(session, prompt)
+  return prompt ~= nil
 end
 
 ---@param session pitree.Session
 ---@param id string
 ---@return boolean
 function M.fork(session, id)
-  local prompt
-  -- A session can be forked during its run, but no file can be restored then.
-  local with_files = not session.info.running
-    and restore.ask_on_leaving(session, id, { "Fork, and restore the files", "Fork only" }) == 1
+  local forked
   local fork = workspace.switch(session.root, function()
-    -- Before the fork, which may not have this entry.
-    if with_files then
-      restore.files(session, id)
-    end
-    local info = session:request("fork", { entryId = id })
-    prompt = info.editorText
-    return info
+    forked = restore.request(session, "fork", { entryId = id, files = config.get().restore_files })
+    return forked
   end)
-  box.edit(fork, prompt)
+  box.edit(fork, forked.editorText)
   ui.notify("Forked into a new session.")
-  return prompt ~= nil
+  return forked.editorText ~= nil
 end
 
 ---@param session pitree.Session
