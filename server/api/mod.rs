@@ -59,7 +59,7 @@ macro_rules! requests {
             "pi/render" render(RenderParams) -> Rendered, "";
             "pi/context" context(LeafParams) -> Context, "Reading the context";
             "pi/contextView" context_view(ContextViewParams) -> ContextView, "Reading the context";
-            "pi/branches" branches(SessionParams) -> Branches, "";
+            "pi/branches" branches(BranchesParams) -> Branches, "";
             "pi/compare" compare(CompareParams) -> Comparison, "";
             "pi/departure" departure(EntryParams) -> Departure, "Comparing files";
             "pi/navigate" navigate(NavigateParams) -> Moved, "Moving";

@@ -124,6 +124,13 @@ pub struct RenderParams {
 }
 
 #[apply(wire)]
+pub struct BranchesParams {
+    pub session: String,
+    /// Leaves out the branch that ends with this entry or turn.
+    pub except: Option<EntryId>,
+}
+
+#[apply(wire)]
 pub struct CompareParams {
     pub session: String,
     pub left_id: EntryId,

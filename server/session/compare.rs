@@ -41,7 +41,7 @@ pub struct Branch {
 
 impl Session {
     /// The one with the position first, then the newest.
-    pub fn branches(&self) -> Vec<Branch> {
+    pub fn branches(&self, except: Option<Ix>) -> Vec<Branch> {
         let shape = Shape::new(self, &View::default());
         let position = self.position.and_then(|ix| shape.nearest(ix));
         let branch = |end: Ix| {
@@ -57,7 +57,8 @@ impl Session {
                 current: position.is_some_and(|position| own.contains(&position)),
             }
         };
-        let is_end = |&ix: &Ix| shape.nearest(ix) == Some(ix) && shape.descendants(ix) == 0;
+        let except = except.and_then(|ix| shape.nearest(ix));
+        let is_end = |&ix: &Ix| shape.nearest(ix) == Some(ix) && shape.descendants(ix) == 0 && Some(ix) != except;
         let mut branches: Vec<Branch> = self.all().rev().filter(is_end).map(branch).collect();
         branches.sort_by_key(|branch| !branch.current);
         branches

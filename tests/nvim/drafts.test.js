@@ -35,7 +35,7 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
   process.kill(await nvim.serverPid(), "SIGKILL");
   await nvim.see("The server stopped (signal 9). Restarting it.", "◆   my draft");
   assert.equal((await nvim.lua("return vim.fn.execute('messages')")).match(/server/g).length, 1);
-  await nvim.do("igo on<C-s><Esc>", /▾ go on *\n.*◆   pi Done./);
+  await nvim.do("igo on<C-s><Esc>", /▾ go on *\n.*◆ {3}pi Done./);
   const lastTwo = messagesOf(file, "user").slice(-2);
   assert.deepEqual(
     lastTwo.map((it) => it.content),

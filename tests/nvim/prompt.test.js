@@ -29,7 +29,7 @@ for (const engine of ["builtin", "pi"]) {
     box.write(`${box.agent}/prompts/audit.md`, "---\ndescription: Audits files\n---\nAudit $1.");
     await nvim.do("i/aud", /\/audit +Audits files/);
     await nvim.do("<Tab> @limtr", "@limiter.py");
-    await nvim.do("<Tab><C-s>", /▾ Audit @limiter.py.*\n.*◆   pi Done./);
+    await nvim.do("<Tab><C-s>", /▾ Audit @limiter.py.*\n.*◆ {3}pi Done./);
     await nvim.hasDraft("");
     assert.match(model.sent(), /class Limiter/);
   });

@@ -71,7 +71,7 @@ export class VSCode {
     code.question = code.chat.locator("#question");
     await code.page.goto(url);
     await code.page.getByRole("tab", { name: "Pi Sessions" }).click({ timeout: 90_000 });
-    await code.prompt.waitFor({ timeout: 60_000 });
+    await code.started();
     return code;
   }
 
@@ -169,7 +169,18 @@ export class VSCode {
   async reload({ sudden = true } = {}) {
     if (sudden) await this.page.reload();
     else await Promise.all([this.page.waitForEvent("load"), this.command("Developer: Reload Window")]);
+    await this.started();
+  }
+
+  /** VS Code sets up some of its parts, such as formatting on save, only once it is idle. */
+  async started() {
     await this.prompt.waitFor({ timeout: 60_000 });
+    const isSetUp = () => performance.getEntriesByName("code/didCreateWorkbenchContributions/3").length > 0;
+    await until(
+      () => this.page.evaluate(isSetUp),
+      () => "VS Code is still starting",
+      60,
+    );
   }
 
   /** Waits until keys go to the prompt box. */

@@ -24,7 +24,7 @@ export interface Requests {
   "pi/render": { params: RenderParams, result: Rendered };
   "pi/context": { params: LeafParams, result: Context };
   "pi/contextView": { params: ContextViewParams, result: ContextView };
-  "pi/branches": { params: SessionParams, result: Branches };
+  "pi/branches": { params: BranchesParams, result: Branches };
   "pi/compare": { params: CompareParams, result: Comparison };
   "pi/departure": { params: EntryParams, result: Departure };
   "pi/navigate": { params: NavigateParams, result: Moved };
@@ -159,6 +159,10 @@ export type Branch = { entryId: EntryId, text: string, detail: string,
 export type Branches = {
   /** The one with the position first, then the newest. */
   branches: Array<Branch> };
+
+export type BranchesParams = { session: string,
+  /** Leaves out the branch that ends with this entry or turn. */
+  except?: EntryId };
 
 export type Busy = {
   /** Those that wait for the user first, the longest waiting at the front. */

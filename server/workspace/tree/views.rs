@@ -154,9 +154,11 @@ impl Request {
         .await
     }
 
-    pub async fn branches(self, params: SessionParams) -> Result<Branches> {
+    pub async fn branches(self, params: BranchesParams) -> Result<Branches> {
         self.read_until_cancelled(move |it| {
-            Ok(Branches { branches: it.open(&params.session)?.file.session().branches() })
+            let session = it.open(&params.session)?.file.session();
+            let except = params.except.map(|id| session.find_end(&id)).transpose()?;
+            Ok(Branches { branches: session.branches(except) })
         })
         .await
     }

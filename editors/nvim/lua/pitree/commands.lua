@@ -249,9 +249,7 @@ function commands.compare(ids)
       task.fail("This session has only one branch.")
     end
     left = #branches == 2 and branches[2].entryId or picker.pick_from("Compare", branches).entryId
-    local others = vim.tbl_filter(function(branch)
-      return branch.entryId ~= left
-    end, branches)
+    local others = session:request("branches", { except = left }).branches
     right = #others == 1 and others[1].entryId or picker.pick_from("Compare it with", others).entryId
   end
   diff_tab.compare(session, left, right)

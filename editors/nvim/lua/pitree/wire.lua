@@ -79,6 +79,10 @@
 ---@class pitree.Branches
 ---@field branches pitree.Branch[]
 
+---@class pitree.BranchesParams
+---@field session string
+---@field except? pitree.EntryId
+
 ---@class pitree.Busy
 ---@field sessions pitree.Info[]
 

@@ -78,10 +78,12 @@ export class Operations {
   }
 
   async compare(session: Session, leftId?: string): Promise<void> {
-    const { branches } = await session.request("pi/branches", {});
-    if (branches.length < 2 && !leftId) throw new Failure("This session has only one branch.");
-    leftId ??= ((branches.length === 2 && branches[1]) || (await pick("Compare", branches))).entryId;
-    const others = branches.filter((branch) => branch.entryId !== leftId);
+    if (!leftId) {
+      const { branches } = await session.request("pi/branches", {});
+      if (branches.length < 2) throw new Failure("This session has only one branch.");
+      leftId = ((branches.length === 2 && branches[1]) || (await pick("Compare", branches))).entryId;
+    }
+    const { branches: others } = await session.request("pi/branches", { except: leftId });
     const rightId = (others.length > 1 ? await pick("Compare it with", others) : others[0])?.entryId;
     await this.diffs.showComparison(session, leftId, rightId);
   }

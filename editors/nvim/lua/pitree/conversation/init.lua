@@ -119,7 +119,7 @@ local function add_stream(lines)
   local goes_on = last and (last.kind == "assistant" or last.kind == "toolResult")
   add_passage(
     lines,
-    { id = "", kind = "assistant", heading = not goes_on and "Pi" or nil, parts = parts, markdown = "" }
+    { id = "", time = "", kind = "assistant", heading = not goes_on and "Pi" or nil, parts = parts, markdown = "" }
   )
 end
 

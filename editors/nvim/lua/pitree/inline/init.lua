@@ -253,7 +253,7 @@ end)
 ---@param draft string
 ---@param buffer integer
 ---@param line integer
----@return fun(ended: pitree.Answered?)
+---@return fun(ended: pitree.Submitted?)
 function M.begin(session, draft, buffer, line)
   M.dismiss()
   ---@type pitree.InlineAnswer

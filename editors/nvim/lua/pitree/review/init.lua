@@ -178,7 +178,7 @@ function M.diff(session, path)
   end
   diff_tab.open({
     session = session,
-    changes = { title = "Pending changes", files = files },
+    changes = { title = "Pending changes", files = files, exact = true },
     sides = { { title = "Before" }, { title = "Now" } },
     start = path,
     read = function(file)

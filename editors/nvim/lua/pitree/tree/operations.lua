@@ -28,7 +28,7 @@ end
 ---@param draft pitree.Draft
 ---@param how { method: "prompt"|"submit", attachments: table[]?, steer: boolean? }
 ---@param before_attempt fun(session: pitree.Session)?
----@return pitree.Answered
+---@return pitree.Submitted
 function M.send(session, draft, how, before_attempt)
   return with_remedy(session, function(target)
     if before_attempt then
