@@ -134,11 +134,12 @@ test("the server asks what moves, about a summary and about conflicts, each once
     await assert.rejects(session.select({ entryId }), { kind: "cancelled" });
     assert.deepEqual([box.read("a"), box.read(session.path)], ["mine\n", before]);
   }
-  answering("Leave the files as they are");
+  answering("Revert the turn", "Cancel");
   await assert.rejects(session.revert({ entryId, ask: true }), { kind: "cancelled" });
   assert.deepEqual([client.asked[0].params.plan.conflicts, box.read("a")], [["a"], "mine\n"]);
+  assert.match(client.asked.at(-1).params.title, /^Other edits/, "they may be a later turn's");
 
-  answering("Conversation and files", "Summarise it with instructions", "Overwrite my edits");
+  answering("Conversation and files", "Summarise it with instructions", "Overwrite the edits");
   assert.equal((await session.select({ entryId })).editorText, "go");
   assert.deepEqual(
     [box.read("a"), /Be brief/.test(model.sent()), client.asked.map((it) => it.method).join()],

@@ -274,9 +274,9 @@ impl Timeline<'_> {
             (Goal::Undo, ..) => format!("Undid the restore of {count}."),
         }];
         let fate = match request.conflicts {
-            Some(Conflicts::Keep) => "Kept as you edited them",
-            Some(Conflicts::Overwrite) if is_done => "Your edits were overwritten",
-            _ => "Your edits cannot be merged",
+            Some(Conflicts::Keep) => "Kept as they are".into(),
+            Some(Conflicts::Overwrite) if is_done => format!("{} were overwritten", prepared.edits_in_the_way()),
+            _ => format!("{} cannot be merged", prepared.edits_in_the_way()),
         };
         let edited = plan.conflicts.iter().filter(|path| !plan.left.contains_key(*path));
         sentences.extend(listed(edited).map(|names| format!("{fate}: {names}.")));
@@ -340,17 +340,19 @@ impl Prepared {
         self.restore.plan.writes.get(path).map(|write| write.to.seen())
     }
 
+    /// They may also be a later turn's, or have come through git.
+    pub fn edits_in_the_way(&self) -> &'static str {
+        let is_of_one_turn = matches!(self.request.goal, Goal::Revert(_) | Goal::Apply(_));
+        if self.has_git_moved || is_of_one_turn { "Other edits" } else { "Your edits" }
+    }
+
     /// Fails if there is a conflict and no choice.
     pub fn check_conflicts(&self) -> Result<()> {
         let conflicts = &self.restore.plan.conflicts;
         let Some(names) = listed(conflicts).filter(|_| self.request.conflicts.is_none()) else { return Ok(()) };
-        let whose = if self.has_git_moved || matches!(self.request.goal, Goal::Revert(_) | Goal::Apply(_)) {
-            "Other"
-        } else {
-            "Your"
-        };
+        let edits = self.edits_in_the_way();
         let message =
-            format!("{whose} edits to {names} cannot be merged, so nothing was written. Keep them, or overwrite them.");
+            format!("{edits} to {names} cannot be merged, so nothing was written. Keep them, or overwrite them.");
         Err(ErrorKind::Conflict.because(message).with(Detail::Files(conflicts.iter().cloned().collect())))
     }
 }

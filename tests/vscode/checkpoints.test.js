@@ -124,15 +124,15 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     await code.edit("odd.json");
     await restore(/\d +change/);
     await code.see("cannot be merged", ".quick-input-title");
-    await code.option(/notes\.txt.*conflicts with your edits/).waitFor();
+    await code.option(/notes\.txt.*cannot be merged/).waitFor();
     await code.picture("vscode-conflict");
     await code.pick("Keep these files as they are");
-    await code.see("Kept as you edited them");
+    await code.see("Kept as they are");
     await has({ "odd.json": after["odd.json"] });
     await unsaved("notes.txt");
 
     await restore(/\d +change/);
-    await code.pick("Overwrite my edits");
+    await code.pick("Overwrite the edits");
     await code.see("Your edits were overwritten");
     await has(after);
     await unsaved();

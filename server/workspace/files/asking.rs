@@ -70,12 +70,12 @@ impl Request {
         }
     }
 
-    pub(crate) async fn ask_about_conflicts(&self, mut plan: Restored) -> Result<Conflicts> {
-        const TITLE: &str = "Your edits to these files cannot be merged. Nothing was written.";
-        let options = ["Keep these files as they are, and restore the others", "Overwrite my edits", "Cancel"];
+    pub(crate) async fn ask_about_conflicts(&self, edits: &str, mut plan: Restored) -> Result<Conflicts> {
+        let title = format!("{edits} to these files cannot be merged. Nothing was written.");
+        let options = ["Keep these files as they are, and restore the others", "Overwrite the edits", "Cancel"];
         plan.files.retain(|file| plan.conflicts.contains(&file.path));
         plan.message = "Undoing the restore brings back what is overwritten.".into();
-        let chosen = self.choose(ChooseParams::new(TITLE, &options, "Cancel").about(&plan)).await?;
+        let chosen = self.choose(ChooseParams::new(&title, &options, "Cancel").about(&plan)).await?;
         [Conflicts::Keep, Conflicts::Overwrite].get(chosen).copied().ok_or_else(Error::cancelled)
     }
 }

@@ -158,7 +158,8 @@ impl Request {
             }
         }
         if prepared.check_conflicts().is_err() && self.workspace.watchers.can_pick() {
-            request.conflicts = Some(self.ask_about_conflicts(self.preview(open, request.clone()).await?).await?);
+            let plan = self.preview(open, request.clone()).await?;
+            request.conflicts = Some(self.ask_about_conflicts(prepared.edits_in_the_way(), plan).await?);
             prepared = self.with_prepared(open, request.clone(), |_, prepared, _, _| Ok(prepared)).await?;
         }
         prepared.check_conflicts()?;

@@ -9,7 +9,7 @@ export async function choose({ title, options, safe, plan }: ChooseParams): Prom
   const picker = vscode.window.createQuickPick<vscode.QuickPickItem & { option?: string }>();
   const files = (plan?.files ?? []).map((file) => ({
     label: literal(file.path),
-    description: lineCounts(file) + (plan?.conflicts.includes(file.path) ? " · conflicts with your edits" : ""),
+    description: lineCounts(file) + (plan?.conflicts.includes(file.path) ? " · cannot be merged" : ""),
     iconPath: new vscode.ThemeIcon(ICONS[file.status]),
   }));
   // Enter alone takes the first. Where files are at stake, typing moves no other option there.
