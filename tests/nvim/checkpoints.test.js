@@ -101,14 +101,14 @@ test("unsaved text is merged in one undo step, and a conflict asks first", async
   const edited = numbered({ 0: "also mine", 8: "mine" });
   await nvim.do("<C-w>hggccalso mine<Esc>", "also mine");
   await nvim.go("Did it");
-  await nvim.do("<CR>", "conflicts with your edits");
-  await nvim.do("<CR>3", "Overwrite my edits");
+  await nvim.do("<CR>", "cannot be merged");
+  await nvim.do("<CR>3", "Overwrite the edits");
   await nvim.picture("nvim-conflict");
-  await nvim.answer("Overwrite my edits", "<CR>q");
+  await nvim.answer("Overwrite the edits", "<CR>q");
   await shows(edited);
   assert.equal(onDisk("app.py"), numbered({ 8: "mine" }));
   await nvim.type(":PiTree! restore<CR>");
-  await nvim.answer("Overwrite my edits", "2");
+  await nvim.answer("Overwrite the edits", "2");
   await shows(numbered({ 0: "theirs" }));
   await nvim.seeNo("▣");
   await nvim.type("gu");
@@ -140,6 +140,19 @@ test("the setting answers for the files, and a fork has the same offer", async (
   await has({ "app.py": "2\n" });
   await nvim.type(":PiTree undo_restore<CR>");
   await has({ "app.py": "1\n" });
+});
+
+test("keys that follow going back at once arrive where it leads, and answer no question", async (t) => {
+  const { nvim, turn, has } = await project(t, { "app.py": "old\n" });
+  await turn("one", { calls: [write("app.py", "1\n")] });
+  await turn("two", { calls: [write("app.py", "2\n")] });
+  await nvim.go(" two  ");
+  await nvim.do("<CR>1", "1 Conversation and files");
+  await nvim.answer("Conversation and files", "2");
+  await nvim.see("1 No summary");
+  await nvim.type("1A, and more");
+  await nvim.hasDraft("two, and more");
+  await has({ "app.py": "2\n" });
 });
 
 test("a fork during a run leaves the files alone", async (t) => {

@@ -70,7 +70,7 @@ test("the cursor stays where the user has taken it while a move was on its way",
   const server = await nvim.serverPid();
   process.kill(server, "SIGSTOP");
   await nvim.type("<CR>");
-  await nvim.go("[options]");
+  await nvim.goAtOnce("[options]");
   process.kill(server, "SIGCONT");
   await nvim.see(/Preview/);
   await nvim.do("<CR>", "leaving a branch");
@@ -83,7 +83,7 @@ test("the cursor stays where the user has taken it while a jump waited behind an
   process.kill(server, "SIGSTOP");
   await nvim.lua("require('pitree.tree').refresh()");
   await nvim.type("gp");
-  await nvim.go("[options]");
+  await nvim.goAtOnce("[options]");
   process.kill(server, "SIGCONT");
   await nvim.see(/Preview/);
   await nvim.do("<CR>", "leaving a branch");

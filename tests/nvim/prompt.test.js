@@ -150,8 +150,9 @@ test("a stop in the same breath as the prompt reaches it", async (t) => {
   process.kill(server, "SIGSTOP");
   await nvim.type("<C-s>");
   await nvim.hasDraft("");
-  await nvim.type("<C-c>");
-  await nvim.until(() => nvim.lua("return vim.fn.mode() == 'n'"), "the key to be taken");
+  await nvim.type("<C-c>next thing");
+  await nvim.hasDraft("next thing");
   process.kill(server, "SIGCONT");
   await nvim.seeNo(/● (Working|Answering)/);
+  await nvim.hasDraft("next thing");
 });

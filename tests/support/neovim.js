@@ -134,8 +134,14 @@ export class Neovim {
     );
   }
 
-  /** Moves the tree's cursor to the first row with this text. */
+  /** Moves the tree's cursor to the first row with this text, once no move is on its way that would take it along. */
   async go(text) {
+    const hasArrived = "return require('pitree.ui.hold').flows == 0 and require('pitree.task').drawing == 0";
+    await this.until(() => this.lua(hasArrived), "the last move's end");
+    await this.goAtOnce(text);
+  }
+
+  async goAtOnce(text) {
     await this.lua("vim.cmd.stopinsert(); require('pitree').open()");
     const line = "indexof(getline(1, '$'), 'stridx(v:val, g:row_text) >= 0') + 1";
     await until(

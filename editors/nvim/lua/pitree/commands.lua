@@ -5,6 +5,7 @@ local blame = require("pitree.files.blame")
 local context = require("pitree.tree.context")
 local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
+local hold = require("pitree.ui.hold")
 local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline.prompt")
 local model_picker = require("pitree.sessions.model_picker")
@@ -93,9 +94,11 @@ end
 function commands.fork()
   local session, id = workspace.get(), tree.entry()
   id = id or picker.pick_from("Fork from", vim.fn.reverse(session:request("tree", { filter = "user-only" }).rows)).id
-  local edit = operations.fork(session, id)
-  panel.open(workspace.shown() or session)
-  panel.focus(edit and "prompt" or "tree")
+  hold.during(function()
+    local edit = operations.fork(session, id)
+    panel.open(workspace.shown() or session)
+    panel.focus(edit and "prompt" or "tree")
+  end)
 end
 
 function commands.clone()

@@ -1,6 +1,7 @@
 --- Requests that may write the project's files: the questions that the server puts during one, and its report.
 local buffers = require("pitree.server.buffers")
 local dialog = require("pitree.ui.dialog")
+local hold = require("pitree.ui.hold")
 local rows = require("pitree.tree.rows")
 local server = require("pitree.server")
 local ui = require("pitree.ui")
@@ -20,7 +21,7 @@ local function details_of(plan)
   local room, lines = math.max(2, vim.o.lines - MENU_LINES), { { { " " .. plan.message } } }
   local shown = #plan.files <= room and #plan.files or room - 1
   for _, file in ipairs(vim.list_slice(plan.files, 1, shown)) do
-    local conflict = vim.list_contains(plan.conflicts, file.path) and "  conflicts with your edits" or ""
+    local conflict = vim.list_contains(plan.conflicts, file.path) and "  cannot be merged" or ""
     table.insert(lines, vim.list_extend(rows.file(file), { { conflict, "PiTreeFailed" } }))
   end
   lines[#lines + 1] = shown < #plan.files and { { (" and %d more"):format(#plan.files - shown), "PiTreeDim" } } or nil
@@ -31,7 +32,7 @@ end
 ---@param params pitree.ChooseParams
 server.handlers["pi/choose"] = function(params)
   local settings = params.plan and { details = details_of(params.plan), start = 0 } or {}
-  settings.unexpected = ui.keys_typed() ~= keys_before
+  settings.unexpected = ui.keys_typed() ~= keys_before or vim.fn.getchar(1) ~= 0
   local choice = dialog.menu(params.title, params.options, settings)
   keys_before = ui.keys_typed()
   return params.options[choice]
@@ -39,7 +40,10 @@ end
 
 ---@param params pitree.InputParams
 server.handlers["pi/input"] = function(params)
-  return ui.read_line(params.title)
+  hold.is_asking = true
+  local line = ui.read_line(params.title)
+  hold.is_asking = false
+  return line
 end
 
 --- Sends a request that may restore files, and says what it has done to them.

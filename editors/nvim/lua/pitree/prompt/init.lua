@@ -22,6 +22,9 @@ local pane = panes.none()
 ---@type pitree.Session
 local session
 
+--- How many prompts have had no answer yet. The server may not have told of their run.
+local unanswered = 0
+
 --- The slash commands whose subcommand has another name.
 local subcommands = { tree = "open", changes = "diff" }
 
@@ -75,7 +78,10 @@ local function submit(draft, steer)
     box.put(session, draft, "")
     error(target)
   end
-  local submitted = operations.send(target, draft, { method = "submit", steer = steer })
+  unanswered = unanswered + 1
+  local sent, submitted = pcall(operations.send, target, draft, { method = "submit", steer = steer })
+  unanswered = unanswered - 1
+  assert(sent, submitted)
   if submitted.message then
     ui.notify(submitted.message)
   elseif submitted.action then
@@ -124,7 +130,7 @@ local function end_useless_insert_mode()
 end
 
 local function stop()
-  if is_inserting() and not session:doing() then
+  if is_inserting() and unanswered == 0 and not session:doing() then
     vim.cmd.stopinsert()
   end
   in_turn(function()

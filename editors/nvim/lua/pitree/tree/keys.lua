@@ -1,6 +1,7 @@
 --- What the keys of the tree window do.
 local diff_tab = require("pitree.files.diff_tab")
 local entry_edits = require("pitree.tree.entry_edits")
+local hold = require("pitree.ui.hold")
 local operations = require("pitree.tree.operations")
 local restore = require("pitree.files.restore")
 local review = require("pitree.review")
@@ -80,11 +81,13 @@ function M.handlers(panel)
   local function leaving_for(act, field)
     return function()
       local row = tree.row_at_cursor()
-      local edit = act(view().session, row[field])
-      tree.follow_move(row.id)
-      if edit then
-        panel.edit()
-      end
+      hold.during(function()
+        local edit = act(view().session, row[field])
+        tree.follow_move(row.id)
+        if edit then
+          panel.edit()
+        end
+      end)
     end
   end
   local function writing(method)

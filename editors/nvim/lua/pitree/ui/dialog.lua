@@ -1,4 +1,5 @@
 --- Menus and texts to edit, in floats. Unlike `vim.ui.select`, they hold several lines and never block.
+local hold = require("pitree.ui.hold")
 local panes = require("pitree.ui.pane")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -76,11 +77,14 @@ function M.menu(question, options, settings)
   settings = settings or {}
   local from, deaf_until = vim.api.nvim_get_current_win(), 0
   local pane, above
+  hold.is_asking = true
   local choice = task.await(function(done)
     pane, above = open_menu(question, options, settings, done)
     local function take(option)
       if options[option] and vim.uv.now() >= deaf_until then
         done(option)
+        hold.is_asking = false
+        hold.keys()
       end
     end
     local function map(key, callback)
@@ -117,6 +121,7 @@ function M.menu(question, options, settings)
     vim.api.nvim_set_current_win(from)
   end
   pane:close()
+  hold.is_asking = false
   return choice
 end
 

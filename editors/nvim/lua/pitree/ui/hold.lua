@@ -1,0 +1,33 @@
+--- Holds the keys that follow one which leads elsewhere, so that they arrive where the user is about to be.
+local task = require("pitree.task")
+
+local M = {}
+
+local HOLD_MS = 1000
+
+--- How many are under way.
+M.flows = 0
+
+--- A question waits for the user, and so for their keys.
+M.is_asking = false
+
+--- Until the flows have ended or ask something, and never for long.
+function M.keys()
+  vim.wait(HOLD_MS, function()
+    return M.flows == 0 or M.is_asking
+  end, 1)
+end
+
+--- Starts `work` as a task. Keys are held now, and again after each answer that it gets.
+---@param work function
+function M.during(work)
+  M.flows = M.flows + 1
+  task.run(function()
+    local ok, failure = pcall(work)
+    M.flows = M.flows - 1
+    assert(ok, failure)
+  end)
+  M.keys()
+end
+
+return M
