@@ -18,7 +18,8 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.row("Try the fixed window").locator(".monaco-tl-twistie").click();
   await code.row("write limiter.py").waitFor();
   await code.row("Keep the buckets in Redis").click();
-  await code.chat.locator(".previewed", { hasText: "Stopped." }).waitFor();
+  await code.chat.locator(".previewed", { hasText: "Keep the buckets in Redis" }).waitFor();
+  await code.chat.getByText("Stopped.").waitFor();
   await code.picture("vscode-preview");
   assert.equal(box.read(file), before);
 
@@ -89,7 +90,8 @@ test("keys, filters, search, a summary, approvals, stopping and a crash", async 
   await code.command("Pi: Search the Tree");
   await code.answer("Search the tree", "lua script");
   await code.row("That needs a server").waitFor();
-  await code.button("Clear the Search");
+  await code.pane("Tree").hover();
+  await code.pane("Tree").getByRole("button", { name: "Clear the Search" }).click();
   await code.position("Buckets were tried");
 
   model.reply({ calls: [["bash", { command: "touch made" }]] });
