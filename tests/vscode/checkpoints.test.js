@@ -37,6 +37,7 @@ for (const engine of ["builtin", "pi"]) {
     await code.pick("Conversation and files");
     await code.pick("No summary");
     await code.position("Did way A");
+    await code.promptFocused();
     await has(wayA);
 
     await code.command("Notifications: Clear All Notifications");

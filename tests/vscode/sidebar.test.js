@@ -85,6 +85,7 @@ test("keys, filters, search, a summary, approvals, stopping and a crash", async 
   await code.answer("Instructions", "dwell on Redis");
   await code.chat.getByText("Summary of another branch").waitFor();
   await until(() => model.requests.length && /dwell on Redis/.test(model.sent()));
+  await code.promptFocused();
   await code.command("Pi: Filter the Tree");
   await code.pick("default");
   await code.command("Pi: Search the Tree");
