@@ -171,6 +171,7 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
       "shell.txt": "rewritten by shell\n",
     });
     await until(() => !fs.existsSync(`${box.project}/lib`));
+    await until(async () => (await code.pane(PENDING).getByRole("treeitem").count()) === 2);
     await code.picture("vscode-review-conflict");
     await code.act("shell.txt", "Keep Edits", PENDING);
     await lists();
