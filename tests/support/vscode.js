@@ -224,6 +224,13 @@ export class VSCode {
     await this.page.mouse.move(900, 600);
   }
 
+  /** What a failed test leaves on the screen. */
+  async describe() {
+    const texts = this.page.locator(".notification-toast, .statusbar, .quick-input-widget:visible").allInnerTexts();
+    const parts = await Promise.allSettled([texts, this.prompt.inputValue({ timeout: 1000 })]);
+    return JSON.stringify({ outside: parts[0].value, prompt: parts[1].value });
+  }
+
   async picture(name) {
     if (!process.env.PITREE_PICTURES) return;
     await sleep(700);

@@ -7,6 +7,7 @@ export async function setUp(t, { prepare, example = true, ...settings } = {}) {
   const model = await box.model();
   const file = example && box.example();
   const code = await VSCode.start(box, { ...settings, ...(await prepare?.(box)) });
+  box.defer(async () => t.passed || t.diagnostic(await code.describe()));
   box.defer(() => code.picture(`last-${t.name.slice(0, 12).replace(/\W+/g, "-")}`));
   return { box, model, file, code, page: code.page };
 }
