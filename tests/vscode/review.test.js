@@ -219,8 +219,9 @@ test("what is typed and saved at once after an undo does not bring the rejected 
   await code.edit("app.py");
   await turn("change", edit("app.py", ["a = 1", "a = 100"]));
   await marks("a = 100");
-  await code.edit("app.py");
+  await page.locator(".editor-instance .view-line", { hasText: "c = 3" }).click();
   await page.keyboard.press("Control+End");
+  await code.see("Ln 4, Col 1", ".statusbar");
   await lens("+1 −1", "Undo").click();
   await page.keyboard.type("typed");
   await page.keyboard.press("Control+s");
