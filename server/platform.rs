@@ -1,5 +1,6 @@
 //! Everything that differs between operating systems.
 
+pub mod socket;
 pub mod watch;
 
 use std::{
@@ -45,7 +46,7 @@ impl LastWill {
     pub fn to_note_time(path: &Path) -> io::Result<Self> {
         let file = create_private_file(path)?;
         file.lock()?;
-        run_at_end_of_input("echo", file.into()).map(Self)
+        run_at_end_of_input("echo", path, file.into()).map(Self)
     }
 
     /// For a process that is known to have died.
@@ -82,9 +83,11 @@ pub struct ProcessGroup {
 }
 
 impl ProcessGroup {
+    /// `scratch` is a file or folder that only the group needs. It is removed if this process dies.
     pub fn spawn(
         command: &mut tokio::process::Command,
         farewell: Farewell,
+        scratch: &Path,
     ) -> io::Result<(tokio::process::Child, Self)> {
         lead_group(command);
         let child = command.spawn()?;
@@ -94,7 +97,8 @@ impl ProcessGroup {
             Farewell::AskToEnd => "TERM",
         };
         if let Some(leader) = group.leader {
-            group.will = LastWill(run_at_end_of_input(&format!("kill -s {signal} -- -{leader}"), Stdio::null())?);
+            let script = format!(r#"kill -s {signal} -- -{leader}; command -p rm -rf -- "$1""#);
+            group.will = LastWill(run_at_end_of_input(&script, scratch, Stdio::null())?);
         }
         Ok((child, group))
     }
@@ -172,10 +176,10 @@ mod os {
         open_files.flatten().flatten().any(|file| fs::read_link(file.path()).is_ok_and(|target| target == path))
     }
 
-    /// In a group of its own, so that what ends this process does not end it too.
-    pub(super) fn run_at_end_of_input(script: &str, output: Stdio) -> io::Result<Option<Child>> {
+    /// In a group of its own, so that what ends this process does not end it too. `subject` is the script's `$1`.
+    pub(super) fn run_at_end_of_input(script: &str, subject: &Path, output: Stdio) -> io::Result<Option<Child>> {
         let mut helper = Command::new("/bin/sh");
-        helper.args(["-c", &format!("read -r revoked || {script}")]);
+        helper.args(["-c", &format!("read -r revoked || {{ {script}; }}"), "sh"]).arg(subject);
         helper.env_clear().current_dir("/").process_group(0);
         helper.stdin(Stdio::piped()).stdout(output).stderr(Stdio::null()).spawn().map(Some)
     }
@@ -193,12 +197,27 @@ mod os {
 
     /// Resolves when the process is asked to end.
     pub async fn interrupted() -> io::Result<()> {
-        let (mut term, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+        let mut term = signal(SignalKind::terminate())?;
         tokio::select! {
             result = tokio::signal::ctrl_c() => result,
             _ = term.recv() => Ok(()),
-            _ = hangup.recv() => Ok(()),
         }
+    }
+
+    /// Resolves when the terminal has gone. Once this is awaited, that no longer ends the process.
+    pub async fn hung_up() -> io::Result<()> {
+        signal(SignalKind::hangup())?.recv().await;
+        Ok(())
+    }
+
+    /// Whoever reads this process's output sees its end, although the process stays.
+    pub fn close_output() -> io::Result<()> {
+        let nothing = fs::File::options().write(true).open("/dev/null")?;
+        for stream in [libc::STDOUT_FILENO, libc::STDERR_FILENO] {
+            // SAFETY: both descriptors are open, and the stream's stays so.
+            unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&nothing), stream) };
+        }
+        Ok(())
     }
 
     pub(super) fn private_dir_builder() -> fs::DirBuilder {
@@ -273,7 +292,7 @@ mod os {
         alone.is_err_and(|cause| cause.raw_os_error() == Some(SHARING_VIOLATION))
     }
 
-    pub(super) fn run_at_end_of_input(_: &str, _: Stdio) -> io::Result<Option<Child>> {
+    pub(super) fn run_at_end_of_input(_: &str, _: &Path, _: Stdio) -> io::Result<Option<Child>> {
         Ok(None)
     }
 
@@ -288,6 +307,15 @@ mod os {
 
     pub async fn interrupted() -> io::Result<()> {
         tokio::signal::ctrl_c().await
+    }
+
+    pub async fn hung_up() -> io::Result<()> {
+        std::future::pending().await
+    }
+
+    /// No process stays after its editor here.
+    pub fn close_output() -> io::Result<()> {
+        Ok(())
     }
 
     pub(super) fn private_dir_builder() -> fs::DirBuilder {

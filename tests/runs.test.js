@@ -163,7 +163,7 @@ for (const engine of ["builtin", "pi"]) {
       await session.say("A private question", { draftId: "d" });
       await assert.rejects(session.label({ entryId: "private", label: "private" }), { kind: "notFound" });
       await session.client.end();
-      assert.match(session.client.stderr, /request\{method="pi\/prompt" id=\d+\}:run\{id=1 session="s1"\}: began/);
+      assert.match(session.client.stderr, /request\{method="pi\/prompt" id=\d+\}:run\{id=\d+ session="s1"\}: began/);
       assert.doesNotMatch(session.client.stderr, /private|test-key/);
     });
   });

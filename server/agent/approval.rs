@@ -75,7 +75,24 @@ impl UserChannel {
             }
             ToolKind::Read | ToolKind::Search | ToolKind::Other => Ok(()),
         };
+        // Last, since the editor may go while another question waits.
+        let verdict = match verdict {
+            Ok(()) if kind.writes_its_file() => self.permit_if_left_unsaved(&real(&subject.path)).await,
+            verdict => verdict,
+        };
         if self.cancel.is_cancelled() { Err(Refusal::stopped()) } else { verdict }
+    }
+
+    async fn permit_if_left_unsaved(&self, file: &Path) -> Result<(), Refusal> {
+        const CHANGE: &str = "Change it on disk";
+        let Some(left) = self.buffers.left_unsaved().filter(|left| left.0.contains(file)) else { return Ok(()) };
+        let message = "This file had unsaved text when its editor closed. Change it on disk?";
+        let question = Question::new(QuestionKind::Write, message, &[CHANGE, NO]).with_detail(&file.to_string_lossy());
+        if self.ask(question).await.as_deref() != Some(CHANGE) {
+            return Err(Refusal::by_user(None));
+        }
+        left.0.remove(file);
+        Ok(())
     }
 
     async fn permit_command(&self, config: &Config, command: &str) -> Result<(), Refusal> {

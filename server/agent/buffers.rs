@@ -1,9 +1,14 @@
 //! The project's files as the user sees them: in the editor's buffer where there is one, and otherwise on disk.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use dashmap::DashSet;
 
 use super::{BufferOwner, Save, files};
-use crate::error::{Error, ErrorKind, Result};
+use crate::{
+    error::{Error, ErrorKind, Result},
+    text::without_bom,
+};
 
 /// How often an edit is made anew because the user typed in between.
 const ATTEMPTS: usize = 3;
@@ -26,6 +31,20 @@ pub struct Changed {
     pub in_buffer: bool,
 }
 
+/// The files that had unsaved text when their editor went, until the user allows a change. The editor may bring that
+/// text back.
+pub struct LeftUnsaved(pub DashSet<PathBuf>);
+
+/// For a call that was allowed while the editor was still there.
+pub fn check_not_left_unsaved(editor: &dyn BufferOwner, path: &Path) -> Result<()> {
+    if editor.left_unsaved().is_some_and(|left| left.0.contains(path)) {
+        let why =
+            "Not written: the editor has just closed with unsaved text in this file. Try again; the user is asked.";
+        return Err(ErrorKind::Conflict.because(why));
+    }
+    Ok(())
+}
+
 /// `None` if there is no such file.
 pub fn read(editor: &dyn BufferOwner, path: &Path) -> Result<Option<String>> {
     match editor.buffer(path) {
@@ -43,6 +62,7 @@ pub async fn change(
 ) -> Result<Changed> {
     for _ in 0..ATTEMPTS {
         let Some(buffer) = editor.buffer(path) else {
+            check_not_left_unsaved(editor, path)?;
             let before = files::read_text(path)?;
             let after = make(before.as_deref(), None)?;
             files::write(path, &after).map_err(Error::io("write", path))?;
@@ -51,7 +71,16 @@ pub async fn change(
         let after = make(Some(&buffer.text), Some(&buffer))?;
         if editor.edit(path, &buffer, &after).await {
             let on_disk = buffer.clean && editor.save(path, Save::Usual).await;
-            return Ok(Changed { before: Some(buffer.text), after, on_disk, in_buffer: true });
+            if on_disk || editor.left_unsaved().is_none() {
+                return Ok(Changed { before: Some(buffer.text), after, on_disk, in_buffer: true });
+            }
+        }
+        // The editor has gone in the middle of it. If the buffer was clean, what it left unsaved is only this change.
+        if let Some(left) = editor.left_unsaved().filter(|_| buffer.clean) {
+            left.0.remove(path);
+            if files::read_text(path)?.is_some_and(|on_disk| without_bom(&on_disk) == without_bom(&after)) {
+                return Ok(Changed { before: Some(buffer.text), after, on_disk: true, in_buffer: true });
+            }
         }
     }
     let message = format!("The editor refused the change to {}; the user may be typing there.", path.display());

@@ -1,15 +1,12 @@
 //! The two things that a shell around the operations is to a run: someone who watches, and the one who has the buffers.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Weak,
-};
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Buffer, EventParams, Question};
-use crate::{checkpoint::Inbox, data::Drafts};
+use super::{Buffer, EventParams, LeftUnsaved, Question};
+use crate::data::Drafts;
 
 /// Those who are shown the sessions: editors, or the terminal.
 #[async_trait]
@@ -32,6 +29,9 @@ pub trait Watchers: Send + Sync {
 
     /// Sessions came, went or changed in a root's folder, or began or ceased to run.
     fn list_changed(&self, _root: &Path) {}
+
+    /// Another program, such as Pi in a terminal, has started a session in a root. With the params of `pi/didFind`.
+    fn found(&self, _session: Value) {}
 
     /// A tool, a restore or an undo wrote or deleted these.
     fn files_changed(&self, _paths: Vec<PathBuf>) {}
@@ -82,8 +82,10 @@ pub trait BufferOwner: Send + Sync {
         Vec::new()
     }
 
-    /// For as long as the step lasts.
-    fn report_saves_to(&self, _step: Weak<Inbox>) {}
+    /// `None` while the editor is there. Once it has gone, no file is open.
+    fn left_unsaved(&self) -> Option<&LeftUnsaved> {
+        None
+    }
 
     /// Makes `text` the buffer's text, in one undo step, unless the buffer is no longer `seen`.
     async fn edit(&self, _path: &Path, _seen: &Buffer, _text: &str) -> bool {

@@ -9,11 +9,12 @@ use std::{
 };
 
 use macro_rules_attribute::apply;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{Event, UserChannel};
+use super::{Event, Owner, UserChannel};
 use crate::{
     config::Config,
+    error::{Error, ErrorKind, Result},
     text::{head, one_line, printable},
 };
 
@@ -21,6 +22,8 @@ use crate::{
 pub const REDRAW_EVERY: Duration = Duration::from_millis(100);
 /// This much of the end of an output is enough for what is shown.
 pub const OUTPUT_BYTES: usize = 16 << 10;
+/// A command counts as long from then on.
+const LONG: Duration = Duration::from_secs(3);
 const SHOWN_LINES: usize = 12;
 const LINE_BYTES: usize = 400;
 
@@ -33,6 +36,10 @@ pub struct LiveItem {
     pub text: String,
     /// Such as `1 min 5 s`, or `in 4 s`.
     pub clock: String,
+    /// For `pi/background`, if it is a command that can go on as a job.
+    pub job_id: Option<String>,
+    /// It is a long one, and a steering message waits behind it. Offer the background.
+    pub holds_up_steering: Option<bool>,
 }
 
 #[derive(Default)]
@@ -43,6 +50,8 @@ struct Entry {
     title: String,
     text: String,
     clock: Clock,
+    /// The id that it would have as a job, and the way to make it one.
+    background: Option<(String, CancellationToken)>,
 }
 
 enum Clock {
@@ -74,7 +83,7 @@ impl Live {
     fn start(user: &UserChannel, title: &str, text: &str, clock: Clock) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        let entry = Entry { id, title: one_line(title.chars(), 200), text: text.to_owned(), clock };
+        let entry = Entry { id, title: one_line(title.chars(), 200), text: text.to_owned(), clock, background: None };
         user.runner.owner.tell(|state| state.live.0.push(entry));
         let shared = user.clone();
         let redrawing = tokio::spawn(async move {
@@ -99,6 +108,13 @@ impl Live {
         self.change(|entry| entry.clock = clock);
     }
 
+    pub fn offer_background(&self) -> BackgroundOffer<'_> {
+        let (id, taken) = (format!("{:06x}", fastrand::u32(..1 << 24)), CancellationToken::new());
+        let background = Some((id.clone(), taken.clone()));
+        self.change(|entry| entry.background = background);
+        BackgroundOffer { live: self, id, taken }
+    }
+
     fn change(&self, change: impl FnOnce(&mut Entry) + Send + 'static) {
         let id = self.id;
         self.user.runner.owner.tell(move |state| {
@@ -117,9 +133,59 @@ impl Drop for Live {
     }
 }
 
+/// The user can send the command to the background until this is dropped.
+pub struct BackgroundOffer<'a> {
+    live: &'a Live,
+    id: String,
+    taken: CancellationToken,
+}
+
+impl BackgroundOffer<'_> {
+    /// Gives the job's id.
+    pub async fn taken(&self) -> String {
+        self.taken.cancelled().await;
+        self.id.clone()
+    }
+}
+
+impl Drop for BackgroundOffer<'_> {
+    fn drop(&mut self) {
+        self.live.change(|entry| entry.background = None);
+    }
+}
+
+impl Owner {
+    /// One command, or all that run. The future ends when each is a job, or has ended after all.
+    pub(super) fn send_to_background(&self, id: Option<String>) -> impl Future<Output = Result<()>> + use<> {
+        let sent = self.ask(move |state| {
+            let offers = state.live.0.iter().filter_map(|entry| entry.background.as_ref());
+            let named = offers.filter(|(own, _)| id.as_ref().is_none_or(|id| id == own));
+            Vec::from_iter(named.inspect(|(_, taken)| taken.cancel()).map(|(id, _)| id.clone()))
+        });
+        let owner = self.clone();
+        async move {
+            let sent = sent.await.ok_or_else(Error::bug)?;
+            owner.until(|now| now.commands.iter().all(|id| !sent.contains(id))).await;
+            let is_job = owner.snapshot().own.jobs.iter().any(|job| sent.contains(&job.id));
+            if is_job { Ok(()) } else { Err(ErrorKind::NotFound.because("No command is running.")) }
+        }
+    }
+}
+
 impl LiveItems {
-    pub fn items(&self) -> Vec<LiveItem> {
-        let shown = |it: &Entry| LiveItem { title: it.title.clone(), text: it.text.clone(), clock: it.clock.read() };
+    pub fn commands(&self) -> Vec<String> {
+        self.0.iter().filter_map(|entry| Some(entry.background.as_ref()?.0.clone())).collect()
+    }
+
+    pub fn items(&self, steering_waits: bool) -> Vec<LiveItem> {
+        let is_long = |it: &Entry| matches!(it.clock, Clock::Since(start) if start.elapsed() >= LONG);
+        let shown = |it: &Entry| LiveItem {
+            title: it.title.clone(),
+            text: it.text.clone(),
+            clock: it.clock.read(),
+            job_id: it.background.as_ref().map(|(id, _)| id.clone()),
+            holds_up_steering: (steering_waits && it.background.is_some() && is_long(it)).then_some(true),
+        };
         self.0.iter().map(shown).collect()
     }
 }

@@ -10,10 +10,12 @@ mod event;
 mod executed_places;
 mod files;
 mod hosts;
+mod jobs;
 mod live;
 mod model_request;
 mod naming;
 mod owner;
+mod peers;
 pub mod pi;
 mod prompt;
 mod question;
@@ -26,19 +28,28 @@ mod summary;
 mod tools;
 mod user_command;
 
+use std::sync::{
+    LazyLock,
+    atomic::{AtomicU64, Ordering},
+};
+
 use async_trait::async_trait;
-pub use buffers::Buffer;
+pub use buffers::{Buffer, LeftUnsaved};
 pub use builtin::{Builtin, model_was_chosen, next_model, reachable_model, thinking_level};
 pub use event::{Event, EventParams, Level};
 pub use hosts::{BufferOwner, Save, Watchers};
+pub use jobs::Job;
 pub use naming::material_for_a_name;
-pub use owner::{Cause, LaterEnd, News, Owner, RunId, Snapshot, SoFar, Ticket, WaitingMessage, Work};
+pub use owner::{Cause, Follows, LaterEnd, News, Owner, RunId, Snapshot, SoFar, Ticket, WaitingMessage, Work};
+pub use peers::{Call, Peers, Sighting, look, stop_jobs_at};
 pub use prompt::system_tokens;
 pub use question::{Question, QuestionKind};
 pub use recording::{EditorBuffers, with_progress};
 pub use run::{Run, RunEnd};
 pub use runner::{Runner, UserChannel};
 use scribe::Scribe;
+use serde::{Deserialize, Serialize};
+pub use shell::end_of_output;
 pub use user_command::UserShellCommand;
 
 use crate::{
@@ -49,8 +60,14 @@ use crate::{
     },
 };
 
+/// Grows within a process, and differs from those of the others. It has at most 14 digits, as JSON has in Lua.
+fn unique_number() -> u64 {
+    static NEXT: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(fastrand::u64(1..90_000_000_000_000)));
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// How a prompt that was recorded ended.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub stop_reason: StopReason,
     pub error: Option<String>,

@@ -1,14 +1,11 @@
 //! What a run asks the user. A question is state: it can be listed, and waits until it is answered or withdrawn.
 
-use std::{
-    sync::atomic::{AtomicU64, Ordering},
-    time::Instant,
-};
+use std::time::SystemTime;
 
 use macro_rules_attribute::apply;
 use tokio::sync::oneshot;
 
-use super::{Owner, RunId};
+use super::{Owner, RunId, unique_number};
 use crate::{
     error::{Error, ErrorKind, Result},
     text::printable,
@@ -47,9 +44,8 @@ pub enum QuestionKind {
 
 impl Question {
     pub fn new(kind: QuestionKind, message: &str, options: &[impl AsRef<str>]) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         Self {
-            id: format!("q{}", NEXT_ID.fetch_add(1, Ordering::Relaxed)),
+            id: format!("q{}", unique_number()),
             run: None,
             kind,
             session_title: String::new(),
@@ -86,7 +82,7 @@ pub struct OpenQuestions(Vec<OpenQuestion>);
 
 struct OpenQuestion {
     question: Question,
-    since: Instant,
+    since: SystemTime,
     answer: oneshot::Sender<Option<Answer>>,
 }
 
@@ -108,7 +104,7 @@ impl OpenQuestions {
         self.0.iter().map(|open| open.question.clone()).collect()
     }
 
-    pub fn asking_since(&self) -> Option<Instant> {
+    pub fn asking_since(&self) -> Option<SystemTime> {
         self.0.first().map(|open| open.since)
     }
 }
@@ -124,12 +120,12 @@ impl Owner {
     pub(super) fn list_question(&self, question: Question) -> ListedQuestion<'_> {
         tracing::debug!(question = question.id, "asked");
         let (id, (sender, answer)) = (question.id.clone(), oneshot::channel());
-        self.tell(|state| state.questions.0.push(OpenQuestion { question, since: Instant::now(), answer: sender }));
+        self.tell(|state| state.questions.0.push(OpenQuestion { question, since: SystemTime::now(), answer: sender }));
         ListedQuestion { answer, id, owner: self }
     }
 
     /// No answer dismisses the question.
-    pub fn answer(
+    pub(super) fn answer(
         &self,
         id: String,
         answer: Option<String>,

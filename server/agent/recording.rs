@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -11,9 +11,9 @@ use std::{
 
 use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{BufferOwner, Cause, Event, UserChannel, approval::Subject, buffers::Changed};
+use super::{BufferOwner, Cause, Event, UserChannel, approval::Subject, buffers::Changed, owner::Told};
 use crate::{
-    checkpoint::{Buffers, Inbox, Progress},
+    checkpoint::{Buffers, Progress},
     config::Config,
     error::{ErrorKind, Result, blocking},
     session::{EntryId, calls::ToolKind},
@@ -84,6 +84,7 @@ impl Recording {
         let end = move |recorder: &mut Recorder, _: &_| {
             let files = recorder.end_step()?;
             has_changes.fetch_or(!files.is_empty(), Ordering::Relaxed);
+            runner.owner.tell_followers(Told::Files(files.iter().map(|file| file.to_string_lossy().into()).collect()));
             runner.watchers.files_changed(files);
             Ok(())
         };
@@ -191,9 +192,5 @@ impl Buffers for EditorBuffers {
 
     fn save(&self, path: &Path) -> bool {
         self.runtime.block_on(self.owner.save(path, super::Save::Plain))
-    }
-
-    fn report_saves_to(&self, step: Weak<Inbox>) {
-        self.owner.report_saves_to(step);
     }
 }

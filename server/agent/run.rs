@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -29,7 +30,7 @@ pub struct Run {
     ticket: Ticket,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RunEnd {
     pub outcome: Outcome,
     /// The entry that the run went on from.
@@ -82,7 +83,7 @@ impl Run {
     }
 
     pub(super) fn steering(&self) -> Steering {
-        Steering { owner: self.user.runner.owner.clone(), end: self.end.subscribe() }
+        Steering { runner: self.user.runner.clone(), end: self.end.subscribe() }
     }
 
     /// Writes the model changes and context edits that were made since the last step.

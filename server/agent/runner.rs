@@ -1,17 +1,20 @@
 //! What one session's runs share, and a run's way to the user.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{BufferOwner, Event, Owner, Question, RunId, Watchers, question::Answer};
+use super::{BufferOwner, Event, Owner, Peers, Question, RunId, Watchers, question::Answer};
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
 pub struct Runner {
     /// The client's name for the session.
     pub handle: String,
     pub file: Arc<SessionFile>,
+    /// The session's own folder, which need not exist.
+    pub cwd: PathBuf,
     pub owner: Owner,
+    pub peers: Peers,
     pub watchers: Arc<dyn Watchers>,
     pub drafts: SessionDrafts,
     pub checkpoints: Arc<Store>,

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{
     UserChannel,
     live::Live,
-    shell::{self, Ending, Ran},
+    shell::{Command, Ending},
 };
 use crate::{
     config::Config,
@@ -41,20 +41,14 @@ impl UserShellCommand {
 
     pub async fn run(&self, config: &Arc<Config>, user: &UserChannel) -> Result<Unrecorded> {
         let live = Live::command(user, &self.title());
-        let Ran { mut output, whole_output, ending } =
-            shell::run(config, &self.command, None, &user.cancel, &live).await?;
+        let ran = Command::new(config, &self.command).run(config, user, &live).await?;
+        let (mut output, whole_output, ending) = ran.into_text()?;
         let mut message = json!({ "role": "bashExecution", "command": self.command });
-        let ending_text = match &ending {
-            Ending::Exited(code) => {
-                message["exitCode"] = json!(code);
-                if *code == 0 { "done".into() } else { format!("exit code {code}") }
-            }
-            Ending::Stopped => "stopped".into(),
-            Ending::Cut(why) => {
-                output += &format!("\n{why}");
-                "ended".into()
-            }
-        };
+        match &ending {
+            Ending::Exited(code) => message["exitCode"] = json!(code),
+            Ending::Stopped => {}
+            Ending::Cut(note) | Ending::InBackground(note) => output += &format!("\n{note}"),
+        }
         live.show(config, &output);
         message["output"] = config.scrub(&output).into();
         message["cancelled"] = matches!(ending, Ending::Stopped).into();
@@ -67,7 +61,7 @@ impl UserShellCommand {
         Ok(Unrecorded {
             entry: NewEntry::new("message", json!({ "message": message })),
             shown: live,
-            ending: ending_text,
+            ending: ending.in_brief(),
         })
     }
 }

@@ -95,8 +95,12 @@ pub struct Listed {
     /// In the `threaded` order: how many parents are above it, and the connectors to draw.
     pub depth: usize,
     pub prefix: String,
-    /// Absent if it is idle, or not open in this server.
+    /// Absent if it is idle, and its last run has ended well.
     pub state: Option<RunState>,
+    /// How many files have changes that are neither kept nor undone. `pi/list` looks at the 20 latest such sessions.
+    pub unreviewed_files: Option<usize>,
+    /// The state, the jobs and the unreviewed files in a few words.
+    pub standing: Option<String>,
     pub pinned: Option<bool>,
     pub archived: Option<bool>,
     /// It is listed because of `moved`.
@@ -108,10 +112,14 @@ pub struct Listed {
 }
 
 #[apply(wire_enum)]
+#[derive(PartialOrd, Ord)]
 pub enum RunState {
-    Running,
     /// For the user's answer.
     Waiting,
+    Running,
+    Failed,
+    /// Its run was ended by a kill, or because its session or its editor was closed.
+    CutOff,
 }
 
 #[apply(wire)]

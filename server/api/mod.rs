@@ -5,6 +5,7 @@ mod listing;
 mod params;
 mod results;
 mod review;
+mod running;
 #[cfg(test)]
 mod tests;
 
@@ -14,9 +15,10 @@ use macro_rules_attribute::apply;
 pub use params::*;
 pub use results::*;
 pub use review::*;
+pub use running::*;
 
 pub use crate::{
-    agent::{EventParams, WaitingMessage},
+    agent::{EventParams, Job, WaitingMessage},
     blame::BlameRange,
     checkpoint::Conflicts,
     data::Drafts,
@@ -38,6 +40,7 @@ macro_rules! requests {
         $then! {
             "pi/list" list(ListParams) -> Listing, "Listing sessions";
             "pi/search" search(SearchParams) -> Hits, "Searching sessions";
+            "pi/status" status(StatusParams) -> ProjectStatus, "Listing sessions";
             "pi/peek" peek(PathParams) -> Peek, "";
             "pi/rename" rename(RenameParams) -> (), "";
             "pi/delete" delete(DeleteParams) -> Deleted, "";
@@ -94,6 +97,10 @@ macro_rules! requests {
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";
             "pi/stop" stop(SessionParams) -> (), "";
             "pi/answer" answer(AnswerParams) -> (), "";
+            "pi/leaveRunning" leave_running(SessionParams) -> (), "";
+            "pi/background" background(JobParams) -> (), "";
+            "pi/jobOutput" job_output(JobOutputParams) -> JobOutput, "";
+            "pi/stopJob" stop_job(JobParams) -> (), "";
             "pi/approvals" approvals(ApprovalsParams) -> Approvals, "";
             "pi/drafts" drafts(SessionParams) -> Drafts, "";
             "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";

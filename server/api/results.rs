@@ -63,6 +63,11 @@ pub struct Info {
     pub so_far: SoFar,
     /// The prompts behind the run, oldest first.
     pub waiting: Vec<super::WaitingMessage>,
+    /// Another editor, or a shell, has the run, so it does not depend on this client.
+    pub runs_elsewhere: bool,
+    /// `pi/leaveRunning` holds for the run, and for all that waits behind it.
+    pub left_running: bool,
+    pub jobs: Vec<super::Job>,
     pub stats: Stats,
     pub problems: Vec<Problem>,
     /// Why a prompt cannot run, if that is known beforehand.

@@ -44,6 +44,7 @@ fn typescript() -> String {
     requests!(declare);
     types.visit::<DidChange>();
     types.visit::<EventParams>();
+    types.visit::<FoundSession>();
     types.visit::<InputParams>();
     types.visit::<ChooseParams>();
     types.visit::<ModifiedParams>();

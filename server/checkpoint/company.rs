@@ -5,14 +5,13 @@ use std::{
     fs,
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Hash, NoBuffers, Presence, Progress, Project};
+use super::{Change, Gate, Hash, NoBuffers, Presence, Progress, Project, Store, lock_path};
 use crate::{
     error::{Error, Result},
     platform::{self, CLOCK_TICK},
@@ -49,7 +48,7 @@ impl Author {
 pub struct Stay {
     project: Project,
     presence: Presence,
-    pub inbox: Arc<Inbox>,
+    pub inbox: Inbox,
 }
 
 /// What one stay was told.
@@ -91,18 +90,18 @@ impl Project {
         Ok(UserCommand { stay, before, began: Instant::now() })
     }
 
-    pub(super) fn tools_gate(&self) -> super::gate::Gate {
+    pub(super) fn tools_gate(&self) -> Gate {
         self.gate(TOOLS)
     }
 
     /// Also after its process has died.
     pub fn inbox_of(&self, stay: &str) -> Inbox {
-        Inbox(self.database.folder.join("steps").join(stay))
+        Inbox::of(&self.database.folder, stay)
     }
 
     fn begin_stay(&self, gate: &str) -> Result<(Stay, bool)> {
         let presence = self.gate(gate).enter()?;
-        let stay = Stay { project: self.clone(), inbox: Arc::new(self.inbox_of(&presence.id)), presence };
+        let stay = Stay { project: self.clone(), inbox: self.inbox_of(&presence.id), presence };
         let others = stay.others(&[TOOLS, USER_COMMANDS])?;
         for other in &others {
             stay.inbox.add(&Message::Came { id: other.clone(), at: SystemTime::UNIX_EPOCH })?;
@@ -120,6 +119,15 @@ impl Project {
     pub fn last_change(&self, path: &str) -> SystemTime {
         let nearest = self.root.join(path).ancestors().find_map(|path| path.symlink_metadata().ok());
         nearest.map_or_else(SystemTime::now, |it| SystemTime::UNIX_EPOCH + platform::last_change(&it).0)
+    }
+}
+
+impl Store {
+    /// The user has saved `file`, which has no symlinks. Tells each step that is under way in a folder above it, in
+    /// whichever process.
+    pub fn note_save(&self, file: &Path) -> io::Result<()> {
+        let steps = file.ancestors().flat_map(|root| Gate::new(lock_path(&self.folder, root, TOOLS)).glance());
+        steps.filter(|_| file.is_file()).try_for_each(|step| Inbox::of(&self.folder, &step).note_save(file))
     }
 }
 
@@ -156,9 +164,13 @@ impl UserCommand {
 }
 
 impl Inbox {
-    /// The editor has saved `file`. A copy is kept, since the step may change the file further.
-    pub fn note_save(&self, file: &Path) -> io::Result<()> {
-        let (copy, unfinished) = (self.copy_of(file), self.0.join("saving"));
+    fn of(store: &Path, stay: &str) -> Self {
+        Self(store.join("steps").join(stay))
+    }
+
+    /// A copy is kept, since the step may change the file further.
+    fn note_save(&self, file: &Path) -> io::Result<()> {
+        let (copy, unfinished) = (self.copy_of(file), self.0.join(format!("saving-{}", std::process::id())));
         platform::create_private_dir(&self.0.join(SAVES))?;
         fs::write(&unfinished, fs::read(file)?)?;
         fs::rename(unfinished, copy)

@@ -53,7 +53,7 @@ CREATE TABLE deleted_sessions (session TEXT PRIMARY KEY, session_file TEXT NOT N
 
 /// Opens the database at first need, and keeps it open.
 pub struct Store {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     open: Mutex<Option<Arc<Database>>>,
 }
 

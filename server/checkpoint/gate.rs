@@ -42,6 +42,11 @@ impl Gate {
         self.inside()
     }
 
+    /// The same without waiting while it is closed.
+    pub fn glance(&self) -> Vec<String> {
+        self.inside().unwrap_or_default()
+    }
+
     fn door(&self) -> Result<Lock> {
         platform::create_private_dir(&self.folder).map_err(Error::io("create", &self.folder))?;
         Lock::acquire(&self.folder)

@@ -141,7 +141,10 @@ impl Project {
     }
 
     fn lock_path(&self, purpose: &str) -> PathBuf {
-        let project = stable_hash(self.root.as_os_str().as_encoded_bytes());
-        self.database.folder.join("locks").join(format!("{project:016x}-{purpose}"))
+        lock_path(&self.database.folder, &self.root, purpose)
     }
+}
+
+fn lock_path(store: &Path, root: &Path, purpose: &str) -> PathBuf {
+    store.join("locks").join(format!("{:016x}-{purpose}", stable_hash(root.as_os_str().as_encoded_bytes())))
 }

@@ -6,12 +6,11 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::Weak,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hash, Inbox, Project, Version, review::Contents};
+use super::{Hash, Project, Version, review::Contents};
 use crate::{
     error::{Error, ErrorKind, Result},
     platform,
@@ -36,8 +35,6 @@ pub trait Buffers: Send + Sync {
     fn replace(&self, path: &Path, seen: &str, text: &str) -> bool;
 
     fn save(&self, path: &Path) -> bool;
-
-    fn report_saves_to(&self, _: Weak<Inbox>) {}
 }
 
 pub struct NoBuffers;

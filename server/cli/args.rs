@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::session_commands::SessionCommand;
+use super::{running::RunningCommand, session_commands::SessionCommand};
 use crate::{
     api::{Conflicts, Sort},
     config::{EngineChoice, Options, ThinkingLevel},
@@ -20,6 +20,7 @@ Examples:
   pitree search '\"rate limit\"'     Find a phrase on any branch of any session
   pitree -c -p 'Now add a test'    Run one more turn in the latest session
   pitree goto 1574bddb --files     Take the conversation and the files to that entry
+  pitree status                    See what runs, waits or has unreviewed changes
   pitree restore 1574bddb          Bring the files back to that entry
   pitree blame app.py -L 10,20     See which prompts wrote those lines
   pitree export -r notes.md        Pick a session and export its active branch
@@ -37,6 +38,9 @@ pub struct Arguments {
     /// Run one turn and print the answer. @FILE attaches a file. Tools run without asking
     #[arg(short, long, value_name = "PROMPT", allow_hyphen_values = true)]
     pub print: Vec<String>,
+    /// For -p: give the prompt to the session's run at its next step, rather than after it
+    #[arg(long, requires = "print", conflicts_with_all = ["fork", "no_session"])]
+    pub steer: bool,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -166,6 +170,8 @@ pub enum Command {
     },
     #[command(flatten)]
     OfSession(SessionCommand),
+    #[command(flatten)]
+    OfRunning(RunningCommand),
     /// Compare two branches, given an entry of each
     Compare {
         left: String,
@@ -231,6 +237,12 @@ pub enum Command {
         #[arg(long, hide = true)]
         record: bool,
     },
+    /// What an editor with no server of its own says when the user has saved a file
+    #[command(hide = true)]
+    Saved { file: std::path::PathBuf },
+    /// What such an editor asks when it starts. Prints a line for the user if work here has outlived its editor
+    #[command(hide = true)]
+    Outlived,
     /// Summarise old context
     Compact {
         /// What the summary should dwell on
@@ -333,6 +345,12 @@ pub struct ReviewArguments {
     pub all: bool,
 }
 
+impl Select {
+    pub fn names_a_session(&self) -> bool {
+        self.continue_latest || self.resume || self.session.is_some()
+    }
+}
+
 impl Arguments {
     /// Ends the process if the usage is wrong.
     pub fn of(words: impl Iterator<Item = OsString>) -> Self {
@@ -364,7 +382,7 @@ impl Arguments {
             _ if select.resume => Start::Pick,
             _ if select.continue_latest && self.command.is_none() => Start::LatestOrNew,
             _ if matches!(self.command, Some(Command::Info { check: true })) => Start::LatestOrNew,
-            _ if !self.print.is_empty() => Start::New,
+            _ if !self.print.is_empty() && !self.steer => Start::New,
             _ => Start::Latest,
         };
         let runs = matches!(self.command, None | Some(Command::Compact { dry_run: false, .. }));

@@ -129,6 +129,42 @@ pub fn facts(info: &Info) -> String {
     info.facts.iter().map(|(name, text)| format!("{DIM}{name:10}{DIM:#} {text}\n")).collect()
 }
 
+pub fn job(job: &Job) -> String {
+    let ending = job.ending.as_deref().unwrap_or("running");
+    line([(DIM, &*format!("{}  ", job.id)), (PLAIN, &job.command), (DIM, &format!("  {ending}"))])
+}
+
+/// A question is shown whole, since it is answered from here.
+pub fn status(status: &ProjectStatus) -> String {
+    let indented =
+        |text: &str| text.lines().map(|line| format!("  {}\n", crate::text::printable(line))).collect::<String>();
+    let session = |SessionStatus { session, detail, questions, jobs }: &SessionStatus| {
+        let standing = session.standing.as_ref().map(|words| format!("({words}) ")).unwrap_or_default();
+        let place = session.place.as_ref().map(|place| format!("  {place}")).unwrap_or_default();
+        let lead = format!("{} {:>4}  ", session.id, session.age);
+        let mut text = line([(DIM, &*lead), (YELLOW, &standing), (BOLD, &session.title), (DIM, &place)]);
+        match questions.first() {
+            Some(question) => {
+                text += &indented(&question.text());
+                text.extend(
+                    (1..).zip(&question.options).map(|(number, option)| indented(&format!("{number}. {option}"))),
+                );
+                text += &line([(DIM, "  `pitree answer` answers it.")]);
+            }
+            None => text.extend(detail.iter().map(|detail| line([(DIM, &*format!("  {detail}"))]))),
+        }
+        text + &indented_jobs(jobs)
+    };
+    match &status.sessions[..] {
+        [] => "Nothing runs, waits, has failed or is unreviewed.\n".into(),
+        sessions => sessions.iter().map(session).collect(),
+    }
+}
+
+fn indented_jobs(jobs: &[Job]) -> String {
+    jobs.iter().map(|it| format!("  job {}", job(it))).collect()
+}
+
 pub fn listing(listing: &Listing, is_of_archive: bool) -> String {
     // Ids start with the time, so sessions made close together differ only further in.
     let mut ids: Vec<&str> = listing.sessions.iter().map(|it| &*it.id).collect();
@@ -141,7 +177,8 @@ pub fn listing(listing: &Listing, is_of_archive: bool) -> String {
         let marks: String = marks.iter().filter_map(|(is_set, mark)| is_set.map(|_| *mark)).collect();
         let place = it.place.as_ref().map(|place| format!("  {place}")).unwrap_or_default();
         let title = (if it.name.is_some() { YELLOW } else { PLAIN }, &*fit(&it.title, 80));
-        line([(DIM, &*lead), (BLUE, &marks), title, (DIM, &place)])
+        let standing = it.standing.as_ref().map(|words| format!("({words}) ")).unwrap_or_default();
+        line([(DIM, &*lead), (BLUE, &(marks + &standing)), title, (DIM, &place)])
     };
     match (listing.total, listing.archived) {
         (0, 1..) if !is_of_archive => "No sessions outside the archive. --archived lists that.\n".into(),

@@ -100,12 +100,20 @@ impl Shell {
     }
 
     pub(super) async fn pending(&self) -> Result<String> {
-        let pending = self.request().pending(SessionParams { session: self.session().await?.session }).await?;
+        let Info { session, id, .. } = self.session().await?;
+        let pending = self.request().pending(SessionParams { session }).await?;
+        let mut others = if self.json { Vec::new() } else { self.status(false).await?.sessions };
+        others.retain(|other| other.session.id != id && other.session.unreviewed_files.is_some());
+        let elsewhere = (!others.is_empty()).then(|| {
+            let list = super::draw::status(&ProjectStatus { sessions: others });
+            format!("\nOther sessions have pending changes. See them with --session ID.\n{list}")
+        });
         let turn = |turn: &PendingTurn| format!("{}  {}\n{}", turn.entry_id, turn.title, file_lines(&turn.files));
         Ok(self.show(&pending, |pending| match &pending.turns[..] {
+            [] if elsewhere.is_some() => "No change is pending in this session.\n".into(),
             [] => "No change is pending.\n".into(),
             turns => printable(&turns.iter().map(turn).collect::<Vec<_>>().join("\n")),
-        }))
+        }) + elsewhere.as_deref().unwrap_or_default())
     }
 
     pub(super) async fn review(

@@ -6,6 +6,7 @@ mod draw;
 mod files;
 mod pi_extension;
 mod print;
+mod running;
 mod session_commands;
 mod terminal;
 
@@ -15,7 +16,7 @@ use std::{
 };
 
 pub use args::Arguments;
-use args::Command;
+use args::{Command, Select};
 use clap::CommandFactory;
 use serde::Serialize;
 use serde_json::json;
@@ -108,14 +109,20 @@ async fn start(arguments: Arguments) -> Result<Done> {
         json: arguments.json,
     };
     let cancel = shell.request.cancel.clone();
-    tokio::spawn(async move { platform::interrupted().await.map(|()| cancel.cancel()) });
+    tokio::spawn(async move {
+        tokio::select! {
+            Ok(()) = platform::interrupted() => cancel.cancel(),
+            Ok(()) = platform::hung_up() => cancel.cancel(),
+            else => {}
+        }
+    });
     let work = async {
         match (arguments.print.is_empty(), arguments.command) {
-            (false, None) => shell.print(arguments.print).await,
+            (false, None) => shell.print(arguments.print, arguments.steer).await,
             (true, Some(Command::OfSession(SessionCommand::Delete { .. }))) if arguments.select.fork.is_some() => {
                 Err(ErrorKind::InvalidParams.because("With --fork, only a new copy would be deleted. Leave it out."))
             }
-            (true, Some(command)) => shell.command(command, arguments.select.session).await,
+            (true, Some(command)) => shell.command(command, arguments.select).await,
             _ => {
                 Err(ErrorKind::InvalidParams
                     .because("Give one of a command, -p PROMPT and --stdio. See pitree --help."))
@@ -161,7 +168,8 @@ impl Shell {
         env.path(&path, &env.cwd).to_string_lossy().into()
     }
 
-    async fn command(&self, command: Command, target: Option<String>) -> Result<Done> {
+    async fn command(&self, command: Command, select: Select) -> Result<Done> {
+        let (is_selected, target) = (select.names_a_session(), select.session);
         let words = |words: Vec<String>| Some(words.join(" ")).filter(|text| !text.is_empty());
         let handle = async || self.session().await.map(|info| SessionParams { session: info.session });
         let output = match command {
@@ -224,6 +232,9 @@ impl Shell {
             Command::Diff { entry, to } => return self.diff(entry, to).await,
             Command::Blame { file, lines, repository } => self.blame(file, lines, repository).await?,
             Command::OfSession(command) => self.session_command(command, target).await?,
+            Command::OfRunning(command) => self.running_command(command, is_selected).await?,
+            Command::Outlived => self.request.workspace.describe_outlived().await.unwrap_or_default().into(),
+            Command::Saved { file } => self.request.workspace.note_save(&file).map(|()| String::new())?,
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,

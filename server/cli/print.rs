@@ -57,7 +57,7 @@ fn is_flag(word: &str) -> bool {
 }
 
 impl Shell {
-    pub(super) async fn print(&self, words: Vec<String>) -> Result<Done> {
+    pub(super) async fn print(&self, words: Vec<String>, steers: bool) -> Result<Done> {
         let attachments = words.iter().filter_map(|word| self.file_in(word)).map(attachment).collect::<Result<_>>()?;
         let (files, said): (Vec<_>, Vec<_>) = words.into_iter().partition(|word| self.file_in(word).is_some());
         let piped = self.request.cancel.run_until_cancelled(terminal::piped()).await.ok_or_else(Error::cancelled)??;
@@ -71,7 +71,7 @@ impl Shell {
             attachments: Some(attachments),
             draft_id: None,
         };
-        let answered = self.request().prompt(params).await?;
+        let answered = if steers { self.request().steer(params) } else { self.request().prompt(params) }.await?;
         let reader = Request { cancel: Default::default(), ..self.request() };
         let reply = reader.clone().last_reply(session.clone(), answered.leaf_id.clone()).await?;
         let mut text = printable(&reply);

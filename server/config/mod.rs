@@ -49,6 +49,8 @@ pub struct Options {
     pub restricted: Option<bool>,
     /// Whether turns get checkpoints. Default true, unless Pi's settings turn them off.
     pub checkpoints: Option<bool>,
+    /// How long runs and jobs go on with no client. Default 0.
+    pub outlive_seconds: Option<u32>,
     /// Overrides Pi's saved trust in every project.
     pub trust_project: Option<bool>,
     /// Projects in these folders are trusted.

@@ -53,6 +53,15 @@ impl DraftFiles {
     pub fn new(data_folder: &Path, project: &Path, session_id: &str) -> Self {
         let folder = data_folder.join("drafts").join(project_key(project));
         let session_key = format!("{:016x}-", stable_hash(session_id.as_bytes()));
+        Self::with_new_file(folder, session_key)
+    }
+
+    /// As another editor would have them.
+    pub fn another(&self) -> Self {
+        Self::with_new_file(self.folder.clone(), self.session_key.clone())
+    }
+
+    fn with_new_file(folder: PathBuf, session_key: String) -> Self {
         let own = folder.join(format!("{session_key}{}.json", uuid::Uuid::now_v7().simple()));
         Self { folder, session_key, own, lock: None }
     }

@@ -3,10 +3,12 @@
 
 mod approval_rules;
 mod attachments;
+mod bad_ends;
 mod draft_files;
 mod draft_list;
 mod editor_draft_file;
 mod in_use;
+mod running;
 mod session_drafts;
 mod session_marks;
 mod typed_commands;
@@ -15,9 +17,11 @@ use std::{fs, io, path::Path};
 
 pub use approval_rules::{ApprovalRules, Rule};
 pub use attachments::StoredAttachments;
+pub use bad_ends::{BadEnd, BadEnds};
 pub use draft_files::DraftFiles;
 pub use draft_list::{Draft, DraftPlace, Drafts, StoredDraft};
 pub use in_use::InUse;
+pub use running::{Address, Claim, Door, OpenDoor, SessionKey};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use session_drafts::{SentDraft, SessionDrafts};
 pub use session_marks::{ListMark, Marks, SessionMarks};

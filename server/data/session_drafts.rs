@@ -38,6 +38,8 @@ struct State {
     revision: u64,
     /// When a client first asked for them. Until then nothing is taken over.
     shown_since: Option<Instant>,
+    /// Only prompts that wait to run are kept here then.
+    editor_has_gone: bool,
 }
 
 struct Disk {
@@ -71,6 +73,26 @@ impl SessionDrafts {
     /// For a session that closes: what comes back now is in the box at the next start.
     pub fn leave_box(&self) {
         self.0.state.lock().list.is_box_in_use = false;
+    }
+
+    /// For a session whose work goes on. From now on, [`Self::keep_up`] leaves all but that work's prompts to the next
+    /// editor.
+    pub fn lose_editor(&self) {
+        let mut state = self.0.state.lock();
+        (state.editor_has_gone, state.shown_since, state.list.is_box_in_use) = (true, None, false);
+    }
+
+    /// Another pitree may be about to leave some.
+    pub fn expect_handover(&self) {
+        self.0.state.lock().shown_since.iter_mut().for_each(|since| *since = Instant::now());
+    }
+
+    /// For a prompt that was taken back from another pitree.
+    pub fn set_aside(&self, text: String) -> Draft {
+        let draft = StoredDraft::new(None, text, DraftPlace::Aside);
+        let shown = draft.shown();
+        self.change(|list| list.save(draft));
+        shown
     }
 
     pub fn is_empty(&self) -> bool {
@@ -200,7 +222,24 @@ impl SessionDrafts {
         if shown_since.is_some_and(|since| since.elapsed() < HANDOVER) {
             self.load()?;
         }
+        if self.0.state.lock().editor_has_gone {
+            self.hand_over()?;
+        }
         self.write()
+    }
+
+    fn hand_over(&self) -> Result<()> {
+        let Some(disk) = self.0.disk.as_ref().map(Mutex::lock) else { return Ok(()) };
+        let (drafts, session) = (self.unsent(), &self.0.session);
+        if !drafts.is_empty() {
+            disk.files.another().write(drafts.clone(), session.path.as_deref().filter(|_| !session.is_on_disk()))?;
+            self.change(|list| list.remove_unchanged(&drafts));
+        }
+        Ok(())
+    }
+
+    fn unsent(&self) -> Vec<StoredDraft> {
+        self.0.state.lock().list.own().filter(|draft| draft.place != DraftPlace::Sent).cloned().collect()
     }
 
     /// Takes over a draft file that an editor has written, and removes it.
@@ -224,8 +263,7 @@ impl SessionDrafts {
     /// For a copy that takes the session's place. Prompts that wait to run here stay, and so does what is typed
     /// meanwhile.
     pub fn move_to(&self, copy: &Self) -> Result<()> {
-        let is_unsent = |draft: &&StoredDraft| draft.place != DraftPlace::Sent;
-        let drafts: Vec<_> = self.0.state.lock().list.own().filter(is_unsent).cloned().collect();
+        let drafts = self.unsent();
         copy.change(|list| list.adopt(drafts.clone()));
         copy.write()?;
         self.change(|list| list.remove_unchanged(&drafts));

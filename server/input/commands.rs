@@ -45,6 +45,9 @@ pub const ONLY_OURS: &[OwnCommand] = &[
     command("answer", "", "Answer the run's question"),
     command("waiting", "", "Go to the session that waits"),
     command("running", "", "The sessions that run"),
+    command("leave", "", "Let the run go on to its end with no editor"),
+    command("background", "", "Send the running command to the background"),
+    command("jobs", "", "Read or stop the commands in the background"),
 ];
 
 pub fn find(commands: &'static [OwnCommand], name: &str) -> Option<&'static OwnCommand> {

@@ -2,24 +2,20 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::Weak,
     time::Duration,
 };
 
 use dashmap::DashMap;
 use lsp_types::{Position, Range, TextEdit, Url};
-use parking_lot::Mutex;
 use similar::DiffTag;
 use tokio::sync::Notify;
 
-use crate::{agent::Buffer, checkpoint::Inbox, session::transcript::line_diff, store::folder::real, text::without_bom};
+use crate::{agent::Buffer, session::transcript::line_diff, store::folder::real, text::without_bom};
 
 #[derive(Default)]
 pub struct Documents {
     open: DashMap<PathBuf, Document>,
     changed: Notify,
-    /// Those that are told of saves.
-    steps: Mutex<Vec<Weak<Inbox>>>,
 }
 
 struct Document {
@@ -70,20 +66,9 @@ impl Documents {
         }
     }
 
-    pub fn note_save(&self, uri: &Url) {
-        self.set_modified(uri, None, false);
-        let Some(path) = path_of(uri).filter(|path| path.is_file()) else { return };
-        for step in self.steps.lock().iter().filter_map(Weak::upgrade) {
-            if let Err(cause) = step.note_save(&path) {
-                tracing::warn!(kind = ?cause.kind(), "a save was not told apart from a step's changes");
-            }
-        }
-    }
-
-    pub fn report_saves_to(&self, step: Weak<Inbox>) {
-        let mut steps = self.steps.lock();
-        steps.retain(|step| step.strong_count() > 0);
-        steps.push(step);
+    pub fn close_all(&self) {
+        self.open.clear();
+        self.changed.notify_waiters();
     }
 
     pub fn close(&self, uri: &Url) {

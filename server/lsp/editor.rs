@@ -19,9 +19,8 @@ use super::{
     outbox::Outbox,
 };
 use crate::{
-    agent::{Buffer, BufferOwner, Question, QuestionKind, RunId, Save, Watchers},
+    agent::{Buffer, BufferOwner, LeftUnsaved, Question, QuestionKind, RunId, Save, Watchers},
     api::{Drafts, EventParams, InputParams},
-    checkpoint::Inbox,
     workspace::Workspace,
 };
 
@@ -33,6 +32,8 @@ pub struct Editor {
     /// The client answers `pi/choose`.
     pub shows_choices: bool,
     pub workspace: OnceLock<Weak<Workspace>>,
+    /// Set once it has gone.
+    pub left_unsaved: OnceLock<LeftUnsaved>,
 }
 
 /// The params of a request that carries a run's question.
@@ -51,6 +52,26 @@ fn message_request(message: String, options: &[String]) -> ShowMessageRequestPar
 }
 
 impl Editor {
+    /// From now on tools work on the disk, and nothing waits for its answer.
+    pub fn go(&self) {
+        self.left_unsaved.get_or_init(|| LeftUnsaved(self.documents.unsaved().into_iter().collect()));
+        self.documents.close_all();
+        self.outbox.expect_no_answers();
+    }
+
+    async fn put_question(&self, session: &str, question: &Question) -> Option<String> {
+        let mut text = question.text();
+        if self.workspace.get().and_then(Weak::upgrade).is_some_and(|it| it.has_several_sessions()) {
+            text += &format!("\n(Asked in \"{}\".)", question.session_title);
+        }
+        let run = question.run;
+        if question.kind == QuestionKind::Text {
+            let params = InputParams { title: text, prefill: question.prefill.clone().unwrap_or_default() };
+            return self.outbox.request("pi/input", json!(OfRun { params, session, run })).await;
+        }
+        self.show_message(json!(OfRun { params: message_request(text, &question.options), session, run })).await
+    }
+
     async fn show_message(&self, params: Value) -> Option<String> {
         let chosen: MessageActionItem = self.outbox.request(ShowMessageRequest::METHOD, params).await?;
         Some(chosen.title)
@@ -83,6 +104,10 @@ impl Watchers for Editor {
         self.outbox.notify("pi/didChangeList", json!({ "root": Url::from_file_path(root).ok() }));
     }
 
+    fn found(&self, session: Value) {
+        self.outbox.notify("pi/didFind", session);
+    }
+
     fn drafts_changed(&self, drafts: Drafts) {
         self.outbox.notify("pi/didChangeDrafts", json!(drafts));
     }
@@ -113,19 +138,12 @@ impl Watchers for Editor {
     }
 
     async fn ask(&self, session: &str, question: &Question) -> Option<String> {
-        if self.lists_questions {
-            return std::future::pending().await;
+        let answer = if self.lists_questions { None } else { Some(self.put_question(session, question).await) };
+        // That the editor has gone is no answer.
+        match answer.filter(|answer| answer.is_some() || self.left_unsaved.get().is_none()) {
+            Some(answer) => answer,
+            None => std::future::pending().await,
         }
-        let mut text = question.text();
-        if self.workspace.get().and_then(Weak::upgrade).is_some_and(|it| it.has_several_sessions()) {
-            text += &format!("\n(Asked in \"{}\".)", question.session_title);
-        }
-        let run = question.run;
-        if question.kind == QuestionKind::Text {
-            let params = InputParams { title: text, prefill: question.prefill.clone().unwrap_or_default() };
-            return self.outbox.request("pi/input", json!(OfRun { params, session, run })).await;
-        }
-        self.show_message(json!(OfRun { params: message_request(text, &question.options), session, run })).await
     }
 }
 
@@ -143,8 +161,8 @@ impl BufferOwner for Editor {
         self.documents.unsaved()
     }
 
-    fn report_saves_to(&self, step: Weak<Inbox>) {
-        self.documents.report_saves_to(step);
+    fn left_unsaved(&self) -> Option<&LeftUnsaved> {
+        self.left_unsaved.get()
     }
 
     async fn edit(&self, path: &Path, seen: &Buffer, text: &str) -> bool {

@@ -19,7 +19,10 @@ use std::{
 
 use dashmap::DashMap;
 use frame::Frame;
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, FusedFuture, OptionFuture},
+};
 use outbox::Outbox;
 use router::Backend;
 use serde_json::{Value, json};
@@ -31,7 +34,16 @@ use tower_lsp::{
 use tower_service::Service;
 use tracing::Instrument;
 
-use crate::{config::Options, error::Error, platform, session::json, workspace::Selection};
+use crate::{
+    config::Options,
+    error::Error,
+    platform,
+    session::json,
+    workspace::{Selection, Workspace},
+};
+
+const TIME_TO_END: Duration = Duration::from_secs(8);
+const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
 /// Requests under way, by id and by progress token.
 type Running = Arc<DashMap<String, CancellationToken>>;
@@ -44,40 +56,59 @@ struct Server {
     was_shut_down: bool,
 }
 
-/// Serves until `exit`, the end of input or a signal. Returns the exit code.
+/// Serves until `exit`, the end of input or a signal, and stays while work outlives the client. Returns the exit code.
 pub async fn serve(options: Options, selection: Selection) -> u8 {
     let (outbox, written) = Outbox::start();
     let running = Running::default();
     let service = Backend::service(options, selection, outbox.clone(), running.clone());
     let mut server = Server { service, outbox, running, answering: TaskTracker::new(), was_shut_down: false };
-    let mut frames = frame::read_stdin();
-    let interrupted = platform::interrupted();
-    tokio::pin!(interrupted);
-    let code = loop {
-        let frame = tokio::select! {
-            frame = frames.recv() => frame,
-            Ok(()) = &mut interrupted => None,
-        };
-        match frame {
-            None => break 0,
-            Some(Frame::Bad(cause)) => {
-                server.outbox.fail(Id::Null, RpcError { message: cause.into(), ..RpcError::parse_error() });
-            }
-            Some(Frame::Message(message)) => {
-                if let ControlFlow::Break(code) = server.receive(message).await {
-                    break code;
-                }
-            }
+    let mut written = written.fuse();
+    let mut code = 0;
+    let live = async {
+        code = server.read_input().await;
+        let backend = server.service.inner();
+        if tokio::time::timeout(TIME_TO_END, backend.lose_editor()).await != Ok(false) {
+            server.outbox.close();
+            let _ = tokio::time::timeout(TIME_TO_WRITE, &mut written).await;
+            let _ = platform::close_output();
+            OptionFuture::from(backend.workspace().map(Workspace::outlive_editor)).await;
         }
     };
-    server.outbox.expect_no_answers();
-    let _ = tokio::time::timeout(Duration::from_secs(8), server.end_requests()).await;
+    tokio::select! {
+        () = live => {}
+        Ok(()) = platform::interrupted() => {}
+    }
+    let _ = tokio::time::timeout(TIME_TO_END, server.end_requests()).await;
     server.outbox.close();
-    let _ = tokio::time::timeout(Duration::from_secs(1), written).await;
+    if !written.is_terminated() {
+        let _ = tokio::time::timeout(TIME_TO_WRITE, written).await;
+    }
     code
 }
 
 impl Server {
+    /// Returns the exit code.
+    async fn read_input(&mut self) -> u8 {
+        let (mut frames, mut hung_up) = (frame::read_stdin(), std::pin::pin!(platform::hung_up()));
+        loop {
+            let frame = tokio::select! {
+                frame = frames.recv() => frame,
+                Ok(()) = &mut hung_up => None,
+            };
+            match frame {
+                None => return 0,
+                Some(Frame::Bad(cause)) => {
+                    self.outbox.fail(Id::Null, RpcError { message: cause.into(), ..RpcError::parse_error() });
+                }
+                Some(Frame::Message(message)) => {
+                    if let ControlFlow::Break(code) = self.receive(message).await {
+                        return code;
+                    }
+                }
+            }
+        }
+    }
+
     /// Breaks with the exit code.
     async fn receive(&mut self, mut message: Value) -> ControlFlow<u8> {
         match message["method"].as_str().map(str::to_owned).as_deref() {
@@ -103,7 +134,8 @@ impl Server {
 
     /// Ends all work, and waits until each request has its answer.
     async fn end_requests(&self) {
-        self.service.inner().stop_all().await;
+        self.outbox.expect_no_answers();
+        OptionFuture::from(self.service.inner().workspace().map(Workspace::shut_down)).await;
         self.running.iter().for_each(|request| request.cancel());
         self.answering.close();
         self.answering.wait().await;

@@ -87,10 +87,15 @@ impl Backend {
         Ok(answer(workspace.clone(), session, work, progress, cancel).boxed())
     }
 
-    pub async fn stop_all(&self) {
-        if let Some(initialized) = self.initialized.get() {
-            initialized.workspace.shut_down().await;
-        }
+    pub fn workspace(&self) -> Option<&Workspace> {
+        self.initialized.get().map(|initialized| &*initialized.workspace)
+    }
+
+    /// Returns whether any work goes on without it.
+    pub async fn lose_editor(&self) -> bool {
+        let Some(Initialized { workspace, editor, .. }) = self.initialized.get() else { return false };
+        editor.go();
+        workspace.lose_editor().await
     }
 
     async fn did_change_modified(&self, ModifiedParams { uri, version, modified }: ModifiedParams) {
@@ -100,7 +105,7 @@ impl Backend {
     }
 
     fn with_documents(&self, change: impl FnOnce(&Documents)) {
-        if let Some(initialized) = self.initialized.get() {
+        if let Some(initialized) = self.initialized.get().filter(|it| it.editor.left_unsaved.get().is_none()) {
             change(&initialized.editor.documents);
         }
     }
@@ -169,6 +174,7 @@ impl LanguageServer for Backend {
             lists_questions: features.questions == Some(true),
             shows_choices: features.choices == Some(true),
             workspace: OnceLock::new(),
+            left_unsaved: OnceLock::new(),
         });
         let workspace = Workspace::new(Arc::new(env), roots, std::mem::take(&mut self.flags.lock().1), editor.clone());
         editor.workspace.get_or_init(|| Arc::downgrade(&workspace));
@@ -187,7 +193,7 @@ impl LanguageServer for Backend {
     }
 
     async fn shutdown(&self) -> jsonrpc::Result<()> {
-        self.stop_all().await;
+        self.lose_editor().await;
         Ok(())
     }
 
@@ -211,7 +217,12 @@ impl LanguageServer for Backend {
     }
 
     async fn did_save(&self, params: DidSaveTextDocumentParams) {
-        self.with_documents(|documents| documents.note_save(&params.text_document.uri));
+        let uri = params.text_document.uri;
+        self.with_documents(|documents| documents.set_modified(&uri, None, false));
+        let noted = self.workspace().zip(uri.to_file_path().ok()).map(|(workspace, file)| workspace.note_save(&file));
+        if let Some(Err(error)) = noted {
+            tracing::warn!(kind = ?error.kind, "a save was not told apart from a step's changes");
+        }
     }
 
     async fn did_close(&self, params: DidCloseTextDocumentParams) {

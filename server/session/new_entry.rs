@@ -1,18 +1,21 @@
 //! Entries that are about to be written, and lack only their id, parent and time.
 
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{EntryId, Kind, ModelRef, POSITION_TYPE, Session, json, message::Message, time};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NewEntry {
-    entry_type: &'static str,
+    entry_type: Cow<'static, str>,
     fields: Value,
 }
 
 impl NewEntry {
     pub fn new(entry_type: &'static str, fields: Value) -> Self {
-        Self { entry_type, fields }
+        Self { entry_type: entry_type.into(), fields }
     }
 
     pub fn message(message: &Message) -> Self {

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     session::{
-        Bodies, Kind, Span,
+        Bodies, Flavor, Kind, Span,
         line::{Piece, pieces},
         preview, title,
     },
@@ -42,6 +42,9 @@ pub struct Summary {
     pub created: i64,
     /// The time of the last message.
     pub modified: i64,
+    /// That message is a reply that ended its turn well.
+    #[serde(default)]
+    pub is_answered: bool,
     pub parent_session: Option<PathBuf>,
     stamp: (u64, SystemTime),
 }
@@ -101,6 +104,7 @@ impl Summary {
             message_count: 0,
             created: header.created,
             modified: header.created,
+            is_answered: false,
             parent_session: header.parent_session,
             stamp: (file.len, file.modified),
         };
@@ -135,6 +139,8 @@ impl Summary {
             let Piece::Entry(range, record) = piece else { return };
             if record.is_message {
                 messages += 1;
+                self.is_answered =
+                    record.kind == Kind::Assistant && record.flavor == Flavor::Plain && record.calls.is_empty();
                 self.modified = self.modified.max(record.time.unwrap_or_default());
             }
             if self.created == 0 {

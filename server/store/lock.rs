@@ -56,6 +56,11 @@ impl Lock {
         Err(ErrorKind::Busy.because(message))
     }
 
+    /// Also removes the file of a holder that was killed.
+    pub fn is_held(guarded: &Path) -> bool {
+        guarded.with_added_extension("lock").exists() && matches!(Self::try_acquire(guarded), Ok(None))
+    }
+
     /// `None` while another holds it.
     pub fn try_acquire(guarded: &Path) -> Result<Option<Self>> {
         let path = guarded.with_added_extension("lock");

@@ -25,7 +25,7 @@ pub use git::GitWork;
 pub use left_out::{never_recorded, no_checkpoint};
 pub use recorder::{Call, Recorder};
 pub use restore::{Goal, Prepared, RestoreRequest, Restored};
-pub use review::{Reviewed, ReviewedFile, Scope};
+pub use review::{Reviewed, ReviewedFile, Scope, count_pending_files};
 pub use run_record::recover;
 pub use undo::Rewritten;
 pub use upkeep::{prune, prune_if_over_limit, release};

@@ -166,7 +166,6 @@ impl Recorder {
         self.life.watch_for_death()?;
         let stay = self.project.begin_step()?;
         self.warnings.extend(self.project.wait_for_whole_files()?);
-        self.buffers.report_saves_to(Arc::downgrade(&stay.inbox));
         Ok(stay)
     }
 

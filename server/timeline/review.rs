@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use macro_rules_attribute::apply;
 
 use super::{Timeline, listed};
 use crate::{
     checkpoint::{
-        Buffers, Change, NoBuffers, Update,
+        Buffers, Change, Key, NoBuffers, Project, Update,
         review::{self, ByFile, Commits, FileReview, LoadedReview, PartIndex, PendingFile, Reviews, ShownHunk},
     },
     error::Result,
@@ -67,6 +68,39 @@ impl ReviewedFile {
     }
 }
 
+/// What was committed meanwhile is kept now.
+pub(super) fn files_of(
+    reviews: &Reviews,
+    stored: ByFile<FileReview>,
+    buffers: &dyn Buffers,
+) -> Result<Vec<ReviewedFile>> {
+    let project = reviews.project;
+    let mut commits = Commits::new(project);
+    let (mut files, mut update) = (Vec::new(), Update::default());
+    for (path, stored) in stored {
+        let mut loaded = reviews.load(stored)?;
+        let (state, present) = project.look_at(&path, buffers)?;
+        let mut pending = PendingFile::new(&loaded, present);
+        let parts = commits.committed_parts(&path, &loaded, &pending);
+        if !parts.is_empty() {
+            pending = review::keep(&mut loaded, pending, &parts);
+            reviews.save(&mut update, loaded.iter().map(|it| &it.review))?;
+        }
+        if state.unsaved.is_some() {
+            pending.add_disk(&loaded, project.look_at(&path, &NoBuffers)?.1);
+        }
+        files.push(ReviewedFile { path, reviews: loaded, pending });
+    }
+    project.database.commit(update).map(|()| files)
+}
+
+/// How many files have pending changes from `turns`.
+pub fn count_pending_files(project: &Project, turns: &HashSet<Key>, buffers: &dyn Buffers) -> Result<usize> {
+    let reviews = project.reviews()?;
+    let files = files_of(&reviews, reviews.stored(None, |turn| turns.contains(turn))?, buffers)?;
+    Ok(files.iter().filter(|file| !file.pending.hunks.is_empty()).count())
+}
+
 impl Timeline<'_> {
     /// The prompt of the latest turn on the active branch that changed files.
     pub fn latest_changing_turn(&self) -> Result<Option<Ix>> {
@@ -93,36 +127,10 @@ impl Timeline<'_> {
         self.project.follow_move(|turn| self.find(turn).is_some())
     }
 
-    /// What was committed meanwhile is kept now.
-    pub(super) fn files_of(
-        &self,
-        reviews: &Reviews,
-        stored: ByFile<FileReview>,
-        buffers: &dyn Buffers,
-    ) -> Result<Vec<ReviewedFile>> {
-        let mut commits = Commits::new(self.project);
-        let (mut files, mut update) = (Vec::new(), Update::default());
-        for (path, stored) in stored {
-            let mut loaded = reviews.load(stored)?;
-            let (state, present) = self.project.look_at(&path, buffers)?;
-            let mut pending = PendingFile::new(&loaded, present);
-            let parts = commits.committed_parts(&path, &loaded, &pending);
-            if !parts.is_empty() {
-                pending = review::keep(&mut loaded, pending, &parts);
-                reviews.save(&mut update, loaded.iter().map(|it| &it.review))?;
-            }
-            if state.unsaved.is_some() {
-                pending.add_disk(&loaded, self.project.look_at(&path, &NoBuffers)?.1);
-            }
-            files.push(ReviewedFile { path, reviews: loaded, pending });
-        }
-        self.database().commit(update).map(|()| files)
-    }
-
     /// The files that this session's turns have reviews of, by path. Also those whose changes are all undone.
     pub fn files_under_review(&self, only: Option<&str>, buffers: &dyn Buffers) -> Result<Vec<ReviewedFile>> {
         let reviews = self.project.reviews()?;
-        self.files_of(&reviews, reviews.stored(only, |turn| self.find(turn).is_some())?, buffers)
+        files_of(&reviews, reviews.stored(only, |turn| self.find(turn).is_some())?, buffers)
     }
 
     pub(super) fn files_in(
@@ -134,7 +142,7 @@ impl Timeline<'_> {
         let mut stored = reviews.stored(None, |turn| self.find(turn).is_some())?;
         let has_part = |review: &FileReview| (0..review.parts.len()).any(|part| self.is_in(scope, review, part));
         stored.retain(|path, of_file| scope.includes(path) && of_file.iter().any(has_part));
-        self.files_of(reviews, stored, buffers)
+        files_of(reviews, stored, buffers)
     }
 
     /// Those that are pending.

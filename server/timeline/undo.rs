@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashSet;
 
-use super::{Reviewed, ReviewedFile, Scope, Timeline, listed, restore::with_exceptions, review::done};
+use super::{
+    Reviewed, ReviewedFile, Scope, Timeline, listed,
+    restore::with_exceptions,
+    review::{done, files_of},
+};
 use crate::{
     checkpoint::{
         Arrival, Buffers, Change, Conflicts, Exclusion, FileState, Folders, Left, Plan, Planner, Progress, Restore,
@@ -77,7 +81,7 @@ impl Timeline<'_> {
         let reviews = self.project.reviews()?;
         let mut stored = reviews.stored(None, |turn| self.find(turn).is_some())?;
         stored.retain(|path, of_file| scope.includes(path) && of_file.iter().any(|review| review.is_shared));
-        let mut files = self.files_of(&reviews, stored, buffers)?;
+        let mut files = files_of(&reviews, stored, buffers)?;
         files.retain(|file| self.parts_in(scope, file).iter().any(|&(at, _)| file.reviews[at].review.is_shared));
         Ok(files.into_iter().map(|file| file.path).collect())
     }
@@ -142,7 +146,7 @@ impl Timeline<'_> {
         let mut stored = writer.reviews.stored(None, |turn| self.find(turn).is_some())?;
         stored.retain(|_, of_file| of_file.iter().any(|review| review.latest_undo() == Some(number)));
         let mut rewrites = Vec::new();
-        for mut file in self.files_of(&writer.reviews, stored, buffers)? {
+        for mut file in files_of(&writer.reviews, stored, buffers)? {
             let of_review = |(at, loaded): (usize, &LoadedReview)| {
                 loaded.parts_that(|_, state| state == State::Undone(number)).into_iter().map(move |part| (at, part))
             };

@@ -25,13 +25,15 @@ pub use request::{Request, Task};
 pub use runs::models::{only_match, thinking_report};
 pub use sessions::opening::{Selection, Start};
 use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::{
     agent::Watchers,
+    api::RunState,
     checkpoint::Store,
     config::{Config, Environment},
-    error::{ErrorKind, Result},
+    error::{Error, ErrorKind, Result},
     input::file_index::FileIndex,
     session::{Header, Session, copy::Extent},
     store::{SessionFile, folder::real},
@@ -58,6 +60,11 @@ pub struct Workspace {
     file_indexes: DashMap<PathBuf, Arc<FileIndex>>,
     /// By session file.
     known_prompts: DashMap<PathBuf, prompt::history::KnownPrompts>,
+    /// By session file.
+    known_turns: DashMap<PathBuf, sessions::status::KnownTurns>,
+    /// What other processes ran in the roots when that was last looked at.
+    runs_elsewhere: Mutex<Vec<(PathBuf, RunState)>>,
+    editor_has_gone: CancellationToken,
     /// Makes the follower look now.
     wake: Arc<Notify>,
 }
@@ -91,6 +98,9 @@ impl Workspace {
             selection: selection.into(),
             file_indexes: DashMap::new(),
             known_prompts: DashMap::new(),
+            known_turns: DashMap::new(),
+            runs_elsewhere: Mutex::default(),
+            editor_has_gone: CancellationToken::new(),
             wake: Arc::default(),
         })
     }
@@ -113,6 +123,11 @@ impl Workspace {
         if let Ok(open) = self.open(handle) {
             open.runner.owner.all_told().await;
         }
+    }
+
+    /// What the user saves is theirs, whichever pitree's tool is at work then.
+    pub fn note_save(&self, file: &Path) -> Result<()> {
+        self.checkpoints.note_save(&real(file)).map_err(Error::io("note the save of", file))
     }
 
     pub fn has_several_sessions(&self) -> bool {

@@ -85,7 +85,8 @@ test("a queued prompt is counted, and comes back after a stop or quitting", asyn
   model.hold({ text: "Still going" });
   await nvim.do("<Esc><CR>", "Still going");
   await nvim.do("ithird<C-s>", "1 queued");
-  await nvim.type("<Esc>:qa<CR>");
+  await nvim.do("<Esc>:qa<CR>", "is still running");
+  await nvim.type("s");
   await nvim.exited;
   const next = await Neovim.start(box);
   await next.do(":PiTree<CR>", "third");

@@ -136,7 +136,7 @@ for (const engine of ["builtin", "pi"]) {
       ask();
       await typeUntil(/│ touch made/);
       if (blow === "Neovim restarts") {
-        nvim = await nvim.restart("<CR>to the last key", settings);
+        nvim = await nvim.restart("<CR>to the last key", settings, "s");
         await nvim.type(":PiTree<CR>");
       } else {
         process.kill(await nvim.serverPid(), "SIGKILL");

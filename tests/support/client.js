@@ -14,6 +14,7 @@ export class Client {
     child.stderr.on("data", (data) => (this.stderr += data));
     child.stdin.on("error", () => {});
     this.exited = new Promise((resolve) => child.on("close", resolve));
+    this.outputEnded = new Promise((resolve) => child.stdout.on("close", resolve));
     this.exited.then(() =>
       this.#pending.forEach(({ reject }) => reject(new Error(`The server ended. ${this.stderr}`))),
     );
@@ -110,6 +111,12 @@ export class Client {
   end() {
     this.child.stdin.end();
     return this.exited;
+  }
+
+  /** Waits only until the server has let go of it. Its runs may go on. */
+  leave() {
+    this.child.stdin.end();
+    return this.outputEnded;
   }
 }
 

@@ -178,9 +178,10 @@ export class Neovim {
     return (await this.lua("return vim.api.nvim_get_proc_children(vim.uv.os_getpid())"))[0];
   }
 
-  /** Types, quits in the same breath, and gives a new Neovim. */
-  async restart(keys = "", settings) {
+  /** Types, quits in the same breath, and gives a new Neovim. `answer` is for the question about runs. */
+  async restart(keys = "", settings, answer) {
     await this.type(`${keys}<Cmd>qa!<CR>`);
+    if (answer) await this.see("still running.").then(() => this.type(answer));
     await this.exited;
     return Neovim.start(this.box, settings);
   }

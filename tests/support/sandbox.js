@@ -1,5 +1,5 @@
 // A scratch HOME and project with an otherwise empty environment, so that no test sees a real key or a real ~/.pi.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
@@ -63,8 +63,26 @@ export class Sandbox {
     };
     test.after(async () => {
       for (const cleanup of this.#cleanups.reverse()) await cleanup();
+      // A server that an editor has started outlives it during a run.
+      for (const pid of await this.processes()) spawnSync("kill", ["-KILL", pid]);
       fs.rmSync(this.dir, { recursive: true, force: true, maxRetries: 5 });
     });
+  }
+
+  /** The ids of all that run with its HOME, but for the browser. */
+  async processes() {
+    const has = async (pid) => {
+      const read = (name) => fs.promises.readFile(`/proc/${pid}/${name}`, "utf8").catch(() => "");
+      const isOurs = (await read("environ")).split("\0").includes(`HOME=${this.home}`);
+      return isOurs && !(await read("comm")).startsWith("chrom") ? [pid] : [];
+    };
+    const all = fs.existsSync("/proc") ? fs.readdirSync("/proc").filter(Number) : [];
+    return (await Promise.all(all.map(has))).flat();
+  }
+
+  /** What is in its temporary folder, but for Pi's cache of compiled extensions. */
+  scratch() {
+    return fs.readdirSync(this.env.TMPDIR).filter((name) => name !== "jiti");
   }
 
   defer(cleanup) {
@@ -176,7 +194,7 @@ export class Sandbox {
   async serve({ args = [], roots = [this.project], options, capabilities = {}, wrap = [] } = {}) {
     const [program, ...rest] = [...wrap, binary, "--stdio", ...args];
     const client = new Client(this.spawn(program, rest));
-    this.defer(() => client.end());
+    this.defer(() => client.leave());
     const workspaceFolders = roots.map((root) => ({ uri: `file://${root}`, name: path.basename(root) }));
     client.initialized = await client.request("initialize", {
       capabilities,

@@ -120,8 +120,8 @@ test("the Pi of an idle session that is left ends", async (t) => {
 });
 
 for (const engine of ["builtin", "pi"]) {
-  test(`${engine}: two sessions run at once while the user types and reloads, and nothing is lost`, async (t) => {
-    const settings = { "pitree.engine": engine };
+  test(`${engine}: two runs that end with the window lose nothing that the user typed`, async (t) => {
+    const settings = { "pitree.engine": engine, "pitree.outliveSeconds": 0 };
     const { box, model, file, code, page } = await setUp(t, { prepare: (box) => box.installPi(), settings });
     const type = (text) => page.keyboard.type(text, { delay: 5 });
     const earlier = promptsIn(file);

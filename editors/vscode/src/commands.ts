@@ -5,6 +5,7 @@ import type { Blame, BlameLink } from "./files/blame";
 import type { ConversationView } from "./conversation/conversationView";
 import type { Diffs } from "./files/diffs";
 import type { Inline } from "./inline/inline";
+import { pickJob } from "./sessions/jobs";
 import type { Labels } from "./tree/labels";
 import type { Operations } from "./tree/operations";
 import { pickEarlierPrompt, pickHit, pickRunning, pickSession } from "./sessions/pickers";
@@ -19,7 +20,7 @@ import type { Sessions } from "./sessions/sessions";
 import type { SessionRow } from "./sessions/sessionsView";
 import { PinsAndArchive } from "./sessions/pinsAndArchive";
 import type { TreeNode, TreeView } from "./tree/treeView";
-import { cancel, Failure, input, pick } from "./ui/ui";
+import { cancel, Failure, input, pick, showMessage } from "./ui/ui";
 
 export interface Parts {
   sessions: Sessions;
@@ -191,10 +192,16 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
       if (chosen && given === "prompt") await conversation.focus();
     },
     async stop(given) {
+      // A listed one may run in another pitree, and not be open in this one.
+      const { root = sessions.root, session: listed } = row(given);
+      if (listed) return sessions.of(await sessions.open(root, listed.path)).request("pi/stop", {});
       const session = isThread(given) ? inline.threadOf(given)?.runningTurn?.session : openSession(given);
       const elsewhere = !sessions.shown?.isRunning && sessions.all.some((it) => it.isRunning);
       await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
     },
+    leave: async () => showMessage((await (await active()).request("pi/submit", { text: "/leave" })).message ?? ""),
+    background: async (given) => (await active()).request("pi/background", { jobId: words(given) }),
+    jobs: async () => pickJob(await active()),
     async stopAll() {
       const running = sessions.all.filter((it) => it.isRunning);
       if (!running.length) throw new Failure("No session is running.");

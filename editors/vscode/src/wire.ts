@@ -3,6 +3,7 @@
 export interface Requests {
   "pi/list": { params: ListParams, result: Listing };
   "pi/search": { params: SearchParams, result: Hits };
+  "pi/status": { params: StatusParams, result: ProjectStatus };
   "pi/peek": { params: PathParams, result: Peek };
   "pi/rename": { params: RenameParams, result: null };
   "pi/delete": { params: DeleteParams, result: Deleted };
@@ -59,6 +60,10 @@ export interface Requests {
   "pi/compact": { params: CompactParams, result: Compacted };
   "pi/stop": { params: SessionParams, result: null };
   "pi/answer": { params: AnswerParams, result: null };
+  "pi/leaveRunning": { params: SessionParams, result: null };
+  "pi/background": { params: JobParams, result: null };
+  "pi/jobOutput": { params: JobOutputParams, result: JobOutput };
+  "pi/stopJob": { params: JobParams, result: null };
   "pi/approvals": { params: ApprovalsParams, result: Approvals };
   "pi/drafts": { params: SessionParams, result: Drafts };
   "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
@@ -436,7 +441,11 @@ export type Forked = { editorText?: string, restored?: Restored,
   /** What is streaming, and the commands and the retry that the session waits for. */
   soFar: SoFar,
   /** The prompts behind the run, oldest first. */
-  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
+  waiting: Array<WaitingMessage>,
+  /** Another editor, or a shell, has the run, so it does not depend on this client. */
+  runsElsewhere: boolean,
+  /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
+  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -447,6 +456,13 @@ export type Forked = { editorText?: string, restored?: Restored,
   facts: Array<[string, string]> };
 
 export type Format = "html" | "markdown" | "jsonl";
+
+/** `pi/didFind` */
+export type FoundSession = {
+  /** The URI of its root. */
+  root?: string, path: string,
+  /** For the user. */
+  message: string };
 
 export type Fullness = { tokens: number,
   /** Absent when the model is unknown. */
@@ -527,7 +543,11 @@ export type Info = {
   /** What is streaming, and the commands and the retry that the session waits for. */
   soFar: SoFar,
   /** The prompts behind the run, oldest first. */
-  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
+  waiting: Array<WaitingMessage>,
+  /** Another editor, or a shell, has the run, so it does not depend on this client. */
+  runsElsewhere: boolean,
+  /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
+  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -539,6 +559,24 @@ export type Info = {
 
 /** `pi/input`, from the server. The answer is the text, or `null`. */
 export type InputParams = { title: string, prefill: string };
+
+export type Job = { id: string,
+  /** One line. */
+  command: string,
+  /** The file that gets its output. */
+  log: string,
+  /** Such as `exit code 1`. Absent while it runs. */
+  ending?: string };
+
+export type JobOutput = {
+  /** Plain text: the last 2,000 lines or 50 KB. */
+  text: string };
+
+export type JobOutputParams = { session: string, jobId: string };
+
+export type JobParams = { session: string,
+  /** Default: all. */
+  jobId?: string };
 
 export type Kind = "user" | "assistant" | "toolResult" | "bash" | "customMessage" | "system" | "compaction" | "branchSummary" | "modelChange" | "thinkingChange" | "label" | "name" | "contextEdit" | "custom" | "position" | "usage" | "unknown" | "damaged";
 
@@ -575,8 +613,12 @@ export type Listed = { id: string, path: string, cwd: string, name?: string,
   age: string,
   /** In the `threaded` order: how many parents are above it, and the connectors to draw. */
   depth: number, prefix: string,
-  /** Absent if it is idle, or not open in this server. */
-  state?: RunState, pinned?: boolean, archived?: boolean,
+  /** Absent if it is idle, and its last run has ended well. */
+  state?: RunState,
+  /** How many files have changes that are neither kept nor undone. `pi/list` looks at the 20 latest such sessions. */
+  unreviewedFiles?: number,
+  /** The state, the jobs and the unreviewed files in a few words. */
+  standing?: string, pinned?: boolean, archived?: boolean,
   /** It is listed because of `moved`. */
   moved?: boolean,
   /** With `repository` or `all`: the git branch that its worktree was on at its last message, where that is known. */
@@ -600,7 +642,11 @@ export type LiveItem = {
   /** Plain text: the last lines of the output, or the reason. */
   text: string,
   /** Such as `1 min 5 s`, or `in 4 s`. */
-  clock: string };
+  clock: string,
+  /** For `pi/background`, if it is a command that can go on as a job. */
+  jobId?: string,
+  /** It is a long one, and a steering message waits behind it. Offer the background. */
+  holdsUpSteering?: boolean };
 
 export type ModelChoice = { provider: string, modelId: string, contextWindow: number, engine: EngineName, current: boolean,
   /** Window, price and engine, in a line. */
@@ -651,6 +697,8 @@ export type Options = {
   restricted?: boolean,
   /** Whether turns get checkpoints. Default true, unless Pi's settings turn them off. */
   checkpoints?: boolean,
+  /** How long runs and jobs go on with no client. Default 0. */
+  outliveSeconds?: number,
   /** Overrides Pi's saved trust in every project. */
   trustProject?: boolean,
   /** Projects in these folders are trusted. */
@@ -751,6 +799,10 @@ export type Problem = {
   /** From 1; 0 is the file as a whole. */
   line: number, message: string };
 
+export type ProjectStatus = {
+  /** Those that have a `state`, jobs or unreviewed changes. What needs the user most comes first. */
+  sessions: Array<SessionStatus> };
+
 export type PromptParams = { session: string, text: string,
   /** The leaf that the user was looking at; `""` for an empty conversation. Default: the position. A prompt that is queued behind a run follows that run instead. */
   leafId?: EntryId, attachments?: Array<Attachment>,
@@ -836,7 +888,11 @@ export type Repaired = {
   /** What is streaming, and the commands and the retry that the session waits for. */
   soFar: SoFar,
   /** The prompts behind the run, oldest first. */
-  waiting: Array<WaitingMessage>, stats: Stats, problems: Array<Problem>,
+  waiting: Array<WaitingMessage>,
+  /** Another editor, or a shell, has the run, so it does not depend on this client. */
+  runsElsewhere: boolean,
+  /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
+  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -921,10 +977,10 @@ export type Row = {
   /** With `turns`, for a step: the row that it folds into. */
   turnId?: EntryId };
 
-/** No two runs of a server share one. */
+/** No two runs share one. */
 export type RunId = number;
 
-export type RunState = "running" | "waiting";
+export type RunState = "waiting" | "running" | "failed" | "cutOff";
 
 export type SaveDraftParams = { session: string,
   /** The server's, or any unique text. A replacement or a label needs none. */
@@ -955,6 +1011,32 @@ export type SelectParams = { session: string, entryId: EntryId,
 export type ServerFeatures = { version: number, thinkingLevels: Array<string>, filters: Array<Filter>, formats: Array<Format> };
 
 export type SessionParams = { session: string };
+
+export type SessionStatus = {
+  /** What it is doing, or why it has failed. */
+  detail?: string, questions: Array<Question>, jobs: Array<Job>, id: string, path: string, cwd: string, name?: string,
+  /** One line of at most 160 characters. */
+  firstMessage: string, messageCount: number, created: string,
+  /** The time of the last message. */
+  modified: string, parentSession?: string,
+  /** The name, or else the gist of the first prompt that has one, as one safe line. */
+  title: string,
+  /** Such as `3h`. */
+  age: string,
+  /** In the `threaded` order: how many parents are above it, and the connectors to draw. */
+  depth: number, prefix: string,
+  /** Absent if it is idle, and its last run has ended well. */
+  state?: RunState,
+  /** How many files have changes that are neither kept nor undone. `pi/list` looks at the 20 latest such sessions. */
+  unreviewedFiles?: number,
+  /** The state, the jobs and the unreviewed files in a few words. */
+  standing?: string, pinned?: boolean, archived?: boolean,
+  /** It is listed because of `moved`. */
+  moved?: boolean,
+  /** With `repository` or `all`: the git branch that its worktree was on at its last message, where that is known. */
+  branch?: string,
+  /** Its folder, unless that is the root, and its branch, as one safe line. */
+  place?: string };
 
 export type SetModelParams = { session: string, provider: string, modelId: string };
 
@@ -989,6 +1071,10 @@ export type Stats = { entries: number, totalMessages: number, userMessages: numb
   cost: number, context: Fullness };
 
 export type Status = "failed" | "aborted";
+
+export type StatusParams = { root?: string,
+  /** Of every project. */
+  all?: boolean };
 
 export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted";
 

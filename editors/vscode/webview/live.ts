@@ -1,7 +1,7 @@
 // What a run waits for: commands with their output so far, a retry, and messages that the model has not had yet.
-import type { LiveItem, WaitingMessage } from "../src/wire";
+import type { Job, LiveItem, WaitingMessage } from "../src/wire";
 import { act } from "./box";
-import { create, part } from "./page";
+import { create, label, part } from "./page";
 
 export function showLive(items: LiveItem[]): void {
   const elements = items.flatMap(({ title, text, clock }) => {
@@ -10,6 +10,16 @@ export function showLive(items: LiveItem[]): void {
     return text ? [heading, create("pre", { textContent: text })] : [heading];
   });
   part("live").replaceChildren(...elements);
+  part("background").hidden = !items.some((item) => item.jobId);
+  part("held-up").hidden = !items.some((item) => item.holdsUpSteering);
+}
+
+export function showJobs(jobs: Job[]): void {
+  label(
+    "job-names",
+    jobs.map(({ command, ending }) => (ending ? `${command} (${ending})` : command)).join(", "),
+    "jobs",
+  );
 }
 
 export function showWaiting(messages: WaitingMessage[]): void {

@@ -3,7 +3,7 @@ import { BUTTONS, type FromPage, type ToPage } from "../src/conversation/message
 import { refreshAttached } from "./attached";
 import { onChange, prompt, receive } from "./box";
 import { focusWithinView } from "./focus";
-import { showLive, showWaiting } from "./live";
+import { showJobs, showLive, showWaiting } from "./live";
 import { create, label, part, post, takeReply } from "./page";
 import "./prompt";
 import { showQuestion } from "./question";
@@ -76,6 +76,7 @@ function showState(state: ToPage & { type: "state" }): void {
   label("activity", activity && `${waiting.length ? `${waiting.length} queued · ` : ""}${activity}…`, "running");
   prompt.placeholder = activity ? "Enter steers, Alt+Enter waits" : "Prompt, /command, @file, !shell";
   showWaiting(waiting);
+  showJobs(state.jobs);
   showPending(pending);
 }
 

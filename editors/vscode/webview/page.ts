@@ -46,8 +46,11 @@ document.body.innerHTML = `
     <button id="undo" data-run="undo" title="Undo the latest turn that changed files"></button>
     <button data-run="diff" title="Show all pending changes">Diff</button>
   </div>
+  <div id="jobs" class="bar" hidden><span id="job-names"></span><button data-run="jobs">Jobs</button></div>
+  <p id="held-up" role="status" hidden>Your message waits for this command. Ctrl+B sends the command to the background.</p>
   <div id="running" class="bar" role="status" hidden>
     <span id="activity"></span>
+    <button id="background" data-run="background" title="Let the command go on as a job, and the model carry on (Ctrl+B)" hidden>Background</button>
     <button id="to-question" hidden>Show</button><button id="stop">Stop</button>
   </div>
   <ul id="waiting" aria-label="Waiting messages"></ul>

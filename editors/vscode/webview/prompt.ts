@@ -29,6 +29,7 @@ function press(key: string): boolean {
   if (key === "Enter" || key === "Alt+Enter") enter(key === "Enter");
   else if (key === "Alt+ArrowUp") act({ type: "takeBack" });
   else if (key === "Ctrl+r") post({ type: "run", command: "history" });
+  else if (key === "Ctrl+b" && !part("background").hidden) part("background").click();
   else if (key === "Ctrl+ ") completions.suggest(true);
   else if (key === "ArrowUp" || key === "ArrowDown") return recall(key === "ArrowUp" ? 1 : -1);
   else if (key === "Escape") return stop();

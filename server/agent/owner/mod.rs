@@ -1,24 +1,38 @@
 //! The one task that owns what changes while a session works: its queue, its questions, what the user has allowed, and
 //! the text that is streaming. Others send it messages, which it takes in order, and read snapshots. It never waits.
 
+mod others;
 mod queue;
+mod snapshot;
 mod so_far;
 mod ticket;
 mod waiting;
 
-use std::{collections::HashSet, time::Instant};
+use std::{collections::HashSet, time::Duration};
 
+use others::{Followers, Others};
+pub use others::{Report, Told};
 use queue::Queue;
-pub use queue::{RunId, Work};
+pub use queue::{Follows, RunId, Work};
+use serde::{Deserialize, Serialize};
+pub use snapshot::Snapshot;
 pub use so_far::SoFar;
 pub use ticket::Ticket;
 use tokio::sync::{mpsc, oneshot, watch};
-pub use waiting::{LaterEnd, Steer, Steering, WaitingMessage};
+pub use waiting::{LaterEnd, Offer, Steer, Steering, WaitingMessage};
 
-use super::{Event, EventParams, Question, approval::Risk, live::LiveItems, question::OpenQuestions};
-use crate::session::EntryId;
+use super::{
+    Event, EventParams,
+    approval::Risk,
+    jobs::Jobs,
+    live::{LiveItem, LiveItems},
+    question::OpenQuestions,
+};
+use crate::data::{Address, Door};
 
 const WAITING: &str = "Waiting for you";
+/// How often a run that another process holds up tries for the session. As a rule that process says when it is done.
+const TRY_AGAIN: Duration = Duration::from_millis(100);
 
 /// The way to a session's task, which ends with the last of these.
 #[derive(Clone)]
@@ -33,24 +47,12 @@ pub(super) struct State {
     pub questions: OpenQuestions,
     pub allowed: HashSet<Risk>,
     pub live: LiveItems,
+    pub jobs: Jobs,
     warned_of: HashSet<String>,
     so_far: SoFar,
-}
-
-#[derive(Clone, Default, PartialEq)]
-pub struct Snapshot {
-    /// All work that was admitted. The first has the turn.
-    line: Vec<RunId>,
-    /// Where the work before the first ended.
-    follows: Option<EntryId>,
-    pub run: Option<RunId>,
-    /// What the session is doing, in a line.
-    pub activity: Option<String>,
-    pub questions: Vec<Question>,
-    /// When the oldest question was asked.
-    pub asking_since: Option<Instant>,
-    pub waiting: Vec<WaitingMessage>,
-    pub has_allowances: bool,
+    others: Others,
+    followers: Followers,
+    editor_has_gone: bool,
 }
 
 /// What the task passes on to those who watch, in the order in which it happened.
@@ -62,7 +64,7 @@ pub enum News {
 }
 
 /// Why the session's state is news.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
     Changed,
     /// The project's files or its pending changes have changed too.
@@ -80,17 +82,27 @@ enum Message {
     ShowLive(Option<RunId>),
     Announce(Cause),
     Mark(oneshot::Sender<()>),
+    Follower(mpsc::UnboundedSender<Told>),
+    Heard(Door, Told),
 }
 
 impl Owner {
-    pub fn start(handle: String) -> (Self, mpsc::UnboundedReceiver<News>) {
+    /// With no `address`, no other process can have the session.
+    pub fn start(handle: String, address: Option<Address>) -> (Self, mpsc::UnboundedReceiver<News>) {
         let (inbox, mut messages) = mpsc::unbounded_channel();
         let (news, for_watchers) = mpsc::unbounded_channel();
         let (snapshot, snapshots) = watch::channel(Snapshot::default());
-        let mut task = Task { handle, state: State::default(), snapshot, news };
+        let state = State { queue: Queue::new(address), ..State::default() };
+        let mut task = Task { handle, state, own_live: Vec::new(), snapshot, news };
         tokio::spawn(async move {
-            while let Some(message) = messages.recv().await {
-                task.take(message);
+            loop {
+                tokio::select! {
+                    message = messages.recv() => match message {
+                        Some(message) => task.take(message),
+                        None => return,
+                    },
+                    () = async { tokio::time::sleep(TRY_AGAIN).await }, if task.state.queue.is_held_up() => task.settle(),
+                }
             }
         });
         (Self { inbox, snapshots }, for_watchers)
@@ -98,6 +110,12 @@ impl Owner {
 
     pub fn snapshot(&self) -> watch::Ref<'_, Snapshot> {
         self.snapshots.borrow()
+    }
+
+    /// Ends with the first snapshot that passes `test`.
+    pub fn until<F: FnMut(&Snapshot) -> bool>(&self, test: F) -> impl Future<Output = ()> + use<F> {
+        let mut snapshots = self.snapshots.clone();
+        async move { drop(snapshots.wait_for(test).await) }
     }
 
     pub fn is_running(&self) -> bool {
@@ -153,6 +171,8 @@ impl Owner {
 struct Task {
     handle: String,
     state: State,
+    /// As the followers were last told.
+    own_live: Vec<LiveItem>,
     snapshot: watch::Sender<Snapshot>,
     news: mpsc::UnboundedSender<News>,
 }
@@ -162,7 +182,7 @@ impl Task {
         match message {
             Message::Change(change) => {
                 let reply = change(&mut self.state);
-                self.take_snapshot();
+                self.settle();
                 reply();
             }
             Message::Event(run, event) => self.pass_on_event(run, event),
@@ -171,47 +191,72 @@ impl Task {
                     self.pass_on_event(None, Event::warning(message));
                 }
             }
-            Message::ShowLive(run) => {
-                let items = self.state.live.items();
-                if items != self.state.so_far.live {
-                    self.pass_on_event(run, Event::Live { items });
+            Message::ShowLive(run) => self.show_live(run),
+            Message::Announce(cause) => {
+                if cause != Cause::Asked {
+                    self.state.followers.tell(|| Told::Changed(cause));
                 }
+                self.pass_on_state(cause);
             }
-            Message::Announce(cause) => self.pass_on_state(cause),
             Message::Mark(mark) => self.pass_on(News::Mark(mark)),
+            Message::Follower(follower) => self.add_follower(follower),
+            Message::Heard(door, told) => self.hear(&door, told),
         }
     }
 
+    fn show_live(&mut self, run: Option<RunId>) {
+        let own = self.state.live.items(self.snapshot.borrow().waiting.iter().any(|message| message.steer));
+        if own != self.own_live {
+            self.state.followers.tell(|| Told::Event(run, Event::Live { items: own.clone() }));
+            self.own_live = own;
+        }
+        let items = Vec::from_iter(self.state.others.live().chain(self.own_live.clone()));
+        if items != self.state.so_far.live {
+            self.show_event(run, Event::Live { items });
+        }
+    }
+
+    /// For one of this process's.
     fn pass_on_event(&mut self, run: Option<RunId>, event: Event) {
-        self.state.so_far.follow(&event);
-        let activity = event.activity();
-        let is_new_activity = activity.as_ref().is_some_and(|activity| self.state.queue.set_activity(run, activity));
-        let is_asking = self.state.questions.asking_since().is_some();
-        let activity = activity.map(|activity| if is_asking { WAITING.into() } else { activity });
-        self.pass_on(News::Event(EventParams { session: self.handle.clone(), run, event, activity }));
+        let State { queue, followers, .. } = &mut self.state;
+        let is_about_work = run.is_some() || (matches!(event, Event::Notice { .. }) && !queue.is_held_up());
+        if is_about_work && !matches!(event, Event::Draft { .. }) {
+            followers.tell(|| Told::Event(run, event.clone()));
+        }
+        let is_new_activity = event.activity().is_some_and(|activity| queue.set_activity(run, &activity));
+        self.show_event(run, event);
         if is_new_activity {
-            self.take_snapshot();
+            self.settle();
         }
     }
 
-    fn take_snapshot(&mut self) {
-        let State { queue, questions, allowed, .. } = &self.state;
-        let asking_since = questions.asking_since();
-        let now = Snapshot {
-            line: queue.line(),
-            follows: queue.follows(),
-            run: queue.run(),
-            activity: asking_since.map(|_| WAITING.into()).or_else(|| queue.activity()),
-            questions: questions.list(),
-            asking_since,
-            waiting: queue.waiting(),
-            has_allowances: !allowed.is_empty(),
-        };
-        if now == *self.snapshot.borrow() {
+    fn show_event(&mut self, run: Option<RunId>, event: Event) {
+        self.state.so_far.follow(&event);
+        let is_asking = self.snapshot.borrow().asking_since.is_some();
+        let activity = event.activity().map(|activity| if is_asking { WAITING.into() } else { activity });
+        self.pass_on(News::Event(EventParams { session: self.handle.clone(), run, event, activity }));
+    }
+
+    /// After a change: passes the turn on if it can be, and tells all who must know.
+    fn settle(&mut self) {
+        self.state.queue.pass_turn(&self.state.others);
+        let mut now = self.state.snapshot();
+        let before = self.snapshot.borrow();
+        now.own.revision = before.own.revision;
+        if now == *before {
             return;
         }
-        let before = self.snapshot.send_replace(now);
-        if !before.looks_like(&self.snapshot.borrow()) {
+        if now.own != before.own {
+            now.own.revision += 1;
+            self.state.followers.tell(|| Told::Report(Box::new(now.own.clone())));
+        }
+        if !now.own.has_work() {
+            self.state.followers.dismiss();
+        }
+        let is_news = !now.looks_like(&before);
+        drop(before);
+        self.snapshot.send_replace(now);
+        if is_news {
             self.pass_on_state(Cause::Changed);
         }
     }
@@ -223,19 +268,5 @@ impl Task {
 
     fn pass_on(&self, news: News) {
         let _ = self.news.send(news);
-    }
-}
-
-impl Snapshot {
-    pub fn is_idle(&self) -> bool {
-        self.line.is_empty() && self.questions.is_empty()
-    }
-
-    /// To those who watch.
-    fn looks_like(&self, other: &Self) -> bool {
-        self.run == other.run
-            && self.activity == other.activity
-            && self.questions == other.questions
-            && self.waiting == other.waiting
     }
 }

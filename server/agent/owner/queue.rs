@@ -1,16 +1,19 @@
-//! The order of work on one session. Work is admitted as it arrives, and has the turn alone. The queue knows nothing of
-//! what the work is.
+//! The order of work on one session. Work is admitted as it arrives, and has the turn alone; a run also needs the
+//! session's claim, for which other processes compete. The queue knows nothing of what the work is.
+
+use std::time::SystemTime;
 
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::waiting::Waiting;
+use super::{Others, waiting::Waiting};
 use crate::{
+    data::{Address, Claim},
     error::{Error, ErrorKind, Result},
     session::{EntryId, new_entry::NewEntry},
 };
 
-/// No two runs of a server share one.
+/// No two runs share one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize, ts_rs::TS)]
 pub struct RunId(pub u64);
 
@@ -35,19 +38,45 @@ pub struct Deferred {
     pub written: oneshot::Sender<Result<()>>,
 }
 
+/// What has happened to the leaf while work waited for its turn.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Follows {
+    Nothing,
+    /// Work has ended here, in the form in which a client names a leaf.
+    Leaf(EntryId),
+    /// Another process has run the session.
+    Position,
+}
+
+impl Follows {
+    /// The leaf to go on from, if the user saw `seen`. `None` is the position.
+    pub fn leaf_after(self, seen: Option<EntryId>) -> Option<EntryId> {
+        match self {
+            Self::Nothing => seen,
+            Self::Leaf(leaf) => Some(leaf),
+            Self::Position => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Queue {
-    /// The first has the turn.
+    /// The first has the turn, or is a run that lacks only the claim.
     pub slots: Vec<Slot>,
     pub is_closed: bool,
+    /// Until its last run has ended.
+    pub is_left_running: bool,
+    address: Option<Address>,
+    /// The run that may go ahead. It has no claim where none is needed.
+    claimant: Option<(RunId, Option<Claim>)>,
 }
 
 pub(super) struct Slot {
     pub id: RunId,
     work: Work,
     pub cancel: CancellationToken,
-    /// Where the work before it ended, if any has since it was admitted.
-    follows: Option<EntryId>,
+    pub since: SystemTime,
+    follows: Follows,
     activity: Option<String>,
     pub deferred: Vec<Deferred>,
     /// For a prompt, until it gets the turn, the run takes it, or the user takes it back.
@@ -56,7 +85,8 @@ pub(super) struct Slot {
 
 impl Slot {
     pub fn new(id: RunId, work: Work, cancel: CancellationToken, waiting: Option<Waiting>) -> Self {
-        Self { id, work, cancel, follows: None, activity: None, deferred: Vec::new(), waiting }
+        let (since, follows) = (SystemTime::now(), Follows::Nothing);
+        Self { id, work, cancel, since, follows, activity: None, deferred: Vec::new(), waiting }
     }
 
     fn is_run(&self) -> bool {
@@ -65,19 +95,49 @@ impl Slot {
 }
 
 impl Queue {
+    pub fn new(address: Option<Address>) -> Self {
+        Self { address, ..Self::default() }
+    }
+
     /// A prompt waits behind a run. Other work fails with `busy` then, and `action` says what it was. Returns whether
     /// there is a run before it.
-    pub fn admit(&mut self, mut slot: Slot, action: &str) -> Result<bool> {
+    pub fn admit(&mut self, slot: Slot, action: &str, others: &Others) -> Result<bool> {
         if self.is_closed {
             return Err(ErrorKind::NotFound.because("The session was closed. Resume it first."));
         }
-        let is_behind_run = self.run().is_some();
-        if is_behind_run && slot.work != Work::Prompt {
+        // A report may lag behind the end of its run.
+        let runs_elsewhere = || others.running().is_some() && self.address.as_ref().is_some_and(Address::is_claimed);
+        let (id, work, mut is_behind_run) = (slot.id, slot.work, self.run().is_some() || runs_elsewhere());
+        self.slots.push(slot);
+        self.pass_turn(others);
+        is_behind_run |= self.waits_for_another_process();
+        if is_behind_run && work != Work::Prompt {
+            self.leave(id);
             return Err(Work::refusal(action));
         }
-        slot.waiting.take_if(|_| !is_behind_run);
-        self.slots.push(slot);
         Ok(is_behind_run)
+    }
+
+    /// Lets the first run go ahead, if no other process comes before it.
+    pub fn pass_turn(&mut self, others: &Others) {
+        self.is_left_running &= self.run().is_some();
+        let first = self.slots.first().filter(|slot| slot.is_run()).map(|slot| (slot.id, slot.since));
+        self.claimant.take_if(|(claimant, _)| first.is_none_or(|(id, _)| id != *claimant));
+        let Some((id, since)) = first.filter(|_| self.claimant.is_none()) else { return };
+        let has_to_yield =
+            others.has_older_than(since) || (self.waits_for_another_process() && others.running().is_some());
+        // A closed queue has only what has happened left to record.
+        let claim = match self.address.as_ref().filter(|_| !self.is_closed) {
+            None => None,
+            Some(address) => match (!has_to_yield).then(|| address.claim()).flatten() {
+                None => return self.slots.iter_mut().for_each(|slot| slot.follows = Follows::Position),
+                // Its last events are still on their way.
+                Some(_) if others.running().is_some() => return,
+                claim => claim,
+            },
+        };
+        self.claimant = Some((id, claim));
+        self.slots[0].waiting = None;
     }
 
     /// Those behind it go on from `leaf`. It no longer counts as running, though it keeps the turn.
@@ -85,27 +145,19 @@ impl Queue {
         for slot in &mut self.slots {
             match slot.id == id {
                 true => (slot.work, slot.activity) = (Work::Brief, None),
-                false => slot.follows = Some(leaf.clone()),
+                false => slot.follows = Follows::Leaf(leaf.clone()),
             }
         }
-        self.end_wait_of_next_run();
     }
 
     pub fn leave(&mut self, id: RunId) {
         self.slots.retain(|slot| slot.id != id);
-        self.end_wait_of_next_run();
     }
 
-    fn end_wait_of_next_run(&mut self) {
-        if let Some(run) = self.running() {
-            run.waiting = None;
-        }
-    }
-
-    /// Returns what it has cancelled.
-    pub fn cancel_all(&self) -> Vec<RunId> {
-        self.slots.iter().for_each(|slot| slot.cancel.cancel());
-        self.line()
+    /// Cancels what was asked for until `time`, or all. Returns what that is.
+    pub fn cancel_until(&self, time: Option<SystemTime>) -> Vec<RunId> {
+        let due = self.slots.iter().filter(|slot| time.is_none_or(|time| slot.since <= time));
+        due.inspect(|slot| slot.cancel.cancel()).map(|slot| slot.id).collect()
     }
 
     /// Of a run, or else of the brief work that has the turn. Returns whether it is a change.
@@ -130,8 +182,24 @@ impl Queue {
         self.slots.iter().map(|slot| slot.id).collect()
     }
 
-    pub fn follows(&self) -> Option<EntryId> {
-        self.slots.first()?.follows.clone()
+    pub fn turn(&self) -> Option<(RunId, Follows)> {
+        self.slots.first().filter(|_| !self.is_held_up()).map(|slot| (slot.id, slot.follows.clone()))
+    }
+
+    pub fn is_held_up(&self) -> bool {
+        self.claimant.is_none() && self.slots.first().is_some_and(Slot::is_run)
+    }
+
+    pub fn waits_for_another_process(&self) -> bool {
+        self.is_held_up() && self.slots[0].follows == Follows::Position
+    }
+
+    pub fn claimant(&self) -> Option<RunId> {
+        self.claimant.as_ref().map(|(id, _)| *id)
+    }
+
+    pub fn next_since(&self) -> Option<SystemTime> {
+        self.slots.iter().find(|slot| slot.is_run() && Some(slot.id) != self.claimant()).map(|slot| slot.since)
     }
 
     pub fn run(&self) -> Option<RunId> {
@@ -140,6 +208,7 @@ impl Queue {
 
     pub fn activity(&self) -> Option<String> {
         match self.slots.iter().find(|slot| slot.is_run()) {
+            Some(_) if self.waits_for_another_process() => Some("Waiting for another pitree".into()),
             Some(run) => Some(run.activity.clone().unwrap_or_else(|| "Working".into())),
             None => self.slots.first()?.activity.clone(),
         }

@@ -1,6 +1,6 @@
 //! A place in a session's queue, as the work that holds it sees it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::SystemTime;
 
 use futures_util::{
     FutureExt,
@@ -10,12 +10,13 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Owner, RunId, Snapshot, Work,
+    Follows, Owner, RunId, Snapshot, Told, Work,
     queue::{Deferred, Slot},
     waiting::Waiting,
 };
 use crate::{
-    error::{Error, Result},
+    agent::unique_number,
+    error::{Error, ErrorKind, Result},
     session::{EntryId, new_entry::NewEntry},
 };
 
@@ -41,34 +42,83 @@ impl Owner {
         request: &CancellationToken,
         waiting: Option<Waiting>,
     ) -> Ticket {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let (id, cancel) = (RunId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), request.child_token());
+        let (id, cancel) = (RunId(unique_number()), request.child_token());
         let slot = Slot::new(id, work, cancel.clone(), waiting);
-        let answer = self.ask(move |state| state.queue.admit(slot, action));
+        let answer = self.ask(move |state| state.queue.admit(slot, action, &state.others));
         let admission = async { answer.await.ok_or_else(Error::bug)? }.boxed().shared();
         Ticket { id, cancel, admission, owner: self.clone() }
     }
 
-    /// Cancels all that has lined up so far. The future ends when all of that has left.
-    pub fn stop(&self) -> impl Future<Output = ()> + use<> {
-        let (cancelled, mut snapshots) = (self.ask(|state| state.queue.cancel_all()), self.snapshots.clone());
+    /// Cancels all that has lined up so far, or until `time` if another process passes the stop on. The future ends
+    /// when all of that has left.
+    pub(in crate::agent) fn stop(&self, time: Option<SystemTime>) -> impl Future<Output = ()> + use<> {
+        let stopped = Told::Stopped(time.unwrap_or_else(SystemTime::now));
+        self.until_left(self.ask(move |state| {
+            state.followers.tell(|| stopped.clone());
+            state.queue.cancel_until(time)
+        }))
+    }
+
+    /// Ends this process's work and jobs, and admits nothing more.
+    pub fn close(&self) -> impl Future<Output = ()> + use<> {
+        let left = self.until_left(self.ask(|state| {
+            state.queue.is_closed = true;
+            state.jobs.close();
+            state.queue.cancel_until(None)
+        }));
+        let owner = self.clone();
         async move {
-            let cancelled = cancelled.await.unwrap_or_default();
-            drop(snapshots.wait_for(|now| cancelled.iter().all(|id| !now.line.contains(id))).await);
+            left.await;
+            owner.until(|now| now.own.jobs.is_empty()).await;
         }
     }
 
-    /// Stops, and admits nothing more.
-    pub fn close(&self) -> impl Future<Output = ()> + use<> {
-        self.tell(|state| state.queue.is_closed = true);
-        self.stop()
+    fn until_left<F: Future<Output = Option<Vec<RunId>>>>(&self, work: F) -> impl Future<Output = ()> + use<F> {
+        let owner = self.clone();
+        async move {
+            let work = work.await.unwrap_or_default();
+            owner.until(|now| work.iter().all(|id| !now.line.contains(id))).await;
+        }
     }
 
-    /// Hands `entries` to the run for its next step. `None` if nothing runs. If the run ends without having written
-    /// them, the receiver fails.
-    pub async fn defer(&self, entries: Vec<NewEntry>) -> Option<oneshot::Receiver<Result<()>>> {
+    /// Gives what this process has to do without it.
+    pub fn lose_editor(&self) -> impl Future<Output = super::Report> + use<> {
+        let report = self.ask(|state| {
+            state.editor_has_gone = true;
+            state.snapshot().own
+        });
+        async { report.await.unwrap_or_default() }
+    }
+
+    pub(in crate::agent) fn leave_running(&self) -> impl Future<Output = Result<()>> + use<> {
+        let has_run = self.ask(|state| {
+            state.queue.is_left_running = state.queue.run().is_some();
+            state.queue.is_left_running
+        });
+        async {
+            has_run.await.filter(|&it| it).map(drop).ok_or_else(|| ErrorKind::NotFound.because("Nothing is running."))
+        }
+    }
+
+    /// Has a run of this process write `entries` at its next step. Fails with `notFound` if none has another step.
+    pub(in crate::agent) async fn record_at_next_step(&self, entries: Vec<NewEntry>) -> Result<()> {
+        // When one run ends without another step, the next may have begun.
+        while let Some(written) = self.defer(entries.clone()).await {
+            if let Ok(result) = written.await {
+                return result;
+            }
+        }
+        Err(ErrorKind::NotFound.because("Nothing is running."))
+    }
+
+    /// `None` if nothing runs. If the run ends without having written them, the receiver fails.
+    async fn defer(&self, entries: Vec<NewEntry>) -> Option<oneshot::Receiver<Result<()>>> {
         let (written, receiver) = oneshot::channel();
-        self.ask(|state| state.queue.running().map(|run| run.deferred.push(Deferred { entries, written }))).await??;
+        let deferred = self.ask(|state| {
+            let has_run = !state.queue.waits_for_another_process();
+            state.queue.running().filter(|_| has_run).map(|run| run.deferred.push(Deferred { entries, written }))
+        });
+        deferred.await??;
         Some(receiver)
     }
 }
@@ -79,18 +129,18 @@ impl Ticket {
         self.admission.clone().await
     }
 
-    /// Waits until all before it has left. If that work moved the leaf, gives the leaf to go on from, in the form in
-    /// which a client names one.
-    pub async fn turn(&self) -> Result<Option<EntryId>> {
+    /// Waits until all before it has left.
+    pub async fn turn(&self) -> Result<Follows> {
         self.admitted().await?;
         let follows = self.cancel.run_until_cancelled(self.turn_even_if_stopped()).await;
         follows.filter(|_| !self.cancel.is_cancelled()).ok_or_else(Error::cancelled)
     }
 
     /// For work that was admitted, and has something to record however it ended.
-    pub async fn turn_even_if_stopped(&self) -> Option<EntryId> {
-        let is_first = |now: &Snapshot| now.line.first() == Some(&self.id);
-        self.owner.snapshots.clone().wait_for(is_first).await.ok()?.follows.clone()
+    pub async fn turn_even_if_stopped(&self) -> Follows {
+        let has_turn = |now: &Snapshot| now.turn.as_ref().is_some_and(|(id, _)| *id == self.id);
+        let turn = self.owner.snapshots.clone().wait_for(has_turn).await.ok().and_then(|now| now.turn.clone());
+        turn.map_or(Follows::Position, |(_, follows)| follows)
     }
 
     pub async fn take_deferred(&self) -> Vec<Deferred> {
@@ -117,10 +167,10 @@ impl Drop for Ticket {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::ErrorKind;
+    use crate::data::Address;
 
     fn owner() -> Owner {
-        Owner::start("s1".into()).0
+        Owner::start("s1".into(), None).0
     }
 
     fn line_up(owner: &Owner, work: Work) -> Ticket {
@@ -130,7 +180,10 @@ mod tests {
     /// `None` while it has to wait.
     async fn turn(ticket: &Ticket) -> Option<Result<Option<EntryId>, ErrorKind>> {
         ticket.owner.ask(|_| ()).await;
-        ticket.turn().now_or_never().map(|turn| turn.map_err(|error| error.kind))
+        ticket
+            .turn()
+            .now_or_never()
+            .map(|turn| turn.map(|follows| follows.leaf_after(None)).map_err(|error| error.kind))
     }
 
     #[tokio::test]
@@ -170,7 +223,7 @@ mod tests {
     async fn a_stop_reaches_work_that_has_not_begun_and_spares_later_work() {
         let owner = owner();
         let early = line_up(&owner, Work::Prompt);
-        let mut stopped = Box::pin(owner.stop());
+        let mut stopped = Box::pin(owner.stop(None));
         let late = line_up(&owner, Work::Prompt);
         assert_eq!(turn(&early).await, Some(Err(ErrorKind::Cancelled)));
         assert!((&mut stopped).now_or_never().is_none());
@@ -186,6 +239,21 @@ mod tests {
         let waiting = owner.line_up(Work::Prompt, "prompt", &request);
         request.cancel();
         assert_eq!([turn(&running).await, turn(&waiting).await], [Some(Ok(None)), Some(Err(ErrorKind::Cancelled))]);
+    }
+
+    #[tokio::test]
+    async fn a_run_waits_for_the_one_that_has_the_claim_and_goes_on_from_the_position() {
+        let data = tempfile::tempdir().unwrap();
+        let [here, there] =
+            [(); 2].map(|()| Owner::start("s1".into(), Some(Address::new(data.path(), "s".as_ref()))).0);
+        let running = line_up(&there, Work::Prompt);
+        assert_eq!(turn(&running).await, Some(Ok(None)));
+        assert_eq!(turn(&line_up(&here, Work::Summary)).await, Some(Err(ErrorKind::Busy)));
+        let waiting = here.line_up_prompt("next", None, false, &CancellationToken::new());
+        assert_eq!((turn(&waiting).await, here.snapshot().waiting.len()), (None, 1));
+        drop(running);
+        assert_eq!(waiting.turn().await.unwrap(), Follows::Position);
+        assert_eq!(here.snapshot().waiting, []);
     }
 
     #[tokio::test]

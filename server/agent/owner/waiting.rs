@@ -1,6 +1,8 @@
 //! The messages that wait behind a run. Each leaves in one of three ways, and only one: it gets the turn, the run
 //! takes it as steering, or the user takes it back.
 
+use std::{sync::Arc, time::SystemTime};
+
 use macro_rules_attribute::apply;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
@@ -28,8 +30,11 @@ pub(super) struct Waiting {
     steers: bool,
     draft_id: Option<String>,
     /// For steering, once its content is ready.
-    offer: Option<(Vec<Block>, oneshot::Sender<LaterEnd>)>,
+    offer: Option<Offer>,
 }
+
+/// A steering message's content, and where to say that a run has recorded it.
+pub type Offer = (Vec<Block>, oneshot::Sender<LaterEnd>);
 
 /// Has a value once the run has ended.
 pub type LaterEnd = watch::Receiver<Option<RunEnd>>;
@@ -42,11 +47,13 @@ impl Waiting {
 
 impl Queue {
     /// Oldest first.
-    pub fn waiting(&self) -> Vec<WaitingMessage> {
-        self.slots.iter().filter_map(|slot| Some(slot.waiting.as_ref()?.shown(slot.id))).collect()
+    pub fn waiting(&self) -> Vec<(SystemTime, WaitingMessage)> {
+        let next = self.run().filter(|_| !self.waits_for_another_process());
+        let behind = self.slots.iter().filter(|slot| Some(slot.id) != next);
+        behind.filter_map(|slot| Some((slot.since, slot.waiting.as_ref()?.shown(slot.id)))).collect()
     }
 
-    fn take_steering(&mut self) -> Option<(Vec<Block>, oneshot::Sender<LaterEnd>)> {
+    fn take_steering(&mut self) -> Option<Offer> {
         let mut live = self.slots.iter_mut().filter(|slot| !slot.cancel.is_cancelled());
         let next = live.find(|slot| slot.waiting.as_ref().is_some_and(|it| it.steers))?;
         next.waiting.take_if(|it| it.offer.is_some())?.offer
@@ -65,11 +72,15 @@ impl Owner {
         let waiting = Waiting { text: text.to_owned(), steers, draft_id, offer: None };
         self.line_up_as(Work::Prompt, "prompt", request, Some(waiting))
     }
+
+    pub(in crate::agent) async fn take_steering(&self) -> Option<Offer> {
+        self.ask(|state| state.queue.take_steering()).await?
+    }
 }
 
 impl Runner {
-    /// Cancels a message, by default the last. Gives it, and the draft that has its text now.
-    pub fn take_back(
+    /// Cancels a message of this process, by default the last. Gives it, and the draft that has its text now.
+    pub(in crate::agent) fn take_back_own(
         &self,
         id: Option<RunId>,
     ) -> impl Future<Output = Result<(WaitingMessage, Option<Draft>)>> + use<> {
@@ -108,7 +119,7 @@ impl Ticket {
 /// Where a run gets its steering messages.
 #[derive(Clone)]
 pub struct Steering {
-    pub owner: Owner,
+    pub runner: Arc<Runner>,
     pub end: LaterEnd,
 }
 
@@ -121,7 +132,10 @@ pub struct Steer {
 
 impl Steering {
     pub async fn take(&self) -> Option<Steer> {
-        let (content, sender) = self.owner.ask(|state| state.queue.take_steering()).await??;
+        let (content, sender) = match self.runner.owner.take_steering().await {
+            Some(own) => own,
+            None => self.runner.take_steering_of_others().await?,
+        };
         Some(Steer { content, sender, end: self.end.clone() })
     }
 }

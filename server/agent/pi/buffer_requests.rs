@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     agent::{
         Buffer, BufferOwner,
+        buffers::check_not_left_unsaved,
         tools::{Toolbox, not_saved},
     },
     config::Config,
@@ -38,7 +39,10 @@ pub enum BufferAnswer {
 impl BufferRequest {
     pub async fn answer(self, toolbox: &Toolbox, editor: &dyn BufferOwner, config: &Config) -> BufferAnswer {
         let file = real(&self.path);
-        let Some(buffer) = editor.buffer(&file) else { return BufferAnswer::NotOpen };
+        let Some(buffer) = editor.buffer(&file) else {
+            let refusal = check_not_left_unsaved(editor, &file).err().filter(|_| self.tool != "read");
+            return refusal.map_or(BufferAnswer::NotOpen, |error| BufferAnswer::Failed(error.message));
+        };
         let changed = match (self.before, self.after) {
             (_, None) => {
                 if self.tool == "read" {

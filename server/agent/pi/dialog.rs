@@ -7,6 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
     buffer_requests::BufferRequest,
+    commands::Commands,
     handover::copy_entries,
     rpc::{Command, Entries, Sent, ToolRequest, UiMethod, UiRequest},
 };
@@ -29,6 +30,7 @@ pub struct Dialog {
     pub note: Option<String>,
     pub checkpoints: Recording,
     pub toolbox: Arc<Toolbox>,
+    pub commands: Arc<Commands>,
     pub answers: UnboundedSender<Sent>,
     pub config: Arc<Config>,
     pub user: UserChannel,
@@ -65,6 +67,10 @@ impl Dialog {
             UiMethod::Input if title == "pitree:buffer" => {
                 let request: BufferRequest = parsed(placeholder)?;
                 let answer = request.answer(&self.toolbox, &*self.user.buffers, &self.config).await;
+                Answer::Value(serde_json::to_string(&answer).ok()?)
+            }
+            UiMethod::Input if title == "pitree:command" => {
+                let answer = self.commands.run(parsed(placeholder)?, &self.config, &self.user).await;
                 Answer::Value(serde_json::to_string(&answer).ok()?)
             }
             UiMethod::Confirm => {

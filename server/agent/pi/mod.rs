@@ -1,8 +1,10 @@
 //! The engine that runs turns through the user's own Pi, with their sign-ins, extensions and providers.
 
 mod buffer_requests;
+mod commands;
 mod connection;
 mod dialog;
+mod extension;
 mod handover;
 mod inquiry;
 mod installed;

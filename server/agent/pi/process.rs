@@ -11,6 +11,7 @@ use tokio::{
 };
 
 use super::{
+    extension,
     installed::program,
     rpc::{Record, Sent},
 };
@@ -21,12 +22,6 @@ use crate::{
     session::json,
     text::one_line,
 };
-
-const EXTENSION: [(&str, &str); 3] = [
-    ("index.js", include_str!("extension/index.js")),
-    ("buffers.js", include_str!("extension/buffers.js")),
-    ("position.js", include_str!("extension/position.js")),
-];
 
 /// The session that a Pi is started on.
 #[derive(Clone, Copy)]
@@ -46,7 +41,6 @@ pub struct Process {
     last_words: Option<JoinHandle<String>>,
     child: Child,
     _group: ProcessGroup,
-    /// It holds our extension.
     _scratch: tempfile::TempDir,
 }
 
@@ -55,12 +49,10 @@ impl Process {
         let program = program(config)?;
         let failed = Error::io("start", &program);
         let scratch = tempfile::Builder::new().prefix("pitree-").tempdir().map_err(failed)?;
-        for (name, source) in EXTENSION {
-            std::fs::write(scratch.path().join(name), source).map_err(failed)?;
-        }
+        let extension = extension::put_in(&config.storage().cache).or_else(|_| extension::put_in(scratch.path()))?;
 
         let mut command = Command::new(&program);
-        command.args(["--mode", "rpc", "-e"]).arg(scratch.path().join(EXTENSION[0].0)).current_dir(&config.work_folder);
+        command.args(["--mode", "rpc", "-e"]).arg(extension).current_dir(&config.work_folder);
         match session {
             Opened::File(path) => command.arg("--session").arg(path),
             Opened::Scratch(id) => command.args(["--session-id", id, "--session-dir"]).arg(scratch.path()),
@@ -73,7 +65,8 @@ impl Process {
         // By this, our extension for terminal Pi knows to do nothing.
         command.env("PITREE_PARENT", "1");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, group) = ProcessGroup::spawn(&mut command, Farewell::AskToEnd).map_err(failed)?;
+        let (mut child, group) =
+            ProcessGroup::spawn(&mut command, Farewell::AskToEnd, scratch.path()).map_err(failed)?;
         tracing::info!(pid = child.id(), "started Pi");
         let (Some(mut stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())

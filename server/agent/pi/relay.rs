@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{
+    commands::Commands,
     dialog::Dialog,
     rpc::{CallAnswer, EndedMessage, Record, Sent, UiMethod, UiRequest, Update},
     steering::PiSteering,
@@ -41,9 +42,10 @@ pub struct Relay<'a> {
     /// Called when Pi has written the prompt.
     pub on_recorded: Option<Box<dyn FnOnce() + Send + Sync + 'a>>,
     pub steering: PiSteering,
-    /// The user's own command, with the end of its output.
+    /// The user's own command, with the end of its output, where an extension of theirs runs it.
     pub shell_line: Option<(Live, String)>,
     toolbox: Arc<Toolbox>,
+    commands: Arc<Commands>,
     titles: HashMap<String, String>,
     /// By call.
     outputs: HashMap<String, Live>,
@@ -67,6 +69,7 @@ impl Relay<'_> {
             on_recorded: None,
             steering: PiSteering::default(),
             shell_line: None,
+            commands: Arc::default(),
             titles: HashMap::new(),
             outputs: HashMap::new(),
             retry: None,
@@ -158,6 +161,9 @@ impl Relay<'_> {
 
     async fn interact(&mut self, request: UiRequest, answers: &UnboundedSender<Sent>) {
         match request.method {
+            UiMethod::Notify if let Some(id) = request.message.strip_prefix("pitree:stop ") => {
+                self.commands.stop_of(id, &self.user).cancel();
+            }
             UiMethod::Notify => match request.message.strip_prefix("pitree:answer ") {
                 Some(answer) => self.call_answer = serde_json::from_str(answer).ok(),
                 None => {
@@ -172,12 +178,14 @@ impl Relay<'_> {
             UiMethod::Confirm if request.title == "pitree:steer" => self.steering.offer(request.id, answers).await,
             UiMethod::Select | UiMethod::Confirm | UiMethod::Input | UiMethod::Editor => {
                 let note = self.note.take_if(|_| request.title == "pitree:note");
+                self.shell_line.take_if(|_| request.title == "pitree:command");
                 let dialog = Dialog {
                     request,
                     answer: None,
                     note,
                     checkpoints: self.checkpoints.clone(),
                     toolbox: self.toolbox.clone(),
+                    commands: self.commands.clone(),
                     answers: answers.clone(),
                     config: self.config.clone(),
                     user: self.user.clone(),

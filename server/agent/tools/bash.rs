@@ -1,7 +1,5 @@
 //! The `bash` tool.
 
-use std::time::Duration;
-
 use serde::Deserialize;
 
 use super::{Output, refusal};
@@ -9,7 +7,7 @@ use crate::{
     agent::{
         Run,
         live::Live,
-        shell::{self, Ending, Ran},
+        shell::{Command, Ending},
     },
     error::Result,
     lenient::or_quoted,
@@ -23,15 +21,16 @@ pub struct Arguments {
 }
 
 pub async fn run(run: &Run, title: &str, Arguments { command, timeout }: Arguments) -> Result<Output> {
-    let limit = timeout.filter(|&seconds| seconds > 0.0).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let command = Command::new(&run.config, &command).with_timeout(timeout);
     let live = Live::command(&run.user, title);
-    let Ran { output, whole_output, ending } = shell::run(&run.config, &command, limit, &run.cancel, &live).await?;
+    let (output, whole_output, ending) = command.run(&run.config, &run.user, &live).await?.into_text()?;
     let mut output = output.strip_suffix('\n').unwrap_or(&output).to_owned();
     if let Some(file) = whole_output {
         output += &format!("\n\n[This is only the end of the output. All of it is in {}]", file.display());
     }
     let why = match ending {
         Ending::Exited(0) => return Ok(if output.is_empty() { "(no output)".into() } else { output }.into()),
+        Ending::InBackground(note) => return Ok(format!("{output}\n\n{note}").trim_start().to_owned().into()),
         Ending::Exited(code) => format!("Exit code {code}."),
         Ending::Stopped => "The user stopped the command.".into(),
         Ending::Cut(why) => why,

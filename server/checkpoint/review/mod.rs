@@ -10,7 +10,7 @@ mod tests;
 
 use std::{
     collections::BTreeMap,
-    path::{MAIN_SEPARATOR, Path},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
 };
 
 pub use committed::Commits;
@@ -20,7 +20,7 @@ pub use pending::{PartIndex, PendingFile, ShownHunk};
 use rusqlite::Connection;
 
 use super::{
-    Change, Key, Plan, Project, Update,
+    Change, Database, Key, Plan, Project, Update,
     records::pack,
     update::text,
     working_copy::{Folders, is_allowed},
@@ -52,6 +52,14 @@ pub struct StepChange {
     pub is_shared: bool,
     /// If the step has made commits, the one that they follow.
     pub commit_before: Option<Option<String>>,
+}
+
+impl Database {
+    /// The turns that have reviews, each with its project's root.
+    pub fn turns_under_review(&self) -> Result<Vec<(PathBuf, Key)>> {
+        let rows = self.rows::<(String, _, _)>("SELECT DISTINCT project, entry, entry_time FROM reviews", [])?;
+        Ok(rows.into_iter().map(|(project, entry, time)| (project.into(), Key { entry, time })).collect())
+    }
 }
 
 impl Project {

@@ -13,7 +13,7 @@ use crate::{
     session::{ModelRef, Session},
     store::folder::real,
     text::{counted, dollars, one_line, short_count},
-    workspace::{OpenSession, Request, Workspace},
+    workspace::{OpenSession, Request, Workspace, runs::jobs::running_jobs},
 };
 
 impl Request {
@@ -121,6 +121,9 @@ impl Workspace {
             questions: now.questions,
             so_far,
             waiting: now.waiting,
+            runs_elsewhere: now.runs_elsewhere,
+            left_running: now.is_left_running,
+            jobs: now.jobs,
             stats: Stats {
                 entries: session.nodes.len(),
                 total_messages: totals.messages,
@@ -174,6 +177,8 @@ fn status(info: &Info, is_elsewhere: bool) -> String {
     let parts = [
         // First, since a narrow bar loses its end.
         is_elsewhere.then(|| format!("in {}", one_line(folder.chars(), 40))),
+        running_jobs(&info.jobs),
+        info.left_running.then(|| "left running".into()),
         Some(info.model.as_ref().map_or("no model".into(), |model| one_line(model.model_id.chars(), 40))),
         Some(info.thinking_level.clone()).filter(|level| level != "off"),
         Some(context.percent.map_or_else(|| short_count(context.tokens), |percent| format!("{percent:.0}%"))),

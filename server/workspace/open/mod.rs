@@ -14,10 +14,10 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    agent::{Owner, Runner, pi::Pi},
+    agent::{Owner, Peers, Runner, pi::Pi},
     api::RunState,
     config::Config,
-    data::{DraftFiles, Marks, SessionDrafts},
+    data::{Address, DraftFiles, Marks, SessionDrafts},
     error::{Result, blocking},
     session::{EntryId, Session, message::Block, new_entry::NewEntry, query::Query},
     store::SessionFile,
@@ -68,14 +68,29 @@ impl OpenSession {
         let (watchers, checkpoints) = (workspace.watchers.clone(), workspace.checkpoints.clone());
         let on_change = move |drafts| watchers.drafts_changed(drafts);
         let drafts = SessionDrafts::new(handle.clone(), file.clone(), draft_files, on_change);
-        let (owner, news) = Owner::start(handle.clone());
+        // An untrusted workspace must not steer or answer what another editor runs.
+        let shared_path = file.path.as_deref().filter(|_| workspace.env.options.restricted != Some(true));
+        let address = shared_path.map(|path| Address::new(&workspace.env.data_folder(), path));
+        let (owner, news) = Owner::start(handle.clone(), address.clone());
+        let peers = Peers::new(address, workspace.editor_has_gone.clone());
+        let cwd = if header.cwd.as_os_str().is_empty() { root.to_owned() } else { header.cwd.clone() };
         let watchers = workspace.watchers.clone();
-        let runner = Arc::new(Runner { handle, file: file.clone(), owner, watchers, drafts, checkpoints });
+        let runner = Arc::new(Runner {
+            handle,
+            file: file.clone(),
+            cwd: cwd.clone(),
+            owner,
+            peers,
+            watchers,
+            drafts,
+            checkpoints,
+        });
+        runner.keep_door();
         let open = Arc::new(Self {
             file,
             announcer: Announcer::new(runner.clone()),
             runner,
-            cwd: if header.cwd.as_os_str().is_empty() { root.to_owned() } else { header.cwd.clone() },
+            cwd,
             opened_from: root.to_owned(),
             pi: Pi::default(),
             closing: CancellationToken::new(),
@@ -148,13 +163,14 @@ impl OpenSession {
     /// The work is stopped by the call itself, not by polling what it returns.
     pub fn shut_down(self: &Arc<Self>) -> impl Future<Output = ()> + use<> {
         self.runner.drafts.leave_box();
-        let stopped = self.runner.owner.close();
         self.closing.cancel();
+        let stopped = self.runner.owner.close();
         let open = self.clone();
         async move {
             stopped.await;
             let drafts = open.runner.drafts.clone();
             open.warn_of(blocking(move || drafts.release()).await);
+            open.runner.peers.close().await;
             open.pi.stop().await;
             open.runner.owner.all_told().await;
         }

@@ -43,6 +43,7 @@ impl Stamp {
 impl OpenSession {
     /// Its state after all that was sent to its owner before. The watchers have been told of it.
     pub(crate) async fn info(&self) -> Result<Info> {
+        self.runner.join_others().await;
         self.runner.owner.announce(Cause::Asked);
         self.runner.owner.all_told().await;
         self.told.lock().state.as_ref().map(|(info, _)| info.clone()).ok_or_else(Error::bug)
@@ -115,7 +116,8 @@ async fn tell_state(
         return;
     }
     let (workspace, open, files_changed) = (workspace.clone(), open.clone(), causes.contains(&Cause::FilesChanged));
-    let run_state = |told: &Told| told.state.as_ref().map(|(info, _)| (info.running, info.questions.is_empty()));
+    let run_state =
+        |told: &Told| told.state.as_ref().map(|(info, _)| (info.running, info.questions.is_empty(), info.jobs.clone()));
     let tell = move || {
         let before = run_state(&open.told.lock());
         // First, so that a write that comes in between is told again.

@@ -72,6 +72,15 @@ impl Request {
             ("reload", _) => {
                 reload(open.clone(), open.runner.owner.line_up(Work::Brief, "reload", &self.cancel)).boxed()
             }
+            ("leave", _) => {
+                let left = self.leave_running(SessionParams { session });
+                left.map_ok(|()| Effect::Done("The run goes on to its end, also if you close the editor.".into()))
+                    .boxed()
+            }
+            ("background", _) => {
+                let sent = self.background(JobParams { session, job_id: None });
+                sent.map_ok(|()| Effect::Done("The command goes on in the background. /jobs lists it.".into())).boxed()
+            }
             ("copy", _) => self.last_words(open.clone()).map_ok(|text| Effect::ForClient(Some(text))).boxed(),
             (_, argument) => std::future::ready(Ok(Effect::ForClient(argument))).boxed(),
         }

@@ -7,7 +7,7 @@ use tracing::Instrument;
 use crate::{
     agent::{BufferOwner, Event, LaterEnd, Outcome, RunEnd, Ticket},
     api::*,
-    data::SentDraft,
+    data::{BadEnd, BadEnds, SentDraft, SessionKey},
     error::{Error, ErrorKind, Result},
     session::{
         EntryId, Kind, Session,
@@ -64,6 +64,20 @@ impl Request {
         Task::after(admitted.map(|admitted| self.send_as_it_is(admitted, params)))
     }
 
+    /// As [`Self::prompt`], but a run that is under way takes it at its next step.
+    pub fn steer(self, params: PromptParams) -> Task<Answered> {
+        let admitted = self.take_draft(&params).and_then(|(open, draft)| self.admit(open, &params, draft, true));
+        Task::after(admitted.map(|admitted| self.steer_as_it_is(admitted, params)))
+    }
+
+    async fn steer_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
+        admitted.ready().await?;
+        match admitted.ticket.steer(&self.plain_content(&admitted.open, params.clone()).await?).await {
+            Some(end) => self.await_steered(admitted, end).await,
+            None => self.send_as_it_is(admitted, params).await,
+        }
+    }
+
     /// Dropping the draft gives it back.
     pub(crate) fn take_draft(&self, params: &PromptParams) -> Result<(Arc<OpenSession>, Option<SentDraft>)> {
         let open = self.workspace.open(&params.session)?;
@@ -73,8 +87,13 @@ impl Request {
 
     async fn send_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
         admitted.ready().await?;
-        let leaf = admitted.ticket.turn().await?.or(params.leaf_id);
-        let (open, shared, buffers) = (admitted.open.clone(), admitted.open.clone(), self.buffers.clone());
+        let leaf = admitted.ticket.turn().await?.leaf_after(params.leaf_id.clone());
+        let content = self.plain_content(&admitted.open, params).await?;
+        self.run_prompt(admitted, leaf, content).await
+    }
+
+    async fn plain_content(&self, open: &Arc<OpenSession>, params: PromptParams) -> Result<Vec<Block>> {
+        let (shared, buffers) = (open.clone(), self.buffers.clone());
         let content = self.on_blocking_thread(move |it| {
             let content = it.content(&shared, params.text, params.attachments.unwrap_or_default(), &*buffers)?;
             if let Err(refusal) = it.check_images(&shared, &shared.config(it), &content) {
@@ -85,8 +104,7 @@ impl Request {
             }
             Ok(content)
         });
-        let content = content.await.map_err(|error| self.workspace.with_remedy(&open, error))?;
-        self.run_prompt(admitted, leaf, content).await
+        content.await.map_err(|error| self.workspace.with_remedy(open, error))
     }
 
     pub(crate) fn admit(
@@ -114,6 +132,7 @@ impl Request {
         let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
         let (config, span, start) = (run.config.clone(), run.span.clone(), run.cursor.leaf.clone());
         run.start_prompt(draft);
+        self.note_end(&open, Some(BadEnd::CutOff)).await;
         let note = run.checkpoints.begin(&config, run.cursor.leaf.clone()).await;
         let mut result = engine.prompt(&mut run, content, note).instrument(span).await;
         run.checkpoints.finish(run.cursor.leaf.clone()).await;
@@ -122,8 +141,33 @@ impl Request {
             run.prompt_was_recorded();
             run.set_outcome(outcome.clone());
         }
+        let bad_end = match &result {
+            Ok(Outcome { stop_reason: StopReason::Stop | StopReason::Length, .. }) => None,
+            _ if open.closing.is_cancelled() => Some(BadEnd::CutOff),
+            _ if run.cancel.is_cancelled() => None,
+            Ok(outcome) => {
+                (outcome.stop_reason == StopReason::Error).then(|| BadEnd::Failed { cause: outcome.error.clone() })
+            }
+            Err(error) => Some(BadEnd::Failed { cause: Some(error.message.clone()) }),
+        };
+        self.note_end(&open, bad_end).await;
         let Finished { value: outcome, leaf } = self.finish(&open, run, result).await?;
         self.answered(open, RunEnd { outcome, start, leaf }).await
+    }
+
+    async fn note_end(&self, open: &OpenSession, end: Option<BadEnd>) {
+        let Some(session) = open.file.path.as_deref().map(SessionKey::of) else { return };
+        let is_on_disk = open.file.is_on_disk();
+        let note = self.on_blocking_thread(move |it| {
+            let bad_ends = BadEnds::new(&it.env.data_folder());
+            match end.filter(|end| is_on_disk || matches!(end, BadEnd::CutOff)) {
+                Some(end) => bad_ends.note(&session, &end)?,
+                None => bad_ends.forget(&session),
+            }
+            Ok(())
+        });
+        // Only a list is the poorer for it.
+        let _ = note.await;
     }
 
     /// The run has recorded it.

@@ -59,12 +59,12 @@ impl Request {
             let follows = ticket.turn_even_if_stopped().await;
             let file = open.file.clone();
             let session = self.on_blocking_thread(move |_| Ok(file.session())).await?;
-            let leaf = session.id(session.leaf(follows.as_ref())?);
+            let leaf = session.id(session.leaf(follows.leaf_after(None).as_ref())?);
             run = Run::new(self.user(open, &self.cancel), ticket, leaf, config);
             result = run.record(vec![unrecorded.entry.clone()]).await;
             draft.iter().filter(|_| result.is_ok()).for_each(SentDraft::recorded);
         } else {
-            let leaf = ticket.turn().await?.or(leaf);
+            let leaf = ticket.turn().await?.leaf_after(leaf);
             let engine;
             (run, engine) = self.begin(open, ticket, leaf).await?;
             run.start_prompt(draft);

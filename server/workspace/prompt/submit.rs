@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    agent::UserShellCommand,
+    agent::{Follows, UserShellCommand},
     api::*,
     config::commands::UserCommand,
     data::TypedCommands,
@@ -91,11 +91,11 @@ impl Request {
             return self.await_steered(admitted, end).await.map(Submitted::from);
         }
         let follows = admitted.ticket.turn().await?;
-        if follows.is_some() {
+        if follows != Follows::Nothing {
             // The run may have changed the files that it mentions.
             content = self.typed_content(&open, &params, &command).await?;
         }
-        self.run_prompt(admitted, follows.or(leaf_id), content).await.map(Submitted::from)
+        self.run_prompt(admitted, follows.leaf_after(leaf_id), content).await.map(Submitted::from)
     }
 
     async fn typed_content(

@@ -3,14 +3,14 @@
 mod approvals;
 pub mod compacting_and_naming;
 mod engine;
+pub mod jobs;
 pub mod models;
+mod outliving;
 
-use std::sync::Arc;
-
-use futures_util::FutureExt;
+use std::{sync::Arc, time::SystemTime};
 
 use crate::{
-    agent::{Builtin, Engine, Run, Ticket},
+    agent::{Builtin, Call, Engine, Run, Ticket},
     api::*,
     config::Config,
     error::{Error, Result},
@@ -99,10 +99,18 @@ impl Request {
     }
 
     pub fn stop(self, params: SessionParams) -> Task<()> {
-        Task::after(self.workspace.open(&params.session).map(|open| open.runner.owner.stop().map(Ok)))
+        self.call(&params.session, Call::Stop(SystemTime::now()))
     }
 
     pub fn answer(self, AnswerParams { session, question, answer, reason }: AnswerParams) -> Task<()> {
-        Task::after(self.workspace.open(&session).map(|open| open.runner.owner.answer(question, answer, reason)))
+        self.call(&session, Call::Answer { question, answer, reason })
+    }
+
+    pub fn leave_running(self, params: SessionParams) -> Task<()> {
+        self.call(&params.session, Call::LeaveRunning)
+    }
+
+    fn call(&self, session: &str, call: Call) -> Task<()> {
+        Task::after(self.workspace.open(session).map(|open| open.runner.call(call)))
     }
 }

@@ -2,14 +2,14 @@
 
 use std::{path::Path, sync::Arc};
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
 use crate::{
-    agent::{Ticket, Work},
+    agent::{Ticket, Work, stop_jobs_at},
     api::*,
-    data::{DraftFiles, Marks, SessionMarks},
+    data::{Address, BadEnds, DraftFiles, Marks, SessionKey, SessionMarks},
     error::Result,
-    store::{self, SessionFile},
+    store::{self, SessionFile, folder::real},
     timeline,
     workspace::{OpenSession, Request, Task, Workspace, remedy},
 };
@@ -35,6 +35,7 @@ impl Workspace {
         if permanent {
             let data_folder = self.env.data_folder();
             open.map_or(Ok(()), |open| open.runner.drafts.discard())?;
+            BadEnds::new(&data_folder).forget(&SessionKey::of(&real(&path)));
             DraftFiles::new(&data_folder, &header.cwd, &header.id).remove_left()?;
             if self.all_marks().of(&header.id, &path).is_some() {
                 SessionMarks::change(&data_folder, |all| *all.of_mut(&header.id, &path) = Marks::default())?;
@@ -47,8 +48,9 @@ impl Workspace {
 impl Request {
     /// If one of the sessions runs or is not there, none is deleted.
     pub fn delete(self, params: DeleteParams) -> Task<Deleted> {
-        let (paths, permanent) =
-            (Vec::from_iter(IndexSet::<_>::from_iter(params.paths)), params.permanent == Some(true));
+        // One file may be named in two ways.
+        let by_file = IndexMap::<_, _>::from_iter(params.paths.into_iter().map(|path| (real(Path::new(&path)), path)));
+        let (paths, permanent) = (Vec::from_iter(by_file.into_values()), params.permanent == Some(true));
         let hold = |path: &String| {
             let open = self.workspace.open_at(Path::new(path))?;
             self.line_up(&open.runner.handle, Work::Brief, "delete it").ok()
@@ -68,14 +70,20 @@ impl Request {
 
     async fn delete_all(&self, paths: Vec<String>, held: Vec<Option<Held>>, permanent: bool) -> Result<()> {
         for (_, ticket) in held.iter().flatten() {
-            ticket.admitted().await?;
+            ticket.turn().await?;
         }
+        let address = |path: &String| Address::new(&self.workspace.env.data_folder(), &real(Path::new(path)));
+        let addresses = Vec::from_iter(paths.iter().map(address));
+        // No other pitree begins a run meanwhile.
+        let claims: Option<Vec<_>> = addresses.iter().map(Address::claim).collect();
+        let _claims = claims.ok_or_else(|| Work::refusal("delete it"))?;
         let all = paths.clone();
         self.on_blocking_thread(move |it| all.iter().try_for_each(|path| it.saved_session(path, "delete").map(drop)))
             .await?;
         for (at, held) in held.into_iter().enumerate() {
             let deleted = self.delete_one(paths[at].clone(), held, permanent).await;
             deleted.map_err(|error| remedy::for_delete(error, &paths[at..]))?;
+            stop_jobs_at(&addresses[at]).await;
         }
         Ok(())
     }
@@ -84,7 +92,6 @@ impl Request {
         let Some((open, ticket)) = held else {
             return self.on_blocking_thread(move |it| it.delete(&path, None, permanent)).await;
         };
-        ticket.turn().await?;
         let shared = open.clone();
         let deleted = self.on_blocking_thread(move |it| it.delete(&path, Some(&shared), permanent)).await;
         if open.was_told_closed() {

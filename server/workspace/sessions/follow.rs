@@ -1,7 +1,7 @@
 //! Follows the open sessions and the roots' folders, whoever writes there, and does what waits for no request.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     hash::BuildHasher,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,17 +9,22 @@ use std::{
 };
 
 use foldhash::quality::FixedState;
+use serde_json::json;
+use url::Url;
 
 use crate::{
     agent::Cause,
-    api::RunState,
-    data::SessionMarks,
+    api::{FoundSession, Job, RunState},
+    data::{Address, SessionMarks},
     error::blocking,
+    session::time,
     store::{
-        folder::{FileOnDisk, Scope, files_in},
+        catalog::Summary,
+        folder::{FileOnDisk, Scope, files_in, real},
         sweep,
         watch::Watcher,
     },
+    text::one_line,
     workspace::{OpenSession, Workspace},
 };
 
@@ -37,6 +42,7 @@ struct ListStamp {
     /// Of the lengths and times of the files in them.
     files: u64,
     run_states: Vec<(PathBuf, RunState)>,
+    jobs: Vec<Job>,
 }
 
 struct Follower {
@@ -45,6 +51,9 @@ struct Follower {
     stamps: HashMap<PathBuf, ListStamp>,
     files_seen: Instant,
     marks_changed: Option<SystemTime>,
+    /// The session files that are no news.
+    known: HashSet<PathBuf>,
+    began: i64,
 }
 
 impl Workspace {
@@ -56,8 +65,11 @@ impl Workspace {
             workspace: self.clone(),
             stamps: HashMap::new(),
             files_seen: Instant::now(),
+            known: HashSet::new(),
+            began: time::now(),
         };
         let mut follower = new_follower();
+        tokio::spawn(self.clone().follow_runs_elsewhere());
         loop {
             let look = move || {
                 follower.look();
@@ -73,7 +85,9 @@ impl Workspace {
     pub(crate) fn run_states(&self) -> Vec<(PathBuf, RunState)> {
         let state = |open: Arc<OpenSession>| Some((open.file.path.clone()?, open.run_state()?));
         let mut states: Vec<_> = self.all_open().into_iter().filter_map(state).collect();
-        states.sort_by(|(a, _), (b, _)| a.cmp(b));
+        states.extend(self.runs_elsewhere.lock().clone());
+        states.sort();
+        states.dedup();
         states
     }
 
@@ -84,17 +98,36 @@ impl Workspace {
         let look = || folders.iter().flat_map(|folder| files_in(folder)).map(of_file).fold(0, u64::wrapping_add);
         let files = files.unwrap_or_else(look);
         let stamped = |folder: PathBuf| (folder.clone(), folder.metadata().and_then(|it| it.modified()).ok());
-        ListStamp { folders: folders.into_iter().map(stamped).collect(), files, run_states: self.run_states() }
+        let mut jobs =
+            Vec::from_iter(self.all_open().iter().flat_map(|open| open.runner.owner.snapshot().jobs.clone()));
+        jobs.sort_by(|a, b| a.id.cmp(&b.id));
+        ListStamp { folders: folders.into_iter().map(stamped).collect(), files, run_states: self.run_states(), jobs }
     }
 }
 
 impl Follower {
     fn look(&mut self) {
-        let workspace = &self.workspace;
-        let sessions = workspace.all_open();
+        let sessions = self.workspace.all_open();
+        if !self.workspace.editor_has_gone.is_cancelled() {
+            self.look_for_editor(&sessions);
+        }
+        for open in &sessions {
+            open.warn_of(open.runner.drafts.keep_up());
+            // An ephemeral session's Pi has entries that no file could give the next one.
+            if open.file.path.is_some() && open.runner.owner.snapshot().is_idle() {
+                let is_left = self.workspace.shown.lock().was_left(&open.runner.handle)
+                    || self.workspace.editor_has_gone.is_cancelled();
+                open.pi.stop_if_idle_for(if is_left { Duration::ZERO } else { IDLE_PI });
+            }
+        }
+    }
+
+    fn look_for_editor(&mut self, sessions: &[Arc<OpenSession>]) {
+        let workspace = &self.workspace.clone();
         let marks_changed = SessionMarks::last_change(&workspace.env.data_folder());
         let has_new_marks = std::mem::replace(&mut self.marks_changed, marks_changed) != marks_changed;
-        for open in &sessions {
+        for open in sessions {
+            open.runner.follow_others();
             open.announcer.announce();
             if has_new_marks {
                 open.runner.owner.announce(Cause::Changed);
@@ -119,22 +152,46 @@ impl Follower {
                 None => {
                     workspace.recover(root, "");
                     stamp.folders.iter().for_each(|(folder, _)| sweep(folder));
+                    self.known.extend(stamp.folders.iter().flat_map(|(folder, _)| files_in(folder)).map(|it| it.path));
                 }
                 Some(before) if before != stamp || has_new_marks => {
                     workspace.watchers.list_changed(root);
                     workspace.replace_stand_in(root);
+                    self.offer_new_sessions(root);
                 }
                 Some(_) => {}
             }
         }
         self.stamps = stamps;
-        for open in &sessions {
-            open.warn_of(open.runner.drafts.keep_up());
-            // An ephemeral session's Pi has entries that no file could give the next one.
-            if open.file.path.is_some() && open.runner.owner.snapshot().is_idle() {
-                let was_left = workspace.shown.lock().was_left(&open.runner.handle);
-                open.pi.stop_if_idle_for(if was_left { Duration::ZERO } else { IDLE_PI });
+    }
+
+    /// Those that were begun just now, and not in a pitree, whose user knows of them.
+    fn offer_new_sessions(&mut self, root: &Path) {
+        let (workspace, storage) = (&self.workspace, self.workspace.config(root).storage());
+        for file in storage.folders(Scope::Folder).iter().flat_map(|folder| files_in(folder)) {
+            let is_news = !self.known.contains(&file.path);
+            // One with no prompt yet is looked at again.
+            let Some(summary) = is_news.then(|| Summary::of(&file)).flatten().filter(|it| !it.first_message.is_empty())
+            else {
+                continue;
+            };
+            let is_ours = workspace.open_at(&file.path).is_some()
+                || Address::new(&workspace.env.data_folder(), &real(&file.path)).is_claimed();
+            if !is_ours
+                && summary.modified >= self.began
+                && summary.parent_session.is_none()
+                && storage.owns(&summary.cwd)
+            {
+                workspace.watchers.found(json!(FoundSession {
+                    root: Url::from_file_path(root).ok().map(String::from),
+                    path: file.path.to_string_lossy().into(),
+                    message: format!(
+                        "A session has begun outside this editor: \"{}\".",
+                        one_line(summary.title().chars(), 80)
+                    ),
+                }));
             }
+            self.known.insert(file.path);
         }
     }
 }

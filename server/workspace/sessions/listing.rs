@@ -31,17 +31,19 @@ use crate::{
 
 /// Deeper forks of forks are drawn at this depth.
 const MAX_INDENT: usize = 8;
+/// Counting a session's unreviewed files reads them all.
+const LOOKED_AT_FOR_REVIEW: usize = 20;
 
 impl Request {
     pub async fn list(self, params: ListParams) -> Result<Listing> {
-        let cancel = self.cancel.clone();
+        let (cancel, buffers, mut at_work) =
+            (self.cancel.clone(), self.editor_buffers(), self.workspace.at_work().await);
         self.read_until_cancelled(move |it| {
             let query = Query::parse(params.query.as_deref(), &cancel)?;
             let (storage, marks) = (it.config(&it.root(params.root.as_deref())?).storage(), it.all_marks());
             let own_scope = scope(params.all, params.repository);
             let with_moved = params.moved == Some(true) && own_scope != Scope::All;
             let list_mark = |summary: &Summary| marks.list_mark(&summary.id, &summary.path);
-            let states: HashMap<_, _> = it.run_states().into_iter().collect();
             let mut listing = Listing { sessions: Vec::new(), total: 0, archived: 0 };
             for scope in std::iter::once(own_scope).chain(with_moved.then_some(Scope::BeforeAMove)) {
                 let mut summaries = storage.summaries(scope);
@@ -60,14 +62,17 @@ impl Request {
                 let skipped = params.offset.unwrap_or(0).saturating_sub(listing.total);
                 let room = params.limit.unwrap_or(usize::MAX) - listing.sessions.len();
                 let mut origins = Origins::new(&storage, scope);
-                listing.sessions.extend(order.iter().skip(skipped).take(room).map(|&(at, depth)| {
-                    let summary = &summaries[at];
-                    Listed {
-                        state: states.get(&summary.path).copied(),
-                        moved: (scope == Scope::BeforeAMove).then_some(true),
-                        ..listed(summary, depth, list_mark(summary), origins.of(summary))
-                    }
-                }));
+                let (page, depths): (Vec<_>, Vec<_>) =
+                    order.iter().skip(skipped).take(room).map(|&(at, depth)| (&summaries[at], depth)).unzip();
+                let standings = it.standings(&page, &mut at_work, &buffers, LOOKED_AT_FOR_REVIEW);
+                listing.sessions.extend(page.into_iter().zip(depths).zip(standings).map(
+                    |((summary, depth), standing)| {
+                        standing.shown_in(Listed {
+                            moved: (scope == Scope::BeforeAMove).then_some(true),
+                            ..listed(summary, depth, list_mark(summary), origins.of(summary))
+                        })
+                    },
+                ));
                 listing.total += order.len();
             }
             Ok(listing)
@@ -197,7 +202,7 @@ fn excerpt(text: &str, query: Option<&Query>) -> String {
     }
 }
 
-fn listed(summary: &Summary, depth: usize, list_mark: Option<ListMark>, place: SessionOrigin) -> Listed {
+pub(super) fn listed(summary: &Summary, depth: usize, list_mark: Option<ListMark>, place: SessionOrigin) -> Listed {
     let text = |path: &Path| path.to_string_lossy().into_owned();
     Listed {
         id: summary.id.clone(),
@@ -214,6 +219,8 @@ fn listed(summary: &Summary, depth: usize, list_mark: Option<ListMark>, place: S
         depth,
         prefix: depth.min(MAX_INDENT).checked_sub(1).map(|above| "  ".repeat(above) + "└ ").unwrap_or_default(),
         state: None,
+        unreviewed_files: None,
+        standing: None,
         pinned: (list_mark == Some(ListMark::Pinned)).then_some(true),
         archived: (list_mark == Some(ListMark::Archived)).then_some(true),
         moved: None,

@@ -9,3 +9,4 @@ pub mod opening;
 pub mod origins;
 mod pins_and_archive;
 pub mod shown;
+pub mod status;

@@ -31,6 +31,13 @@ impl ShownSessions {
         self.left.extend(self.by_root.insert(root.to_owned(), handle.to_owned()));
     }
 
+    /// For one that the server has opened by itself.
+    pub fn add_as_left(&mut self, handle: &str) {
+        if !self.was_left(handle) && !self.by_root.values().any(|shown| shown == handle) {
+            self.left.push(handle.to_owned());
+        }
+    }
+
     fn forget(&mut self, handle: &str) {
         self.left.retain(|left| left != handle);
         self.by_root.retain(|_, shown| shown != handle);
@@ -51,7 +58,8 @@ impl OpenSession {
 
     fn has_something_to_lose(&self) -> bool {
         let now = self.runner.owner.snapshot().clone();
-        !now.is_idle() || now.has_allowances || self.end_warning().is_some()
+        let has_work = !now.is_idle() || now.run.is_some() || !now.jobs.is_empty();
+        has_work || now.has_allowances || self.end_warning().is_some()
     }
 }
 
@@ -126,7 +134,7 @@ impl Workspace {
     pub(crate) fn record_in_use(&self, root: &Path) {
         // Held while writing, so that an earlier choice cannot overwrite a later one.
         let _writing = self.recording_in_use.lock();
-        let Some(open) = self.shown_in(root) else { return };
+        let Some(open) = self.shown_in(root).filter(|_| !self.editor_has_gone.is_cancelled()) else { return };
         let Some(path) = open.file.path.clone() else { return };
         let running = self.run_states().into_iter().map(|(running, _)| running);
         let in_use = InUse {

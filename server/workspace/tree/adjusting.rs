@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    agent::{Event, Level, Work},
+    agent::{Call, Event, Level, Work},
     api::*,
     error::{ErrorKind, Result},
     session::new_entry::NewEntry,
@@ -48,17 +48,13 @@ impl OpenSession {
         if entries.is_empty() {
             return Ok(true);
         }
-        let owner = &self.runner.owner;
-        owner.event(
+        self.runner.owner.event(
             None,
             Event::Notice { level: Level::Info, message: "That applies from the run's next step.".into() },
         );
-        // When one run ends without another step, the next may have begun.
-        while let Some(written) = owner.defer(entries.to_vec()).await {
-            if let Ok(result) = written.await {
-                return result.map(|()| true);
-            }
+        match self.runner.call(Call::RecordAtNextStep(entries.to_vec())).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
+            written => written.map(|()| true),
         }
-        Ok(false)
     }
 }

@@ -78,6 +78,7 @@ M.views = {
     { "swap", "gs", "Swap with a draft that was set aside" },
     { "tree", "<Tab>", "Go to the tree" },
     { "answer", "ga", "Answer the run's question" },
+    { "background", "g& i:<C-b>", "Send the command to the background" },
     { "stop", "i:<C-c>", "Stop the run" },
     { "help", "g?", "Show these keys" },
   },

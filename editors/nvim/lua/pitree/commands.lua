@@ -8,6 +8,7 @@ local diff_tab = require("pitree.files.diff_tab")
 local hold = require("pitree.ui.hold")
 local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline.prompt")
+local jobs = require("pitree.sessions.jobs")
 local model_picker = require("pitree.sessions.model_picker")
 local operations = require("pitree.tree.operations")
 local panel = require("pitree.panel")
@@ -25,8 +26,9 @@ local tree = require("pitree.tree")
 local ui = require("pitree.ui")
 local workspace = require("pitree.sessions.workspace")
 
--- It draws by itself, from when a session is open.
+-- They act by themselves, from when a session is open.
 require("pitree.review.marks")
+require("pitree.sessions.quitting")
 
 local M = {}
 
@@ -220,6 +222,18 @@ function commands.stop(_, options)
   end
 end
 
+function commands.leave()
+  ui.notify(workspace.get():request("submit", { text = "/leave" }).message)
+end
+
+function commands.background()
+  jobs.send_to_background(workspace.get())
+end
+
+function commands.jobs()
+  jobs.pick(workspace.get())
+end
+
 function commands.model(name)
   local session = workspace.get()
   if name and name:find("./.") then
@@ -290,6 +304,15 @@ function commands.share()
   local shared = workspace.get():request_stoppable("share", {})
   operations.yank(shared.url)
   ui.show_table("Shared; the link is yanked", { { "Read", shared.url }, { "Delete", shared.gistUrl } })
+end
+
+--- Starts the server, which keeps going what has outlived its editor.
+---@param message string
+function M.rejoin(message)
+  if not workspace.shown() then
+    task.run(workspace.get)
+    ui.notify(message .. " :PiTree shows it.")
+  end
 end
 
 --- Runs a subcommand within a task.

@@ -6,6 +6,7 @@ local M = {}
 ---@field engine "auto"|"builtin"|"pi"?
 ---@field approvals boolean? Whether a shell command or a risky write asks first.
 ---@field checkpoints boolean? Whether the project's files are captured.
+---@field outlive_seconds integer? How long runs and jobs go on with no editor.
 ---@field restore_files "ask"|"always"|"never"? Whether the files follow when the user goes back or forks.
 ---@field trusted_folders string[]?
 ---@field session_dir string?
@@ -22,6 +23,7 @@ local M = {}
 local defaults = {
   auto_complete = true,
   cmd = { "pitree" },
+  outlive_seconds = 120,
   restore_files = "ask",
   view = "turns",
   side = "right",
@@ -42,6 +44,7 @@ function M.for_server()
     engine = options.engine,
     approvals = options.approvals,
     checkpoints = options.checkpoints,
+    outliveSeconds = options.outlive_seconds,
     trustedFolders = options.trusted_folders,
     sessionDir = options.session_dir,
     model = options.model,

@@ -347,6 +347,9 @@
 ---@field questions pitree.Question[]
 ---@field soFar pitree.SoFar
 ---@field waiting pitree.WaitingMessage[]
+---@field runsElsewhere boolean
+---@field leftRunning boolean
+---@field jobs pitree.Job[]
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -355,6 +358,11 @@
 ---@field facts string[][]
 
 ---@alias pitree.Format "html" | "markdown" | "jsonl"
+
+---@class pitree.FoundSession
+---@field root? string
+---@field path string
+---@field message string
 
 ---@class pitree.Fullness
 ---@field tokens integer
@@ -435,6 +443,9 @@
 ---@field questions pitree.Question[]
 ---@field soFar pitree.SoFar
 ---@field waiting pitree.WaitingMessage[]
+---@field runsElsewhere boolean
+---@field leftRunning boolean
+---@field jobs pitree.Job[]
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -445,6 +456,23 @@
 ---@class pitree.InputParams
 ---@field title string
 ---@field prefill string
+
+---@class pitree.Job
+---@field id string
+---@field command string
+---@field log string
+---@field ending? string
+
+---@class pitree.JobOutput
+---@field text string
+
+---@class pitree.JobOutputParams
+---@field session string
+---@field jobId string
+
+---@class pitree.JobParams
+---@field session string
+---@field jobId? string
 
 ---@alias pitree.Kind "user" | "assistant" | "toolResult" | "bash" | "customMessage" | "system" | "compaction" | "branchSummary" | "modelChange" | "thinkingChange" | "label" | "name" | "contextEdit" | "custom" | "position" | "usage" | "unknown" | "damaged"
 
@@ -486,6 +514,8 @@
 ---@field depth integer
 ---@field prefix string
 ---@field state? pitree.RunState
+---@field unreviewedFiles? integer
+---@field standing? string
 ---@field pinned? boolean
 ---@field archived? boolean
 ---@field moved? boolean
@@ -507,6 +537,8 @@
 ---@field title string
 ---@field text string
 ---@field clock string
+---@field jobId? string
+---@field holdsUpSteering? boolean
 
 ---@class pitree.ModelChoice
 ---@field provider string
@@ -648,6 +680,9 @@
 ---@field line integer
 ---@field message string
 
+---@class pitree.ProjectStatus
+---@field sessions pitree.SessionStatus[]
+
 ---@class pitree.PromptParams
 ---@field session string
 ---@field text string
@@ -732,6 +767,9 @@
 ---@field questions pitree.Question[]
 ---@field soFar pitree.SoFar
 ---@field waiting pitree.WaitingMessage[]
+---@field runsElsewhere boolean
+---@field leftRunning boolean
+---@field jobs pitree.Job[]
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -803,7 +841,7 @@
 
 ---@alias pitree.RunId number
 
----@alias pitree.RunState "running" | "waiting"
+---@alias pitree.RunState "waiting" | "running" | "failed" | "cutOff"
 
 ---@class pitree.SaveDraftParams
 ---@field session string
@@ -838,6 +876,32 @@
 
 ---@class pitree.SessionParams
 ---@field session string
+
+---@class pitree.SessionStatus
+---@field detail? string
+---@field questions pitree.Question[]
+---@field jobs pitree.Job[]
+---@field id string
+---@field path string
+---@field cwd string
+---@field name? string
+---@field firstMessage string
+---@field messageCount integer
+---@field created string
+---@field modified string
+---@field parentSession? string
+---@field title string
+---@field age string
+---@field depth integer
+---@field prefix string
+---@field state? pitree.RunState
+---@field unreviewedFiles? integer
+---@field standing? string
+---@field pinned? boolean
+---@field archived? boolean
+---@field moved? boolean
+---@field branch? string
+---@field place? string
 
 ---@class pitree.SetModelParams
 ---@field session string
@@ -890,6 +954,10 @@
 ---@field context pitree.Fullness
 
 ---@alias pitree.Status "failed" | "aborted"
+
+---@class pitree.StatusParams
+---@field root? string
+---@field all? boolean
 
 ---@alias pitree.StopReason "stop" | "length" | "toolUse" | "error" | "aborted"
 

@@ -133,6 +133,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       blocked,
       activity,
       waiting: isOpen ? info.waiting : [],
+      jobs: isOpen ? info.jobs : [],
       pending: { files: files.length, turns: turns.length, canUndo },
     });
   }
@@ -200,7 +201,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       case "selectPreviewed":
         return run("select", { entryId: this.previewedEnd });
       case "run":
-        return BUTTONS.includes(message.command) && run(message.command);
+        return BUTTONS.includes(message.command) && run(message.command, message.argument);
       case "takeBack":
         await this.box.receive(message);
         return this.post({ type: "focus" });

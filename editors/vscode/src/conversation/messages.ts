@@ -1,5 +1,5 @@
 // What the conversation's webview and the extension say to each other.
-import type { Draft, LiveItem, Question, Requests, WaitingMessage } from "../wire";
+import type { Draft, Job, LiveItem, Question, Requests, WaitingMessage } from "../wire";
 
 /** The owner of the box until a session has opened. */
 export const NO_SESSION = 0;
@@ -34,6 +34,7 @@ export type ToPage =
       blocked?: string;
       pending: { files: number; turns: number; canUndo: boolean };
       waiting: WaitingMessage[];
+      jobs: Job[];
     }
   | { type: "live"; items: LiveItem[] }
   | { type: "reply"; id: number; result?: unknown }
@@ -56,10 +57,10 @@ export type FromPage =
   | { type: "ask"; id: number; method: PageRequest; params: PageParams<PageRequest> }
   | { type: "answer"; session: number; question: Question["id"]; answer?: string }
   | { type: "open"; path: string; line: number }
-  | { type: "run"; command: (typeof BUTTONS)[number] };
+  | { type: "run"; command: (typeof BUTTONS)[number]; argument?: string };
 
 /** The commands that the page has buttons or keys for. It can run no others. */
-export const BUTTONS = ["model", "thinking", "keepAll", "undo", "diff", "history"] as const;
+export const BUTTONS = ["model", "thinking", "keepAll", "undo", "diff", "history", "background", "jobs"] as const;
 
 /** What the page can ask the server about the shown session. */
 export const PAGE_REQUESTS = ["pi/complete", "pi/attached", "pi/attach", "pi/history"] as const;

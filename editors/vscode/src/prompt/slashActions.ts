@@ -9,6 +9,7 @@ const KEYS: [string, string][] = [
   ["Shift+Enter", "Start a line"],
   ["Alt+Up", "Take back the last waiting message"],
   ["Escape", "Close the suggestions, or stop the run"],
+  ["Ctrl+B", "Send the running command to the background"],
   ["Up, Down", "Recall earlier prompts"],
   ["Ctrl+R", "Search earlier prompts"],
   ["Tab", "Take the suggestion"],

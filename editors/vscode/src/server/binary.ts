@@ -6,6 +6,7 @@ const NAMES = [
   "engine",
   "approvals",
   "checkpoints",
+  "outliveSeconds",
   "trustedFolders",
   "sessionDir",
   "model",

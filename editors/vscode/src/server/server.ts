@@ -15,7 +15,16 @@ import { binary, options } from "./binary";
 import { choose } from "../ui/choice";
 import { OpenFiles } from "./openFiles";
 import { askInDialog, cancel, Failure, input, kindOf, messageOf, withProgress } from "../ui/ui";
-import type { DidChange, Drafts, EventParams, Filter, InputParams, Requests, ServerFeatures } from "../wire";
+import type {
+  DidChange,
+  Drafts,
+  EventParams,
+  Filter,
+  FoundSession,
+  InputParams,
+  Requests,
+  ServerFeatures,
+} from "../wire";
 
 const PROTOCOL = 2;
 /** The requests that plan or make a restore, or write files as one does. */
@@ -41,6 +50,7 @@ export type ServerNotification =
   | ({ kind: "shown" | "drafts" } & Drafts)
   | { kind: "closed"; session: string }
   | { kind: "listChanged" }
+  | ({ kind: "found" } & FoundSession)
   | { kind: "ended"; crashed: boolean };
 
 const NOTIFICATIONS = {
@@ -50,6 +60,7 @@ const NOTIFICATIONS = {
   "pi/didChangeDrafts": "drafts",
   "pi/didClose": "closed",
   "pi/didChangeList": "listChanged",
+  "pi/didFind": "found",
 };
 
 class Client extends LanguageClient {
@@ -121,7 +132,7 @@ export class Server {
     return this.stopped;
   }
 
-  /** The next request starts the new process, once the old one has ended. */
+  /** The next request starts the new process, once the old one has let go of its sessions. */
   restart(): void {
     void this.stop();
     this.emitter.fire({ kind: "ended", crashed: false });
@@ -134,12 +145,14 @@ export class Server {
   private async start(generation: number): Promise<Client> {
     await this.stopped;
     const command = binary(this.context);
-    const child = spawn(command, ["--stdio"], { windowsHide: true });
+    // It stays for as long as its runs go on, so neither VS Code nor the client library may end it.
+    const detached = process.platform !== "win32";
+    const child = spawn(command, ["--stdio"], { windowsHide: true, detached });
     await once(child, "spawn").catch((error) => {
       throw new Failure(`The pitree server cannot start: ${messageOf(error)}. Check the setting pitree.serverPath.`);
     });
     let started = false;
-    const client = new Client("pitree", "pitree", () => Promise.resolve(child), {
+    const client = new Client("pitree", "pitree", () => Promise.resolve({ process: child, detached }), {
       documentSelector: [{ scheme: "file" }],
       initializationOptions: options(),
       outputChannel: this.log,
@@ -157,7 +170,7 @@ export class Server {
         },
       },
     });
-    child.once("exit", () => client.openFiles.dispose());
+    child.stdout.once("close", () => client.openFiles.dispose());
     await client.start().catch((error) => {
       throw new Failure(`${command} did not start: ${messageOf(error)}`);
     });

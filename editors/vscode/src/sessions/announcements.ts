@@ -1,9 +1,11 @@
-// Tells of what happens out of sight: a question that waits, and the end of a run. None of it takes the focus.
+// Tells of what happens out of sight: a question that waits, the end of a run, and a session that terminal Pi has begun.
+// None of it takes the focus.
 import * as vscode from "vscode";
 import type { ConversationView } from "../conversation/conversationView";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import { askInNotification, literal, showError } from "../ui/ui";
+import type { FoundSession } from "../wire";
 
 export class Announcements {
   /** What takes down each announcement of a question. */
@@ -14,6 +16,7 @@ export class Announcements {
     private readonly conversation: ConversationView,
   ) {
     conversation.onDidChangeVisibility(() => this.update());
+    sessions.server.onNotification((it) => it.kind === "found" && this.offer(it).catch(showError));
     sessions.onEvent(({ session, event }) => {
       if (["changed", "switched", "closed"].includes(event.type)) this.update();
       if (event.type === "end" && session !== sessions.shown)
@@ -47,6 +50,12 @@ export class Announcements {
       progress.report({ increment: 100 });
       return over;
     });
+  }
+
+  private async offer({ root = this.sessions.root, path, message }: FoundSession): Promise<void> {
+    if (!(await askInNotification(message, ["Show"], "info"))) return;
+    await this.sessions.resume(root, path);
+    await this.conversation.reveal();
   }
 
   private async announceEnd(session: Session, message: string, failed: boolean): Promise<void> {

@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Server } from "../server/server";
 import type { Session } from "./session";
-import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
+import { describeWithoutFile, type RunState, runStateOf, sessionsWithoutFile, STATE_ICONS } from "./sessionMarks";
 import type { Sessions } from "./sessions";
 import type { SessionRow } from "./sessionsView";
 import { cancel, coalesced, counted, Failure, literal, messageOf, pick } from "../ui/ui";
@@ -88,7 +88,7 @@ class Scope {
   ];
 }
 
-const iconOf = (state: RunState) => (state ? `$(${RUN_STATES[state].icon}) ` : "");
+const iconOf = (state: RunState) => (state ? `$(${STATE_ICONS[state]}) ` : "");
 const joined = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(" · ");
 
 export function pickSession(sessions: Sessions, root: string, archived = false): Promise<SessionRow> {
@@ -119,7 +119,7 @@ export function pickSession(sessions: Sessions, root: string, archived = false):
         return {
           value: { root, session },
           label: session.prefix + mark + iconOf(session.state) + literal(session.title),
-          description: `${session.state ? RUN_STATES[session.state].text : session.age} · ${counted(session.messageCount, "message")}`,
+          description: `${session.standing ?? session.age} · ${counted(session.messageCount, "message")}`,
           detail: detail && literal(detail),
         };
       });

@@ -1,14 +1,11 @@
-// How the lists of sessions, in the view and in pickers, mark those that are open.
+// How the lists of sessions, in the view and in pickers, mark how they stand.
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
 import type { Listed } from "../wire";
 
 export type RunState = Listed["state"];
 
-export const RUN_STATES = {
-  running: { icon: "sync~spin", text: "running" },
-  waiting: { icon: "bell", text: "waiting for you" },
-};
+export const STATE_ICONS = { running: "sync~spin", waiting: "bell", failed: "error", cutOff: "debug-disconnect" };
 
 export function runStateOf(session: Session): RunState {
   if (session.isWaiting) return "waiting";
@@ -25,7 +22,6 @@ export function sessionsWithoutFile(sessions: Sessions, root: string): Session[]
 }
 
 export function describeWithoutFile(session: Session): string {
-  const state = runStateOf(session);
-  if (state) return RUN_STATES[state].text;
+  if (session.isRunning) return session.isWaiting ? "waiting for you" : "running";
   return session.isEphemeral ? "ephemeral" : "draft";
 }

@@ -117,7 +117,7 @@ export class Sessions {
 
   private handle(notification: ServerNotification): void {
     if (notification.kind === "ended") return this.recover(notification.crashed);
-    if (notification.kind === "listChanged") return;
+    if (notification.kind === "listChanged" || notification.kind === "found") return;
     const session = this.byHandle.get(notification.session);
     switch (notification.kind) {
       case "changed":

@@ -1,7 +1,7 @@
 // Each workspace folder's sessions, forks under their parent.
 import * as vscode from "vscode";
-import type { Session } from "./session";
-import { describeWithoutFile, RUN_STATES, type RunState, runStateOf, sessionsWithoutFile } from "./sessionMarks";
+import { affects, type Session } from "./session";
+import { describeWithoutFile, type RunState, runStateOf, sessionsWithoutFile, STATE_ICONS } from "./sessionMarks";
 import type { Sessions } from "./sessions";
 import { coalesced, counted, literal, showError } from "../ui/ui";
 import type { Listed } from "../wire";
@@ -24,8 +24,9 @@ export interface SessionRow {
 
 function iconOf(state: RunState, shown: boolean, session?: Listed): vscode.ThemeIcon {
   const colour = shown || state === "waiting" ? new vscode.ThemeColor("charts.yellow") : undefined;
-  if (state) return new vscode.ThemeIcon(RUN_STATES[state].icon, colour);
+  if (state) return new vscode.ThemeIcon(STATE_ICONS[state], colour);
   if (shown) return new vscode.ThemeIcon("debug-stackframe-active", colour);
+  if (session?.unreviewedFiles) return new vscode.ThemeIcon("diff");
   if (session?.pinned) return new vscode.ThemeIcon("pinned");
   return new vscode.ThemeIcon(session?.depth ? "repo-forked" : "comment-discussion");
 }
@@ -37,9 +38,9 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   constructor(private readonly sessions: Sessions) {
     vscode.window.createTreeView("pitree.sessions", { treeDataProvider: this, canSelectMany: true });
     const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
-    // The server's list follows all that has a file.
-    sessions.onEvent(({ session, event: { type } }) => {
-      if (type === "switched" || type === "closed" || (type === "changed" && !session.info.saved)) refresh();
+    // The server tells of what changes in a session's file, and of its runs.
+    sessions.onEvent(({ session, event }) => {
+      if (affects(event, "pending") || (event.type === "changed" && !session.info.saved)) refresh();
     });
     sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
     vscode.workspace.onDidChangeWorkspaceFolders(refresh);
@@ -94,16 +95,16 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
     if (open) return { ...this.itemWithoutFile(open), command };
     if (!session) return { label: title ?? "", command };
     const shown = this.sessions.shown?.info.path === session.path;
+    const isRunning = session.state === "running" || session.state === "waiting";
     return {
       // VS Code keeps the fold of an id, and a row without children counts as folded.
       id: [root, session.path, session.archived, children.length > 0].join(" "),
       label: literal(session.title),
-      description: session.state
-        ? RUN_STATES[session.state].text
-        : literal([session.age, session.messageCount, session.place ?? []].flat().join(" · ")),
-      tooltip: `${session.firstMessage}\n\n${counted(session.messageCount, "message")} · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
+      description:
+        session.standing ?? literal([session.age, session.messageCount, session.place ?? []].flat().join(" · ")),
+      tooltip: `${session.firstMessage}\n\n${session.standing ? `${session.standing}\n` : ""}${counted(session.messageCount, "message")} · ${new Date(session.modified).toLocaleString()}\n${session.path}`,
       iconPath: iconOf(session.state, shown, session),
-      contextValue: ["session", session.state && "running", session.pinned && "pinned", session.archived && "archived"]
+      contextValue: ["session", isRunning && "running", session.pinned && "pinned", session.archived && "archived"]
         .filter(Boolean)
         .join(" "),
       collapsibleState: children.length ? Expanded : None,

@@ -2,12 +2,14 @@
 // through dialogs with a reserved title.
 import { setTimeout as sleep } from "node:timers/promises";
 import { FILE_TOOLS, pathOf, withBuffers } from "./buffers.js";
+import { bashTool, takeShellLines } from "./commands.js";
 import { appendAtEndOfFile, move, noteSelection, readAgain, shared } from "./position.js";
 
 /** How long another extension's message may take to become a turn. A third extension may swallow it. */
 const START_MILLISECONDS = 3000;
 
 export default function (pi) {
+  takeShellLines();
   const ours = new Set();
   let turnIsDueBy = 0;
   let entriesSent = 0;
@@ -38,7 +40,9 @@ export default function (pi) {
       // Not in `session_start`, where ours would hide a tool that a later extension registers there.
       const options = { autoResizeImages: pi.getSettings().images?.autoResize };
       for (const { name, sourceInfo } of pi.getAllTools()) {
-        if (!Object.hasOwn(FILE_TOOLS, name) || sourceInfo.source !== "builtin") continue;
+        if (sourceInfo.source !== "builtin") continue;
+        if (name === "bash") pi.registerTool(bashTool(context.cwd, pi.getSettings().shellCommandPrefix));
+        if (!Object.hasOwn(FILE_TOOLS, name)) continue;
         pi.registerTool(withBuffers(name, context.cwd, options));
         ours.add(name);
       }

@@ -22,6 +22,10 @@ function M.lines(session)
       { { ("● %s  "):format(item.clock), "PiTreePosition" }, title },
       vim.split(item.text, "\n", { trimempty = true })
     )
+    if item.holdsUpSteering then
+      local key = actions.hint("prompt", { "background" }, vim.fn.mode() == "i")
+      add({ { "Your message waits for this.  ", "PiTreeQuestion" }, { key, "PiTreeKey" } }, {})
+    end
   end
   for at, message in ipairs(session:waiting()) do
     local hint = at == #session:waiting() and actions.hint("prompt", { "take_back" }):gsub("_", " ") or ""

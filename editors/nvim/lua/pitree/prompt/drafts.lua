@@ -3,7 +3,6 @@
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
-local ui = require("pitree.ui")
 
 local M = {}
 
@@ -108,7 +107,8 @@ sessions.listen(function(session, event)
   end
 end)
 
-local function before_exit()
+--- Keeps what no server has confirmed, and ends the server.
+function M.before_exit()
   vim.wait(EXIT_PATIENCE_MS, function()
     return unanswered == 0
   end, 5)
@@ -125,7 +125,5 @@ local function before_exit()
   -- While the server lives, the next Neovim would take its drafts for those of another editor.
   task.block(EXIT_PATIENCE_MS, server.stop)
 end
-
-vim.api.nvim_create_autocmd("VimLeavePre", { group = ui.group, callback = before_exit })
 
 return M

@@ -6,6 +6,7 @@ local box = require("pitree.prompt.box")
 local completion = require("pitree.prompt.completion")
 local conversation = require("pitree.conversation")
 local drafts = require("pitree.prompt.drafts")
+local jobs = require("pitree.sessions.jobs")
 local operations = require("pitree.tree.operations")
 local panes = require("pitree.ui.pane")
 local picker = require("pitree.ui.picker")
@@ -169,6 +170,7 @@ function M.attach(into, shown, go_to_tree)
     swap = swap,
     tree = go_to_tree,
     answer = task.with(questions.answer, shown),
+    background = task.with(jobs.send_to_background, shown),
     stop = stop,
   })
   -- Later, since the mode has not changed yet.

@@ -67,18 +67,13 @@ local function sync(buffer)
   end
 end
 
+--- A run that outlives Neovim must know which files had unsaved text.
 ---@param buffer integer
 local function take_back(buffer)
-  if lent[buffer] then
+  if lent[buffer] and vim.v.exiting == vim.NIL then
     server.notify("textDocument/didClose", { textDocument = { uri = lent[buffer].uri } })
     lent[buffer] = nil
   end
-end
-
---- What the user saves while a command runs must not pass for that command's work.
----@param event vim.api.keyset.create_autocmd.callback_args
-local function report_save(event)
-  server.notify("textDocument/didSave", { textDocument = { uri = vim.uri_from_fname(event.match) } })
 end
 
 --- Rereads the files that changed on disk and have no unsaved changes.
@@ -106,7 +101,6 @@ local function lend(which, request)
         (event.event == "BufUnload" and take_back or sync)(event.buf)
       end,
     })
-    vim.api.nvim_create_autocmd("BufWritePost", { group = group, callback = report_save })
   end
   borrowers[which] = borrowers[which] + 1
   vim.tbl_map(sync, vim.api.nvim_list_bufs())

@@ -166,16 +166,26 @@ function M.notify(method, params)
   end
 end
 
---- Waits for the server's end. It records how its runs ended before it goes.
+---@return boolean
+function M.is_ready()
+  return connection ~= nil and not connection.waiting
+end
+
+--- Waits until the server has let go of the drafts. It stays for as long as its runs go on.
 function M.stop()
   local stopping = connection
-  M.notify("exit", vim.empty_dict())
   connection = nil
-  if stopping then
-    task.await(function(done)
-      stopping.pending[done] = true
-      vim.defer_fn(done, STOP_PATIENCE_MS)
-    end)
+  if not stopping then
+    return
+  end
+  task.await(function(done)
+    stopping.pending[done] = true
+    stopping.rpc.request("shutdown", nil, done)
+    vim.defer_fn(done, STOP_PATIENCE_MS)
+  end)
+  stopping.rpc.notify("exit", vim.empty_dict())
+  for done in pairs(stopping.pending) do
+    done(server_ended)
   end
 end
 

@@ -15,7 +15,8 @@ local SCOPES = {
   { name = "all projects", params = { all = true } },
 }
 local NEXT_SORT = { threaded = "recent", recent = "relevance", relevance = "threaded" }
-local STATES = { running = { "running ", "PiTreePosition" }, waiting = { "waiting for you ", "PiTreeQuestion" } }
+local STATE_GROUPS =
+  { running = "PiTreePosition", waiting = "PiTreeQuestion", failed = "PiTreeFailed", cutOff = "PiTreeAborted" }
 
 --- Updates the list of sessions, if that is open, so that its marks stay true.
 local fetch_again = function() end
@@ -27,12 +28,12 @@ local function peek(item, query)
   return server.request("pi/peek", { path = item.path, entryId = item.entryId, query = query })
 end
 
----@param item { path: string }
-local function stop(item)
-  for _, session in ipairs(sessions.all()) do
-    if session.info.path == item.path then
-      session:stop()
-    end
+--- It may run in another pitree, and not be open in this one.
+---@param root string
+---@param item pitree.Listed
+local function stop(root, item)
+  if item.state == "running" or item.state == "waiting" then
+    sessions.of(workspace.request(root, "resume", { target = item.path })):stop()
   end
 end
 
@@ -61,7 +62,7 @@ local function session_line(item, place, marked, width)
     { marked and "✓ " or active and active.info.path == item.path and "◆ " or "  ", "PiTreePosition" },
     { item.prefix, "PiTreeConnector" },
     { item.pinned and "pinned " or item.archived and "archived " or "", "PiTreeKey" },
-    STATES[item.state] or { "" },
+    { item.standing and item.standing .. " " or "", STATE_GROUPS[item.state] or "PiTreeFiles" },
     { item.title, item.name and "PiTreeLabel" },
   }, ("%s %5d %4s"):format(place, item.messageCount, item.age), width)
 end
@@ -129,7 +130,7 @@ function M.pick_session(root)
         server.request("pi/rename", { path = (item or task.cancel()).path, name = ui.input("Name", item.name) })
       end,
       stop = function(item)
-        stop(item or task.cancel())
+        stop(root, item or task.cancel())
       end,
       pin = on_chosen(function(items)
         pins_and_archive.toggle("pin", items)
@@ -170,6 +171,11 @@ function M.pick_entry(root, query)
       end,
     },
   })
+end
+
+---@param found pitree.FoundSession
+server.handlers["pi/didFind"] = function(found)
+  ui.notify(found.message .. " :PiTree resume offers it.")
 end
 
 server.handlers["pi/didChangeList"] = function()

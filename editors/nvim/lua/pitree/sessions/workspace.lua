@@ -140,20 +140,11 @@ server.handlers["pi/didShow"] = function(shown)
   session:emit({ type = "switched" })
 end
 
-local function disconnect_all()
+function M.restart()
+  vim.tbl_map(confirm_end, sessions.all())
   for _, session in ipairs(sessions.all()) do
-    if session.info.running and session ~= M.shown() then
-      ui.notify(("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)), "warning")
-    end
     session:disconnect()
   end
-end
-
-function M.restart()
-  for _, session in ipairs(sessions.all()) do
-    confirm_end(session)
-  end
-  disconnect_all()
   server.stop()
   if M.shown() then
     M.get(last_root)
@@ -166,7 +157,12 @@ function server.handlers.exit(cause)
   last_crash = vim.uv.now()
   local advice = again and "Run :PiTree restart." or "Restarting it."
   ui.notify(("The server stopped (%s). %s"):format(cause, advice), "warning")
-  disconnect_all()
+  for _, session in ipairs(sessions.all()) do
+    if session.info.running and not session.info.runsElsewhere and session ~= M.shown() then
+      ui.notify(("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)), "warning")
+    end
+    session:disconnect()
+  end
   if not again and M.shown() then
     task.run(M.get, last_root)
   end

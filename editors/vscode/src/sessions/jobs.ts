@@ -1,0 +1,21 @@
+// The commands that go on in the background.
+import * as vscode from "vscode";
+import type { Session } from "./session";
+import { Failure, pick } from "../ui/ui";
+
+let output: vscode.OutputChannel | undefined;
+
+export async function pickJob(session: Session): Promise<void> {
+  const { jobs } = await session.request("pi/info", {});
+  if (!jobs.length) throw new Failure("This session has no jobs.");
+  const choices = jobs.flatMap(({ id: jobId, command, ending }) => [
+    { jobId, text: `Read: ${command}`, detail: ending ?? "running", stops: false },
+    { jobId, text: `${ending ? "Remove" : "Stop"}: ${command}`, stops: true },
+  ]);
+  const { jobId, stops } = await pick("Jobs", choices);
+  if (stops) return void (await session.request("pi/stopJob", { jobId }));
+  const { text } = await session.request("pi/jobOutput", { jobId });
+  output ??= vscode.window.createOutputChannel("pitree job");
+  output.replace(text || "(no output)");
+  output.show(true);
+}
