@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { pathToFileURL } from "node:url";
 import { withWorktree } from "../tests/support/repository.js";
+import { until } from "../tests/support/sandbox.js";
 import { line, messagesOf, Story, user, writeLarge } from "../tests/support/stories.js";
 import { mb, medians, ms, peakMegabytes, row, spread, table, timed } from "./measure.js";
 
@@ -138,6 +139,34 @@ async function browsing(box, { file, leaf }) {
   let client;
   const start = async () => (client = await box.serve());
   row("(From starting the server to `initialize` answered)", await spread(100, start, () => client.end()));
+}
+
+/** The run waits for its model, in a server that has lost its client. */
+async function joining(box, { file }) {
+  const model = await box.model();
+  const opened = (running) => async (client) => assert.equal((await client.resume(file)).opened.running, running);
+  const open = async (running) => (await inFreshServer(box, opened(running))).time;
+  const { idle, joined } = await medians(3 * RUNS, async () => {
+    const idle = await open(false);
+    const session = await box.open(file, { options: { outliveSeconds: 120 } });
+    await session.setModel({ provider: "mock", modelId: "small" });
+    const release = model.hold({ text: "Going on" });
+    session.say("go").catch(() => {});
+    await until(() => session.client.events("text").length === 2);
+    await session.client.leave();
+    const joined = await open(true);
+    release();
+    await session.client.exited;
+    return { idle, joined };
+  });
+  row(`${mb(fs.statSync(file).size / 1e6)}`, ms(idle), ms(joined));
+}
+
+export async function runs(box) {
+  box.settings({ compaction: { enabled: false } });
+  table("A session of", "Open it idle", "Open it and join its run");
+  for (const entries of [500, 45_000])
+    await joining(box, writeLarge(`${box.mkdir(`${box.dir}/single`)}/${entries}.jsonl`, box.project, entries));
 }
 
 export async function server(box) {
