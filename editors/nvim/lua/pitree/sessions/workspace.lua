@@ -1,6 +1,7 @@
 --- The root that the user is in, and the session that the server shows for each root.
 local dialog = require("pitree.ui.dialog")
 local drafts = require("pitree.prompt.drafts")
+local hold = require("pitree.ui.hold")
 local remedy = require("pitree.server.remedy")
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
@@ -89,7 +90,8 @@ function M.switch(root, open)
     ends_old = old ~= session and confirm_end(old)
   end
   last_root = session.root
-  session:request("use")
+  -- It is drawn before the answer comes, and the caller may move the focus after that.
+  hold.while_awaiting(task.with(session.request, session, "use"))
   if ends_old and old ~= session then
     old:request("close")
   end

@@ -30,4 +30,14 @@ function M.during(work)
   M.keys()
 end
 
+--- The same for a step of the task that is running, which has ended when this returns.
+---@param work function
+function M.while_awaiting(work)
+  M.flows = M.flows + 1
+  vim.schedule(M.keys)
+  local ok, failure = pcall(work)
+  M.flows = M.flows - 1
+  assert(ok, failure)
+end
+
 return M
