@@ -37,6 +37,8 @@ install_tools() {
   conda code-server code-server=4.114.0
   debian chromium chromium fonts-dejavu-core procps
   debian mount.exfat-fuse exfat-fuse exfatprogs
+  debian bwrap bubblewrap
+  debian pytest-3 python3-pytest
   packages .
   packages editors/vscode
 }

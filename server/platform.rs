@@ -49,6 +49,11 @@ impl LastWill {
         run_at_end_of_input("echo", path, file.into()).map(Self)
     }
 
+    pub fn to_remove(folder: &Path) -> io::Result<Self> {
+        run_at_end_of_input(r#"command -p chmod -R u+rwX -- "$1"; command -p rm -rf -- "$1""#, folder, Stdio::null())
+            .map(Self)
+    }
+
     /// For a process that is known to have died.
     pub fn time_of_death(path: &Path) -> Option<SystemTime> {
         let file = fs::File::open(path).ok()?;

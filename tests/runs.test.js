@@ -23,7 +23,7 @@ for (const engine of ["builtin", "pi"]) {
       const { box, model, session, client } = await setUp(t, engine);
       model.reply(bash("echo one\ntouch made"));
       const running = session.say("go");
-      const { id, ...asked } = await question(session);
+      const { id, note, ...asked } = await question(session);
       const { run, activity } = await session.info();
       assert.deepEqual(asked, {
         run,
@@ -33,13 +33,16 @@ for (const engine of ["builtin", "pi"]) {
         detail: "echo one\ntouch made",
         options: [
           "Allow once",
-          "Allow for this session",
+          "Allow for this session: this exact line",
           "No",
           "No, and say why",
           "Always allow here: this exact line",
+          "Use the sandbox for this session",
+          "Always use the sandbox here",
         ],
         reasonOption: "No, and say why",
       });
+      assert.match(note, /can still change its ignored folders/);
       assert.equal(activity, "Waiting for you");
       await assert.rejects(session.answer({ question: id, answer: "y" }), { kind: "invalidParams" });
       await session.answer({ question: id, answer: "Allow once" });
@@ -127,9 +130,10 @@ for (const engine of ["builtin", "pi"]) {
       fs.symlinkSync(".git", `${box.project}/harmless`);
       fs.symlinkSync(".pi/extensions/new.ts", `${box.project}/dangling`);
       const write = (path) => ({ calls: [["write", { path, content: "x" }]] });
-      // Leave to write outside the project does not reach Pi's own folder.
-      client.choose("Allow for this session");
-      model.reply(write("../outside"));
+      box.write("env/pyvenv.cfg", "");
+      // Each is allowed alone.
+      client.choose("Allow for this session: this file");
+      model.reply(write("../outside"), write(".vscode/settings.json"));
       await session.say("go");
       client.choose("No");
       client.asked.length = 0;
@@ -137,13 +141,22 @@ for (const engine of ["builtin", "pi"]) {
         ...[".git/hooks/pre-push", "vendor/lib/.git/config", "src/../.pi/extensions/x.ts", ".GIT/hooks/pre-push"],
         ...[".vscode/tasks.json", "sub/.envrc", ".nvim.lua", "app.code-workspace", "~/.bashrc"],
         ...["harmless/hooks/pre-push", "dangling", "env.sh", "tools/hooks/pre-push", "scripts/check"],
-        `${box.agent}/extensions/x.ts`,
+        ...["lefthook.yaml", "mise.local.toml", ".venv/bin/activate", "env/bin/python", "web/node_modules/.bin/tsc"],
+        ...[".git/config", `${box.agent}/extensions/x.ts`],
       ];
-      const plain = [".gitignore", "docs/git/hooks.md", "pi/x.ts", "scripts/other", "../outside2"];
+      const plain = [
+        ".gitignore",
+        "docs/git/hooks.md",
+        "pi/x.ts",
+        "scripts/other",
+        "promise.json",
+        "../outside",
+        ".vscode/settings.json",
+      ];
       model.reply(...[...guarded, ...plain].map(write));
       await session.say("go");
       const refused = messagesOf(session.path, "toolResult")
-        .slice(1)
+        .slice(2)
         .map((it) => it.isError);
       assert.deepEqual(refused, [...guarded.map(() => true), ...plain.map(() => false)]);
       assert.deepEqual(

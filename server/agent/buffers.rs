@@ -36,7 +36,7 @@ pub struct Changed {
 pub struct LeftUnsaved(pub DashSet<PathBuf>);
 
 /// For a call that was allowed while the editor was still there.
-pub fn check_not_left_unsaved(editor: &dyn BufferOwner, path: &Path) -> Result<()> {
+fn check_not_left_unsaved(editor: &dyn BufferOwner, path: &Path) -> Result<()> {
     if editor.left_unsaved().is_some_and(|left| left.0.contains(path)) {
         let why =
             "Not written: the editor has just closed with unsaved text in this file. Try again; the user is asked.";

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{config::Config, data::ApprovalRules, git::Layout, store::folder::real};
+use crate::{config::Config, git::Layout, store::folder::real};
 
 /// Files and folders, at any depth.
 const NAMES: &[&str] = &[
@@ -17,8 +17,8 @@ const NAMES: &[&str] = &[
     ".jj",
     ".husky",
     ".pre-commit-config.yaml",
-    "lefthook.yml",
-    ".lefthook.yml",
+    ".lefthook",
+    ".lefthook-local",
     // Coding agents
     ".pi",
     ".claude",
@@ -46,8 +46,8 @@ const NAMES: &[&str] = &[
     // Shells, and what they load on entering a folder
     ".envrc",
     ".direnv",
-    "mise.toml",
-    ".mise.toml",
+    ".mise",
+    ".config",
     ".bashrc",
     ".bash_profile",
     ".bash_login",
@@ -61,37 +61,70 @@ const NAMES: &[&str] = &[
     ".npmrc",
     ".yarnrc",
     ".yarnrc.yml",
+    "pyvenv.cfg",
     ".pnpmfile.cjs",
 ];
 
 /// In the home folder.
 const IN_HOME: [&str; 4] = [".config", ".local/bin", ".local/share/nvim", "Library/LaunchAgents"];
 
-/// `path` is absolute and has no `..`.
-pub fn is_executed(config: &Config, path: &Path) -> bool {
+/// Each is a whole family of settings files, such as `lefthook-local.yaml` or `.mise.dev.toml`.
+const SETTINGS_STEMS: [&str; 2] = ["lefthook", "mise"];
+const SETTINGS_ENDINGS: [&str; 5] = [".toml", ".yml", ".yaml", ".json", ".jsonc"];
+
+/// Each of `spellings` is absolute and has no `..`.
+pub fn is_executed(config: &Config, spellings: &[&Path]) -> bool {
     let project = real(&config.work_folder);
-    // The folders above the project are the user's choice: one may well work in `~/.cargo/git`.
-    let own_part = path.strip_prefix(&project).unwrap_or(path);
-    let has_listed_name = own_part.iter().any(|name| is_listed(&name.to_string_lossy()));
-    let is_inside = |place: PathBuf| path.starts_with(&place) && !project.starts_with(&place);
-    has_listed_name || path.starts_with(real(&config.agent_dir)) || elsewhere(config, &project).any(is_inside)
+    let places = elsewhere(config, &project);
+    spellings.iter().any(|path| {
+        // The folders above the project are the user's choice: one may well work in `~/.cargo/git`.
+        let mut own_part = path.ancestors().take_while(|part| *part != project);
+        let is_place = |part: &Path| is_listed(&part.file_name().unwrap_or_default().to_string_lossy());
+        let has_programs = |folder: &Path| {
+            programs_in(folder).is_some_and(|it| path.starts_with(it)) || is_virtual_environment(folder)
+        };
+        own_part.any(|part| is_place(part) || has_programs(part))
+            || path.starts_with(real(&config.agent_dir))
+            || places.iter().any(|place| path.starts_with(place))
+    })
 }
 
 /// Some file systems ignore case, and Windows drops dots and spaces at the end of a name.
-fn is_listed(name: &str) -> bool {
+pub fn is_listed(name: &str) -> bool {
     let name = name.trim_end_matches(['.', ' ']).to_lowercase();
-    NAMES.contains(&name.as_str()) || name.ends_with(".code-workspace")
+    let stem = name.trim_start_matches('.').split(['.', '-']).next().unwrap_or_default();
+    let is_settings = SETTINGS_STEMS.contains(&stem) && SETTINGS_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    NAMES.contains(&name.as_str()) || name.ends_with(".code-workspace") || is_settings
 }
 
-/// The places that no listed name gives away: where a link of such a name leads, and where git is told to look.
-fn elsewhere(config: &Config, project: &Path) -> impl Iterator<Item = PathBuf> {
-    let mut places: Vec<PathBuf> = NAMES.iter().map(|name| project.join(name)).collect();
+fn is_virtual_environment(folder: &Path) -> bool {
+    folder.ends_with(".venv") || folder.join("pyvenv.cfg").exists()
+}
+
+/// If `folder` holds installed packages, where their programs are. Editors and shells start those.
+pub fn programs_in(folder: &Path) -> Option<PathBuf> {
+    match folder.ends_with("node_modules") {
+        true => Some(folder.join(".bin")),
+        false => is_virtual_environment(folder).then(|| folder.join("bin")),
+    }
+}
+
+/// The places that no listed name gives away: where a link of such a name leads, and where git and the shell are told
+/// to look. They need not exist, and none holds the whole project.
+pub fn elsewhere(config: &Config, project: &Path) -> Vec<PathBuf> {
+    let in_project = fs::read_dir(project).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut places = Vec::from_iter(
+        in_project.filter(|it| it.is_symlink() && is_listed(&it.file_name().unwrap_or_default().to_string_lossy())),
+    );
     places.extend(IN_HOME.map(|name| config.env.home().join(name)));
-    places.push(ApprovalRules::folder(&config.env.data_folder()));
+    places.extend([config.env.data_folder(), config.storage().cache, config.agent_dir.clone()]);
+    places.extend(config.env.program_folders());
     if let Some(repository) = config.env.git().around(project) {
         let Layout { git_folder, common_folder, hooks, sources, .. } = repository.layout();
         places.extend(fs::read_dir(&hooks).into_iter().flatten().flatten().map(|hook| hook.path()));
         places.extend([git_folder, common_folder, hooks].into_iter().chain(sources));
     }
-    places.into_iter().map(|place| real(&place))
+    let followed =
+        |place: PathBuf| real(&place.read_link().map_or(place.clone(), |target| place.with_file_name(target)));
+    places.into_iter().map(followed).filter(|place| !project.starts_with(place)).collect()
 }

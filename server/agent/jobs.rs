@@ -85,7 +85,16 @@ impl Runner {
         let stop = listed.await.unwrap_or_default();
         tokio::spawn(async move {
             let ending = running.wait(&stop).await.unwrap_or_else(|error| Ending::Cut(error.message));
+            let confinement = running.confinement.take();
             let ending = running.end(ending).await.in_brief();
+            // It may have run for hours, so they may well be the user's, and are left as they are.
+            let new_places = blocking(move || Ok(confinement.map(|it| it.new_places()))).await;
+            if let Some(places) = new_places.ok().flatten().filter(|places| !places.is_empty()) {
+                let names = Vec::from_iter(places.iter().map(|place| place.to_string_lossy())).join(", ");
+                let message =
+                    format!("These appeared while the job `{command}` ran, and other programs may run them: {names}");
+                owner.event(None, Event::warning(one_line(message.chars(), 1000)));
+            }
             let _ = blocking(move || beside.map_or(Ok(()), |beside| beside.end(&line))).await;
             if !stop.is_cancelled() {
                 let (id, message) = (id.clone(), format!("The job `{command}` has ended: {ending}."));

@@ -22,7 +22,9 @@ pub struct Question {
     pub message: String,
     /// The whole command or path, which may have many lines.
     pub detail: Option<String>,
-    /// Empty for `text`.
+    /// What the user should know of the options. Show it with them.
+    pub note: Option<String>,
+    /// Empty for `text`. For `command` and `write`, the first allows just this one call.
     pub options: Vec<String>,
     /// The option with which the user gives a reason.
     pub reason_option: Option<String>,
@@ -51,6 +53,7 @@ impl Question {
             session_title: String::new(),
             message: printable(message),
             detail: None,
+            note: None,
             options: options.iter().map(|option| option.as_ref().to_owned()).collect(),
             reason_option: None,
             prefill: None,
@@ -63,12 +66,11 @@ impl Question {
         Self { detail: Some(detail).filter(|detail| !detail.is_empty()), ..self }
     }
 
-    /// The message and its detail.
+    /// The message, its detail and its note.
     pub fn text(&self) -> String {
-        match &self.detail {
-            Some(detail) => format!("{}\n{detail}", self.message),
-            None => self.message.clone(),
-        }
+        let detail = self.detail.as_ref().map(|detail| format!("\n{detail}")).unwrap_or_default();
+        let note = self.note.as_ref().map(|note| format!("\n\n{note}")).unwrap_or_default();
+        format!("{}{detail}{note}", self.message)
     }
 
     pub fn accepts(&self, answer: &str) -> bool {

@@ -11,13 +11,12 @@ use std::{
 
 use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{BufferOwner, Cause, Event, UserChannel, approval::Subject, buffers::Changed, owner::Told};
+use super::{BufferOwner, Cause, Event, UserChannel, approval::Permit, buffers::Changed, owner::Told};
 use crate::{
     checkpoint::{Buffers, Progress},
     config::Config,
     error::{ErrorKind, Result, blocking},
-    session::{EntryId, calls::ToolKind},
-    store::folder::real,
+    session::EntryId,
     timeline::{self, Call, Recorder},
 };
 
@@ -63,8 +62,8 @@ impl Recording {
         note
     }
 
-    pub(super) async fn before_call(&self, kind: ToolKind, subject: &Subject, id: &str, step_has_begun: bool) {
-        let file = kind.writes_its_file().then(|| real(&subject.path));
+    pub(super) async fn before_call(&self, permit: &Permit, id: &str, step_has_begun: bool) {
+        let file = if let Permit::File(file) = permit { Some(file.clone()) } else { None };
         let call = Call { id: id.to_owned(), file, step_has_begun };
         self.work(|recorder, progress| recorder.before_call(call, progress)).await;
     }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{BufferOwner, Event, Owner, Peers, Question, RunId, Watchers, question::Answer};
+use super::{BufferOwner, Event, Owner, Peers, Question, RunId, SessionScratch, Watchers, question::Answer};
 use crate::{checkpoint::Store, data::SessionDrafts, error::blocking, store::SessionFile};
 
 pub struct Runner {
@@ -18,6 +18,7 @@ pub struct Runner {
     pub watchers: Arc<dyn Watchers>,
     pub drafts: SessionDrafts,
     pub checkpoints: Arc<Store>,
+    pub scratch: SessionScratch,
 }
 
 /// A run's way to the user: its events, its questions, and the buffers of the editor that began it.

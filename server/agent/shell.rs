@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use tempfile::TempPath;
 use tokio::{process::Child, sync::oneshot};
 use tokio_util::sync::CancellationToken;
@@ -17,10 +18,12 @@ use tokio_util::sync::CancellationToken;
 use super::{
     UserChannel,
     live::{self, Live},
+    sandbox::{self, Confinement},
+    scratch::Scratch,
     tools::{MAX_BYTES, MAX_LINES},
 };
 use crate::{
-    config::Config,
+    config::{Config, HIDDEN_KEY},
     error::{Error, Result, blocking},
     platform::{Farewell, ProcessGroup},
     text::printable,
@@ -28,6 +31,9 @@ use crate::{
 
 /// A command that prints without end must not fill the disk.
 const MAX_OUTPUT: u64 = 256 << 20;
+
+const UNREACHABLE: &str =
+    "[It runs in a sandbox with a network of its own, so neither the user nor later commands can connect to it.]";
 
 pub struct Command {
     /// As the model or the user wrote it.
@@ -38,12 +44,15 @@ pub struct Command {
     /// In place of this process's.
     pub variables: Option<HashMap<String, String>>,
     pub timeout: Option<Duration>,
+    pub is_confined: bool,
 }
 
 pub struct Ran {
     /// The file with its output, which goes with the last of these.
     pub log: Arc<TempPath>,
     pub ending: Ending,
+    /// What the model must know of the sandbox.
+    pub notes: Vec<String>,
 }
 
 pub enum Ending {
@@ -58,6 +67,7 @@ pub enum Ending {
 /// Dropping it ends the command.
 pub struct Running {
     pub log: Arc<TempPath>,
+    pub confinement: Option<Confinement>,
     shell: PathBuf,
     child: Child,
     group: ProcessGroup,
@@ -69,7 +79,14 @@ pub struct Running {
 impl Command {
     pub fn new(config: &Config, line: &str) -> Self {
         let script = config.shell_prefix().map_or(line.to_owned(), |prefix| format!("{prefix}\n{line}"));
-        Self { line: line.to_owned(), script, folder: config.work_folder.clone(), variables: None, timeout: None }
+        Self {
+            line: line.to_owned(),
+            script,
+            folder: config.work_folder.clone(),
+            variables: None,
+            timeout: None,
+            is_confined: false,
+        }
     }
 
     /// Only a positive number is a limit.
@@ -80,7 +97,13 @@ impl Command {
 
     /// Until it ends, `user` stops it, or it is sent to the background.
     pub async fn run(self, config: &Arc<Config>, user: &UserChannel, live: &Live) -> Result<Ran> {
-        let mut running = self.start(config)?;
+        let (settings, runner, is_confined) = (config.clone(), user.runner.clone(), self.is_confined);
+        let prepare = move || {
+            let scratch = runner.scratch.get()?;
+            Ok((is_confined.then(|| Confinement::new(&settings, &scratch)).transpose()?, scratch))
+        };
+        let (confinement, scratch) = blocking(prepare).await?;
+        let mut running = self.start(config, &scratch, confinement)?;
         let log = running.log.clone();
         let follow = async {
             loop {
@@ -97,32 +120,47 @@ impl Command {
             }
             id = offer.taken() => {
                 let note = user.runner.begin_job(id, &self.line, running, config).await;
-                return Ok(Ran { log, ending: Ending::InBackground(note) });
+                let notes = Vec::from_iter(is_confined.then(|| UNREACHABLE.to_owned()));
+                return Ok(Ran { log, ending: Ending::InBackground(note), notes });
             }
             never = follow => never,
         };
         drop(offer);
-        Ok(Ran { log, ending: running.end(ending).await })
+        let confinement = running.confinement.take();
+        let ending = running.end(ending).await;
+        let mut notes = Vec::new();
+        if let Some(confinement) = confinement {
+            let has_failed = matches!(ending, Ending::Exited(code) if code != 0);
+            notes.extend(sandbox::explain(&end_of(&log, live::OUTPUT_BYTES).unwrap_or_default(), has_failed));
+            live.end(&ending.in_brief());
+            notes.extend(confinement.review(user).await?);
+        }
+        Ok(Ran { log, ending, notes })
     }
 
-    fn start(&self, config: &Config) -> Result<Running> {
+    fn start(&self, config: &Config, scratch: &Scratch, confinement: Option<Confinement>) -> Result<Running> {
         let shell = config.shell()?;
         let failed = Error::io("run", &shell);
-        let log = tempfile::Builder::new().prefix("pitree-bash-").suffix(".log").tempfile().map_err(failed)?;
+        let log =
+            tempfile::Builder::new().prefix("bash-").suffix(".log").tempfile_in(scratch.output()).map_err(failed)?;
         let (file, log) = log.into_parts();
         // One pipe keeps both streams in order. What the command leaves behind may hold it open, so a mark of ours
         // ends the output.
         let (pipe, sink) = io::pipe().map_err(failed)?;
         let end_mark = uuid::Uuid::now_v7().into_bytes();
-        let logged = keep_log(pipe, file, end_mark);
+        let logged = keep_log(pipe, file, end_mark, config.secrets());
         let mut process = tokio::process::Command::new(&shell);
-        process.arg("-c").arg(&self.script).current_dir(&self.folder).stdin(Stdio::null());
-        if let Some(variables) = &self.variables {
+        process.arg("-c").arg(&self.script);
+        if let Some(confinement) = &confinement {
+            let variables = self.variables.as_ref().unwrap_or(config.env.variables()).clone();
+            process = confinement.command(&shell, &self.script, &self.folder, variables);
+        } else if let Some(variables) = &self.variables {
             process.env_clear().envs(variables);
         }
+        process.current_dir(&self.folder).stdin(Stdio::null());
         process.stdout(sink.try_clone().map_err(failed)?).stderr(sink.try_clone().map_err(failed)?);
         let (child, group) = ProcessGroup::spawn(&mut process, Farewell::Kill, &log).map_err(failed)?;
-        Ok(Running { log: Arc::new(log), shell, child, group, sink, end_mark, logged })
+        Ok(Running { log: Arc::new(log), confinement, shell, child, group, sink, end_mark, logged })
     }
 }
 
@@ -156,12 +194,17 @@ impl Running {
     }
 }
 
-/// Copies the output to `log`, and tells when that is done or why it ended early. What is printed after the
+/// Copies the output to `log` without the `secrets`, and tells when that is done or why it ended early. What is printed after the
 /// mark is dropped, up to the same limit; then the pipe is closed.
-fn keep_log(mut pipe: PipeReader, log: File, end_mark: [u8; 16]) -> oneshot::Receiver<Result<(), String>> {
+fn keep_log(
+    mut pipe: PipeReader,
+    log: File,
+    end_mark: [u8; 16],
+    secrets: Vec<String>,
+) -> oneshot::Receiver<Result<(), String>> {
     let (report, logged) = oneshot::channel();
     std::thread::spawn(move || {
-        let result = copy_until(&end_mark, pipe.by_ref().take(MAX_OUTPUT), log);
+        let result = copy_until(&end_mark, &secrets, pipe.by_ref().take(MAX_OUTPUT), log);
         let is_whole = result.is_ok();
         let _ = report.send(result.map_err(|cause| format!("The command was ended: {cause}.")));
         if is_whole {
@@ -171,18 +214,23 @@ fn keep_log(mut pipe: PipeReader, log: File, end_mark: [u8; 16]) -> oneshot::Rec
     logged
 }
 
-fn copy_until(end_mark: &[u8], mut output: impl Read, mut log: File) -> io::Result<()> {
+fn copy_until(end_mark: &[u8], secrets: &[String], mut output: impl Read, mut log: File) -> io::Result<()> {
     let (mut pending, mut chunk) = (Vec::new(), vec![0; 64 << 10]);
+    let finder =
+        AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets).map_err(io::Error::other)?;
+    let stand_ins = vec![HIDDEN_KEY; secrets.len()];
     loop {
         match output.read(&mut chunk)? {
             0 => return Err(io::Error::other("it printed more than the limit of 256 MiB")),
             count => pending.extend_from_slice(&chunk[..count]),
         }
+        pending = finder.replace_all_bytes(&pending, &stand_ins);
         if let Some(end) = memchr::memmem::find(&pending, end_mark) {
             return log.write_all(&pending[..end]);
         }
-        let start_of_mark = (1..end_mark.len()).rfind(|&length| pending.ends_with(&end_mark[..length]));
-        log.write_all(pending.drain(..pending.len() - start_of_mark.unwrap_or(0)).as_slice())?;
+        let start_of = |whole: &[u8]| (1..whole.len()).rfind(|&length| pending.ends_with(&whole[..length]));
+        let undecided = secrets.iter().map(String::as_bytes).chain([end_mark]).filter_map(start_of).max();
+        log.write_all(pending.drain(..pending.len() - undecided.unwrap_or(0)).as_slice())?;
     }
 }
 
@@ -204,7 +252,7 @@ pub fn end_of_output(log: &Path) -> Result<(String, bool)> {
 }
 
 impl Ran {
-    /// The end of the output. If that is not all, the file is named, and is kept unless it is a job's.
+    /// The end of the output. If that is not all, the file is named, and is kept for as long as its session or its job.
     pub fn into_text(self) -> Result<(String, Option<PathBuf>, Ending)> {
         let (output, is_whole) = end_of_output(&self.log)?;
         let file = (!is_whole).then(|| self.log.to_path_buf());

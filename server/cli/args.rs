@@ -86,6 +86,9 @@ struct Running {
     /// For -p: only these tools, as in read,bash; or +NAME and -NAME
     #[arg(short, long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true, requires = "print")]
     tools: Option<Vec<String>>,
+    /// Confine commands, and ask about all else that reaches outside the project
+    #[arg(long, global = true)]
+    sandbox: bool,
     /// Who runs turns [default: auto]
     #[arg(long, global = true)]
     engine: Option<EngineChoice>,
@@ -214,7 +217,7 @@ pub enum Command {
     },
     /// Make the changes of the last undo again
     Redo,
-    /// List the commands that are always allowed in this folder
+    /// List the commands and tools that are always allowed in this folder
     Approvals {
         /// Remove a rule, as it is listed
         #[arg(long, value_name = "RULE")]
@@ -358,9 +361,10 @@ impl Arguments {
     }
 
     pub fn options(&self) -> Options {
-        let Running { model, engine, approve, no_approve, tools, .. } = &self.running;
+        let Running { model, engine, approve, no_approve, tools, sandbox, .. } = &self.running;
         Options {
             engine: *engine,
+            sandbox: sandbox.then_some(true),
             model: model.clone(),
             tools: tools.as_ref().map(|names| {
                 names.iter().map(|name| name.trim().into()).filter(|name: &String| !name.is_empty()).collect()

@@ -1,6 +1,6 @@
 //! API keys, by Pi's precedence: `auth.json`, then `models.json`, then the environment. Sign-ins stay Pi's.
 
-use std::{process::Stdio, sync::LazyLock, time::Duration};
+use std::{collections::HashMap, process::Stdio, sync::LazyLock, time::Duration};
 
 use dashmap::DashMap;
 use futures_util::future::OptionFuture;
@@ -204,6 +204,16 @@ impl Config {
         // A local server's dummy key is an ordinary word.
         secrets.retain(|secret| secret.len() >= 8 && !(secret.len() < 12 && secret.chars().all(char::is_alphabetic)));
         secrets
+    }
+
+    /// Without each that holds a credential, or is named like one.
+    pub fn without_credentials(&self, mut variables: HashMap<String, String>) -> HashMap<String, String> {
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern("(?i)(^|_)(API_?KEY|ACCESS_KEY|PRIVATE_KEY|TOKEN|AUTHTOKEN|SECRET|PASSWORD|CREDENTIALS)(_|$)")
+        });
+        let secrets = self.secrets();
+        variables.retain(|name, value| !NAME.is_match(name) && !secrets.iter().any(|secret| value.contains(secret)));
+        variables
     }
 
     /// For text that is about to be recorded, such as the output of `env`.

@@ -43,8 +43,10 @@ use crate::{
 pub struct Options {
     /// Default `auto`.
     pub engine: Option<EngineChoice>,
-    /// Whether a shell command, or a write outside the root or to a file that other programs run, asks first. Default true.
+    /// Whether a shell command, an unknown tool, or a write outside the root or to a file that other programs run, asks first. Default true.
     pub approvals: Option<bool>,
+    /// Commands run confined, and do not ask. All else that would reach outside the project asks then, whatever `approvals` says.
+    pub sandbox: Option<bool>,
     /// Sessions can be read and arranged, but no model, tool or Pi runs.
     pub restricted: Option<bool>,
     /// Whether turns get checkpoints. Default true, unless Pi's settings turn them off.
@@ -112,6 +114,15 @@ impl Environment {
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let name = if name.contains(['/', '\\']) { self.path(name, &self.cwd) } else { name.into() };
         which::which_in(name, self.variable("PATH").or(self.variable("Path")), &self.cwd).ok()
+    }
+
+    /// The absolute ones on PATH.
+    pub fn program_folders(&self) -> Vec<PathBuf> {
+        std::env::split_paths(self.variable("PATH").unwrap_or_default()).filter(|it| it.is_absolute()).collect()
+    }
+
+    pub fn variables(&self) -> &HashMap<String, String> {
+        &self.variables
     }
 
     pub fn git(&self) -> Git {
@@ -210,6 +221,11 @@ impl Config {
             cache: cache.join("pitree"),
             git: env.git(),
         }
+    }
+
+    /// Whether a tool call that could do harm needs the user's word.
+    pub fn asks_first(&self) -> bool {
+        self.env.options.approvals != Some(false) || self.env.options.sandbox == Some(true)
     }
 
     /// Fails unless a model or a tool may run with this configuration.

@@ -1,4 +1,4 @@
-//! The commands that the user has allowed for good in a project. They are kept here, where no repository can bring any.
+//! The commands and tools that the user has allowed for good in a project. They are kept here, where no repository can bring any.
 
 use std::{
     fmt,
@@ -15,8 +15,12 @@ use crate::error::Result;
 pub enum Rule {
     /// A command that starts with these words.
     Start(String),
-    /// This whole line.
+    /// This whole line, or this command of a known kind.
     Line(String),
+    /// Any call of the tool of this name.
+    Tool(String),
+    /// Any command, confined.
+    Sandbox,
 }
 
 impl fmt::Display for Rule {
@@ -24,6 +28,8 @@ impl fmt::Display for Rule {
         match self {
             Self::Start(words) => write!(f, "{words} …"),
             Self::Line(line) => f.write_str(line),
+            Self::Tool(name) => write!(f, "the tool {name}"),
+            Self::Sandbox => f.write_str("the sandbox"),
         }
     }
 }

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{
     Flavor, Ix, Kind, Session,
-    calls::{IndexedCall, ProjectPath},
+    calls::{IndexedCall, ProjectPath, ToolKind},
     json,
     skill_block::SkillBlock,
     transcript::ATTACHMENT,
@@ -25,12 +25,21 @@ impl Session {
     pub fn preview(&self, ix: Ix) -> String {
         let node = &self[ix];
         match (self.call_of(ix), node.kind) {
-            (Some(call), _) => self.title_of(call).for_row(),
+            (Some(call), _) => self.title_with_result(call, ix).for_row(),
             (_, Kind::Damaged) => "the entry's line is cut short".into(),
             _ => match self.bytes(ix) {
                 Ok(bytes) => of_entry(&bytes, node.kind, node.flavor, &self.header.cwd),
                 Err(_) => "(cannot be read)".into(),
             },
+        }
+    }
+
+    /// For the entry with the call's result, which knows where a command ran.
+    pub fn title_with_result(&self, call: &IndexedCall, result: Ix) -> CallTitle {
+        let is_confined = |bytes: &[u8]| Raw::of(bytes).field("message").field("details").field("confined").is("true");
+        match call.kind == ToolKind::Command && self.bytes(result).is_ok_and(|bytes| is_confined(&bytes)) {
+            true => CallTitle { tool: "sandbox".into(), ..self.title_of(call) },
+            false => self.title_of(call),
         }
     }
 

@@ -187,7 +187,7 @@ impl Session {
 
     fn result_parts(&self, ix: Ix, result: ToolResult) -> Result<Vec<Part>> {
         let call = self.call_of(ix).map(|call| self.stored_call(call)).transpose()?;
-        let title = self.call_of(ix).map_or_else(|| self.preview(ix), |call| self.title_of(call).whole());
+        let title = self.call_of(ix).map_or_else(|| self.preview(ix), |call| self.title_with_result(call, ix).whole());
         let (output, details) = (text_of(&result.content), result.details.unwrap_or_default());
         let request = call.as_ref().map(call_markdown).unwrap_or_default();
         let patch = details.owned("patch").map(|patch| patch[patch.find("@@").unwrap_or(0)..].to_owned());

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
+import { sleep } from "../support/sandbox.js";
 import { messagesOf, text } from "../support/stories.js";
 import { bash, setUp } from "./setup.js";
 
@@ -14,7 +15,7 @@ test("a question shows whole, takes no focus, and no typed key answers it", asyn
   await nvim.do("igo<C-s>typing", "an open fence");
   release();
   await nvim.see("▌Waiting for you Rate limiting", "│ touch made # [a](b) `c`", "│ # ```", "│ # **d**");
-  await nvim.see("Waiting for you · Rate limiting", "● Waiting for you", "ga answer");
+  await nvim.see("Waiting for you · Rate limiting", "● Waiting for you", " answer");
   assert.match(await nvim.lua("return require('pitree').statusline()"), / · Waiting for you$/);
   await nvim.picture("nvim-approval");
 
@@ -62,9 +63,35 @@ test("an extension's choices and texts are answered or dismissed", async (t) => 
   model.reply({ calls: [["survey", {}]] });
   await nvim.go("◆");
   await nvim.type("igo<C-s>");
+  await nvim.decide("Run the tool survey?", 1);
   await nvim.decide("Colour?", 2);
   await nvim.decide("Size?", 2);
   await nvim.decide("Name?", "iAda<Esc>:w<CR>");
   await nvim.see("◆   pi Done.");
   assert.deepEqual(messagesOf(file, "toolResult").at(-1).content, [text("green,,Ada")]);
+});
+
+test("one chord allows from the prompt, a second press allows nothing unread, and typing goes on in place", async (t) => {
+  const { box, model, nvim } = await setUp(t);
+  const made = (name) => fs.existsSync(`${box.project}/${name}`);
+  model.reply(bash("touch first"), bash("touch second"), bash("touch third"));
+  await nvim.go("◆");
+  await nvim.do("igo<C-s>ad<Left>", "│ touch first", "^g^y allow");
+  await nvim.picture("nvim-sandbox-offer");
+  await nvim.lua(`require("pitree.sessions.session").listen(function(session)
+    if (session:question() or {}).detail == "touch second" and not vim.g.pressed then
+      vim.g.pressed = true
+      require("pitree.task").run(require("pitree.sessions.questions").allow_once, session)
+    end
+  end)`);
+  // The time for which a new question counts as unread.
+  await sleep(700);
+  await nvim.do("<C-g><C-y>b", "│ touch second", "This question is new");
+  assert.deepEqual([made("first"), made("second")], [true, false]);
+
+  await nvim.do("<C-g><C-a>", "6 Use the sandbox for this session", "ignored");
+  await nvim.picture("nvim-sandbox-menu");
+  await nvim.do("6", "sandbox touch third", "◆   pi Done.");
+  await nvim.type("c");
+  await nvim.hasDraft("abcd");
 });

@@ -27,11 +27,12 @@ export function filesIn(folder) {
 
 export class Project {
   /** The engine is `builtin`, `pi` or `oldest pi`. */
-  static async open(t, engine, files, options) {
+  static async open(t, engine, files, options, prepare) {
     const box = new Sandbox(t);
     box.installPi(engine === "oldest pi" ? "oldest" : "newest");
     for (const [name, content] of Object.entries(files)) box.write(name, content);
     const model = await box.model();
+    prepare?.(box);
     options = { engine: engine.replace("oldest ", ""), approvals: false, ...options };
     const session = await box.open(undefined, { options });
     return Object.assign(new Project(), {

@@ -166,3 +166,34 @@ for (const engine of ["builtin", "pi"]) {
     assert(!fs.existsSync(`${box.project}/made`));
   });
 }
+
+const CHOOSING = `export default (pi) => pi.registerTool({
+  name: "choose", label: "choose", description: "Asks", parameters: { type: "object", properties: {} },
+  annotations: { readOnlyHint: true },
+  execute: async (_id, _input, _signal, _update, { ui }) =>
+    ({ content: [{ type: "text", text: "chose " + (await ui.select("Colour?", ["red"])) }], details: {} }),
+});`;
+
+test("a reason is typed straight after its click, a choice is dismissed by keyboard, and the sandbox is offered", async (t) => {
+  const prepare = (box) => {
+    box.installPi();
+    box.write(`${box.agent}/extensions/choosing.js`, CHOOSING);
+  };
+  const { model, code, page } = await setUp(t, { prepare });
+  model.reply(bash("touch a"), { calls: [["choose", {}]] }, bash("touch b"), bash("touch c"));
+  await code.position("A 429 now carries");
+  await code.say("go");
+  await code.question.getByText("can still change its ignored folders").waitFor();
+  await code.picture("vscode-sandbox-offer");
+  await code.question.getByRole("button", { name: "No, and say why", disabled: false }).click();
+  await page.keyboard.type("No new files\n/answer");
+  await code.question.getByText("Colour?").waitFor();
+  assert.match(model.sent(), /They said: No new files"/);
+  await code.promptIs("/answer");
+  await code.say("/answer");
+  await code.pick("Dismiss the question");
+  await code.question.getByRole("button", { name: "Use the sandbox for this session", disabled: false }).click();
+  await code.position("Done.");
+  await code.row("sandbox touch c").waitFor();
+  assert.match(model.sent(), /chose undefined/);
+});

@@ -691,8 +691,10 @@ export type NoParams = Record<symbol, never>;
 export type Options = {
   /** Default `auto`. */
   engine?: EngineChoice,
-  /** Whether a shell command, or a write outside the root or to a file that other programs run, asks first. Default true. */
+  /** Whether a shell command, an unknown tool, or a write outside the root or to a file that other programs run, asks first. Default true. */
   approvals?: boolean,
+  /** Commands run confined, and do not ask. All else that would reach outside the project asks then, whatever `approvals` says. */
+  sandbox?: boolean,
   /** Sessions can be read and arranged, but no model, tool or Pi runs. */
   restricted?: boolean,
   /** Whether turns get checkpoints. Default true, unless Pi's settings turn them off. */
@@ -814,7 +816,9 @@ export type Question = { id: string,
   run?: RunId, kind: QuestionKind, sessionTitle: string, message: string,
   /** The whole command or path, which may have many lines. */
   detail?: string,
-  /** Empty for `text`. */
+  /** What the user should know of the options. Show it with them. */
+  note?: string,
+  /** Empty for `text`. For `command` and `write`, the first allows just this one call. */
   options: Array<string>,
   /** The option with which the user gives a reason. */
   reasonOption?: string, prefill?: string };

@@ -1,6 +1,7 @@
 // A run's question, at the end of the conversation. No key can answer it: its buttons never have the focus.
 import type { ToPage } from "../src/conversation/messages";
 import type { Question } from "../src/wire";
+import { focusWithinView } from "./focus";
 import { create, part, post } from "./page";
 
 /** For this many milliseconds a new question ignores clicks, which were meant for what was there before. */
@@ -15,7 +16,10 @@ export function showQuestion({ session, question, more }: ToPage & { type: "ques
   const key = question && `${session} ${question.id}`;
   if (key !== shown) {
     shown = key;
-    const answer = (answer?: string) => question && post({ type: "answer", session, question: question.id, answer });
+    const answer = (answer?: string, reason?: string) =>
+      question && post({ type: "answer", session, question: question.id, answer, reason });
+    // What is being typed as a reason must not go on in no box at all.
+    if (part("question").contains(document.activeElement)) focusWithinView(part("prompt"));
     part("question").replaceChildren(...(question && key ? card(question, key, answer) : []));
   }
   const count = part("question").querySelector(".more");
@@ -23,11 +27,12 @@ export function showQuestion({ session, question, more }: ToPage & { type: "ques
   part("to-question").hidden = !question;
 }
 
-function card(question: Question, key: string, answer: (text?: string) => void): HTMLElement[] {
+function card(question: Question, key: string, answer: (text?: string, reason?: string) => void): HTMLElement[] {
   const heading = create("header", { textContent: question.sessionTitle });
   heading.append(create("span", { className: "more" }));
   const elements = [heading, create("p", { textContent: question.message })];
   if (question.detail) elements.push(create("pre", { textContent: withHiddenCharacters(question.detail) }));
+  if (question.note) elements.push(create("p", { className: "note", textContent: question.note }));
 
   const buttons = create("fieldset", { disabled: true, title: "With the keyboard: /answer" });
   setTimeout(() => (buttons.disabled = false), ARMING_TIME);
@@ -38,9 +43,29 @@ function card(question: Question, key: string, answer: (text?: string) => void):
     elements.push(field);
     buttons.append(button("Answer", () => answer(field.value)));
   }
-  buttons.append(...question.options.map((option) => button(option, () => answer(option))));
+  const choose = (option: string) =>
+    option === question.reasonOption ? askWhy(buttons, (reason) => answer(option, reason)) : answer(option);
+  buttons.append(...question.options.map((option) => button(option, () => choose(option))));
   if (question.kind === "text" || question.kind === "choice") buttons.append(button("Dismiss", () => answer()));
   return [...elements, buttons];
+}
+
+/** The user has asked for this field, so it takes the focus, and the keys that follow at once. */
+function askWhy(buttons: HTMLElement, send: (reason: string) => void): void {
+  const field =
+    part("question").querySelector("textarea") ??
+    create("textarea", { placeholder: "Why not? Enter sends it", ariaLabel: "Why not?" });
+  field.onkeydown = (event) => {
+    const isSending = event.key === "Enter" && !event.shiftKey && !event.isComposing;
+    if (!isSending && event.key !== "Escape") return;
+    event.preventDefault();
+    event.stopPropagation();
+    focusWithinView(part("prompt"));
+    if (isSending) send(field.value);
+    else field.remove();
+  };
+  buttons.after(field);
+  field.focus();
 }
 
 function button(textContent: string, press: () => void): HTMLButtonElement {

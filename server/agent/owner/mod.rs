@@ -23,7 +23,7 @@ pub use waiting::{LaterEnd, Offer, Steer, Steering, WaitingMessage};
 
 use super::{
     Event, EventParams,
-    approval::Risk,
+    approval::Allowance,
     jobs::Jobs,
     live::{LiveItem, LiveItems},
     question::OpenQuestions,
@@ -45,7 +45,7 @@ pub struct Owner {
 pub(super) struct State {
     queue: Queue,
     pub questions: OpenQuestions,
-    pub allowed: HashSet<Risk>,
+    pub allowed: HashSet<Allowance>,
     pub live: LiveItems,
     pub jobs: Jobs,
     warned_of: HashSet<String>,

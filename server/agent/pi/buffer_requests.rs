@@ -1,13 +1,12 @@
 //! Pi's `read`, `edit` and `write`, for a file that is open in the editor.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     agent::{
         Buffer, BufferOwner,
-        buffers::check_not_left_unsaved,
         tools::{Toolbox, not_saved},
     },
     config::Config,
@@ -37,12 +36,13 @@ pub enum BufferAnswer {
 }
 
 impl BufferRequest {
+    pub fn path_to_write(&self) -> Option<&Path> {
+        (self.tool != "read").then_some(&self.path)
+    }
+
     pub async fn answer(self, toolbox: &Toolbox, editor: &dyn BufferOwner, config: &Config) -> BufferAnswer {
         let file = real(&self.path);
-        let Some(buffer) = editor.buffer(&file) else {
-            let refusal = check_not_left_unsaved(editor, &file).err().filter(|_| self.tool != "read");
-            return refusal.map_or(BufferAnswer::NotOpen, |error| BufferAnswer::Failed(error.message));
-        };
+        let Some(buffer) = editor.buffer(&file) else { return BufferAnswer::NotOpen };
         let changed = match (self.before, self.after) {
             (_, None) => {
                 if self.tool == "read" {

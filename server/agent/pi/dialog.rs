@@ -1,12 +1,12 @@
 //! What Pi waits to be told: an extension's dialog is a question for the user, and our own extension's is for us.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
-    buffer_requests::BufferRequest,
+    buffer_requests::{BufferAnswer, BufferRequest},
     commands::Commands,
     handover::copy_entries,
     rpc::{Command, Entries, Sent, ToolRequest, UiMethod, UiRequest},
@@ -14,14 +14,17 @@ use super::{
 use crate::{
     agent::{
         Question, QuestionKind, UserChannel,
-        approval::{Refusal, Subject},
+        approval::{Permit, Refusal, Subject},
         recording::Recording,
         tools::Toolbox,
     },
     config::Config,
     error::Result,
-    session::{EntryId, calls::ToolKind, json},
+    session::{EntryId, json},
 };
+
+/// Those of the step's calls, by their ids.
+pub type Permits = parking_lot::Mutex<HashMap<String, Permit>>;
 
 /// Pi waits for each dialog, so dropping this sends the answer, or else dismisses it.
 pub struct Dialog {
@@ -31,6 +34,7 @@ pub struct Dialog {
     pub checkpoints: Recording,
     pub toolbox: Arc<Toolbox>,
     pub commands: Arc<Commands>,
+    pub permits: Arc<Permits>,
     pub answers: UnboundedSender<Sent>,
     pub config: Arc<Config>,
     pub user: UserChannel,
@@ -59,6 +63,7 @@ impl Dialog {
             ),
             UiMethod::Confirm if title == "pitree:step" => {
                 let leaf = self.catch_up(parsed(message)?).ok()?;
+                self.permits.lock().clear();
                 self.checkpoints.end_step().await;
                 self.checkpoints.attach(leaf).await;
                 Answer::Confirmed(true)
@@ -66,11 +71,14 @@ impl Dialog {
             UiMethod::Input if title == "pitree:note" => Answer::Value(self.note.clone()?),
             UiMethod::Input if title == "pitree:buffer" => {
                 let request: BufferRequest = parsed(placeholder)?;
-                let answer = request.answer(&self.toolbox, &*self.user.buffers, &self.config).await;
+                let answer = match self.permit_again(&request).await {
+                    Ok(()) => request.answer(&self.toolbox, &*self.user.buffers, &self.config).await,
+                    Err(Refusal(why)) => BufferAnswer::Failed(why),
+                };
                 Answer::Value(serde_json::to_string(&answer).ok()?)
             }
             UiMethod::Input if title == "pitree:command" => {
-                let answer = self.commands.run(parsed(placeholder)?, &self.config, &self.user).await;
+                let answer = self.commands.run(parsed(placeholder)?, &self.permits, &self.config, &self.user).await;
                 Answer::Value(serde_json::to_string(&answer).ok()?)
             }
             UiMethod::Confirm => {
@@ -90,20 +98,32 @@ impl Dialog {
         copy_entries(&self.user.runner.file, &entries).map(|()| leaf_id)
     }
 
+    /// Since the call was permitted, a command or an extension may have changed which file it writes.
+    async fn permit_again(&self, request: &BufferRequest) -> Result<(), Refusal> {
+        let Some(path) = request.path_to_write() else { return Ok(()) };
+        let file_of = |permit: &Permit| if let Permit::File(file) = permit { Some(file.clone()) } else { None };
+        let agreed = Vec::from_iter(self.permits.lock().values().filter_map(file_of));
+        let file = self.user.permit_write(&self.config, path, &agreed).await?;
+        self.permits.lock().insert(file.to_string_lossy().into(), Permit::File(file));
+        Ok(())
+    }
+
     async fn permit(&self, call: ToolRequest) -> Result<(), Refusal> {
         let leaf = self.catch_up(call.progress).map_err(|error| Refusal(error.message))?;
-        let kind = ToolKind::of(&call.name);
-        let subject = Subject::of(&call.arguments, |given| self.config.path_for_pi(given, kind));
-        tracing::debug!(?kind, "tool call");
-        let verdict = self.user.permit(&self.config, kind, &subject).await;
+        let subject = Subject::of(&call.name, &call.arguments, |given, kind| self.config.path_for_pi(given, kind));
+        let subject = Subject { can_be_confined: call.is_ours, only_reads: call.only_reads, ..subject };
+        tracing::debug!(kind = ?subject.kind, "tool call");
+        let verdict = self.user.permit(&self.config, &subject).await;
+        // Pi asks about all calls before it runs any, so the question may have waited in an open step.
         if verdict.is_err() && !call.step_has_begun {
             self.checkpoints.after_waiting().await;
         }
-        verdict?;
-        if kind.may_write() {
-            self.checkpoints.before_call(kind, &subject, &call.id, call.step_has_begun).await;
+        let permit = verdict?;
+        if subject.kind.may_write() {
+            self.checkpoints.before_call(&permit, &call.id, call.step_has_begun).await;
             self.checkpoints.attach(leaf).await;
         }
+        self.permits.lock().insert(call.id.clone(), permit);
         if self.user.cancel.is_cancelled() { Err(Refusal::stopped()) } else { Ok(()) }
     }
 }

@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use super::{
     commands::Commands,
-    dialog::Dialog,
+    dialog::{Dialog, Permits},
     rpc::{CallAnswer, EndedMessage, Record, Sent, UiMethod, UiRequest, Update},
     steering::PiSteering,
 };
@@ -46,6 +46,7 @@ pub struct Relay<'a> {
     pub shell_line: Option<(Live, String)>,
     toolbox: Arc<Toolbox>,
     commands: Arc<Commands>,
+    permits: Arc<Permits>,
     titles: HashMap<String, String>,
     /// By call.
     outputs: HashMap<String, Live>,
@@ -70,6 +71,7 @@ impl Relay<'_> {
             steering: PiSteering::default(),
             shell_line: None,
             commands: Arc::default(),
+            permits: Arc::default(),
             titles: HashMap::new(),
             outputs: HashMap::new(),
             retry: None,
@@ -186,6 +188,7 @@ impl Relay<'_> {
                     checkpoints: self.checkpoints.clone(),
                     toolbox: self.toolbox.clone(),
                     commands: self.commands.clone(),
+                    permits: self.permits.clone(),
                     answers: answers.clone(),
                     config: self.config.clone(),
                     user: self.user.clone(),

@@ -263,5 +263,8 @@ lenient! {
         pub arguments: Value,
         pub progress: Entries,
         pub step_has_begun: bool,
+        /// Its commands are started by us.
+        pub is_ours: bool,
+        pub only_reads: bool,
     }
 }

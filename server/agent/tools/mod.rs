@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{
     Event, Run,
-    approval::{Refusal, Subject},
+    approval::{Permit, Refusal, Subject},
     recording::Recording,
 };
 use crate::{
@@ -89,11 +89,12 @@ pub struct Toolbox {
 struct Output {
     content: Vec<Block>,
     details: Option<Value>,
+    is_error: bool,
 }
 
 impl From<String> for Output {
     fn from(text: String) -> Self {
-        Self { content: vec![Block::text(text)], details: None }
+        Self { content: vec![Block::text(text)], details: None, is_error: false }
     }
 }
 
@@ -110,9 +111,9 @@ impl Toolbox {
             true => Err(refusal("Not run: the reply hit the output limit, so the arguments may be incomplete.")),
             false => self.dispatch(run, call, &title).await,
         };
-        let is_error = result.is_err();
+        let Output { mut content, details, is_error } =
+            result.unwrap_or_else(|error| Output { is_error: true, ..error.message.into() });
         run.user.event(Event::ToolEnd { title, failed: is_error });
-        let Output { mut content, details } = result.unwrap_or_else(|error| error.message.into());
         for block in &mut content {
             if let Block::Text { text, .. } = block {
                 *text = run.config.scrub(text);
@@ -129,28 +130,39 @@ impl Toolbox {
         if !NAMES.contains(&call.name.as_str()) || !run.config.enables_tool(&call.name) {
             return Err(refusal(format!("There is no tool \"{}\" here.", call.name)));
         }
-        let kind = ToolKind::of(&call.name);
-        tracing::debug!(?kind, "tool call");
-        let subject = Subject::of(&call.arguments, |given| run.config.meant_path(given, kind));
-        let file = real(&subject.path);
-        match kind {
-            ToolKind::Read => self.read(run, file, permitted(run, kind, &subject, call).await?).await,
-            ToolKind::Edit => self.edit(run, &file, permitted(run, kind, &subject, call).await?, call).await,
-            ToolKind::Write => self.write(run, &file, permitted(run, kind, &subject, call).await?).await,
-            _ => bash::run(run, title, permitted(run, ToolKind::Command, &subject, call).await?).await,
+        let subject = Subject::of(&call.name, &call.arguments, |given, kind| run.config.meant_path(given, kind));
+        tracing::debug!(kind = ?subject.kind, "tool call");
+        let file = |permit| if let Permit::File(file) = permit { file } else { real(&subject.path) };
+        match subject.kind {
+            ToolKind::Read => {
+                let (arguments, permit) = permitted(run, &subject, call).await?;
+                self.read(run, file(permit), arguments).await
+            }
+            ToolKind::Edit => {
+                let (arguments, permit) = permitted(run, &subject, call).await?;
+                self.edit(run, &file(permit), arguments, call).await
+            }
+            ToolKind::Write => {
+                let (arguments, permit) = permitted(run, &subject, call).await?;
+                self.write(run, &file(permit), arguments).await
+            }
+            _ => {
+                let (arguments, permit) = permitted(run, &subject, call).await?;
+                bash::run(run, title, arguments, permit == Permit::Confined).await
+            }
         }
     }
 }
 
 /// The call's arguments, once the user has agreed where that is needed, and the files are captured.
-async fn permitted<T: DeserializeOwned>(run: &Run, kind: ToolKind, subject: &Subject, call: &ToolCall) -> Result<T> {
+async fn permitted<T: DeserializeOwned>(run: &Run, subject: &Subject<'_>, call: &ToolCall) -> Result<(T, Permit)> {
     let own_arguments = arguments(&call.arguments)?;
-    run.user.permit(&run.config, kind, subject).await.map_err(|Refusal(why)| refusal(why))?;
-    if kind.may_write() {
-        run.checkpoints.before_call(kind, subject, &call.id, false).await;
+    let permit = run.user.permit(&run.config, subject).await.map_err(|Refusal(why)| refusal(why))?;
+    if subject.kind.may_write() {
+        run.checkpoints.before_call(&permit, &call.id, false).await;
         run.checkpoints.attach(run.cursor.leaf.clone()).await;
     }
-    if run.cancel.is_cancelled() { Err(refusal(Refusal::stopped().0)) } else { Ok(own_arguments) }
+    if run.cancel.is_cancelled() { Err(refusal(Refusal::stopped().0)) } else { Ok((own_arguments, permit)) }
 }
 
 fn arguments<T: DeserializeOwned>(given: &Value) -> Result<T> {

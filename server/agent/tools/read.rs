@@ -32,7 +32,11 @@ impl Toolbox {
                 let load = move || Ok(read_bytes(&path)?.map(|bytes| (image::fit(&bytes), bytes)));
                 match blocking(load).await?.ok_or_else(|| refusal(format!("{} does not exist.", arguments.path)))? {
                     (Some(image), _) => {
-                        return Ok(Output { content: vec![Block::text(arguments.path), image], details: None });
+                        return Ok(Output {
+                            content: vec![Block::text(arguments.path), image],
+                            details: None,
+                            is_error: false,
+                        });
                     }
                     (None, bytes) => String::from_utf8_lossy(&bytes).into_owned(),
                 }

@@ -84,6 +84,7 @@ impl OpenSession {
             watchers,
             drafts,
             checkpoints,
+            scratch: Default::default(),
         });
         runner.keep_door();
         let open = Arc::new(Self {
@@ -172,6 +173,8 @@ impl OpenSession {
             open.warn_of(blocking(move || drafts.release()).await);
             open.runner.peers.close().await;
             open.pi.stop().await;
+            let runner = open.runner.clone();
+            let _ = tokio::task::spawn_blocking(move || runner.scratch.remove()).await;
             open.runner.owner.all_told().await;
         }
     }

@@ -77,7 +77,8 @@ M.views = {
     { "detach", "gx", "Remove this attachment, or the last" },
     { "swap", "gs", "Swap with a draft that was set aside" },
     { "tree", "<Tab>", "Go to the tree" },
-    { "answer", "ga", "Answer the run's question" },
+    { "allow", "i:<C-g><C-y>", "Allow once what the run asks about" },
+    { "answer", "ga i:<C-g><C-a>", "Answer the run's question" },
     { "background", "g& i:<C-b>", "Send the command to the background" },
     { "stop", "i:<C-c>", "Stop the run" },
     { "help", "g?", "Show these keys" },
@@ -176,7 +177,7 @@ function M.hint(view, names, inserting)
     local key = vim.iter(keys):find(function(candidate)
       return inserting and vim.startswith(candidate, "i:")
     end) or keys[1]
-    parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("^<C%-(%a)>$", "^%1") .. " " .. action[1]) or nil
+    parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("<C%-(%a)>", "^%1") .. " " .. action[1]) or nil
   end
   return table.concat(parts, "  ")
 end

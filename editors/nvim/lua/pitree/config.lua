@@ -5,6 +5,7 @@ local M = {}
 ---@field cmd string[]? The server, without `--stdio`.
 ---@field engine "auto"|"builtin"|"pi"?
 ---@field approvals boolean? Whether a shell command or a risky write asks first.
+---@field sandbox boolean? Whether commands run confined, and do not ask.
 ---@field checkpoints boolean? Whether the project's files are captured.
 ---@field outlive_seconds integer? How long runs and jobs go on with no editor.
 ---@field restore_files "ask"|"always"|"never"? Whether the files follow when the user goes back or forks.
@@ -43,6 +44,7 @@ function M.for_server()
   return {
     engine = options.engine,
     approvals = options.approvals,
+    sandbox = options.sandbox,
     checkpoints = options.checkpoints,
     outliveSeconds = options.outlive_seconds,
     trustedFolders = options.trusted_folders,

@@ -697,6 +697,7 @@
 ---@field sessionTitle string
 ---@field message string
 ---@field detail? string
+---@field note? string
 ---@field options string[]
 ---@field reasonOption? string
 ---@field prefill? string

@@ -209,7 +209,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
         return this.post({ type: "reply", id: message.id, result: await askForPage(this.sessions, message) });
       case "answer": {
         const session = this.sessions.byKey(message.session);
-        return session && sendAnswer(session, message.question, message.answer);
+        return session && sendAnswer(session, message.question, message.answer, message.reason);
       }
       case "open": {
         const selection = new vscode.Range(Math.max(0, message.line - 1), 0, Math.max(0, message.line - 1), 0);

@@ -55,7 +55,7 @@ export type FromPage =
   | { type: "ready" | "earlier" | "endPreview" | "selectPreviewed" }
   | { type: "focusChanged"; hasFocus: boolean }
   | { type: "ask"; id: number; method: PageRequest; params: PageParams<PageRequest> }
-  | { type: "answer"; session: number; question: Question["id"]; answer?: string }
+  | { type: "answer"; session: number; question: Question["id"]; answer?: string; reason?: string }
   | { type: "open"; path: string; line: number }
   | { type: "run"; command: (typeof BUTTONS)[number]; argument?: string };
 

@@ -5,6 +5,7 @@ import type { Options } from "../wire";
 const NAMES = [
   "engine",
   "approvals",
+  "sandbox",
   "checkpoints",
   "outliveSeconds",
   "trustedFolders",

@@ -5,6 +5,8 @@ import type { Sessions } from "./sessions";
 import { cancel, Failure, kindOf, literal } from "../ui/ui";
 import type { Question } from "../wire";
 
+const DISMISS = Symbol();
+
 /** With no `answer`, the question is dismissed. */
 export async function sendAnswer(
   session: Session,
@@ -42,23 +44,25 @@ export async function pickAnswer(sessions: Sessions, session: Session): Promise<
   const answer =
     question.kind === "text"
       ? await vscode.window.showInputBox({ title, value: question.prefill, ignoreFocusOut: true }, gone.token)
-      : await pickOption(title, question.options, gone.token);
+      : await pickOption(title, question, gone.token);
   const wantsReason = typeof answer === "string" && answer === question.reasonOption;
   const reason = wantsReason
     ? await vscode.window.showInputBox({ title: "Why not?", ignoreFocusOut: true }, gone.token)
     : undefined;
   watching.dispose();
   if (wantsReason && reason === undefined) return false;
-  if (typeof answer === "string") await sendAnswer(session, question.id, answer, reason);
+  if (answer === DISMISS) await sendAnswer(session, question.id);
+  else if (typeof answer === "string") await sendAnswer(session, question.id, answer, reason);
   return answer !== undefined;
 }
 
-async function pickOption(title: string, options: string[], gone: vscode.CancellationToken) {
+async function pickOption(title: string, { options, kind }: Question, gone: vscode.CancellationToken) {
   // The first item is the one that an Enter too many chooses.
-  const items = [
+  const items: { label: string; option: string | null | typeof DISMISS }[] = [
     { label: "Decide later", option: null },
     ...options.map((option) => ({ label: literal(option), option })),
   ];
+  if (kind === "choice") items.push({ label: "Dismiss the question", option: DISMISS });
   const placeHolder = "The whole question is in the conversation";
   return (await vscode.window.showQuickPick(items, { title, placeHolder }, gone))?.option;
 }

@@ -2,11 +2,14 @@
 // through dialogs with a reserved title.
 import { setTimeout as sleep } from "node:timers/promises";
 import { FILE_TOOLS, pathOf, withBuffers } from "./buffers.js";
-import { bashTool, takeShellLines } from "./commands.js";
+import { bashTool, noteWhereItRan, takeShellLines } from "./commands.js";
 import { appendAtEndOfFile, move, noteSelection, readAgain, shared } from "./position.js";
 
 /** How long another extension's message may take to become a turn. A third extension may swallow it. */
 const START_MILLISECONDS = 3000;
+
+/** Pi's own tools that only find or call others. Each such call is asked about by itself. */
+const GO_BETWEENS = ["codemode", "tool_search"];
 
 export default function (pi) {
   takeShellLines();
@@ -42,8 +45,8 @@ export default function (pi) {
       for (const { name, sourceInfo } of pi.getAllTools()) {
         if (sourceInfo.source !== "builtin") continue;
         if (name === "bash") pi.registerTool(bashTool(context.cwd, pi.getSettings().shellCommandPrefix));
-        if (!Object.hasOwn(FILE_TOOLS, name)) continue;
-        pi.registerTool(withBuffers(name, context.cwd, options));
+        else if (Object.hasOwn(FILE_TOOLS, name)) pi.registerTool(withBuffers(name, context.cwd, options));
+        else continue;
         ours.add(name);
       }
       const known = pi.getAllTools().map(({ name }) => name);
@@ -103,10 +106,14 @@ export default function (pi) {
   pi.on("tool_call", async ({ toolName, input, toolCallId, parentToolCallId }, context) => {
     if (step === "begun" && !parentToolCallId) await endStep(context);
     if (step === "none") step = "waiting";
+    const { annotations, sourceInfo } = pi.getAllTools().find(({ name }) => name === toolName) ?? {};
     const call = {
       id: toolCallId,
       name: toolName,
-      arguments: { path: pathOf(input), command: input?.command },
+      arguments: Object.hasOwn(FILE_TOOLS, toolName) ? { path: pathOf(input) } : input,
+      isOurs: ours.has(toolName),
+      onlyReads:
+        annotations?.readOnlyHint === true || (GO_BETWEENS.includes(toolName) && sourceInfo?.source === "builtin"),
       progress: progress(context),
       stepHasBegun: Boolean(parentToolCallId),
     };
@@ -116,6 +123,7 @@ export default function (pi) {
       : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
   });
   pi.on("tool_result", () => void (step = "begun"));
+  pi.on("tool_result", noteWhereItRan);
   pi.on("turn_end", async ({ message }, context) => {
     await endStep(context);
     let takesSteering = shared.isPrompting && !["error", "aborted"].includes(message.stopReason);

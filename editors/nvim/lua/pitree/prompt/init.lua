@@ -42,6 +42,7 @@ local function draw_bar()
   local left, shown_actions = { "Prompt", "PiTreeTitle" }, { "send" }
   if session:question() then
     left, shown_actions = { "● " .. doing, "PiTreeQuestion" }, { "answer" }
+    shown_actions[2] = questions.can_be_allowed(session:question()) and "allow" or nil
   elseif doing then
     left, shown_actions = { "● " .. doing .. "…", "PiTreePosition" }, { "stop" }
   end
@@ -51,9 +52,20 @@ local function draw_bar()
   notes[#notes + 1] = aside > 0 and (" · %d set aside"):format(aside)
     or session.info.blocked and " · cannot run yet"
     or nil
-  shown_actions[2] = aside > 0 and "swap" or nil
+  shown_actions[2] = shown_actions[2] or aside > 0 and "swap" or nil
   local hint = actions.hint("prompt", shown_actions, is_inserting())
   ui.winbar(pane.window, { left, { table.concat(notes) } }, hint)
+end
+
+--- Goes back to Insert mode, at the same place, if a dialog of `work` has ended it.
+---@param work function
+local function keeping_mode(work)
+  local was_inserting = is_inserting()
+  local done, failure = pcall(work)
+  if was_inserting and pane:has_focus() then
+    vim.api.nvim_feedkeys(vim.keycode("<C-\\><C-n>gi"), "ni", false)
+  end
+  assert(done, failure)
 end
 
 ---@param action { command: string, argument: string? }
@@ -169,7 +181,8 @@ function M.attach(into, shown, go_to_tree)
     detach = attached.remove,
     swap = swap,
     tree = go_to_tree,
-    answer = task.with(questions.answer, shown),
+    allow = task.with(questions.allow_once, shown),
+    answer = task.with(keeping_mode, task.with(questions.answer, shown)),
     background = task.with(jobs.send_to_background, shown),
     stop = stop,
   })

@@ -1,5 +1,5 @@
---- What a run asks the user. A question is only drawn: it takes no focus and maps no key. The user asks for the menu
---- that answers it, and that menu is for that one question.
+--- What a run asks the user. A question is only drawn: it takes no focus, and no key that may be typed answers it.
+--- The user asks for the menu that answers it, and that menu is for that one question.
 local dialog = require("pitree.ui.dialog")
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
@@ -7,6 +7,13 @@ local task = require("pitree.task")
 local ui = require("pitree.ui")
 
 local M = {}
+
+--- A chord that is pressed twice must not allow the next question, which nobody has read.
+local UNREAD_MS = 600
+
+--- Each session's oldest question, and since when it is that.
+---@type table<pitree.Session, { id: string?, since: integer }>
+local oldest = setmetatable({}, { __mode = "k" })
 
 --- The question whose menu is open.
 ---@type { session: pitree.Session, id: string, close: function }?
@@ -28,6 +35,9 @@ function M.lines(question, keys)
       table.insert(lines, { { "    │ ", "PiTreeQuestion" }, { line } })
     end
   end
+  if question.note then
+    vim.list_extend(lines, { {}, { { question.note, "PiTreeDim" } } })
+  end
   return vim.list_extend(lines, { {}, { { keys, "PiTreeKey" } } })
 end
 
@@ -48,6 +58,7 @@ local function choose(session, question)
   end
   local choice = dialog.menu(M.text(question), options, {
     title = question.sessionTitle,
+    details = question.note and { {}, { { " " .. question.note, "PiTreeDim" } } },
     start = 0,
     on_open = function(close)
       answering = { session = session, id = question.id, close = close }
@@ -83,6 +94,28 @@ function M.answer(session, question)
   end
 end
 
+---@param question pitree.Question?
+---@return boolean
+function M.can_be_allowed(question)
+  return question ~= nil and (question.kind == "command" or question.kind == "write")
+end
+
+--- Takes the first option, with no menu.
+---@param session pitree.Session
+function M.allow_once(session)
+  local question = session:question()
+  if not question or not M.can_be_allowed(question) then
+    return ui.notify(question and "This question has to be answered from its menu." or "This session has no question.")
+  elseif vim.uv.now() - oldest[session].since < UNREAD_MS then
+    return ui.notify("This question is new. Read it, and press again.")
+  end
+  local ok, failure =
+    pcall(session.request, session, "answer", { question = question.id, answer = question.options[1] })
+  if not ok and task.kind(failure) ~= "notFound" then
+    error(failure)
+  end
+end
+
 --- These belong to no run, but to a request that the user has just made, such as sharing. The refusal is first.
 ---@param params lsp.ShowMessageRequestParams
 server.handlers["window/showMessageRequest"] = function(params)
@@ -92,7 +125,11 @@ server.handlers["window/showMessageRequest"] = function(params)
   return params.actions[dialog.menu(params.message, titles, { unexpected = true })]
 end
 
-sessions.listen(function(session)
+sessions.listen(function(session, event)
+  local id = (session:question() or {}).id
+  if not oldest[session] or oldest[session].id ~= id or event.type == "switched" then
+    oldest[session] = { id = id, since = vim.uv.now() }
+  end
   local open = answering
   if not open or open.session ~= session then
     return

@@ -1,0 +1,192 @@
+//! Confining a command with the system's bubblewrap: it writes only in the project, and reaches no network and no other
+//! program.
+
+mod mounts;
+mod places;
+mod system_calls;
+
+use std::{
+    collections::HashMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::{Arc, LazyLock},
+};
+
+use mounts::Mounts;
+use parking_lot::Mutex;
+pub use places::PlaceFinder;
+use places::Places;
+use regex::Regex;
+
+use super::{Question, QuestionKind, UserChannel, scratch::Scratch};
+use crate::{
+    checkpoint::check_root,
+    config::Config,
+    error::{Error, ErrorKind, Result, blocking},
+    session::json::pattern,
+    store::folder::real,
+    text::one_line,
+};
+
+/// A bubblewrap that has been seen to work.
+#[derive(Clone)]
+struct Bubblewrap {
+    program: PathBuf,
+    /// Without them, package caches are read-only.
+    has_overlays: bool,
+}
+
+/// All that is needed to start one confined command, and to see afterwards what it has made.
+pub struct Confinement {
+    bubblewrap: Bubblewrap,
+    mounts: Mounts,
+    places: Places,
+    config: Arc<Config>,
+    scratch: Arc<Scratch>,
+}
+
+/// A command whose first line is this asks to run outside the sandbox. To a shell it is a comment.
+const OUTSIDE_MARK: &str = "#outside";
+
+/// `None` if it has no such mark.
+pub fn without_outside_mark(command: &str) -> Option<&str> {
+    let (first, rest) = command.trim_start().split_once('\n')?;
+    (first.replace(' ', "") == OUTSIDE_MARK).then_some(rest)
+}
+
+fn cannot(why: &str) -> Error {
+    ErrorKind::Config.because(format!("The sandbox cannot be used: {why}."))
+}
+
+impl UserChannel {
+    /// Fails with the reason if commands cannot be confined here.
+    pub(super) async fn check_sandbox(&self, config: &Arc<Config>) -> Result<()> {
+        let (config, runner) = (config.clone(), self.runner.clone());
+        blocking(move || probed(&config, &runner.scratch.get()?).map(drop)).await
+    }
+}
+
+/// Each project is tried once.
+fn probed(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Bubblewrap> {
+    static KNOWN: LazyLock<Mutex<HashMap<PathBuf, Result<Bubblewrap>>>> = LazyLock::new(Mutex::default);
+    KNOWN.lock().entry(config.work_folder.clone()).or_insert_with(|| probe(config, scratch)).clone()
+}
+
+fn probe(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Bubblewrap> {
+    let project = real(&config.work_folder);
+    system_calls::filter().ok_or_else(|| cannot("it needs Linux on x64 or Arm"))?;
+    check_root(&project, &real(&config.env.home())).map_err(|_| cannot("this folder holds all your files"))?;
+    let outside_project = |program: &PathBuf| program.is_file() && !real(program).starts_with(&project);
+    let program = config.env.program_folders().into_iter().map(|folder| folder.join("bwrap")).find(outside_project);
+    let program = program.ok_or_else(|| cannot("bubblewrap (bwrap) is not installed"))?;
+    let try_with = |has_overlays| {
+        let bubblewrap = Bubblewrap { program: program.clone(), has_overlays };
+        let confinement = Confinement::with(bubblewrap.clone(), config, scratch)?;
+        let mut command = confinement.command(&config.shell()?, "true", &project, HashMap::new()).into_std();
+        let ended = command.stdin(Stdio::null()).output().map_err(Error::io("run", &program))?;
+        let said = one_line(String::from_utf8_lossy(&ended.stderr).chars(), 300);
+        if ended.status.success() { Ok(bubblewrap) } else { Err(cannot(&format!("bubblewrap fails here ({said})"))) }
+    };
+    try_with(true).or_else(|_| try_with(false))
+}
+
+impl Confinement {
+    /// It blocks.
+    pub fn new(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Self> {
+        Self::with(probed(config, scratch)?, config, scratch)
+    }
+
+    fn with(bubblewrap: Bubblewrap, config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Self> {
+        let places = Places::find(config, &mut scratch.places.lock())?;
+        let failed = Error::io("prepare the sandbox in", &scratch.folder);
+        let mounts = Mounts::new(config, scratch, &places, bubblewrap.has_overlays).map_err(failed)?;
+        let filter = scratch.folder.join("filter");
+        if !filter.exists() {
+            std::fs::write(filter, system_calls::filter().unwrap_or_default()).map_err(failed)?;
+        }
+        Ok(Self { bubblewrap, mounts, places, config: config.clone(), scratch: scratch.clone() })
+    }
+
+    pub fn command(
+        &self,
+        shell: &Path,
+        script: &str,
+        folder: &Path,
+        variables: HashMap<String, String>,
+    ) -> tokio::process::Command {
+        // bubblewrap takes the filter only as an open file.
+        let mut command = tokio::process::Command::new("/bin/sh");
+        command
+            .args(["-c", r#"exec "$@" 3<"$0""#])
+            .arg(self.scratch.folder.join("filter"))
+            .arg(&self.bubblewrap.program);
+        // What the command leaves running ends with it, and so cannot write after the project has been looked at.
+        command.args(["--unshare-all", "--cap-drop", "ALL", "--seccomp", "3", "--die-with-parent"]);
+        command.args(self.mounts.arguments()).arg("--chdir").arg(real(folder));
+        command.args([OsString::from("--"), shell.into(), "-c".into(), script.into()]);
+        command.env_clear().envs(self.config.without_credentials(variables)).envs(self.mounts.variables());
+        command
+    }
+
+    /// The places that other programs run and that are new since the command began. It blocks.
+    pub fn new_places(&self) -> Vec<PathBuf> {
+        self.places.new_ones(&mut self.scratch.places.lock())
+    }
+
+    /// Puts each such place out of action at once, and asks whether it may stay. Returns what the model is told.
+    pub async fn review(self, user: &UserChannel) -> Result<Option<String>> {
+        const KEEP: &str = "Keep them";
+        if !self.bubblewrap.has_overlays {
+            let why = "In the sandbox, package caches are read-only: this bubblewrap or kernel cannot lay overlays.";
+            user.warn_once("overlays", why);
+        }
+        let config = self.config.clone();
+        let held =
+            blocking(move || self.new_places().iter().map(|place| places::hold(place)).collect::<Result<Vec<_>>>())
+                .await?;
+        if held.is_empty() {
+            return Ok(None);
+        }
+        let names = Vec::from_iter(held.iter().map(|(place, _)| config.display_path(place)));
+        let message = "These appeared during a command in the sandbox, and other programs may run them. Keep them?";
+        let question = Question::new(QuestionKind::Write, message, &[KEEP, "No"]).with_detail(&names.join("\n"));
+        let note = Some("Until you agree they have other names, which end in .held.".into());
+        let are_kept = user.ask(Question { note, ..question }).await.as_deref() == Some(KEEP);
+        let is_back = |(place, held): &(PathBuf, PathBuf)| {
+            place.symlink_metadata().is_err() && std::fs::rename(held, place).is_ok()
+        };
+        let still_held = held.iter().filter(|pair| !(are_kept && is_back(pair)));
+        let still_held = Vec::from_iter(still_held.map(|(_, held)| config.display_path(held))).join(", ");
+        Ok((!still_held.is_empty()).then(|| {
+            format!("[Other programs would run what the command created, so without the user's consent it was renamed: {still_held}]")
+        }))
+    }
+}
+
+/// What the model is told of a confined command that has failed, or whose output speaks of a limit.
+pub fn explain(output: &str, has_failed: bool) -> Option<String> {
+    static SIGNS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+        [
+            (
+                pattern(r"(?i)read-only file system|\bEROFS\b|resource busy"),
+                "it can write only in the project and /tmp, and not in .git or what other programs run",
+            ),
+            (
+                pattern(
+                    r"(?i)network is unreachable|resolve host|name resolution|\bEAI_AGAIN\b|\bENOTFOUND\b|\bENETUNREACH\b|connection refused|\bECONNREFUSED\b|failed to connect",
+                ),
+                "it has no network, and reaches only the servers that it starts itself",
+            ),
+            (pattern(r"(?i)address family not supported|\bEAFNOSUPPORT\b"), "it cannot use Unix sockets"),
+        ]
+    });
+    let causes = Vec::from_iter(SIGNS.iter().filter(|(sign, _)| sign.is_match(output)).map(|(_, cause)| *cause));
+    let causes = match causes.is_empty() {
+        true => has_failed.then(|| "it has no network, no credentials and a /tmp of its own".to_owned())?,
+        false => causes.join("; "),
+    };
+    Some(format!(
+        "[This ran in a sandbox: {causes}. If that is in the way, run it again with `{OUTSIDE_MARK}` as its first line, and the user is asked.]"
+    ))
+}
