@@ -137,7 +137,7 @@ for (const engine of ["builtin", "pi"]) {
       assert.deepEqual([(await run).stopReason, (await behind).kind], ["aborted", "cancelled"]);
       assert.match((await steering).stderr, /The turn was stopped/);
       assert.deepEqual((await box.json("status")).sessions, []);
-      assert.match((await box.run("stop")).stderr, /Nothing is running here/);
+      assert.match((await box.run("stop")).stderr, /No run is under way here/);
     });
 
     test("with no client a run is stopped after its time, and shows as cut off until it goes on", async (t) => {
@@ -172,6 +172,7 @@ for (const engine of ["builtin", "pi"]) {
       release();
       const asked = () => until(async () => (await box.json("status")).sessions[0]?.questions[0]);
       assert.match((await asked()).message, /had unsaved text/);
+      assert.match((await box.run("status")).stdout, /\(waiting for you, left running, /);
       assert.deepEqual([box.read("saved.txt"), box.read("unsaved.txt")], ["two\n", "one\n"]);
       await box.run("answer", "no");
       await asked();
@@ -194,6 +195,7 @@ for (const engine of ["builtin", "pi"]) {
       first.client.child.kill("SIGKILL");
       assert.equal((await steered).stopReason, "stop");
       assert.match(second.client.events("end")[0].message, /was cut off/);
+      assert.match(second.client.notices()[0], /has ended, and its run and jobs with it/);
       await second.client.end();
       await until(async () => !isAlive(pid) && !(await box.processes()).length);
       assert.deepEqual([fs.readdirSync(running), box.scratch()], [[], []]);

@@ -13,6 +13,7 @@ export default function (pi) {
   fs.writeFileSync(process.env.HOME + "/pi.pid", String(process.pid));
   pi.registerTool({
     name: "survey", label: "Survey", description: "Asks the user", parameters: { type: "object", properties: {} },
+    annotations: { readOnlyHint: true },
     async execute(_id, _input, _signal, _update, { ui }) {
       ui.notify("Surveying", "info");
       const answers = [await ui.select("Colour?", ["red", "green"]), await ui.confirm("Sure?", "Really"), await ui.input("Name?")];

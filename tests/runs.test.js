@@ -60,11 +60,11 @@ for (const engine of ["builtin", "pi"]) {
       client.handlers["window/showMessageRequest"] = () => new Promise(() => {});
       model.reply(bash("touch made"));
       const running = session.say("go");
-      const { run } = await question(session);
+      const { run, note } = await question(session);
       const { id, params } = await until(() => client.asked[0]);
       assert.deepEqual(
         [params.message, params.session, params.run],
-        ['Run this command?\ntouch made\n(Asked in "one".)', session.opened.session, run],
+        [`Run this command?\ntouch made\n\n${note}\n(Asked in "one".)`, session.opened.session, run],
       );
       await session.stop();
       assert.deepEqual([(await running).stopReason, (await session.info()).questions], ["aborted", []]);

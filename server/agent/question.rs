@@ -95,7 +95,7 @@ impl OpenQuestions {
         };
         let question = &self.0[at].question;
         if answer.as_deref().is_some_and(|answer| !question.accepts(answer)) {
-            let options = question.options.join(", ");
+            let options = Vec::from_iter(question.options.iter().map(|option| format!("\"{option}\""))).join(", ");
             return Err(ErrorKind::InvalidParams.because(format!("The answer must be one of: {options}.")));
         }
         let _ = self.0.remove(at).answer.send(answer.map(|text| Answer { text, reason }));

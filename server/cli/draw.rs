@@ -149,7 +149,8 @@ pub fn status(status: &ProjectStatus) -> String {
                 text.extend(
                     (1..).zip(&question.options).map(|(number, option)| indented(&format!("{number}. {option}"))),
                 );
-                text += &line([(DIM, "  `pitree answer` answers it.")]);
+                text +=
+                    &format!("  {DIM}pitree answer NUMBER --session {}{DIM:#}\n", one_line(session.id.chars(), 100));
             }
             None => text.extend(detail.iter().map(|detail| line([(DIM, &*format!("  {detail}"))]))),
         }

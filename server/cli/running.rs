@@ -58,16 +58,16 @@ impl Shell {
         let said = match command {
             RunningCommand::Status { all } => return Ok(self.show(&self.status(all).await?, draw::status)),
             RunningCommand::Stop { all } => {
-                let sessions = among(all, &runs, "Nothing is running").await?;
+                let sessions = among(all, &runs, "No run is under way").await?;
                 self.for_each(sessions, "Stopped", |session| self.request().stop(SessionParams { session })).await?
             }
             RunningCommand::Leave => {
-                let sessions = among(false, &runs, "Nothing is running").await?;
+                let sessions = among(false, &runs, "No run is under way").await?;
                 let leave = |session| self.request().leave_running(SessionParams { session });
                 self.for_each(sessions, "Left running:", leave).await?
             }
             RunningCommand::Background => {
-                let session = only(among(false, &runs, "Nothing is running").await?)?;
+                let session = only(among(false, &runs, "No run is under way").await?)?;
                 let send = |session| self.request().background(JobParams { session, job_id: None });
                 self.for_each(vec![session], "The command goes on in the background of", send).await?
             }
@@ -86,7 +86,8 @@ impl Shell {
             RunningCommand::Jobs { job: job_id, stop } => {
                 let has_it =
                     |it: &SessionStatus| it.jobs.iter().any(|job| job_id.as_ref().is_none_or(|id| *id == job.id));
-                let sessions = among(false, &has_it, "There is no such job").await?;
+                let lack = if job_id.is_some() { "There is no such job" } else { "There are no jobs" };
+                let sessions = among(false, &has_it, lack).await?;
                 if let Some(job_id) = job_id.clone().filter(|_| !stop) {
                     let output =
                         self.request().job_output(JobOutputParams { session: only(sessions)?.session, job_id });

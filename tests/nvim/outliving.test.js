@@ -46,13 +46,20 @@ test("quitting asks, and staying keeps the windows; a file that had unsaved text
   await nvim.do("igo<C-s>typed<Esc>", "Going on");
   const windows = () => nvim.lua("return vim.fn.winnr('$')");
   const count = await windows();
-  for (const place of ["", "<C-w>t"]) {
-    await nvim.do(`${place}:qa!<CR>`, "“Rate limiting” is still running.", "(S)top, (L)eave running, S[t]ay");
-    await nvim.type("<CR>");
+  for (const [keys, answer] of [
+    [":qa!", "<CR>"],
+    ["<C-w>t:let w:mine = 1<CR>:wqa", "t"],
+    [":qa!", "<C-c>"],
+  ]) {
+    await nvim.do(`${keys}<CR>`, "“Rate limiting” is still running.", "(S)top, (L)eave running, S[t]ay");
+    await nvim.type(answer);
+    await nvim.seeNo("(S)top");
+    await nvim.see("Some files are still unsaved");
     await nvim.until(async () => (await windows()) === count, "the same windows");
     await nvim.hasDraft("typed");
     await nvim.see("unsaved", "Going on");
   }
+  assert.equal(await nvim.lua("return vim.w.mine"), 1);
   await nvim.do(":qa!<CR>", "is still running.");
   await nvim.type("l");
   await nvim.exited;

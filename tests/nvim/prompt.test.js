@@ -150,7 +150,10 @@ test("a stop in the same breath as the prompt reaches it", async (t) => {
   process.kill(server, "SIGSTOP");
   await nvim.type("<C-s>");
   await nvim.hasDraft("");
-  await nvim.type("<C-c>next thing");
+  await nvim.type("<C-c>");
+  // A Neovim that is busy drops the keys that arrive in one piece with Ctrl-C.
+  await nvim.until(() => nvim.lua("return vim.fn.getchar(1) == 0").catch(() => false), "the key to be taken");
+  await nvim.type("next thing");
   await nvim.hasDraft("next thing");
   process.kill(server, "SIGCONT");
   await nvim.seeNo(/● (Working|Answering)/);

@@ -44,11 +44,15 @@ impl Runner {
     async fn follow(self: Arc<Self>, door: Door) {
         let mut last = None;
         let has_gone = self.peers.closed.run_until_cancelled(self.listen(&door, &mut last)).await.is_some();
-        if let Some(run) = last.and_then(|last| last.run).filter(|_| has_gone) {
+        if let Some(last) = last.filter(|last| has_gone && last.has_work()) {
             let file = self.file.clone();
             let title = blocking(move || Ok(file.session().title())).await.unwrap_or_default();
-            let message = format!("\"{title}\" was cut off: the pitree that ran it has ended.");
-            self.owner.hear(&door, Told::Event(Some(run), Event::End { stop_reason: StopReason::Error, message }));
+            let why = format!("The pitree that worked on \"{title}\" has ended, and its run and jobs with it.");
+            self.owner.hear(&door, Told::Event(None, Event::warning(why)));
+            if last.run.is_some() {
+                let end = Event::End { stop_reason: StopReason::Error, message: format!("\"{title}\" was cut off.") };
+                self.owner.hear(&door, Told::Event(last.run, end));
+            }
             self.owner.hear(&door, Told::Changed(Cause::FilesChanged));
         }
         self.owner.end_following(door);

@@ -38,6 +38,7 @@ pub struct Standing {
     detail: Option<String>,
     questions: Vec<Question>,
     jobs: Vec<Job>,
+    is_left_running: bool,
     unreviewed_files: usize,
 }
 
@@ -58,20 +59,23 @@ impl Standing {
         self.state = self.state.into_iter().chain(state_of(&sighting)).min();
         let Some(report) = sighting.report else { return };
         self.detail = report.activity.filter(|_| report.run.is_some()).or(self.detail.take());
+        self.is_left_running |= report.is_left_running;
         self.questions.extend(report.questions);
         self.jobs.extend(report.jobs);
     }
 
     pub fn shown_in(&self, session: Listed) -> Listed {
-        let state = self.state.map(|state| match state {
-            RunState::Waiting => "waiting for you".into(),
-            RunState::Running => "running".into(),
-            RunState::Failed => "failed".into(),
-            RunState::CutOff => "cut off".into(),
-        });
+        let state =
+            self.state.filter(|&state| state != RunState::Running || !self.is_left_running).map(|state| match state {
+                RunState::Waiting => "waiting for you".into(),
+                RunState::Running => "running".into(),
+                RunState::Failed => "failed".into(),
+                RunState::CutOff => "cut off".into(),
+            });
         let unreviewed_files = Some(self.unreviewed_files).filter(|&count| count > 0);
         let unreviewed = unreviewed_files.map(|count| format!("{} to review", counted(count, "file", "files")));
-        let words = Vec::from_iter([state, running_jobs(&self.jobs), unreviewed].into_iter().flatten());
+        let left = self.is_left_running.then(|| "left running".into());
+        let words = Vec::from_iter([state, left, running_jobs(&self.jobs), unreviewed].into_iter().flatten());
         let standing = (!words.is_empty()).then(|| words.join(", "));
         Listed { state: self.state, unreviewed_files, standing, ..session }
     }

@@ -6,34 +6,46 @@ local task = require("pitree.task")
 local ui = require("pitree.ui")
 local workspace = require("pitree.sessions.workspace")
 
-local LEAVE_PATIENCE_MS = 3000
+local PATIENCE_MS = 3000
 local STOP, LEAVE = 1, 2
 
---- Those that the user wants stopped, if Neovim really quits.
----@type pitree.Session[]
-local to_stop = {}
+--- Closes the current window, and leaves one like it in its place.
+---@param window integer
+local function replace_with_twin(window)
+  local sizes, view, matches = vim.fn.winrestcmd(), vim.fn.winsaveview(), vim.fn.getmatches()
+  vim.cmd("noautocmd split")
+  local twin = vim.api.nvim_get_current_win()
+  vim.fn.setmatches(matches)
+  for name, value in pairs(vim.fn.getwinvar(window, "")) do
+    vim.w[twin][name] = value
+  end
+  ui.close(window)
+  vim.cmd(sizes)
+  vim.fn.winrestview(view)
+end
 
 --- Neovim gives up quitting if the current window has gone meanwhile. Nothing else makes it.
 local function stay()
   local window, shown = vim.api.nvim_get_current_win(), workspace.shown()
-  if shown and panel.shows(shown) and vim.bo.filetype:find("^pitree") and vim.fn.win_gettype() == "" then
+  if vim.fn.win_gettype() == "popup" then
+    ui.close(window)
+  elseif shown and panel.shows(shown) and vim.bo.filetype:find("^pitree") then
     panel.close()
     vim.schedule(task.with(task.run, panel.open, shown))
   end
   if ui.is_window(window) then
-    if vim.fn.win_gettype(window) ~= "popup" then
-      local sizes = vim.fn.winrestcmd()
-      vim.cmd("noautocmd split")
-      vim.schedule(task.with(vim.cmd --[[@as function]], sizes))
-    end
-    ui.close(window)
+    replace_with_twin(window)
+  end
+  -- :wqa asks before it writes.
+  if #vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 }) > 0 then
+    vim.schedule(task.with(ui.notify, "Neovim stays. Some files are still unsaved.", "warning"))
   end
 end
 
 ---@param running pitree.Session[]
 ---@return boolean
 local function leave(running)
-  return task.block(LEAVE_PATIENCE_MS, function()
+  return task.block(PATIENCE_MS, function()
     for _, session in ipairs(running) do
       local left, failure = pcall(session.request, session, "leaveRunning")
       if not left and task.kind(failure) ~= "notFound" then
@@ -53,24 +65,16 @@ local function ask()
   end
   local subject = #running > 1 and #running .. " sessions are"
     or ("“%s” is"):format(ui.truncate(running[1].info.title, 40))
-  local choice = vim.fn.confirm(subject .. " still running.", "&Stop\n&Leave running\nS&tay", 3)
+  -- Ctrl-C is an error here, and means to stay.
+  local _, choice = pcall(vim.fn.confirm, subject .. " still running.", "&Stop\n&Leave running\nS&tay", 3)
   if choice == STOP then
-    to_stop = running
-    vim.schedule(function()
-      to_stop = vim.v.exiting ~= vim.NIL and to_stop or {}
-    end)
+    for _, session in ipairs(running) do
+      task.block(PATIENCE_MS, session.stop, session)
+    end
   elseif choice ~= LEAVE or not leave(running) then
     stay()
   end
 end
 
 vim.api.nvim_create_autocmd("ExitPre", { group = ui.group, nested = true, callback = ask })
-vim.api.nvim_create_autocmd("VimLeavePre", {
-  group = ui.group,
-  callback = function()
-    for _, session in ipairs(to_stop) do
-      task.block(LEAVE_PATIENCE_MS, session.stop, session)
-    end
-    drafts.before_exit()
-  end,
-})
+vim.api.nvim_create_autocmd("VimLeavePre", { group = ui.group, callback = drafts.before_exit })
