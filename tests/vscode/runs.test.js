@@ -184,6 +184,10 @@ test("a reason is typed straight after its click, a choice is dismissed by keybo
   await code.position("A 429 now carries");
   await code.say("go");
   await code.question.getByText("can still change its ignored folders").waitFor();
+  const isInSight = (command) =>
+    command.getBoundingClientRect().top >= command.closest("main").getBoundingClientRect().top;
+  await code.drawn();
+  assert(await code.question.locator("pre").evaluate(isInSight));
   await code.picture("vscode-sandbox-offer");
   await code.question.getByRole("button", { name: "No, and say why", disabled: false }).click();
   await page.keyboard.type("No new files\n/answer");

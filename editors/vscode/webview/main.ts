@@ -12,8 +12,16 @@ const main = document.querySelector("main") as HTMLElement;
 
 let shown = { key: "", elements: new Map<string, Element>(), earlier: 0 };
 let following = true;
-main.addEventListener("scroll", () => (following = main.scrollHeight - main.scrollTop - main.clientHeight < 30));
-const follow = () => following && main.scrollTo(0, main.scrollHeight);
+
+/** The end, or the start of a question that does not fit: nobody must see its buttons without what they allow. */
+function placeToFollow(): number {
+  const [end, question] = [main.scrollHeight - main.clientHeight, part("question")];
+  const start = question.getBoundingClientRect().top - main.getBoundingClientRect().top + main.scrollTop;
+  return question.hasChildNodes() ? Math.min(end, start) : end;
+}
+
+main.addEventListener("scroll", () => (following = placeToFollow() - main.scrollTop < 30));
+const follow = () => following && main.scrollTo(0, Math.max(main.scrollTop, placeToFollow()));
 new ResizeObserver(follow).observe(main);
 
 /** Highlighted code has a text node for each token, so a match may lie in several. */
@@ -82,7 +90,7 @@ function showState(state: ToPage & { type: "state" }): void {
 
 function scrollToQuestion(): void {
   following = true;
-  follow();
+  main.scrollTo(0, placeToFollow());
 }
 
 onChange((change) => (following ||= change === "sent"));
@@ -115,7 +123,7 @@ window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
       takeReply(data);
       break;
     case "question":
-      showQuestion(data);
+      if (showQuestion(data) && following) scrollToQuestion();
       break;
     case "showQuestion":
       scrollToQuestion();

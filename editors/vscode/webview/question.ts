@@ -12,9 +12,11 @@ let justAnswered = false;
 /** By question: the text answers that were begun, for when their session is shown again. */
 const begun = new Map<string, string>();
 
-export function showQuestion({ session, question, more }: ToPage & { type: "question" }): void {
+/** Returns whether it is another than before. */
+export function showQuestion({ session, question, more }: ToPage & { type: "question" }): boolean {
   const key = question && `${session} ${question.id}`;
-  if (key !== shown) {
+  const isNew = key !== shown;
+  if (isNew) {
     shown = key;
     const answer = (answer?: string, reason?: string) =>
       question && post({ type: "answer", session, question: question.id, answer, reason });
@@ -25,6 +27,7 @@ export function showQuestion({ session, question, more }: ToPage & { type: "ques
   const count = part("question").querySelector(".more");
   if (count) count.textContent = more ? ` · ${more} more after this` : "";
   part("to-question").hidden = !question;
+  return isNew;
 }
 
 function card(question: Question, key: string, answer: (text?: string, reason?: string) => void): HTMLElement[] {
@@ -32,7 +35,6 @@ function card(question: Question, key: string, answer: (text?: string, reason?: 
   heading.append(create("span", { className: "more" }));
   const elements = [heading, create("p", { textContent: question.message })];
   if (question.detail) elements.push(create("pre", { textContent: withHiddenCharacters(question.detail) }));
-  if (question.note) elements.push(create("p", { className: "note", textContent: question.note }));
 
   const buttons = create("fieldset", { disabled: true, title: "With the keyboard: /answer" });
   setTimeout(() => (buttons.disabled = false), ARMING_TIME);
@@ -47,7 +49,8 @@ function card(question: Question, key: string, answer: (text?: string, reason?: 
     option === question.reasonOption ? askWhy(buttons, (reason) => answer(option, reason)) : answer(option);
   buttons.append(...question.options.map((option) => button(option, () => choose(option))));
   if (question.kind === "text" || question.kind === "choice") buttons.append(button("Dismiss", () => answer()));
-  return [...elements, buttons];
+  const note = question.note ? [create("p", { className: "note", textContent: question.note })] : [];
+  return [...elements, buttons, ...note];
 }
 
 /** The user has asked for this field, so it takes the focus, and the keys that follow at once. */

@@ -35,9 +35,6 @@ function M.lines(question, keys)
       table.insert(lines, { { "    │ ", "PiTreeQuestion" }, { line } })
     end
   end
-  if question.note then
-    vim.list_extend(lines, { {}, { { question.note, "PiTreeDim" } } })
-  end
   return vim.list_extend(lines, { {}, { { keys, "PiTreeKey" } } })
 end
 
