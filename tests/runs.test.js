@@ -42,7 +42,7 @@ for (const engine of ["builtin", "pi"]) {
         ],
         reasonOption: "No, and say why",
       });
-      assert.match(note, /can still change its ignored folders/);
+      assert.match(note, /can still change ignored folders/);
       assert.equal(activity, "Waiting for you");
       await assert.rejects(session.answer({ question: id, answer: "y" }), { kind: "invalidParams" });
       await session.answer({ question: id, answer: "Allow once" });

@@ -66,6 +66,7 @@ for (const engine of ["builtin", "pi"]) {
         "sub/deep/.envrc",
         "hooks/pre-commit",
         "node_modules/.bin/tsc",
+        ".venv/lib/x.pth",
         "linked.sh",
       ];
       const { box, run, questions } = await setUp(t, engine, Object.fromEntries(guarded.map((name) => [name, "old"])));
@@ -131,10 +132,38 @@ for (const engine of ["builtin", "pi"]) {
       client.handlers["window/showMessageRequest"] = () => void assert(!exists("nested/.git"));
       const said = await run("git init -q nested; mv sub moved; mkdir sub; echo new >sub/.envrc");
       assert.match(said, /renamed: nested\/.git.held, sub\/.envrc.held/);
+      assert.match(client.notices()[0], /renamed: nested/);
       assert.deepEqual(["nested/.git", "sub/.envrc", "moved/.envrc"].map(exists), [false, false, true]);
+      await run("echo moved >.gitignore");
+      await run("echo new >moved/.envrc");
+      assert.equal(box.read("moved/.envrc"), "old");
       client.choose("Keep them");
       await run("mkdir .vscode; echo {} >.vscode/settings.json");
       assert.deepEqual([box.read(".vscode/settings.json"), questions().length], ["{}\n", 2]);
+    });
+
+    test("such a place that the user saves or checks out during a command stays where it is", async (t) => {
+      const { box, run, questions } = await setUp(t, engine, { ".vscode/settings.json": "{}" });
+      await box.git("init -qb with", "add .", "commit -qm a", "checkout -qb without", "rm -qr .vscode", "commit -qm b");
+      const running = run("touch held; while [ -e held ]; do sleep 0.02; done");
+      await until(() => fs.existsSync(`${box.project}/held`));
+      await box.git("checkout -q with");
+      await box.run("saved", box.write(".envrc", "mine"));
+      box.remove(`${box.project}/held`);
+      await running;
+      assert.deepEqual([box.read(".envrc"), box.read(".vscode/settings.json"), questions()], ["mine", "{}", []]);
+    });
+
+    test("an earlier rule is no way out, and a git command that fails without a word is explained", async (t) => {
+      const { box, client, run, questions } = await setUp(t, engine, { a: "1" }, { options: {} });
+      await box.git("init -q", "add .", "commit -qm a");
+      client.choose("Always allow here: echo …");
+      await run("echo a");
+      client.choose("Use the sandbox for this session");
+      assert.match(await run("date >a; git stash 2>&1 | tail -3"), /not in \.git/);
+      client.choose("Allow for this session: this exact line, outside");
+      for (const word of ["a", "a", "b"]) await run(`#outside\necho ${word}`);
+      assert.deepEqual(questions().slice(2), Array(2).fill("Run this command outside the sandbox?"));
     });
 
     test("the question offers it, and a command that fails there runs outside after one question", async (t) => {

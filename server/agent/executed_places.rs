@@ -80,9 +80,7 @@ pub fn is_executed(config: &Config, spellings: &[&Path]) -> bool {
         // The folders above the project are the user's choice: one may well work in `~/.cargo/git`.
         let mut own_part = path.ancestors().take_while(|part| *part != project);
         let is_place = |part: &Path| is_listed(&part.file_name().unwrap_or_default().to_string_lossy());
-        let has_programs = |folder: &Path| {
-            programs_in(folder).is_some_and(|it| path.starts_with(it)) || is_virtual_environment(folder)
-        };
+        let has_programs = |folder: &Path| programs_in(folder).is_some_and(|it| path.starts_with(it));
         own_part.any(|part| is_place(part) || has_programs(part))
             || path.starts_with(real(&config.agent_dir))
             || places.iter().any(|place| path.starts_with(place))
@@ -101,11 +99,12 @@ fn is_virtual_environment(folder: &Path) -> bool {
     folder.ends_with(".venv") || folder.join("pyvenv.cfg").exists()
 }
 
-/// If `folder` holds installed packages, where their programs are. Editors and shells start those.
+/// If `folder` holds installed packages, the part of it that editors and shells start. Python runs what it finds anywhere
+/// in a virtual environment.
 pub fn programs_in(folder: &Path) -> Option<PathBuf> {
     match folder.ends_with("node_modules") {
         true => Some(folder.join(".bin")),
-        false => is_virtual_environment(folder).then(|| folder.join("bin")),
+        false => is_virtual_environment(folder).then(|| folder.to_owned()),
     }
 }
 

@@ -83,12 +83,13 @@ impl Runner {
             stop
         });
         let stop = listed.await.unwrap_or_default();
+        let store = self.checkpoints.clone();
         tokio::spawn(async move {
             let ending = running.wait(&stop).await.unwrap_or_else(|error| Ending::Cut(error.message));
             let confinement = running.confinement.take();
             let ending = running.end(ending).await.in_brief();
             // It may have run for hours, so they may well be the user's, and are left as they are.
-            let new_places = blocking(move || Ok(confinement.map(|it| it.new_places()))).await;
+            let new_places = blocking(move || Ok(confinement.map(|it| it.new_places(&store)))).await;
             if let Some(places) = new_places.ok().flatten().filter(|places| !places.is_empty()) {
                 let names = Vec::from_iter(places.iter().map(|place| place.to_string_lossy())).join(", ");
                 let message =

@@ -131,7 +131,11 @@ impl Command {
         let mut notes = Vec::new();
         if let Some(confinement) = confinement {
             let has_failed = matches!(ending, Ending::Exited(code) if code != 0);
-            notes.extend(sandbox::explain(&end_of(&log, live::OUTPUT_BYTES).unwrap_or_default(), has_failed));
+            notes.extend(sandbox::explain(
+                &self.line,
+                &end_of(&log, live::OUTPUT_BYTES).unwrap_or_default(),
+                has_failed,
+            ));
             live.end(&ending.in_brief());
             notes.extend(confinement.review(user).await?);
         }

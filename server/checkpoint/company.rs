@@ -126,8 +126,17 @@ impl Store {
     /// The user has saved `file`, which has no symlinks. Tells each step that is under way in a folder above it, in
     /// whichever process.
     pub fn note_save(&self, file: &Path) -> io::Result<()> {
+        self.steps_above(file).filter(|_| file.is_file()).try_for_each(|inbox| inbox.note_save(file))
+    }
+
+    /// What the user has last saved as `file`, during each of those steps.
+    pub fn last_saves(&self, file: &Path) -> Vec<Vec<u8>> {
+        self.steps_above(file).filter_map(|inbox| inbox.last_save(file)).collect()
+    }
+
+    fn steps_above(&self, file: &Path) -> impl Iterator<Item = Inbox> {
         let steps = file.ancestors().flat_map(|root| Gate::new(lock_path(&self.folder, root, TOOLS)).glance());
-        steps.filter(|_| file.is_file()).try_for_each(|step| Inbox::of(&self.folder, &step).note_save(file))
+        steps.map(|step| Inbox::of(&self.folder, &step))
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Rule {
     Line(String),
     /// Any call of the tool of this name.
     Tool(String),
+    /// This whole line, where it asks to leave the sandbox.
+    Outside(String),
     /// Any command, confined.
     Sandbox,
 }
@@ -29,6 +31,7 @@ impl fmt::Display for Rule {
             Self::Start(words) => write!(f, "{words} …"),
             Self::Line(line) => f.write_str(line),
             Self::Tool(name) => write!(f, "the tool {name}"),
+            Self::Outside(line) => write!(f, "outside the sandbox: {line}"),
             Self::Sandbox => f.write_str("the sandbox"),
         }
     }

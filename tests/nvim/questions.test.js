@@ -89,9 +89,9 @@ test("one chord allows from the prompt, a second press allows nothing unread, an
   await nvim.do("<C-g><C-y>b", "│ touch second", "This question is new");
   assert.deepEqual([made("first"), made("second")], [true, false]);
 
-  await nvim.do("<C-g><C-a>", "6 Use the sandbox for this session", "ignored");
+  await nvim.do("<End><C-g><C-a>", "6 Use the sandbox for this session", "ignored");
   await nvim.picture("nvim-sandbox-menu");
   await nvim.do("6", "sandbox touch third", "◆   pi Done.");
-  await nvim.type("c");
-  await nvim.hasDraft("abcd");
+  await nvim.type("e");
+  await nvim.hasDraft("abde");
 });

@@ -183,7 +183,7 @@ test("a reason is typed straight after its click, a choice is dismissed by keybo
   model.reply(bash("touch a"), { calls: [["choose", {}]] }, bash("touch b"), bash("touch c"));
   await code.position("A 429 now carries");
   await code.say("go");
-  await code.question.getByText("can still change its ignored folders").waitFor();
+  await code.question.getByText("can still change ignored folders").waitFor();
   const isInSight = (command) =>
     command.getBoundingClientRect().top >= command.closest("main").getBoundingClientRect().top;
   await code.drawn();

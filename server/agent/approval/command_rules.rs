@@ -7,7 +7,7 @@ use crate::{data::Rule, store::folder::real};
 
 /// The commands that only read, whatever follows.
 const READERS: &str = "git status, git diff, git log, git show, git blame, ls, cat, head, tail, wc, grep, rg, find, \
-    echo, pwd, which";
+    echo, pwd, which, true";
 
 /// Those that stay the same kind of command. `_` stands for a subcommand or a target. Others, such as `rm`, `curl` or
 /// `python`, are allowed only as a whole line.
@@ -112,7 +112,7 @@ fn follow<'a>(commands: Vec<Vec<&'a str>>, project: &Path) -> Option<Vec<Command
         let is_reader = kind.is_some_and(|(kind, _)| kind == Kind::Reader);
         let mut arguments = words[kind.map_or(1, |(_, length)| length)..].iter().map(|word| unquoted(word));
         let stays_inside =
-            arguments.all(|it| !is_writing_flag(&it, is_reader) && !names_outside(&it, &folders, project));
+            arguments.all(|it| !is_writing_flag(&it, words[0], is_reader) && !names_outside(&it, &folders, project));
         followed.push(Command { words, kind, is_below_top: folders.len() > 1, stays_inside });
     }
     Some(followed)
@@ -143,10 +143,12 @@ impl Command<'_> {
     }
 }
 
-fn is_writing_flag(argument: &str, is_reader: bool) -> bool {
+fn is_writing_flag(argument: &str, program: &str, is_reader: bool) -> bool {
     let name = argument.trim_start_matches('-').to_lowercase();
     let name = name.split_inclusive('=').next().unwrap_or_default();
-    let is_short = !argument.starts_with("--") && name.chars().take(3).any(|letter| "owu".contains(letter));
+    // Several short flags may share a hyphen. For Go, that is one long flag.
+    let letters = if program == "go" { 1 } else { 3 };
+    let is_short = !argument.starts_with("--") && name.chars().take(letters).any(|letter| "owu".contains(letter));
     let is_long = WRITING_STARTS.iter().any(|start| name.starts_with(start)) || matches!(name, "pre" | "pre=");
     let has_part = WRITING_PARTS.iter().any(|part| name.contains(part));
     argument.starts_with('-') && (is_long || (!is_reader && (is_short || has_part)))
@@ -347,6 +349,7 @@ mod tests {
             assert!(ShellLine::new(seen, project()).is_allowed_by(&rules), "{seen}");
             assert!(!ShellLine::new(more, project()).is_allowed_by(&rules), "{more}");
         }
+        assert_eq!(offer("go test -run X -count=1 ./..."), "go test …");
         assert_eq!(offer("make test 2>&1 | tail -3"), "make test, tail …");
     }
 }

@@ -24,8 +24,8 @@ const NO: &str = "No";
 const NO_BECAUSE: &str = "No, and say why";
 const SANDBOX_FOR_SESSION: &str = "Use the sandbox for this session";
 const SANDBOX_FOR_GOOD: &str = "Always use the sandbox here";
-const ABOUT_SANDBOX: &str = "In the sandbox, commands do not ask. They have no network and can write only in this project. \
-    They can still change its ignored folders, which undo does not bring back.";
+const ABOUT_SANDBOX: &str = "In the sandbox a command can still change ignored folders, which undo does not bring back. \
+    It does not ask, has no network, and writes only in this project.";
 
 /// What the user has allowed for a session.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -128,7 +128,7 @@ impl UserChannel {
         let (text, rules) = (outside.unwrap_or(given), self.rules(config).await);
         let wants_sandbox = config.env.options.sandbox == Some(true) || rules.contains(&Rule::Sandbox);
         let line = ShellLine::new(text, &real(&config.work_folder));
-        if line.is_allowed_by(&rules) && (!wants_sandbox || outside.is_some()) {
+        if line.is_allowed_by(&rules) && !wants_sandbox {
             return Ok(Permit::AsItIs);
         }
         let obstacle = match subject.can_be_confined {
@@ -140,10 +140,12 @@ impl UserChannel {
             Some(why) if wants_sandbox => self.warn_once(why, why),
             _ => {}
         }
-        if line.is_allowed_by(&rules) {
+        // A rule for a kind of command was not given with the sandbox in mind, and must be no way out of it.
+        let way_out = (wants_sandbox && obstacle.is_none()).then(|| Rule::Outside(text.trim().into()));
+        if way_out.as_ref().map_or_else(|| line.is_allowed_by(&rules), |rule| rules.contains(rule)) {
             return Ok(Permit::AsItIs);
         }
-        let new_rules = line.rules_to_add(&rules);
+        let new_rules = way_out.map_or_else(|| line.rules_to_add(&rules), |rule| vec![rule]);
         let mut offers = Offer::for_session_and_for_good(&names_of(&new_rules, text), &new_rules);
         offers.retain(|offer| !offer.is_for_good || line.is_plain());
         let offers_sandbox = !wants_sandbox && obstacle.is_none() && outside.is_none();
@@ -236,6 +238,7 @@ impl Allowance {
 fn names_of(rules: &[Rule], line: &str) -> String {
     match rules {
         [Rule::Line(only)] if only == line.trim() => "this exact line".into(),
+        [Rule::Outside(_)] => "this exact line, outside".into(),
         _ => rules.iter().map(|rule| one_line(rule.to_string().chars(), 200)).collect::<Vec<_>>().join(", "),
     }
 }

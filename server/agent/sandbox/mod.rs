@@ -13,15 +13,16 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use indexmap::IndexSet;
 use mounts::Mounts;
 use parking_lot::Mutex;
 pub use places::PlaceFinder;
 use places::Places;
 use regex::Regex;
 
-use super::{Question, QuestionKind, UserChannel, scratch::Scratch};
+use super::{Event, Question, QuestionKind, UserChannel, scratch::Scratch};
 use crate::{
-    checkpoint::check_root,
+    checkpoint::{Store, check_root},
     config::Config,
     error::{Error, ErrorKind, Result, blocking},
     session::json::pattern,
@@ -129,63 +130,79 @@ impl Confinement {
         command
     }
 
-    /// The places that other programs run and that are new since the command began. It blocks.
-    pub fn new_places(&self) -> Vec<PathBuf> {
-        self.places.new_ones(&mut self.scratch.places.lock())
+    /// The places that other programs run, that are new since the command began, and that may be its work. It blocks.
+    pub fn new_places(&self, store: &Store) -> Vec<PathBuf> {
+        let mut new = self.places.new_ones(&mut self.scratch.places.lock());
+        new.retain(|place| !places::is_the_users(place, &self.config, store));
+        new
     }
 
     /// Puts each such place out of action at once, and asks whether it may stay. Returns what the model is told.
     pub async fn review(self, user: &UserChannel) -> Result<Option<String>> {
         const KEEP: &str = "Keep them";
+        const HOLD: &str = "Leave them renamed, as NAME.held";
         if !self.bubblewrap.has_overlays {
             let why = "In the sandbox, package caches are read-only: this bubblewrap or kernel cannot lay overlays.";
             user.warn_once("overlays", why);
         }
-        let config = self.config.clone();
-        let held =
-            blocking(move || self.new_places().iter().map(|place| places::hold(place)).collect::<Result<Vec<_>>>())
+        let (config, store) = (self.config.clone(), user.runner.checkpoints.clone());
+        let tried =
+            blocking(move || Ok(Vec::from_iter(self.new_places(&store).iter().map(|place| places::hold(place)))))
                 .await?;
+        let warn = |error: &Error| {
+            user.event(Event::warning(format!("A command has made what other programs may run. {error}")))
+        };
+        let held = Vec::from_iter(tried.into_iter().filter_map(|held| held.inspect_err(warn).ok()));
         if held.is_empty() {
             return Ok(None);
         }
         let names = Vec::from_iter(held.iter().map(|(place, _)| config.display_path(place)));
         let message = "These appeared during a command in the sandbox, and other programs may run them. Keep them?";
-        let question = Question::new(QuestionKind::Write, message, &[KEEP, "No"]).with_detail(&names.join("\n"));
-        let note = Some("Until you agree they have other names, which end in .held.".into());
-        let are_kept = user.ask(Question { note, ..question }).await.as_deref() == Some(KEEP);
+        let question = Question::new(QuestionKind::Write, message, &[KEEP, HOLD]).with_detail(&names.join("\n"));
+        let answer = user.ask(question).await;
+        let are_kept = answer.as_deref() == Some(KEEP);
         let is_back = |(place, held): &(PathBuf, PathBuf)| {
             place.symlink_metadata().is_err() && std::fs::rename(held, place).is_ok()
         };
         let still_held = held.iter().filter(|pair| !(are_kept && is_back(pair)));
         let still_held = Vec::from_iter(still_held.map(|(_, held)| config.display_path(held))).join(", ");
-        Ok((!still_held.is_empty()).then(|| {
-            format!("[Other programs would run what the command created, so without the user's consent it was renamed: {still_held}]")
-        }))
+        if still_held.is_empty() {
+            return Ok(None);
+        }
+        let said =
+            format!("Other programs would run what appeared during the command, so it was renamed: {still_held}");
+        if answer.as_deref() != Some(HOLD) {
+            user.event(Event::warning(one_line(said.chars(), 1000)));
+        }
+        Ok(Some(format!("[{said}]")))
     }
 }
 
-/// What the model is told of a confined command that has failed, or whose output speaks of a limit.
-pub fn explain(output: &str, has_failed: bool) -> Option<String> {
-    static SIGNS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+/// What the model is told of a confined command that has failed, or whose line or output speaks of a limit.
+pub fn explain(line: &str, output: &str, has_failed: bool) -> Option<String> {
+    const NO_WRITING: &str = "it can write only in the project and /tmp, and not in .git or what other programs run";
+    const NO_NETWORK: &str = "it has no network, and reaches only the servers that it starts itself";
+    static IN_OUTPUT: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+        let unreachable = r"(?i)network is unreachable|resolve host|name resolution|connection refused|failed to connect|\b(EAI_AGAIN|ENOTFOUND|ENETUNREACH|ECONNREFUSED)\b";
         [
-            (
-                pattern(r"(?i)read-only file system|\bEROFS\b|resource busy"),
-                "it can write only in the project and /tmp, and not in .git or what other programs run",
-            ),
-            (
-                pattern(
-                    r"(?i)network is unreachable|resolve host|name resolution|\bEAI_AGAIN\b|\bENOTFOUND\b|\bENETUNREACH\b|connection refused|\bECONNREFUSED\b|failed to connect",
-                ),
-                "it has no network, and reaches only the servers that it starts itself",
-            ),
+            (pattern(r"(?i)read-only file system|\bEROFS\b|resource busy"), NO_WRITING),
+            (pattern(unreachable), NO_NETWORK),
             (pattern(r"(?i)address family not supported|\bEAFNOSUPPORT\b"), "it cannot use Unix sockets"),
         ]
     });
-    let causes = Vec::from_iter(SIGNS.iter().filter(|(sign, _)| sign.is_match(output)).map(|(_, cause)| *cause));
-    let causes = match causes.is_empty() {
-        true => has_failed.then(|| "it has no network, no credentials and a /tmp of its own".to_owned())?,
-        false => causes.join("; "),
-    };
+    // These may fail without a word.
+    static IN_LINE: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+        [
+            (pattern(r"\bgit +(stash|add|commit|checkout|switch|reset|restore|merge|rebase|rm|mv)\b"), NO_WRITING),
+            (pattern(r"(?m)[^&]&( |$)"), "all that it has started has ended with it"),
+        ]
+    });
+    let found = |signs: &'static [(Regex, &str)], text| signs.iter().filter(move |(sign, _)| sign.is_match(text));
+    let causes = IndexSet::<&str>::from_iter(found(&*IN_OUTPUT, output).chain(found(&*IN_LINE, line)).map(|it| it.1));
+    let in_general =
+        "it has no network and no credentials, cannot write in .git, and has a /tmp that other tools do not see";
+    let causes =
+        if causes.is_empty() { has_failed.then_some(in_general)?.into() } else { Vec::from_iter(causes).join("; ") };
     Some(format!(
         "[This ran in a sandbox: {causes}. If that is in the way, run it again with `{OUTSIDE_MARK}` as its first line, and the user is asked.]"
     ))

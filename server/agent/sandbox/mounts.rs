@@ -62,8 +62,10 @@ impl Mounts {
         let mut by_place = BTreeMap::new();
 
         // The command's own /tmp would cover these.
+        let repository = Vec::from_iter(env.git().around(&project).map(|repository| repository.top));
         let needed =
-            [vec![env.home(), config.agent_dir.clone()], env.program_folders(), places.elsewhere.clone()].concat();
+            [vec![env.home(), config.agent_dir.clone()], repository, env.program_folders(), places.elsewhere.clone()]
+                .concat();
         for place in existing(needed).filter(|place| place.starts_with(TEMPORARY) && !place.starts_with(&project)) {
             by_place.insert(place.clone(), Mount::ReadOnly(place));
         }

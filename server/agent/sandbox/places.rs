@@ -2,7 +2,7 @@
 //! is looked at again after each command.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     path::{Path, PathBuf},
     sync::Arc,
@@ -10,10 +10,12 @@ use std::{
 };
 
 use ignore::gitignore::Gitignore;
+use walkdir::{DirEntry, WalkDir};
 
 use super::cannot;
 use crate::{
     agent::executed_places::{elsewhere, is_listed, programs_in},
+    checkpoint::Store,
     config::Config,
     error::{Error, Result},
     platform::{self, CLOCK_TICK},
@@ -35,7 +37,11 @@ pub struct Places {
 
 /// It reads a folder again only when that has changed.
 #[derive(Default)]
-pub struct PlaceFinder(HashMap<PathBuf, Arc<Folder>>);
+pub struct PlaceFinder {
+    folders: HashMap<PathBuf, Arc<Folder>>,
+    /// A command must not free one by having its folder ignored.
+    ever_found: BTreeSet<PathBuf>,
+}
 
 #[derive(Default)]
 struct Folder {
@@ -94,7 +100,7 @@ impl PlaceFinder {
         let mut ahead = vec![(project.to_owned(), Vec::<Arc<Gitignore>>::new())];
         while let Some((path, mut ignores)) = ahead.pop() {
             let stamp = stamp_of(&path);
-            let known = self.0.remove(&path).filter(|known| stamp.is_some() && known.stamp == stamp);
+            let known = self.folders.remove(&path).filter(|known| stamp.is_some() && known.stamp == stamp);
             let folder = known.unwrap_or_else(|| Arc::new(Folder { stamp, ..read(&path) }));
             places.extend(folder.places.clone());
             ignores.extend(folder.ignores.clone());
@@ -108,8 +114,10 @@ impl PlaceFinder {
             }
             seen.insert(path, folder);
         }
-        self.0 = seen;
-        places
+        self.folders = seen;
+        self.ever_found.extend(places);
+        self.ever_found.retain(|place| place.parent().is_some_and(|folder| real(folder) == folder));
+        self.ever_found.iter().cloned().collect()
     }
 }
 
@@ -135,6 +143,30 @@ fn read(path: &Path) -> Folder {
         }
     }
     folder
+}
+
+/// Whether all that it holds is as the user has just saved it, or as git's HEAD has it, which no confined command can move.
+pub fn is_the_users(place: &Path, config: &Config, store: &Store) -> bool {
+    const MAX_BYTES: u64 = 16 << 20;
+    let mut git =
+        config.env.git().around(&real(&config.work_folder)).map(|repository| (repository.objects(), repository));
+    let mut is_known = |entry: DirEntry| {
+        let file = entry.path();
+        let bytes = match entry.file_type() {
+            kind if kind.is_symlink() => file.read_link().ok()?.into_os_string().into_encoded_bytes(),
+            kind if kind.is_file() && entry.metadata().ok()?.len() <= MAX_BYTES => fs::read(file).ok()?,
+            kind => return Some(kind.is_dir()),
+        };
+        if store.last_saves(file).contains(&bytes) {
+            return Some(true);
+        }
+        let (objects, repository) = git.as_mut()?;
+        Some(objects.read(&format!("HEAD:{}", repository.name_of(file)?), MAX_BYTES).ok()??.1? == bytes)
+    };
+    WalkDir::new(place)
+        .follow_root_links(false)
+        .into_iter()
+        .all(|entry| entry.ok().and_then(&mut is_known) == Some(true))
 }
 
 /// Gives it a name that no program looks for. Returns both names.

@@ -61,9 +61,10 @@ end
 ---@param work function
 local function keeping_mode(work)
   local was_inserting = is_inserting()
+  local way_back = ("<C-\\><C-n>i<Cmd>call cursor(%d, %d)<CR>"):format(vim.fn.line("."), vim.fn.col("."))
   local done, failure = pcall(work)
   if was_inserting and pane:has_focus() then
-    vim.api.nvim_feedkeys(vim.keycode("<C-\\><C-n>gi"), "ni", false)
+    vim.api.nvim_feedkeys(vim.keycode(way_back), "ni", false)
   end
   assert(done, failure)
 end
