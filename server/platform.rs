@@ -1,6 +1,7 @@
 //! Everything that differs between operating systems.
 
 pub mod socket;
+pub mod system_calls;
 pub mod watch;
 
 use std::{

@@ -35,7 +35,9 @@ impl SessionScratch {
         match &*slot {
             Some(scratch) => Ok(scratch.clone()),
             None => Ok(slot
-                .insert(Arc::new(Scratch::create().map_err(Error::io("create a folder in", &std::env::temp_dir()))?))
+                .insert(Arc::new(
+                    Scratch::create().map_err(Error::io("create a folder in", &tempfile::env::temp_dir()))?,
+                ))
                 .clone()),
         }
     }

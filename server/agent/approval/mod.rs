@@ -14,6 +14,7 @@ use crate::{
     config::Config,
     data::{ApprovalRules, Rule},
     error::{Result, blocking},
+    platform::system_calls,
     session::{calls::ToolKind, json::Fields},
     store::folder::real,
     text::one_line,
@@ -154,7 +155,7 @@ impl UserChannel {
             offers.push(Offer::of_rules(SANDBOX_FOR_GOOD, "", &[Rule::Sandbox], true));
         }
         let message = if wants_sandbox { "Run this command outside the sandbox?" } else { "Run this command?" };
-        let obstacle = obstacle.filter(|_| wants_sandbox || cfg!(target_os = "linux"));
+        let obstacle = obstacle.filter(|_| wants_sandbox || system_calls::filter().is_some());
         let note = obstacle.or(offers_sandbox.then(|| ABOUT_SANDBOX.into()));
         let question = Question { note, ..Question::new(QuestionKind::Command, message, &[ONCE]).with_detail(text) };
         let allowed = self.agreement(config, question, offers).await?;

@@ -3,7 +3,6 @@
 
 mod mounts;
 mod places;
-mod system_calls;
 
 use std::{
     collections::HashMap,
@@ -25,6 +24,7 @@ use crate::{
     checkpoint::{Store, check_root},
     config::Config,
     error::{Error, ErrorKind, Result, blocking},
+    platform::system_calls,
     session::json::pattern,
     store::folder::real,
     text::one_line,

@@ -22,6 +22,7 @@ use crate::{
     store::folder::real,
 };
 
+const IGNORE_FILE: &str = ".gitignore";
 /// Each is one more mount.
 const MAX_PLACES: usize = 1000;
 
@@ -123,7 +124,7 @@ impl PlaceFinder {
 
 fn stamp_of(folder: &Path) -> Option<[Option<(Duration, u64)>; 2]> {
     let stamp =
-        [folder, &folder.join(".gitignore")].map(|path| path.metadata().ok().map(|it| platform::last_change(&it)));
+        [folder, &folder.join(IGNORE_FILE)].map(|path| path.metadata().ok().map(|it| platform::last_change(&it)));
     let settled = SystemTime::UNIX_EPOCH.elapsed().ok()?.saturating_sub(CLOCK_TICK);
     stamp.iter().flatten().all(|(changed, _)| *changed < settled).then_some(stamp)
 }
@@ -133,7 +134,7 @@ fn read(path: &Path) -> Folder {
     for entry in fs::read_dir(path).into_iter().flatten().flatten() {
         match &*entry.file_name().to_string_lossy() {
             name if is_listed(name) => folder.places.push(entry.path()),
-            ".gitignore" => folder.ignores = Some(Arc::new(Gitignore::new(entry.path()).0)),
+            IGNORE_FILE => folder.ignores = Some(Arc::new(Gitignore::new(entry.path()).0)),
             // To git, such a folder is a repository too.
             "HEAD" if path.join("refs").exists() => {
                 folder.places.extend(["config", "hooks"].map(|name| path.join(name)))

@@ -1,4 +1,4 @@
-//! The seccomp filter. A read-only mount does not keep a program from connecting to a socket there, such as Docker's or an
+//! The sandbox's seccomp filter. A read-only mount does not keep a program from connecting to a socket there, such as Docker's or an
 //! editor's. So the only sockets are those of the sandbox's own network, and connected pairs of streams.
 
 const LOAD: u16 = 0x20;
