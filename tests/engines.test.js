@@ -126,7 +126,7 @@ for (const engine of ["builtin", "pi"]) {
       assert.match(client.asked[0].params.message, /touch refused/);
       assert.deepEqual(await attempt(undefined, "bash", { command: "touch refused" }), [1, false]);
       assert.deepEqual(await attempt("Allow once", "bash", { command: "true" }), [1, true]);
-      assert.deepEqual(await attempt("Allow for this session: this exact line", "bash", { command: "true" }), [
+      assert.deepEqual(await attempt("Allow for this session: true …", "bash", { command: "true" }), [
         1,
         true,
       ]);

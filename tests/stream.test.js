@@ -76,7 +76,7 @@ for (const engine of ["builtin", "pi"]) {
 
     test("what was allowed for a session holds after any number of others were shown", async (t) => {
       const { box, model, session, client } = await setUp(t, engine);
-      client.choose("Allow for this session: this exact line");
+      client.choose("Allow for this session: true …");
       const run = async () => {
         model.reply({ calls: [bash("true")] });
         await session.say("go");
