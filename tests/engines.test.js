@@ -126,10 +126,7 @@ for (const engine of ["builtin", "pi"]) {
       assert.match(client.asked[0].params.message, /touch refused/);
       assert.deepEqual(await attempt(undefined, "bash", { command: "touch refused" }), [1, false]);
       assert.deepEqual(await attempt("Allow once", "bash", { command: "true" }), [1, true]);
-      assert.deepEqual(await attempt("Allow for this session: true …", "bash", { command: "true" }), [
-        1,
-        true,
-      ]);
+      assert.deepEqual(await attempt("Allow for this session: true …", "bash", { command: "true" }), [1, true]);
       assert.deepEqual(await attempt("No", "bash", { command: "true" }), [0, true]);
       assert.deepEqual(await attempt("No", "write", { path: "in/side.txt", content: "x" }), [0, true]);
       for (const path of ["../home/out", "link/out", "missing/../../home/out", "~/out"]) {
