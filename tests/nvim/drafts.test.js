@@ -42,8 +42,7 @@ test("a draft survives a selection, an error, a crash and quitting", async (t) =
     [[text("my draft\nsecond line")], [text("go on")]],
   );
 
-  await nvim.type("ikept for later<Esc>:qa<CR>");
-  await nvim.exited;
+  await nvim.quit("ikept for later<Esc>:qa<CR>");
   const next = await Neovim.start(box);
   await next.type(":PiTree<CR>");
   await next.hasDraft("kept for later");
@@ -64,7 +63,7 @@ test("Neovims on one project keep each other's drafts", async (t) => {
   await next.do("i<C-s>", "▾ second draft", "◆   pi Done.");
   await next.type("<Esc>gs");
   await next.hasDraft("first draft");
-  await next.type(":qa<CR>").then(() => next.exited);
+  await next.quit(":qa<CR>");
 
   const last = await Neovim.start(box);
   await last.do(":PiTree<CR>", "first draft");

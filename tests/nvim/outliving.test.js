@@ -32,7 +32,7 @@ for (const engine of ["builtin", "pi"]) {
     command.release();
     await nvim.see("◆   pi Done.", "1 change to review");
     await nvim.hasDraft("half a thought");
-    await nvim.type("<Cmd>qa<CR>");
+    await nvim.quit();
     await until(async () => !(await box.processes()).length);
   });
 }

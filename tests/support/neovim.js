@@ -178,11 +178,18 @@ export class Neovim {
     return (await this.lua("return vim.api.nvim_get_proc_children(vim.uv.os_getpid())"))[0];
   }
 
-  /** Types, quits in the same breath, and gives a new Neovim. `answer` is for the question about runs. */
-  async restart(keys = "", settings, answer) {
+  /** Types, and quits in the same breath. `answer` is for the question about runs; without one, they must end first. */
+  async quit(keys = "", answer) {
+    const wouldAsk = `return vim.iter(package.loaded["pitree.sessions.session"] and require("pitree.sessions.session").all() or {})
+      :any(function(it) return it.info.running and not it.info.runsElsewhere end)`;
+    if (!answer) await this.until(async () => !(await this.lua(wouldAsk)), "the end of its runs");
     await this.type(`${keys}<Cmd>qa!<CR>`);
     if (answer) await this.see("still running.").then(() => this.type(answer));
     await this.exited;
+  }
+
+  async restart(keys, settings, answer) {
+    await this.quit(keys, answer);
     return Neovim.start(this.box, settings);
   }
 

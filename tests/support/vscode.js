@@ -202,6 +202,9 @@ export class VSCode {
       );
     });
     await this.page.locator(".editor-instance .monaco-editor.focused").waitFor();
+    // VS Code notes in a timer that the list has lost the focus, and a busy browser lets keys overtake that.
+    await this.page.locator(".quick-input-widget").waitFor({ state: "hidden" });
+    await this.page.evaluate(() => new Promise((resolve) => setTimeout(resolve)));
   }
 
   /** Waits for a text somewhere outside the webview. */

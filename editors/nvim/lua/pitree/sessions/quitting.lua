@@ -7,6 +7,8 @@ local ui = require("pitree.ui")
 local workspace = require("pitree.sessions.workspace")
 
 local PATIENCE_MS = 3000
+--- A run whose answer is on the screen may be just ending.
+local ENDING_MS = 200
 local STOP, LEAVE = 1, 2
 
 --- Closes the current window, and leaves one like it in its place.
@@ -56,10 +58,18 @@ local function leave(running)
   end)
 end
 
-local function ask()
-  local running = vim.tbl_filter(function(session)
+---@return pitree.Session[]
+local function depending_on_neovim()
+  return vim.tbl_filter(function(session)
     return session.info.running and not session.info.runsElsewhere and not session.info.leftRunning
   end, sessions.all())
+end
+
+local function ask()
+  vim.wait(ENDING_MS, function()
+    return #depending_on_neovim() == 0
+  end, 5)
+  local running = depending_on_neovim()
   if #running == 0 or #vim.api.nvim_list_uis() == 0 then
     return
   end
