@@ -39,7 +39,7 @@ use crate::{
     error::Error,
     platform,
     session::json,
-    workspace::{Selection, Workspace},
+    workspace::Selection,
 };
 
 const TIME_TO_END: Duration = Duration::from_secs(8);
@@ -71,7 +71,7 @@ pub async fn serve(options: Options, selection: Selection) -> u8 {
             server.outbox.close();
             let _ = tokio::time::timeout(TIME_TO_WRITE, &mut written).await;
             let _ = platform::close_output();
-            OptionFuture::from(backend.workspace().map(Workspace::outlive_editor)).await;
+            OptionFuture::from(backend.workspace().map(|it| it.outlive_editor())).await;
         }
     };
     tokio::select! {
@@ -123,9 +123,14 @@ impl Server {
                 self.was_shut_down |= method == "shutdown";
                 normalize(&mut message, method);
                 let id: Option<Id> = serde_json::from_value(message["id"].clone()).ok().flatten();
+                let was_initialized = self.service.inner().workspace().is_some();
                 match serde_json::from_value(message) {
                     Ok(request) => self.dispatch(request).await,
                     Err(_) => self.outbox.fail(id.unwrap_or(Id::Null), RpcError::invalid_request()),
+                }
+                // Only now, since nothing may be told before the answer to `initialize`.
+                if !was_initialized && let Some(workspace) = self.service.inner().workspace() {
+                    tokio::spawn(workspace.clone().follow());
                 }
             }
         }
@@ -135,7 +140,7 @@ impl Server {
     /// Ends all work, and waits until each request has its answer.
     async fn end_requests(&self) {
         self.outbox.expect_no_answers();
-        OptionFuture::from(self.service.inner().workspace().map(Workspace::shut_down)).await;
+        OptionFuture::from(self.service.inner().workspace().map(|it| it.shut_down())).await;
         self.running.iter().for_each(|request| request.cancel());
         self.answering.close();
         self.answering.wait().await;

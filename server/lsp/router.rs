@@ -87,8 +87,8 @@ impl Backend {
         Ok(answer(workspace.clone(), session, work, progress, cancel).boxed())
     }
 
-    pub fn workspace(&self) -> Option<&Workspace> {
-        self.initialized.get().map(|initialized| &*initialized.workspace)
+    pub fn workspace(&self) -> Option<&Arc<Workspace>> {
+        self.initialized.get().map(|initialized| &initialized.workspace)
     }
 
     /// Returns whether any work goes on without it.
@@ -178,7 +178,6 @@ impl LanguageServer for Backend {
         });
         let workspace = Workspace::new(Arc::new(env), roots, std::mem::take(&mut self.flags.lock().1), editor.clone());
         editor.workspace.get_or_init(|| Arc::downgrade(&workspace));
-        tokio::spawn(workspace.clone().follow());
         let may_create_progress = params.capabilities.window.and_then(|it| it.work_done_progress) == Some(true);
         self.initialized.get_or_init(|| Initialized { workspace, editor, may_create_progress });
         let result = json!({

@@ -153,7 +153,7 @@ test("sessions of two folders: resume, search, rename, clone, delete", async (t)
   await code.act("About parsers", "Rename Session", "Sessions");
   await code.answer("Name", "Parsing");
   await code.menu("Parsing", "Clone the Active Branch", "Sessions");
-  await code.see("Cloned the active branch");
+  await code.pane("Sessions").getByRole("treeitem").filter({ hasText: "Parsing" }).nth(1).waitFor();
   await code.act("Parsing", "Move Session to the Trash", "Sessions");
   await code.button("Move to Trash");
   await until(async () => (await code.row("A fork of it", "Sessions").getAttribute("aria-level")) === "2");

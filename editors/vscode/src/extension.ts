@@ -25,7 +25,11 @@ import { Sessions } from "./sessions/sessions";
 import { SessionsView } from "./sessions/sessionsView";
 import { showStatus } from "./sessions/status";
 import { TreeView } from "./tree/treeView";
-import { showError } from "./ui/ui";
+import { Failure, showError } from "./ui/ui";
+
+interface Manifest {
+  contributes: { menus: Record<string, { command: string }[]> };
+}
 
 let running: { server: Server; drafts: DraftKeeper } | undefined;
 
@@ -59,10 +63,14 @@ export function activate(context: vscode.ExtensionContext): void {
   provideDecorations();
   running = { server, drafts };
 
+  const ofRows = commandsOfRows(context);
   for (const [name, run] of Object.entries(commands(parts))) {
-    const reporting = async (given: unknown, all?: unknown) => {
+    const reporting = async (...given: unknown[]) => {
       try {
-        await run(given, all);
+        // VS Code forgets its rows while it draws a view anew. With no row, a command would act on what is shown.
+        const hasLostRow = given.length > 0 && given[0] === undefined && ofRows.has(`pitree.${name}`);
+        if (hasLostRow) throw new Failure("The list changed under the click, so nothing was done. Click again.");
+        await run(given[0], given[1]);
         return true;
       } catch (error) {
         showError(error);
@@ -77,6 +85,13 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidChangeConfiguration((change) => affectsServer(change) && applySettings()),
   );
   sessions.start();
+}
+
+/** A title's button has no row either while none has the focus. */
+function commandsOfRows({ extension }: vscode.ExtensionContext): Set<string> {
+  const { menus } = (extension.packageJSON as Manifest).contributes;
+  const commandsOf = (menu: string) => menus[menu]?.map(({ command }) => command) ?? [];
+  return new Set(commandsOf("view/item/context").filter((command) => !commandsOf("view/title").includes(command)));
 }
 
 export async function deactivate(): Promise<void> {

@@ -8,7 +8,7 @@ import type { PromptBox } from "../prompt/promptBox";
 import { sendAnswer } from "../sessions/questions";
 import { affects, type SessionEvent } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
-import { coalesced, showError } from "../ui/ui";
+import { coalesced, runCommand, showError } from "../ui/ui";
 
 const PAGE = 50;
 
@@ -183,7 +183,6 @@ export class ConversationView implements vscode.WebviewViewProvider {
   }, 40);
 
   private async receive(message: FromPage): Promise<unknown> {
-    const run = (name: string, argument?: unknown) => vscode.commands.executeCommand(`pitree.${name}`, argument);
     switch (message.type) {
       case "ready":
         this.pageHasFocus = false;
@@ -199,9 +198,9 @@ export class ConversationView implements vscode.WebviewViewProvider {
       case "endPreview":
         return this.preview();
       case "selectPreviewed":
-        return run("select", { entryId: this.previewedEnd });
+        return runCommand("select", { entryId: this.previewedEnd });
       case "run":
-        return BUTTONS.includes(message.command) && run(message.command, message.argument);
+        return BUTTONS.includes(message.command) && runCommand(message.command, message.argument);
       case "takeBack":
         await this.box.receive(message);
         return this.post({ type: "focus" });

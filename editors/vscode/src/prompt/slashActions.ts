@@ -1,6 +1,6 @@
 // The slash commands that the server hands back, because they need a view or a picker.
 import * as vscode from "vscode";
-import { pick, showMessage } from "../ui/ui";
+import { pick, runCommand, showMessage } from "../ui/ui";
 import type { ClientAction } from "../wire";
 
 const KEYS: [string, string][] = [
@@ -18,7 +18,6 @@ const KEYS: [string, string][] = [
 
 /** Returns whether it was done. If not, the user has been told why. */
 export async function carryOut({ command, argument }: ClientAction): Promise<boolean> {
-  const run = (name: string, given?: string) => vscode.commands.executeCommand<boolean>(`pitree.${name}`, given);
   switch (command) {
     case "copy":
       await vscode.env.clipboard.writeText(argument ?? "");
@@ -31,10 +30,10 @@ export async function carryOut({ command, argument }: ClientAction): Promise<boo
       );
       return true;
     case "tree":
-      return run("open");
+      return runCommand("open");
     case "answer":
-      return run("answer", "prompt");
+      return runCommand("answer", "prompt");
     default:
-      return run(command, argument);
+      return runCommand(command, argument);
   }
 }

@@ -171,6 +171,8 @@ export class Server {
       },
     });
     child.stdout.once("close", () => client.openFiles.dispose());
+    // Before the start, since a session with a run that outlived its editor is told of at once, and only once.
+    this.listen(client, generation);
     await client.start().catch((error) => {
       throw new Failure(`${command} did not start: ${messageOf(error)}`);
     });
@@ -181,7 +183,6 @@ export class Server {
     started = true;
     client.openFiles.reportModifiedFromNowOn();
     this.log.info(`Started ${command}`);
-    this.listen(client, generation);
     return client;
   }
 

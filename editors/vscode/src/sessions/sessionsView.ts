@@ -35,15 +35,34 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
 
+  /** What VS Code was last given, by the row that it lies under. */
+  private readonly drawn = new Map<SessionRow, string>();
+
   constructor(private readonly sessions: Sessions) {
     vscode.window.createTreeView("pitree.sessions", { treeDataProvider: this, canSelectMany: true });
-    const refresh = coalesced(() => Promise.resolve(this.changed.fire()), 500);
+    const refresh = coalesced(() => this.drawIfChanged(), 500);
     // The server tells of what changes in a session's file, and of its runs.
     sessions.onEvent(({ session, event }) => {
       if (affects(event, "pending") || (event.type === "changed" && !session.info.saved)) refresh();
     });
     sessions.server.onNotification(({ kind }) => kind === "listChanged" && refresh());
-    vscode.workspace.onDidChangeWorkspaceFolders(refresh);
+    vscode.workspace.onDidChangeWorkspaceFolders(() => this.draw());
+  }
+
+  private draw(): void {
+    this.drawn.clear();
+    this.changed.fire();
+  }
+
+  /** A click on a row is lost while the view is drawn anew. */
+  private async drawIfChanged(): Promise<void> {
+    const isSame = async ([row, drawn]: [SessionRow, string]) => this.describe(await this.rowsUnder(row)) === drawn;
+    if (!this.drawn.size || (await Promise.all([...this.drawn].map(isSame))).includes(false)) this.draw();
+  }
+
+  private describe(rows: SessionRow[]): string {
+    const withDescendants = (row: SessionRow): SessionRow[] => [row, ...(row.children ?? []).flatMap(withDescendants)];
+    return JSON.stringify(rows.flatMap(withDescendants).map((row) => this.getTreeItem(row)));
   }
 
   async getChildren(parent?: SessionRow): Promise<SessionRow[]> {
@@ -53,7 +72,12 @@ export class SessionsView implements vscode.TreeDataProvider<SessionRow> {
     const row = parent ?? (folders.length === 1 ? folders[0] : undefined);
     if (!row) return folders;
     if (row.children) return row.children;
-    const { root, archived } = row;
+    const rows = await this.rowsUnder(row);
+    this.drawn.set(row, this.describe(rows));
+    return rows;
+  }
+
+  private async rowsUnder({ root, archived }: SessionRow): Promise<SessionRow[]> {
     const params = { root, archived, moved: true, limit: LIMIT };
     const listing = await this.sessions.server.request("pi/list", params).catch(showError);
     const top = (archived ? [] : sessionsWithoutFile(this.sessions, root)).map(({ key }): SessionRow => ({

@@ -113,6 +113,11 @@ export function withProgress<T>(title: string, work: (token: vscode.Cancellation
   return working.finally(() => clearTimeout(timer));
 }
 
+/** Runs one of our commands. Returns whether it was done; if not, the user has been told why. */
+export function runCommand(name: string, argument?: unknown): Thenable<boolean> {
+  return vscode.commands.executeCommand<boolean>(`pitree.${name}`, ...(argument === undefined ? [] : [argument]));
+}
+
 export function setContext(name: string, value: unknown): void {
   void vscode.commands.executeCommand("setContext", `pitree.${name}`, value);
 }
