@@ -34,13 +34,7 @@ use tower_lsp::{
 use tower_service::Service;
 use tracing::Instrument;
 
-use crate::{
-    config::Options,
-    error::Error,
-    platform,
-    session::json,
-    workspace::Selection,
-};
+use crate::{config::Options, error::Error, platform, session::json, workspace::Selection};
 
 const TIME_TO_END: Duration = Duration::from_secs(8);
 const TIME_TO_WRITE: Duration = Duration::from_secs(1);
