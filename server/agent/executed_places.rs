@@ -72,19 +72,28 @@ const IN_HOME: [&str; 4] = [".config", ".local/bin", ".local/share/nvim", "Libra
 const SETTINGS_STEMS: [&str; 2] = ["lefthook", "mise"];
 const SETTINGS_ENDINGS: [&str; 5] = [".toml", ".yml", ".yaml", ".json", ".jsonc"];
 
-/// Each of `spellings` is absolute and has no `..`.
-pub fn is_executed(config: &Config, spellings: &[&Path]) -> bool {
-    let project = real(&config.work_folder);
-    let places = elsewhere(config, &project);
-    spellings.iter().any(|path| {
+pub struct ExecutedPlaces {
+    project: PathBuf,
+    agent_dir: PathBuf,
+    elsewhere: Vec<PathBuf>,
+}
+
+impl ExecutedPlaces {
+    pub fn of(config: &Config) -> Self {
+        let project = real(&config.work_folder);
+        Self { elsewhere: elsewhere(config, &project), project, agent_dir: real(&config.agent_dir) }
+    }
+
+    /// `path` is absolute and has no `..`.
+    pub fn hold(&self, path: &Path) -> bool {
         // The folders above the project are the user's choice: one may well work in `~/.cargo/git`.
-        let mut own_part = path.ancestors().take_while(|part| *part != project);
+        let mut own_part = path.ancestors().take_while(|part| *part != self.project);
         let is_place = |part: &Path| is_listed(&part.file_name().unwrap_or_default().to_string_lossy());
         let has_programs = |folder: &Path| programs_in(folder).is_some_and(|it| path.starts_with(it));
         own_part.any(|part| is_place(part) || has_programs(part))
-            || path.starts_with(real(&config.agent_dir))
-            || places.iter().any(|place| path.starts_with(place))
-    })
+            || path.starts_with(&self.agent_dir)
+            || self.elsewhere.iter().any(|place| path.starts_with(place))
+    }
 }
 
 /// Some file systems ignore case, and Windows drops dots and spaces at the end of a name.

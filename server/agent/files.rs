@@ -71,11 +71,13 @@ impl Config {
     }
 
     fn absolute(&self, given: &str) -> PathBuf {
-        without_dots(&self.env.path(&from_url(given).to_string_lossy(), &real(&self.work_folder)))
+        let path = without_dots(&self.env.path(&from_url(given).to_string_lossy(), &real(&self.work_folder)));
+        self.copy.as_ref().map(|copy| copy.on_disk(&path)).unwrap_or(path)
     }
 
     /// Relative to the project, if it is inside.
     pub fn display_path(&self, path: &Path) -> String {
-        path.strip_prefix(real(&self.work_folder)).unwrap_or(path).to_string_lossy().into_owned()
+        let in_copy = self.copy.as_ref().and_then(|copy| copy.inside(path));
+        in_copy.or(path.strip_prefix(real(&self.work_folder)).ok()).unwrap_or(path).to_string_lossy().into_owned()
     }
 }

@@ -3,6 +3,7 @@
 
 mod approval;
 pub mod attachment;
+mod attempt;
 mod buffers;
 mod builtin;
 mod event;
@@ -35,9 +36,11 @@ use std::sync::{
 };
 
 use async_trait::async_trait;
+pub use attempt::{Assignment, Attempt, MAX_ATTEMPTS, RunningAttempt, Template, recover_attempts};
 pub use buffers::{Buffer, LeftUnsaved};
 pub use builtin::{Builtin, model_was_chosen, next_model, reachable_model, thinking_level};
 pub use event::{Event, EventParams, Level};
+pub use executed_places::ExecutedPlaces;
 pub use hosts::{BufferOwner, Save, Watchers};
 pub use jobs::Job;
 pub use naming::material_for_a_name;

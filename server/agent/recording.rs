@@ -13,7 +13,7 @@ use tokio::{runtime::Handle, sync::Mutex};
 
 use super::{BufferOwner, Cause, Event, UserChannel, approval::Permit, buffers::Changed, owner::Told};
 use crate::{
-    checkpoint::{Buffers, Progress},
+    checkpoint::{Buffers, Change, Progress, Project},
     config::Config,
     error::{ErrorKind, Result, blocking},
     session::EntryId,
@@ -45,16 +45,34 @@ impl Recording {
     /// Starts the prompt's capture, which goes on while the model is asked. Returns what the model must be told of
     /// the files.
     pub async fn begin(&self, config: &Arc<Config>, leaf: Option<EntryId>) -> Option<String> {
+        let file = self.user.runner.file.clone();
+        self.begin_with(config, move |project, buffers| Recorder::begin(project, buffers, Some(&file.session()), leaf))
+            .await
+    }
+
+    /// `carried` is how the copy differs from the files at `leaf` because of other turns.
+    pub(super) async fn begin_on_copy(
+        &self,
+        config: &Arc<Config>,
+        leaf: Option<EntryId>,
+        carried: Vec<Change>,
+    ) -> Option<String> {
+        self.begin_with(config, |project, buffers| Ok(Recorder::begin(project, buffers, None, leaf)?.carrying(carried)))
+            .await
+    }
+
+    async fn begin_with(
+        &self,
+        config: &Arc<Config>,
+        begin: impl FnOnce(Project, Arc<dyn Buffers>) -> Result<Recorder> + Send + 'static,
+    ) -> Option<String> {
         if !config.takes_checkpoints() {
             return None;
         }
         let mut slot = self.recorder.clone().lock_owned().await;
-        let (config, runner) = (config.clone(), self.user.runner.clone());
+        let (config, store) = (config.clone(), self.user.runner.checkpoints.clone());
         let buffers = Arc::new(EditorBuffers::new(self.user.buffers.clone()));
-        let begin = move || {
-            let project = timeline::any_project(&config, &runner.checkpoints)?;
-            Recorder::begin(project, buffers, Some(&runner.file.session()), leaf)
-        };
+        let begin = move || begin(timeline::any_project(&config, &store)?, buffers);
         *slot = self.or_warn(blocking(begin).await);
         let note = slot.as_ref()?.note();
         let recording = self.clone();
@@ -99,12 +117,14 @@ impl Recording {
         }
     }
 
-    pub async fn finish(&self, leaf: Option<EntryId>) {
+    /// Returns whether every checkpoint was stored.
+    pub async fn finish(&self, leaf: Option<EntryId>) -> bool {
         self.end_step().await;
         self.attach(leaf).await;
-        if let Some(recorder) = self.recorder.lock().await.take() {
-            self.warn(self.or_warn(blocking(|| recorder.finish()).await).unwrap_or_default());
-        }
+        let Some(recorder) = self.recorder.lock().await.take() else { return false };
+        let has_failed = recorder.has_failed();
+        let warnings = self.or_warn(blocking(|| recorder.finish()).await);
+        warnings.map(|warnings| self.warn(warnings)).is_some() && !has_failed
     }
 
     async fn work(&self, work: impl FnOnce(&mut Recorder, &Progress) -> Result<()> + Send + 'static) {

@@ -19,6 +19,15 @@ pub struct Runner {
     pub drafts: SessionDrafts,
     pub checkpoints: Arc<Store>,
     pub scratch: SessionScratch,
+    /// For an attempt's own session: the user's, and the attempt's number.
+    pub attempt: Option<(Arc<Runner>, usize)>,
+}
+
+impl Runner {
+    /// The session that the user sees, which has the questions and the allowances.
+    pub(super) fn shown(&self) -> &Self {
+        self.attempt.as_ref().map_or(self, |(session, _)| session)
+    }
 }
 
 /// A run's way to the user: its events, its questions, and the buffers of the editor that began it.
@@ -38,7 +47,7 @@ impl UserChannel {
     }
 
     pub fn warn_once(&self, topic: &str, message: &str) {
-        self.runner.owner.warn_once(topic, message);
+        self.runner.shown().owner.warn_once(topic, message);
     }
 
     /// Waits for the answer for as long as the run lasts. `None` if there is none.
@@ -47,10 +56,11 @@ impl UserChannel {
     }
 
     pub(super) async fn ask_with_reason(&self, question: Question) -> Option<Answer> {
-        let Runner { file, watchers, handle, owner, .. } = &*self.runner;
+        let Runner { file, watchers, handle, owner, .. } = self.runner.shown();
         let file = file.clone();
         let session_title = blocking(move || Ok(file.session().title())).await.ok()?;
-        let question = Question { run: self.run, session_title, ..question };
+        let lead = self.runner.attempt.as_ref().map(|(_, number)| format!("Attempt {number}: ")).unwrap_or_default();
+        let question = Question { run: self.run, session_title, message: lead + &question.message, ..question };
         let answered = async {
             let mut listed = owner.list_question(question.clone());
             let asked = async {

@@ -97,7 +97,8 @@ impl Command {
 
     /// Until it ends, `user` stops it, or it is sent to the background.
     pub async fn run(self, config: &Arc<Config>, user: &UserChannel, live: &Live) -> Result<Ran> {
-        let (settings, runner, is_confined) = (config.clone(), user.runner.clone(), self.is_confined);
+        let (settings, runner, is_confined) =
+            (config.clone(), user.runner.clone(), self.is_confined || config.copy_view().is_some());
         let prepare = move || {
             let scratch = runner.scratch.get()?;
             Ok((is_confined.then(|| Confinement::new(&settings, &scratch)).transpose()?, scratch))
@@ -135,6 +136,7 @@ impl Command {
                 &self.line,
                 &end_of(&log, live::OUTPUT_BYTES).unwrap_or_default(),
                 has_failed,
+                config.copy_view().is_none(),
             ));
             live.end(&ending.in_brief());
             notes.extend(confinement.review(user).await?);
@@ -161,7 +163,7 @@ impl Command {
         } else if let Some(variables) = &self.variables {
             process.env_clear().envs(variables);
         }
-        process.current_dir(&self.folder).stdin(Stdio::null());
+        process.current_dir(if confinement.is_some() { Path::new("/") } else { &self.folder }).stdin(Stdio::null());
         process.stdout(sink.try_clone().map_err(failed)?).stderr(sink.try_clone().map_err(failed)?);
         let (child, group) = ProcessGroup::spawn(&mut process, Farewell::Kill, &log).map_err(failed)?;
         Ok(Running { log: Arc::new(log), confinement, shell, child, group, sink, end_mark, logged })

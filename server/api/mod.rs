@@ -1,5 +1,6 @@
 //! The params and results that the protocol and `--json` share. protocol.md and the TypeScript types come from here.
 
+mod attempts;
 mod input;
 mod listing;
 mod params;
@@ -9,6 +10,7 @@ mod running;
 #[cfg(test)]
 mod tests;
 
+pub use attempts::*;
 pub use input::*;
 pub use listing::*;
 use macro_rules_attribute::apply;
@@ -18,7 +20,7 @@ pub use review::*;
 pub use running::*;
 
 pub use crate::{
-    agent::{EventParams, Job, WaitingMessage},
+    agent::{EventParams, Job, RunningAttempt, WaitingMessage},
     blame::BlameRange,
     checkpoint::Conflicts,
     data::Drafts,
@@ -95,12 +97,19 @@ macro_rules! requests {
             "pi/attached" attached(AttachedParams) -> Attached, "";
             "pi/history" history(HistoryParams) -> History, "";
             "pi/compact" compact(CompactParams) -> Compacted, "Compacting";
-            "pi/stop" stop(SessionParams) -> (), "";
+            "pi/stop" stop(StopParams) -> (), "";
             "pi/answer" answer(AnswerParams) -> (), "";
             "pi/leaveRunning" leave_running(SessionParams) -> (), "";
             "pi/background" background(JobParams) -> (), "";
             "pi/jobOutput" job_output(JobOutputParams) -> JobOutput, "";
             "pi/stopJob" stop_job(JobParams) -> (), "";
+            "pi/try" try_attempts(TryParams) -> Attempts, "Trying";
+            "pi/askToTry" ask_to_try(AskToTryParams) -> (), "";
+            "pi/attempts" attempts(AttemptsParams) -> Attempts, "";
+            "pi/steerAttempt" steer_attempt(SteerAttemptParams) -> (), "";
+            "pi/stopAttempt" stop_attempt(AttemptParams) -> (), "";
+            "pi/take" take(TakeParams) -> Moved, "";
+            "pi/hideAttempts" hide_attempts(SessionParams) -> Info, "";
             "pi/approvals" approvals(ApprovalsParams) -> Approvals, "";
             "pi/drafts" drafts(SessionParams) -> Drafts, "";
             "pi/saveDraft" save_draft(SaveDraftParams) -> Drafts, "";

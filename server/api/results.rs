@@ -68,6 +68,10 @@ pub struct Info {
     /// `pi/leaveRunning` holds for the run, and for all that waits behind it.
     pub left_running: bool,
     pub jobs: Vec<super::Job>,
+    /// They do not count as `running`, and hold no prompt up.
+    pub running_attempts: Vec<super::RunningAttempt>,
+    /// `pi/attempts` has some that are neither taken nor hidden.
+    pub has_attempts: bool,
     pub stats: Stats,
     pub problems: Vec<Problem>,
     /// Why a prompt cannot run, if that is known beforehand.

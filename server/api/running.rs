@@ -6,6 +6,13 @@ use super::Listed;
 use crate::agent::{Job, Question};
 
 #[apply(wire)]
+pub struct StopParams {
+    pub session: String,
+    /// Its attempts too.
+    pub with_attempts: Option<bool>,
+}
+
+#[apply(wire)]
 pub struct JobParams {
     pub session: String,
     /// Default: all.

@@ -8,6 +8,7 @@ mod conflict_markers;
 mod database;
 mod gate;
 mod git_moves;
+mod listing;
 mod merge;
 pub mod patch;
 mod plan;
@@ -36,6 +37,7 @@ pub use database::{Database, Store};
 use gate::Gate;
 pub use gate::Presence;
 pub use git_moves::{GitMoves, Heads};
+pub use listing::Listing;
 pub use merge::Route;
 pub use plan::{Conflicts, Left, Plan, Planner, Write};
 pub use prune::Pruned;
@@ -49,7 +51,7 @@ pub use working_copy::{Buffers, FileState, Folders, NoBuffers, folders_above};
 pub use writer::{Exclusion, Writer};
 
 use crate::{
-    config::CheckpointLimits,
+    config::{CheckpointLimits, WorkCopy},
     error::{ErrorKind, Result},
     git::Git,
     text::stable_hash,
@@ -60,6 +62,8 @@ use crate::{
 pub struct Project {
     /// It has no symlinks.
     pub root: PathBuf,
+    /// If it is an attempt's. Its checkpoints are then the original's, and nothing in it becomes pending.
+    pub copy: Option<Arc<WorkCopy>>,
     pub database: Arc<Database>,
     pub limits: CheckpointLimits,
     /// False if the user has turned them off. Those that it has can still be used.
@@ -123,6 +127,11 @@ impl Project {
     /// As the store's rows name it.
     pub fn name(&self) -> String {
         self.root.to_string_lossy().into()
+    }
+
+    /// The folder that its checkpoints belong to, and whose repository says what is ignored.
+    fn original(&self) -> &Path {
+        self.copy.as_ref().map_or(&self.root, |copy| &copy.original)
     }
 
     /// `path` relative to the root, if checkpoints can hold it. It has no symlinks.

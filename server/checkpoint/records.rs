@@ -63,7 +63,8 @@ impl Notes {
 
 impl Checkpoint {
     pub fn of(project: &Project, tree: Option<Hash>) -> Self {
-        Self { project: project.name(), tree, changes: Vec::new(), is_incomplete: false, notes: Notes::default() }
+        let project = project.original().to_string_lossy().into();
+        Self { project, tree, changes: Vec::new(), is_incomplete: false, notes: Notes::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{running::RunningCommand, session_commands::SessionCommand};
+use super::{attempts::AttemptCommand, running::RunningCommand, session_commands::SessionCommand};
 use crate::{
     api::{Conflicts, Sort},
     config::{EngineChoice, Options, ThinkingLevel},
@@ -20,6 +20,7 @@ Examples:
   pitree search '\"rate limit\"'     Find a phrase on any branch of any session
   pitree -c -p 'Now add a test'    Run one more turn in the latest session
   pitree goto 1574bddb --files     Take the conversation and the files to that entry
+  pitree try --count 3 'Fix it'    Make three attempts at once, each on its own copy
   pitree status                    See what runs, waits or has unreviewed changes
   pitree restore 1574bddb          Bring the files back to that entry
   pitree blame app.py -L 10,20     See which prompts wrote those lines
@@ -175,6 +176,8 @@ pub enum Command {
     OfSession(SessionCommand),
     #[command(flatten)]
     OfRunning(RunningCommand),
+    #[command(flatten)]
+    OfAttempts(AttemptCommand),
     /// Compare two branches, given an entry of each
     Compare {
         left: String,
@@ -379,17 +382,24 @@ impl Arguments {
 
     pub fn selection(&self) -> Selection {
         let select = &self.select;
-        let start = match (&select.session, &select.fork) {
-            (Some(target), _) => Start::Session(target.clone()),
-            (_, Some(target)) => Start::Fork(target.clone()),
-            _ if select.no_session || matches!(self.command, Some(Command::Models)) => Start::Ephemeral,
-            _ if select.resume => Start::Pick,
-            _ if select.continue_latest && self.command.is_none() => Start::LatestOrNew,
-            _ if matches!(self.command, Some(Command::Info { check: true })) => Start::LatestOrNew,
-            _ if !self.print.is_empty() && !self.steer => Start::New,
-            _ => Start::Latest,
-        };
-        let runs = matches!(self.command, None | Some(Command::Compact { dry_run: false, .. }));
+        let start =
+            match (&select.session, &select.fork) {
+                (Some(target), _) => Start::Session(target.clone()),
+                (_, Some(target)) => Start::Fork(target.clone()),
+                _ if select.no_session || matches!(self.command, Some(Command::Models)) => Start::Ephemeral,
+                _ if select.resume => Start::Pick,
+                _ if select.continue_latest && self.command.is_none() => Start::LatestOrNew,
+                _ if matches!(self.command, Some(Command::Info { check: true })) => Start::LatestOrNew,
+                _ if let Some(Command::OfAttempts(AttemptCommand::Try { from: None, new, .. })) = self.command => {
+                    if new { Start::New } else { Start::LatestOrNew }
+                }
+                _ if !self.print.is_empty() && !self.steer => Start::New,
+                _ => Start::Latest,
+            };
+        let runs = matches!(
+            self.command,
+            None | Some(Command::Compact { dry_run: false, .. } | Command::OfAttempts(AttemptCommand::Try { .. }))
+        );
         Selection {
             start,
             name: select.name.clone(),

@@ -1,6 +1,7 @@
 //! The command line: thin commands over the workspace, for a person or, with `--json`, a script.
 
 mod args;
+mod attempts;
 mod blame;
 mod draw;
 mod files;
@@ -91,6 +92,7 @@ async fn start(arguments: Arguments) -> Result<Done> {
         Some(Command::Restore(restore)) => restore.how.yes,
         Some(Command::Revert(turn) | Command::Apply(turn)) => turn.how.yes,
         Some(Command::OfSession(SessionCommand::Goto { yes, .. })) => *yes,
+        Some(Command::OfAttempts(attempts::AttemptCommand::Take { yes, .. })) => *yes,
         // It holds locks until Pi's run ends, so a signal must end it at once.
         Some(Command::PiExtension { record: true, .. }) => {
             let cwd = env.cwd.clone();
@@ -233,6 +235,7 @@ impl Shell {
             Command::Blame { file, lines, repository } => self.blame(file, lines, repository).await?,
             Command::OfSession(command) => self.session_command(command, target).await?,
             Command::OfRunning(command) => self.running_command(command, is_selected).await?,
+            Command::OfAttempts(command) => return self.attempt_command(command).await,
             Command::Outlived => self.request.workspace.describe_outlived().await.unwrap_or_default().into(),
             Command::Saved { file } => self.request.workspace.note_save(&file).map(|()| String::new())?,
             Command::Restore(arguments) => self.restore(arguments).await?,

@@ -59,7 +59,8 @@ impl Shell {
             RunningCommand::Status { all } => return Ok(self.show(&self.status(all).await?, draw::status)),
             RunningCommand::Stop { all } => {
                 let sessions = among(all, &runs, "No run is under way").await?;
-                self.for_each(sessions, "Stopped", |session| self.request().stop(SessionParams { session })).await?
+                let stop = |session| self.request().stop(StopParams { session, with_attempts: Some(true) });
+                self.for_each(sessions, "Stopped", stop).await?
             }
             RunningCommand::Leave => {
                 let sessions = among(false, &runs, "No run is under way").await?;

@@ -10,6 +10,7 @@ pub mod resources;
 mod selection;
 mod settings;
 mod thinking;
+mod work_copy;
 
 use std::{
     collections::HashMap,
@@ -27,6 +28,7 @@ use serde_json::Value;
 pub use settings::{CheckpointLimits, Network};
 use settings::{Settings, stated};
 pub use thinking::ThinkingLevel;
+pub use work_copy::{CopyView, WorkCopy};
 
 use crate::{
     error::{ErrorKind, Result},
@@ -158,8 +160,10 @@ pub struct Config {
     pub env: Arc<Environment>,
     /// Whose settings, rules and sessions count.
     pub project: PathBuf,
-    /// Where tools and commands work, and whose files the checkpoints hold.
+    /// Where tools and commands work, as they see it.
     pub work_folder: PathBuf,
+    /// For an attempt, what is really there.
+    pub copy: Option<Arc<WorkCopy>>,
     pub agent_dir: PathBuf,
     pub trusted: bool,
     /// Files that could not be read. Browsing goes on without them; running does not.
@@ -195,6 +199,7 @@ impl Config {
             env: env.clone(),
             project: cwd.to_owned(),
             work_folder: cwd.to_owned(),
+            copy: None,
             agent_dir,
             trusted,
             faults: report.faults,

@@ -3,6 +3,7 @@
 
 mod approval_rules;
 mod attachments;
+mod attempts;
 mod bad_ends;
 mod draft_files;
 mod draft_list;
@@ -17,6 +18,7 @@ use std::{fs, io, path::Path};
 
 pub use approval_rules::{ApprovalRules, Rule};
 pub use attachments::StoredAttachments;
+pub use attempts::{AttemptFolder, RememberedCheck};
 pub use bad_ends::{BadEnd, BadEnds};
 pub use draft_files::DraftFiles;
 pub use draft_list::{Draft, DraftPlace, Drafts, StoredDraft};

@@ -32,6 +32,8 @@ pub const SHARED_WITH_PI: &[OwnCommand] = &[
 
 /// A template or an extension of the same name goes first.
 pub const ONLY_OURS: &[OwnCommand] = &[
+    command("try", "[prompt]", "Try a prompt, or the last one, several ways at once"),
+    command("attempts", "", "The attempts, side by side"),
     command("search", "[words]", "Search all sessions"),
     command("autoname", "[model]", "Ask the model to name this session"),
     command("pin", "", "Pin or unpin this session"),

@@ -20,7 +20,8 @@ impl Session {
         }
         let (mut reached, mut last) = (HashSet::from_iter([leaf]), leaf);
         for ix in self.all().skip(leaf.map_or(0, |leaf| leaf.at() + 1)) {
-            if !self[ix].kind.is_conversation() && reached.contains(&self[ix].parent) {
+            // An attempt's model is its own.
+            if !self[ix].kind.is_conversation() && !self[ix].is_of_attempt() && reached.contains(&self[ix].parent) {
                 reached.insert(Some(ix));
                 last = if self[ix].kind.is_adjustment() { Some(ix) } else { last };
             }

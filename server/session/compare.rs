@@ -86,7 +86,8 @@ impl Session {
         let tokens = own.iter().map(|&ix| u64::from(self[ix].tokens)).sum();
         let cost = own.iter().fold(0.0, |sum, &ix| sum + self[ix].cost);
         let label = own.iter().rev().find_map(|ix| self.labels.get(ix)).map(|label| label.text.as_str());
-        let title = one_line(label.or(prompts.first().map(String::as_str)).unwrap_or(&self.preview(leaf)).chars(), 40);
+        let first = of_kind(Kind::User).zip(&prompts).next().map(|(ix, text)| self[ix].attempt_mark() + text);
+        let title = one_line(label.or(first.as_deref()).unwrap_or(&self.preview(leaf)).chars(), 40);
 
         let list = |items: &[String]| match items {
             [] => "None.".to_owned(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Bodies, EntryId, Header, Ix, Kind, Label, ModelRef, Node, Problem, Session, Span,
+    Bodies, EntryId, Flavor, Header, Ix, Kind, Label, ModelRef, Node, Problem, Session, Span,
     calls::{IndexedCall, ProjectPath},
     scan::{Link, Parent, Record},
 };
@@ -27,6 +27,7 @@ impl Session {
             models: Vec::new(),
             thinking_levels: Default::default(),
             anchors: Default::default(),
+            attempt_ends: Vec::new(),
             calls: Vec::new(),
             call_places: Default::default(),
         }
@@ -66,6 +67,7 @@ impl Session {
             cost: record.usage.map_or(0.0, |usage| usage.cost.total),
             tokens: record.usage.map_or(0, |usage| u32::try_from(usage.context_tokens()).unwrap_or(u32::MAX)),
             model: record.model.as_ref().map(|(provider, id)| self.intern(provider, id)),
+            attempt: record.attempt,
             call: None,
             relinked,
         };
@@ -159,6 +161,7 @@ impl Session {
             (Kind::ThinkingChange, _, Some(level)) => {
                 drop(self.thinking_levels.insert(ix, one_line(level.chars(), 160)))
             }
+            (Kind::Custom, ..) if record.flavor == Flavor::EndsAttempt => self.attempt_ends.push(ix),
             (Kind::Position | Kind::Damaged, ..) => drop(self.anchors.insert(ix, self.anchor(parent))),
             (Kind::Label, Some(target), Some(text)) => drop(self.labels.insert(target, Label { text, time })),
             (Kind::Label, Some(target), None) => drop(self.labels.remove(&target)),

@@ -1,6 +1,7 @@
 //! One conversation: its index, tree, context and rows. No I/O: bodies come through [`Bodies`].
 
 mod adjustments;
+pub mod attempts;
 pub mod calls;
 pub mod compare;
 pub mod context;
@@ -61,6 +62,7 @@ pub struct Session {
     thinking_levels: HashMap<Ix, String>,
     /// For each marker and placeholder, the entry that it stands for.
     anchors: HashMap<Ix, Option<Ix>>,
+    attempt_ends: Vec<Ix>,
     calls: Vec<calls::IndexedCall>,
     /// By the hash of a call's id, its place in `calls`. Some providers reuse ids, so the latest counts.
     call_places: HashMap<u64, u32>,
@@ -98,6 +100,8 @@ pub struct Node {
     pub cost: f64,
     /// All tokens of the request that made this entry.
     pub tokens: u32,
+    /// The number of the attempt that made it, or 0.
+    attempt: u16,
     model: Option<u32>,
     /// For a tool result, its call's place in the session's calls.
     call: Option<u32>,
@@ -137,6 +141,7 @@ pub enum Flavor {
     Restores,
     /// A note with `display: false`, which is for the model alone.
     Unshown,
+    EndsAttempt,
 }
 
 #[derive(Debug, Clone)]

@@ -28,7 +28,7 @@ impl Session {
             (Some(call), _) => self.title_with_result(call, ix).for_row(),
             (_, Kind::Damaged) => "the entry's line is cut short".into(),
             _ => match self.bytes(ix) {
-                Ok(bytes) => of_entry(&bytes, node.kind, node.flavor, &self.header.cwd),
+                Ok(bytes) => node.attempt_mark() + &of_entry(&bytes, node.kind, node.flavor, &self.header.cwd),
                 Err(_) => "(cannot be read)".into(),
             },
         }

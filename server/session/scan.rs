@@ -6,6 +6,7 @@ use compact_str::CompactString;
 
 use super::{
     EntryId, Flavor, Kind, POSITION_TYPE, Usage,
+    attempts::{ATTEMPT_FIELD, ATTEMPT_TYPE},
     calls::ToolKind,
     walker::{Raw, Walker},
 };
@@ -26,6 +27,7 @@ pub struct Record {
     pub usage: Option<Usage>,
     pub calls: Vec<ScannedCall>,
     pub is_message: bool,
+    pub attempt: u16,
 }
 
 #[derive(Debug)]
@@ -82,6 +84,7 @@ impl Record {
             usage: None,
             calls: Vec::new(),
             is_message: false,
+            attempt: 0,
         }
     }
 }
@@ -104,6 +107,7 @@ struct Envelope<'a> {
     custom_type: Raw<'a>,
     replacement: Raw<'a>,
     restores: Raw<'a>,
+    attempt: Raw<'a>,
     display: Raw<'a>,
     usage: Option<Usage>,
     message: Message<'a>,
@@ -155,6 +159,7 @@ impl<'a> Envelope<'a> {
             b"display" => it.read(&mut self.display),
             b"restores" => it.read(&mut self.restores),
             b"usage" => read_usage(it, self.usage.insert(Usage::default())),
+            key if key == ATTEMPT_FIELD.as_bytes() => it.read(&mut self.attempt),
             _ => it.skip(),
         })
     }
@@ -168,6 +173,7 @@ impl<'a> Envelope<'a> {
         let mut record = Record::new(Kind::Unknown, entry_id(self.id), parent);
         record.time = self.timestamp.text().and_then(|time| super::time::parse(&time));
         record.link = entry_id(self.target_id).map_or(Link::None, Link::Entry);
+        record.attempt = self.attempt.count().try_into().unwrap_or(u16::MAX);
         let mut with_value = |kind: Kind, value: Raw| {
             record.value = value.text().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
             kind
@@ -199,6 +205,10 @@ impl<'a> Envelope<'a> {
                 Kind::ContextEdit
             }
             "custom" if name(self.custom_type) == POSITION_TYPE => Kind::Position,
+            "custom" if name(self.custom_type) == ATTEMPT_TYPE => {
+                record.flavor = Flavor::EndsAttempt;
+                Kind::Custom
+            }
             "custom" => Kind::Custom,
             "usage" => Kind::Usage,
             _ => Kind::Unknown,

@@ -139,6 +139,34 @@ impl SessionFile {
         self.write(|_| Ok(lines))
     }
 
+    /// Appends the lines that `make` gives, and after them a marker that leaves the position where it is.
+    pub fn append_aside(&self, make: impl FnOnce(&Session) -> Result<String>) -> Result<()> {
+        let marker = |session: &Session, leaf| {
+            NewEntry::position().line(&session.fresh_id(), session.id(leaf).as_ref(), time::now())
+        };
+        let mut entries_before = None;
+        self.write(|session| {
+            let lines = make(session)?;
+            entries_before = (!lines.is_empty()).then_some(session.nodes.len());
+            Ok(if lines.is_empty() { lines } else { lines + &marker(session, session.position) })
+        })?;
+        // Pi takes no lock, and may have written just before us.
+        let overtaken = |session: &Session| {
+            let is_foreign =
+                |&ix: &Ix| !session[ix].is_of_attempt() && !matches!(session[ix].kind, Kind::Position | Kind::Usage);
+            let before = entries_before?;
+            let newest = session.all().rev().take_while(|ix| ix.at() >= before).find(is_foreign)?;
+            (session.position < Some(newest) && session.position == session.anchor(session[newest].parent))
+                .then_some(newest)
+        };
+        match overtaken(&self.session()) {
+            Some(_) => {
+                self.write(|session| Ok(overtaken(session).map(|ix| marker(session, Some(ix))).unwrap_or_default()))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn write(&self, make: impl FnOnce(&Session) -> Result<String>) -> Result<()> {
         let mut state = self.state.lock();
         let Some(path) = self.path.as_deref().filter(|_| state.is_on_disk()) else {
@@ -171,14 +199,18 @@ impl SessionFile {
         written.map_err(failed)
     }
 
+    /// Gives a session that has no message yet its file, for work that must find it after a kill.
+    pub fn put_on_disk(&self) -> Result<()> {
+        let mut state = self.current();
+        self.path.as_deref().filter(|_| !state.is_on_disk()).map_or(Ok(()), |path| state.save(path))
+    }
+
     /// Readies the file for Pi to open: it exists, has format 3, and its last entry stands for `leaf`.
     pub fn hand_over(&self, leaf: Option<&EntryId>) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
+        self.put_on_disk()?;
         {
             let mut state = self.current();
-            if !state.is_on_disk() {
-                state.save(path)?;
-            }
             let _lock = MutexGuard::unlocked(&mut state, || Lock::acquire(path))?;
             state.refresh(path);
             state.lost.clone().map_or(Ok(()), Err)?;

@@ -1,6 +1,7 @@
 //! A session's entries with their checkpoints: the files at an entry, what a turn changed, and the way from one
 //! entry's files to another's. It knows no editor and no model.
 
+mod attempts;
 mod changes;
 mod git;
 mod left_out;
@@ -19,6 +20,7 @@ mod upkeep;
 
 use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
 
+pub use attempts::StartingFiles;
 pub use changes::Differences;
 use foldhash::HashMap;
 pub use git::GitWork;
@@ -61,7 +63,8 @@ pub fn project(config: &Config, store: &Store) -> Result<Project> {
 pub fn any_project(config: &Config, store: &Store) -> Result<Project> {
     let storage = config.storage();
     Ok(Project {
-        root: real(&config.work_folder),
+        root: config.copy.as_ref().map_or_else(|| real(&config.work_folder), |copy| copy.folder.clone()),
+        copy: config.copy.clone(),
         database: store.database()?,
         limits: config.checkpoint_limits(),
         takes_checkpoints: config.takes_checkpoints(),

@@ -53,7 +53,9 @@ impl Timeline<'_> {
         let mut later = self.session.all().rev().take_while(|entry| entry.at() >= place.entries);
         let is_accounted_for =
             |entry| self.checkpoint(entry).is_ok_and(|it| it.is_some_and(|it| it.notes.is_cut_short));
-        match later.find(|&entry| self.is_step(entry) && !is_accounted_for(entry)) {
+        match later
+            .find(|&entry| self.is_step(entry) && !self.session[entry].is_of_attempt() && !is_accounted_for(entry))
+        {
             Some(step) => self.place_at(Some(step)),
             None => FilesPlace { entries: self.session.nodes.len(), ..place },
         }

@@ -88,6 +88,11 @@ impl Recorder {
         recorder.commit(Update::default()).map(|()| recorder)
     }
 
+    /// For a copy, of which no session says where its files are.
+    pub fn carrying(self, carried: Vec<Change>) -> Self {
+        Self { carried, ..self }
+    }
+
     /// What the model must be told with the prompt.
     pub fn note(&self) -> Option<String> {
         let mut paths: Vec<&str> = self.carried.iter().map(|change| change.path.as_str()).collect();
@@ -99,6 +104,10 @@ impl Recorder {
                  not as this conversation left them: {listed}. Read them before you rely on them."
             )
         })
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failure.is_some()
     }
 
     /// With the record as it is now.
@@ -233,7 +242,7 @@ impl Recorder {
         }
         self.record.session = Some(session.header.id.clone());
         let _no_undo_meanwhile = project.reviews()?;
-        if last.is_some() {
+        if last.is_some() && project.copy.is_none() {
             let mut exceptions = project.database.place(&session.header.id)?.unwrap_or_default().exceptions;
             exceptions.retain(|change| !self.carried_exceptions.contains(change));
             update.set_place(&session.header.id, &FilesPlace { exceptions, ..timeline.place_at(last) })?;

@@ -1,6 +1,6 @@
 //! Bringing the files to an entry, taking one turn out of them or putting it in, and taking any of that back.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use macro_rules_attribute::apply;
 
@@ -35,6 +35,8 @@ pub struct RestoreRequest {
     pub conflicts: Option<Conflicts>,
     /// The user does not want changes taken back that someone else may have made.
     pub leaves_shared: bool,
+    /// What turns have changed in the project since this time stays, like the user's edits.
+    pub keeps_turns_since: Option<i64>,
 }
 
 #[apply(wire)]
@@ -68,11 +70,13 @@ pub struct Prepared {
     pub(super) ignored: Vec<String>,
     /// More sentences for the user.
     pub(super) remarks: Vec<String>,
+    /// The changes that it brings in from copies, by their turn's prompt.
+    pub(super) of_attempts: BTreeMap<Ix, Vec<Change>>,
 }
 
 impl RestoreRequest {
     pub fn new(goal: Goal) -> Self {
-        Self { goal, paths: None, conflicts: None, leaves_shared: false }
+        Self { goal, paths: None, conflicts: None, leaves_shared: false, keeps_turns_since: None }
     }
 
     pub fn entry(&self) -> Option<&EntryId> {
@@ -190,6 +194,7 @@ impl Timeline<'_> {
         let mut prepared =
             Prepared { shared, remarks, ..Prepared::new(Restore { plan, place_before, place_after }, request) };
         git.into_iter().filter(|_| is_revert).for_each(|git| prepared.note_git(git));
+        self.note_attempts(&mut prepared, applied)?;
         Ok(prepared)
     }
 
@@ -244,6 +249,7 @@ impl Timeline<'_> {
             records.add_restore(session, self.project, &prepared.restore)?;
         }
         writer.reviews.follow_plan(&mut records, plan)?;
+        self.review_attempts(&writer.reviews, &mut records, &prepared.of_attempts)?;
         let restored = self.report(&prepared, true)?;
         writer.apply(session, &prepared.restore, records, buffers, progress).map(|()| restored)
     }
@@ -321,6 +327,7 @@ impl Prepared {
             differing,
             ignored,
             remarks,
+            of_attempts: BTreeMap::new(),
         }
     }
 

@@ -101,7 +101,8 @@ impl RunRecord {
     ) -> Result<()> {
         self.has_changed_files |= !changes.is_empty() || !step.notes.ignored.is_empty();
         self.steps.push(step);
-        let Some(turn) = self.turn.as_ref().filter(|_| !changes.is_empty()) else { return Ok(()) };
+        let is_to_review = !changes.is_empty() && reviews.project.copy.is_none();
+        let Some(turn) = self.turn.as_ref().filter(|_| is_to_review) else { return Ok(()) };
         for StepChange { change, folders, .. } in &mut changes {
             let now = reviews.project.folders_of(&change.path).into_keys();
             self.made_folders.extend(now.filter(|folder| !folders.contains_key(folder)));
@@ -126,6 +127,9 @@ impl RunRecord {
             checkpoint.notes.add(notes);
         }
         update.replace_checkpoint(&newest, &checkpoint)?;
+        if project.copy.is_some() {
+            return Ok(());
+        }
         let place = project.database.place(&session)?.unwrap_or_default();
         update.set_place(&session, &FilesPlace { entry: Some(newest), ..place })
     }

@@ -28,9 +28,10 @@ impl Timeline<'_> {
     ) -> Result<Prepared> {
         let tree = self.tree_at(Some(target))?.ok_or_else(|| self.no_checkpoint(target))?;
         let place_before = self.place()?;
-        let from = self.entry_of(&place_before);
+        let (from, kept) = self.without_kept_turns(&place_before, request)?;
+        let exceptions = if kept.is_empty() { &place_before.exceptions[..] } else { &[] };
         let (undone, applied) = (self.session.only_on(from, Some(target)), self.session.only_on(Some(target), from));
-        let mut routes = self.routes(from, &place_before.exceptions, target)?;
+        let mut routes = self.routes(from, exceptions, target)?;
         self.add_history(&mut routes, target, tree)?;
         let is_exact = matches!(request.goal, Goal::Exactly(_));
         if is_exact {
@@ -82,14 +83,26 @@ impl Timeline<'_> {
 
         let place_after = match request.paths {
             Some(_) => FilesPlace { exceptions: taken(&place_before, &routes, &plan), ..self.place_at(from) },
-            None => FilesPlace { exceptions: left_behind(&routes, &plan), ..self.place_at(Some(target)) },
+            None => {
+                FilesPlace { exceptions: [left_behind(&routes, &plan), kept].concat(), ..self.place_at(Some(target)) }
+            }
         };
         let mut prepared = Prepared::new(Restore { plan, place_before, place_after }, request);
         prepared.shared = shared;
+        self.note_attempts(&mut prepared, &applied)?;
         prepared.note_git(GitSince { has_moved_on: git.has_moved_on && named.is_empty(), ..git });
         prepared.remarks.extend(self.describe_vanished(&undone)?);
         prepared.remarks.extend(self.describe_unknown(&[undone, applied].concat())?.filter(|_| !is_exact));
         Ok(prepared)
+    }
+
+    /// The entry that the way to the target begins at, and the changes on top of it that are to stay.
+    fn without_kept_turns(&self, place: &FilesPlace, request: &RestoreRequest) -> Result<(Option<Ix>, Vec<Change>)> {
+        let at = self.entry_of(place);
+        let Some(since) = request.keeps_turns_since else { return Ok((at, Vec::new())) };
+        let from =
+            self.session.ancestry(at).find(|&it| self.session[it].time < since || self.session[it].is_of_attempt());
+        Ok((from, if from == at { Vec::new() } else { self.changes_to(place, from)? }))
     }
 
     /// A command may have changed the file under unsaved text, which has nothing of that to take out.

@@ -33,7 +33,7 @@ pub fn prune(project: &Project) -> Result<Pruned> {
     for path in project.database.session_files()? {
         let Ok(file) = SessionFile::open(Path::new(&path)) else { continue };
         let session = file.session();
-        let own_project = Project { root: real(&session.header.cwd), ..project.clone() };
+        let own_project = Project { root: real(&session.header.cwd), copy: None, ..project.clone() };
         let timeline = Timeline::new(&own_project, &session, None);
         timeline.files_under_review(None, &NoBuffers)?;
         for &entry in session.labels.keys() {

@@ -1,5 +1,6 @@
 //! The operations on the sessions of the open roots. The server and the command line are thin shells over these.
 
+mod attempts;
 mod files;
 mod open;
 mod prompt;
@@ -17,6 +18,7 @@ use std::{
     },
 };
 
+pub use attempts::Wishes;
 use dashmap::DashMap;
 pub use files::blame::read_for_blame;
 use open::OpenSession;

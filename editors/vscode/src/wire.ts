@@ -58,12 +58,19 @@ export interface Requests {
   "pi/attached": { params: AttachedParams, result: Attached };
   "pi/history": { params: HistoryParams, result: History };
   "pi/compact": { params: CompactParams, result: Compacted };
-  "pi/stop": { params: SessionParams, result: null };
+  "pi/stop": { params: StopParams, result: null };
   "pi/answer": { params: AnswerParams, result: null };
   "pi/leaveRunning": { params: SessionParams, result: null };
   "pi/background": { params: JobParams, result: null };
   "pi/jobOutput": { params: JobOutputParams, result: JobOutput };
   "pi/stopJob": { params: JobParams, result: null };
+  "pi/try": { params: TryParams, result: Attempts };
+  "pi/askToTry": { params: AskToTryParams, result: null };
+  "pi/attempts": { params: AttemptsParams, result: Attempts };
+  "pi/steerAttempt": { params: SteerAttemptParams, result: null };
+  "pi/stopAttempt": { params: AttemptParams, result: null };
+  "pi/take": { params: TakeParams, result: Moved };
+  "pi/hideAttempts": { params: SessionParams, result: Info };
   "pi/approvals": { params: ApprovalsParams, result: Approvals };
   "pi/drafts": { params: SessionParams, result: Drafts };
   "pi/saveDraft": { params: SaveDraftParams, result: Drafts };
@@ -103,6 +110,10 @@ export type ApprovalsParams = {
   /** A rule to remove, as it is listed. */
   remove?: string };
 
+export type AskToTryParams = { session: string,
+  /** Any entry of the turn to try again. Default: the position. */
+  entryId?: EntryId };
+
 export type AttachParams = { session: string, attachments?: Array<Attachment>,
   /** A PNG, JPEG, GIF or WebP image in base64. */
   image?: string, list?: PlaceList };
@@ -128,6 +139,58 @@ export type Attachment = {
 export type AttachmentMarks = {
   /** To put into the prompt. */
   text: string };
+
+export type Attempt = { number: number, state: AttemptState,
+  /** Its first prompt and its last entry. Both are absent until it has recorded the prompt. */
+  promptId?: EntryId, leafId?: EntryId,
+  /** What sets it apart from those that began with it: its model or its prompt. One line, as are the texts below. */
+  title: string,
+  /** Such as `passed`, `check failed` or what it is doing. */
+  standing: string,
+  /** Such as `2 files +5 −1 · $0.020 · 14 s`. */
+  facts: string,
+  /** The start of its last answer. */
+  answer?: string, error?: string, changedFiles: Array<string>, files: Array<FileChange>,
+  /** In US dollars. */
+  cost: number, seconds: number,
+  /** Once it has run to its end. */
+  check?: CheckResult,
+  /** It is on the active branch. */
+  taken: boolean, hidden: boolean };
+
+export type AttemptParams = { session: string,
+  /** Default: all. */
+  number?: number };
+
+export type AttemptStart = {
+  /** Counted from 1, through the whole session. */
+  number: number,
+  /** The number of the first of those that were started with it. */
+  batch: number,
+  /** The entry that it goes on from. */
+  startId?: EntryId,
+  /** In milliseconds since 1970. */
+  began: number,
+  /** One line of it. */
+  prompt: string,
+  /** If one was chosen for it. */
+  model?: string, checkCommand?: string };
+
+export type AttemptState = "running" | "finished" | "stopped" | "failed" | "cutOff";
+
+export type AttemptWish = {
+  /** As for `pi/submit`. */
+  text: string,
+  /** `provider/id`, or a part of an id. Default: the session's. */
+  model?: string, thinking?: string };
+
+export type Attempts = {
+  /** By number. */
+  attempts: Array<Attempt> };
+
+export type AttemptsParams = { session: string,
+  /** Also the earlier and the hidden ones. */
+  all?: boolean };
 
 export type AutoNameParams = { session: string,
   /** As in `pi/compact`. */
@@ -190,6 +253,10 @@ export type Changes = { files: Array<FileChange>,
 export type ChangesParams = { session: string, entryId: EntryId,
   /** From the files at this entry. Default: what the turn of `entryId` changed. */
   baseId?: EntryId };
+
+export type CheckResult = { command: string, passed: boolean,
+  /** `pi/entry` gives its output. */
+  entryId: EntryId };
 
 /** `pi/choose`, from the server. The answer is one of the options, or `null`. */
 export type ChooseParams = { title: string, options: Array<string>,
@@ -445,7 +512,11 @@ export type Forked = { editorText?: string, restored?: Restored,
   /** Another editor, or a shell, has the run, so it does not depend on this client. */
   runsElsewhere: boolean,
   /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
-  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
+  leftRunning: boolean, jobs: Array<Job>,
+  /** They do not count as `running`, and hold no prompt up. */
+  runningAttempts: Array<RunningAttempt>,
+  /** `pi/attempts` has some that are neither taken nor hidden. */
+  hasAttempts: boolean, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -547,7 +618,11 @@ export type Info = {
   /** Another editor, or a shell, has the run, so it does not depend on this client. */
   runsElsewhere: boolean,
   /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
-  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
+  leftRunning: boolean, jobs: Array<Job>,
+  /** They do not count as `running`, and hold no prompt up. */
+  runningAttempts: Array<RunningAttempt>,
+  /** `pi/attempts` has some that are neither taken nor hidden. */
+  hasAttempts: boolean, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -896,7 +971,11 @@ export type Repaired = {
   /** Another editor, or a shell, has the run, so it does not depend on this client. */
   runsElsewhere: boolean,
   /** `pi/leaveRunning` holds for the run, and for all that waits behind it. */
-  leftRunning: boolean, jobs: Array<Job>, stats: Stats, problems: Array<Problem>,
+  leftRunning: boolean, jobs: Array<Job>,
+  /** They do not count as `running`, and hold no prompt up. */
+  runningAttempts: Array<RunningAttempt>,
+  /** `pi/attempts` has some that are neither taken nor hidden. */
+  hasAttempts: boolean, stats: Stats, problems: Array<Problem>,
   /** Why a prompt cannot run, if that is known beforehand. */
   blocked?: string,
   /** What closing it would lose. Ask the user first. */
@@ -985,6 +1064,14 @@ export type Row = {
 export type RunId = number;
 
 export type RunState = "waiting" | "running" | "failed" | "cutOff";
+
+export type RunningAttempt = { start: AttemptStart,
+  /** As its questions name it. */
+  run: RunId,
+  /** Its latest entry in the session. */
+  leafId?: EntryId,
+  /** What it is doing, in a line. */
+  activity: string };
 
 export type SaveDraftParams = { session: string,
   /** The server's, or any unique text. A replacement or a label needs none. */
@@ -1080,6 +1167,12 @@ export type StatusParams = { root?: string,
   /** Of every project. */
   all?: boolean };
 
+export type SteerAttemptParams = { session: string, number: number, text: string };
+
+export type StopParams = { session: string,
+  /** Its attempts too. */
+  withAttempts?: boolean };
+
 export type StopReason = "stop" | "length" | "toolUse" | "error" | "aborted";
 
 export type SubmitParams = {
@@ -1107,6 +1200,8 @@ export type SummaryParams = { instructions?: string };
 export type TakeBackParams = { session: string,
   /** One of `Info.waiting`. Default: the last. */
   id?: RunId };
+
+export type TakeParams = { session: string, number: number, conflicts?: Conflicts };
 
 export type TakenBack = {
   /** If it was sent from a draft: the one that has its text now, to put into the box. */
@@ -1180,6 +1275,14 @@ export type TreeParams = { session: string,
   limit?: number,
   /** Instead of `offset`: centre the page on this entry, or on the position for `""`. */
   around?: EntryId };
+
+export type TryParams = { session: string,
+  /** One to eight. */
+  attempts: Array<AttemptWish>,
+  /** A shell command for each copy at its end. It is remembered for the project, and `""` is none. Default: the last. */
+  check?: string,
+  /** They begin where selecting this entry leads, with its files. Default: at the position, with the files as they are. */
+  entryId?: EntryId };
 
 export type Turn = { promptId: EntryId, prompt: string,
   /** The texts of all its replies, as Markdown. */

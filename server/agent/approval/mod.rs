@@ -1,6 +1,7 @@
 //! Which tool calls ask first, and what the user has allowed for the session or for good.
 
 mod command_rules;
+mod on_copy;
 mod shell_line;
 mod writes;
 
@@ -114,6 +115,7 @@ impl UserChannel {
     /// Whether a tool call may run now. After a stop, none may.
     pub(super) async fn permit(&self, config: &Arc<Config>, subject: &Subject<'_>) -> Result<Permit, Refusal> {
         let verdict = match subject.kind {
+            ToolKind::Command if let Some(verdict) = on_copy::judge_command(config, subject) => verdict,
             ToolKind::Edit | ToolKind::Write => self.permit_write(config, &subject.path, &[]).await.map(Permit::File),
             _ if !config.asks_first() => Ok(Permit::AsItIs),
             ToolKind::Command => self.permit_command(config, subject).await,
@@ -174,7 +176,7 @@ impl UserChannel {
     }
 
     async fn allowances(&self) -> Vec<Allowance> {
-        self.runner.owner.ask(|state| Vec::from_iter(state.allowed.clone())).await.unwrap_or_default()
+        self.runner.shown().owner.ask(|state| Vec::from_iter(state.allowed.clone())).await.unwrap_or_default()
     }
 
     /// The project's and the session's.
@@ -224,7 +226,7 @@ impl UserChannel {
             };
             self.or_warn(blocking(move || stored.change(add)).await);
         } else {
-            self.runner.owner.tell(move |state| state.allowed.extend(new));
+            self.runner.shown().owner.tell(move |state| state.allowed.extend(new));
         }
         allows
     }

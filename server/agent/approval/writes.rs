@@ -7,7 +7,7 @@ use std::{
 
 use super::{Allowance, NO, ONCE, Offer, Refusal};
 use crate::{
-    agent::{Question, QuestionKind, UserChannel, executed_places::is_executed},
+    agent::{ExecutedPlaces, Question, QuestionKind, UserChannel},
     config::Config,
     error::blocking,
     platform,
@@ -25,6 +25,9 @@ impl UserChannel {
         spelled: &Path,
         agreed: &[PathBuf],
     ) -> Result<PathBuf, Refusal> {
+        if let Some(verdict) = super::on_copy::judge_write(config, spelled) {
+            return verdict;
+        }
         let mut agreed = agreed.to_vec();
         // A link may have changed while the question waited.
         loop {
@@ -59,16 +62,17 @@ impl UserChannel {
 
 /// The file that would be written, and the question about it if there is one.
 fn judge(config: &Config, spelled: &Path) -> (PathBuf, Option<&'static str>) {
-    let mut file = real(spelled);
+    let mut file = config.real_file(spelled);
     // A link that is left after resolving leads to a file that the write would create.
     for _ in 0..MAX_LINKS {
         let Ok(target) = file.read_link() else { break };
         file = real(&file.parent().unwrap_or(&file).join(target));
     }
+    let is_executed = |places: ExecutedPlaces| places.hold(spelled) || places.hold(&file);
     let risk = match () {
         () if !config.asks_first() => None,
         // It would get round the question about commands.
-        () if is_executed(config, &[spelled, &file]) => Some("Change a file that other programs may run?"),
+        () if is_executed(ExecutedPlaces::of(config)) => Some("Change a file that other programs may run?"),
         () if !file.starts_with(real(&config.work_folder))
             || file.components().any(|part| part.as_os_str() == "..") =>
         {

@@ -24,6 +24,7 @@ pub use waiting::{LaterEnd, Offer, Steer, Steering, WaitingMessage};
 use super::{
     Event, EventParams,
     approval::Allowance,
+    attempt::Attempts,
     jobs::Jobs,
     live::{LiveItem, LiveItems},
     question::OpenQuestions,
@@ -48,6 +49,7 @@ pub(super) struct State {
     pub allowed: HashSet<Allowance>,
     pub live: LiveItems,
     pub jobs: Jobs,
+    pub attempts: Attempts,
     warned_of: HashSet<String>,
     so_far: SoFar,
     others: Others,
@@ -239,7 +241,9 @@ impl Task {
 
     /// After a change: passes the turn on if it can be, and tells all who must know.
     fn settle(&mut self) {
-        self.state.queue.pass_turn(&self.state.others);
+        let State { queue, attempts, others, .. } = &mut self.state;
+        queue.is_left_running &= queue.run().is_some() || !attempts.is_empty();
+        queue.pass_turn(others);
         let mut now = self.state.snapshot();
         let before = self.snapshot.borrow();
         now.own.revision = before.own.revision;

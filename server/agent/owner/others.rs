@@ -11,7 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{Cause, Message, Owner, RunId, Task, WaitingMessage};
 use crate::{
-    agent::{Event, Job, Question, live::LiveItem},
+    agent::{Event, Job, Question, RunningAttempt, live::LiveItem},
     data::Door,
 };
 
@@ -32,6 +32,7 @@ pub struct Report {
     pub asking_since: Option<SystemTime>,
     pub waiting: Vec<(SystemTime, WaitingMessage)>,
     pub jobs: Vec<Job>,
+    pub attempts: Vec<RunningAttempt>,
     pub editor_has_gone: bool,
     /// The user has asked that its runs go on with no editor.
     pub is_left_running: bool,
@@ -39,7 +40,7 @@ pub struct Report {
 
 impl Report {
     pub fn has_runs(&self) -> bool {
-        self.run.is_some() || self.next_since.is_some()
+        self.run.is_some() || self.next_since.is_some() || !self.attempts.is_empty()
     }
 
     pub fn has_work(&self) -> bool {

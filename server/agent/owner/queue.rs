@@ -64,7 +64,7 @@ pub(super) struct Queue {
     /// The first has the turn, or is a run that lacks only the claim.
     pub slots: Vec<Slot>,
     pub is_closed: bool,
-    /// Until its last run has ended.
+    /// Until its last run and its last attempt have ended.
     pub is_left_running: bool,
     address: Option<Address>,
     /// The run that may go ahead. It has no claim where none is needed.
@@ -120,7 +120,6 @@ impl Queue {
 
     /// Lets the first run go ahead, if no other process comes before it.
     pub fn pass_turn(&mut self, others: &Others) {
-        self.is_left_running &= self.run().is_some();
         let first = self.slots.first().filter(|slot| slot.is_run()).map(|slot| (slot.id, slot.since));
         self.claimant.take_if(|(claimant, _)| first.is_none_or(|(id, _)| id != *claimant));
         let Some((id, since)) = first.filter(|_| self.claimant.is_none()) else { return };

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::{Follows, Report, RunId, State, WAITING, WaitingMessage};
 use crate::{
-    agent::{Job, Question},
+    agent::{Job, Question, RunningAttempt},
     data::Door,
 };
 
@@ -24,6 +24,8 @@ pub struct Snapshot {
     pub asking_since: Option<SystemTime>,
     pub waiting: Vec<WaitingMessage>,
     pub jobs: Vec<Job>,
+    pub attempts: Vec<RunningAttempt>,
+    pub(in crate::agent) is_closed: bool,
     /// Another editor, or a shell, has the run.
     pub runs_elsewhere: bool,
     pub is_left_running: bool,
@@ -40,7 +42,7 @@ pub struct Snapshot {
 
 impl State {
     /// Its report has no revision.
-    pub(super) fn snapshot(&self) -> Snapshot {
+    pub(in crate::agent) fn snapshot(&self) -> Snapshot {
         let Self { queue, others, .. } = self;
         let own = Report {
             revision: 0,
@@ -51,6 +53,7 @@ impl State {
             asking_since: self.questions.asking_since(),
             waiting: queue.waiting(),
             jobs: self.jobs.list(),
+            attempts: self.attempts.list(),
             editor_has_gone: self.editor_has_gone,
             is_left_running: queue.is_left_running,
         };
@@ -68,7 +71,9 @@ impl State {
             asking_since,
             waiting: waiting.into_iter().map(|(_, message)| message.clone()).collect(),
             jobs: all().flat_map(|report| report.jobs.clone()).collect(),
-            runs_elsewhere: !own.has_runs() && running.run.is_some() && !running.editor_has_gone,
+            attempts: all().flat_map(|report| report.attempts.clone()).collect(),
+            is_closed: queue.is_closed,
+            runs_elsewhere: !own.has_runs() && all().any(|report| report.has_runs() && !report.editor_has_gone),
             is_left_running: all().any(Report::has_runs) && all().all(|it| it.is_left_running || !it.has_runs()),
             has_allowances: !self.allowed.is_empty(),
             is_attended: self.followers.attending > 0,
@@ -83,7 +88,7 @@ impl State {
 impl Snapshot {
     /// In this process.
     pub fn is_idle(&self) -> bool {
-        self.line.is_empty() && self.own.questions.is_empty()
+        self.line.is_empty() && self.own.questions.is_empty() && self.own.attempts.is_empty()
     }
 
     /// To those who watch.
@@ -93,6 +98,7 @@ impl Snapshot {
             && self.questions == other.questions
             && self.waiting == other.waiting
             && self.jobs == other.jobs
+            && self.attempts == other.attempts
             && (self.runs_elsewhere, self.is_left_running) == (other.runs_elsewhere, other.is_left_running)
     }
 }

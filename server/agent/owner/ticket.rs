@@ -59,17 +59,18 @@ impl Owner {
         }))
     }
 
-    /// Ends this process's work and jobs, and admits nothing more.
+    /// Ends this process's work, jobs and attempts, and admits nothing more.
     pub fn close(&self) -> impl Future<Output = ()> + use<> {
         let left = self.until_left(self.ask(|state| {
             state.queue.is_closed = true;
             state.jobs.close();
+            state.attempts.cancel(None);
             state.queue.cancel_until(None)
         }));
         let owner = self.clone();
         async move {
             left.await;
-            owner.until(|now| now.own.jobs.is_empty()).await;
+            owner.until(|now| now.own.jobs.is_empty() && now.own.attempts.is_empty()).await;
         }
     }
 
@@ -92,7 +93,7 @@ impl Owner {
 
     pub(in crate::agent) fn leave_running(&self) -> impl Future<Output = Result<()>> + use<> {
         let has_run = self.ask(|state| {
-            state.queue.is_left_running = state.queue.run().is_some();
+            state.queue.is_left_running = state.queue.run().is_some() || !state.attempts.is_empty();
             state.queue.is_left_running
         });
         async {

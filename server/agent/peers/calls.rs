@@ -17,7 +17,7 @@ use crate::{
     agent::{RunId, Runner, WaitingMessage, owner::Report},
     data::{Address, Door, Draft},
     error::{Error, ErrorKind, Result},
-    session::new_entry::NewEntry,
+    session::{message::blocks, new_entry::NewEntry},
 };
 
 /// A process that has nothing to do it to fails with `notFound`.
@@ -36,6 +36,10 @@ pub enum Call {
     Background(Option<String>),
     /// One job, or all.
     StopJob(Option<String>),
+    /// One attempt, or all.
+    StopAttempt(Option<usize>),
+    /// With the content of a message.
+    SteerAttempt(usize, Value),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +66,10 @@ impl Runner {
             }
             Call::Background(id) => owner.send_to_background(id).map_ok(nothing).boxed(),
             Call::StopJob(id) => owner.stop_job(id).map_ok(nothing).boxed(),
+            Call::StopAttempt(number) => owner.stop_attempt(number).map_ok(nothing).boxed(),
+            Call::SteerAttempt(number, content) => {
+                owner.steer_attempt(number, blocks(&content)).map_ok(nothing).boxed()
+            }
         }
     }
 

@@ -20,7 +20,10 @@ use crate::{
     },
     config::Config,
     error::Result,
-    session::{EntryId, json},
+    session::{
+        EntryId,
+        json::{self, Fields},
+    },
 };
 
 /// Those of the step's calls, by their ids.
@@ -58,9 +61,13 @@ impl Dialog {
         let UiRequest { method, title, message, options, prefill, placeholder, .. } = &self.request;
         let question = |kind, options: &[String]| Question::new(kind, title, options).with_detail(message);
         Some(match method {
-            UiMethod::Input if title == "pitree:tool" => Answer::Value(
-                self.permit(parsed(placeholder)?).await.map_or_else(|Refusal(why)| why, |()| "allowed".into()),
-            ),
+            UiMethod::Input if title == "pitree:tool" => {
+                let verdict = match self.permit(parsed(placeholder)?).await {
+                    Ok(path) => serde_json::json!({ "isAllowed": true, "path": path }),
+                    Err(Refusal(reason)) => serde_json::json!({ "reason": reason }),
+                };
+                Answer::Value(verdict.to_string())
+            }
             UiMethod::Confirm if title == "pitree:step" => {
                 let leaf = self.catch_up(parsed(message)?).ok()?;
                 self.permits.lock().clear();
@@ -108,7 +115,8 @@ impl Dialog {
         Ok(())
     }
 
-    async fn permit(&self, call: ToolRequest) -> Result<(), Refusal> {
+    /// Gives the path that the tool must take instead of the model's, if that would lead out of a plain copy.
+    async fn permit(&self, call: ToolRequest) -> Result<Option<String>, Refusal> {
         let leaf = self.catch_up(call.progress).map_err(|error| Refusal(error.message))?;
         let subject = Subject::of(&call.name, &call.arguments, |given, kind| self.config.path_for_pi(given, kind));
         let subject = Subject { can_be_confined: call.is_ours, only_reads: call.only_reads, ..subject };
@@ -124,7 +132,14 @@ impl Dialog {
             self.checkpoints.attach(leaf).await;
         }
         self.permits.lock().insert(call.id.clone(), permit);
-        if self.user.cancel.is_cancelled() { Err(Refusal::stopped()) } else { Ok(()) }
+        let copy = self.config.copy.as_ref().filter(|copy| copy.view.is_none());
+        let given = Some(call.arguments.text("path")).filter(|given| !given.is_empty());
+        let in_copy = copy.zip(given).and_then(|(copy, given)| {
+            Some(copy.resolve(&subject.path))
+                .filter(|file| file.starts_with(&copy.folder) && *file != copy.folder.join(given))
+        });
+        let in_copy = in_copy.map(|file| file.to_string_lossy().into());
+        if self.user.cancel.is_cancelled() { Err(Refusal::stopped()) } else { Ok(in_copy) }
     }
 }
 

@@ -209,7 +209,7 @@ fn stands_at(session: &Session, pi_leaf: Option<EntryId>, leaf: Option<Ix>) -> b
 pub fn end_of_chain(session: &Session, leaf: Option<Ix>, entries_before: usize) -> Option<Ix> {
     let mut chain = HashSet::from([leaf]);
     let mut end = leaf;
-    for ix in session.all().skip(entries_before) {
+    for ix in session.all().skip(entries_before).filter(|&ix| !session[ix].is_of_attempt()) {
         if chain.contains(&session.anchor(session[ix].parent)) {
             end = session.anchor(Some(ix));
             chain.insert(end);

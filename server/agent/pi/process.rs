@@ -51,7 +51,10 @@ impl Process {
         let scratch = tempfile::Builder::new().prefix("pitree-").tempdir().map_err(failed)?;
         let extension = extension::put_in(&config.storage().cache).or_else(|_| extension::put_in(scratch.path()))?;
 
-        let mut command = Command::new(&program);
+        let mut line = config.copy_view().map(|view| view.entry(&config.work_folder)).unwrap_or_default();
+        line.push(program.clone().into());
+        let mut command = Command::new(&line[0]);
+        command.args(&line[1..]);
         command.args(["--mode", "rpc", "-e"]).arg(extension).current_dir(&config.work_folder);
         match session {
             Opened::File(path) => command.arg("--session").arg(path),

@@ -74,20 +74,38 @@ fn probed(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Bubblewrap> {
     KNOWN.lock().entry(config.work_folder.clone()).or_insert_with(|| probe(config, scratch)).clone()
 }
 
+/// What it takes to show a copy at the project's own path.
+#[derive(Clone)]
+pub struct ViewPrograms {
+    pub bubblewrap: PathBuf,
+    pub nsenter: PathBuf,
+}
+
+/// It blocks.
+pub fn view_programs(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<ViewPrograms> {
+    let nsenter = || program_outside_project(config, "nsenter").ok_or_else(|| cannot("nsenter is not installed"));
+    Ok(ViewPrograms { bubblewrap: probed(config, scratch)?.program, nsenter: nsenter()? })
+}
+
+/// Fails if no command can be confined inside the view of `config`. It blocks.
+pub fn check_view(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<()> {
+    Confinement::new(config, scratch)?.try_out()
+}
+
+fn program_outside_project(config: &Config, name: &str) -> Option<PathBuf> {
+    let mut programs = config.env.program_folders().into_iter().map(|folder| folder.join(name));
+    programs.find(|program| program.is_file() && !real(program).starts_with(real(&config.work_folder)))
+}
+
 fn probe(config: &Arc<Config>, scratch: &Arc<Scratch>) -> Result<Bubblewrap> {
     let project = real(&config.work_folder);
     system_calls::filter().ok_or_else(|| cannot("it needs Linux on x64 or Arm"))?;
     check_root(&project, &real(&config.env.home())).map_err(|_| cannot("this folder holds all your files"))?;
-    let outside_project = |program: &PathBuf| program.is_file() && !real(program).starts_with(&project);
-    let program = config.env.program_folders().into_iter().map(|folder| folder.join("bwrap")).find(outside_project);
-    let program = program.ok_or_else(|| cannot("bubblewrap (bwrap) is not installed"))?;
+    let program =
+        program_outside_project(config, "bwrap").ok_or_else(|| cannot("bubblewrap (bwrap) is not installed"))?;
     let try_with = |has_overlays| {
         let bubblewrap = Bubblewrap { program: program.clone(), has_overlays };
-        let confinement = Confinement::with(bubblewrap.clone(), config, scratch)?;
-        let mut command = confinement.command(&config.shell()?, "true", &project, HashMap::new()).into_std();
-        let ended = command.stdin(Stdio::null()).output().map_err(Error::io("run", &program))?;
-        let said = one_line(String::from_utf8_lossy(&ended.stderr).chars(), 300);
-        if ended.status.success() { Ok(bubblewrap) } else { Err(cannot(&format!("bubblewrap fails here ({said})"))) }
+        Confinement::with(bubblewrap.clone(), config, scratch)?.try_out().map(|()| bubblewrap)
     };
     try_with(true).or_else(|_| try_with(false))
 }
@@ -109,6 +127,14 @@ impl Confinement {
         Ok(Self { bubblewrap, mounts, places, config: config.clone(), scratch: scratch.clone() })
     }
 
+    fn try_out(&self) -> Result<()> {
+        let mut command =
+            self.command(&self.config.shell()?, "true", &self.config.work_folder, HashMap::new()).into_std();
+        let ended = command.stdin(Stdio::null()).output().map_err(Error::io("run", &self.bubblewrap.program))?;
+        let said = one_line(String::from_utf8_lossy(&ended.stderr).chars(), 300);
+        if ended.status.success() { Ok(()) } else { Err(cannot(&format!("bubblewrap fails here ({said})"))) }
+    }
+
     pub fn command(
         &self,
         shell: &Path,
@@ -121,6 +147,7 @@ impl Confinement {
         command
             .args(["-c", r#"exec "$@" 3<"$0""#])
             .arg(self.scratch.folder.join("filter"))
+            .args(self.config.copy_view().map(|view| view.entry(Path::new("/"))).unwrap_or_default())
             .arg(&self.bubblewrap.program);
         // What the command leaves running ends with it, and so cannot write after the project has been looked at.
         command.args(["--unshare-all", "--cap-drop", "ALL", "--seccomp", "3", "--die-with-parent"]);
@@ -132,6 +159,10 @@ impl Confinement {
 
     /// The places that other programs run, that are new since the command began, and that may be its work. It blocks.
     pub fn new_places(&self, store: &Store) -> Vec<PathBuf> {
+        // They reach the project only if the attempt is taken, and are asked about then.
+        if self.config.copy_view().is_some() {
+            return Vec::new();
+        }
         let mut new = self.places.new_ones(&mut self.scratch.places.lock());
         new.retain(|place| !places::is_the_users(place, &self.config, store));
         new
@@ -179,7 +210,7 @@ impl Confinement {
 }
 
 /// What the model is told of a confined command that has failed, or whose line or output speaks of a limit.
-pub fn explain(line: &str, output: &str, has_failed: bool) -> Option<String> {
+pub fn explain(line: &str, output: &str, has_failed: bool, can_leave: bool) -> Option<String> {
     const NO_WRITING: &str = "it can write only in the project and /tmp, and not in .git or what other programs run";
     const NO_NETWORK: &str = "it has no network, and reaches only the servers that it starts itself";
     static IN_OUTPUT: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
@@ -199,6 +230,10 @@ pub fn explain(line: &str, output: &str, has_failed: bool) -> Option<String> {
     });
     let found = |signs: &'static [(Regex, &str)], text| signs.iter().filter(move |(sign, _)| sign.is_match(text));
     let causes = IndexSet::<&str>::from_iter(found(&*IN_OUTPUT, output).chain(found(&*IN_LINE, line)).map(|it| it.1));
+    if !can_leave {
+        let cause = found(&IN_OUTPUT[1..], output).chain(found(&IN_LINE[1..], line)).next();
+        return cause.map(|(_, cause)| format!("[This ran in a sandbox that it cannot leave: {cause}.]"));
+    }
     let in_general =
         "it has no network and no credentials, cannot write in .git, and has a /tmp that other tools do not see";
     let causes =

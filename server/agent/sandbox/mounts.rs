@@ -73,6 +73,11 @@ impl Mounts {
         for cache in caches.filter(|cache| cache.is_dir() && !cache.starts_with(&project)) {
             by_place.insert(cache.clone(), if has_overlays { Mount::Overlay } else { Mount::ReadOnly(cache) });
         }
+        // A copy's git folder may lie outside it.
+        for folder in config.copy_view().iter().flat_map(|view| &view.overlaid).filter(|it| !it.starts_with(&project)) {
+            by_place.retain(|place, _| !place.starts_with(folder));
+            by_place.insert(folder.clone(), Mount::Writable(folder.clone()));
+        }
         by_place.extend(places.to_protect().map(|place| (place.to_owned(), Mount::ReadOnly(place.to_owned()))));
         let mut hidden = Vec::from_iter(in_home(HIDDEN).chain(named_by(&NAMING_HIDDEN)));
         hidden.extend(HIDDEN_OF_PI.map(|name| config.agent_dir.join(name)));

@@ -57,6 +57,14 @@ impl Places {
     pub fn find(config: &Config, finder: &mut PlaceFinder) -> Result<Self> {
         let project = real(&config.work_folder);
         let mut places = Self { elsewhere: elsewhere(config, &project), project, found: BTreeMap::new() };
+        if config.copy_view().is_some() {
+            // The attempt's Pi is not confined, and its extensions may run git.
+            let layout = config.env.git().around(&places.project).map(|repository| repository.layout());
+            let of_git =
+                layout.iter().flat_map(|it| ["config", "hooks"].map(|name| real(&it.common_folder.join(name))));
+            places.found = of_git.filter(|place| place.exists()).map(|place| (place, Identity::default())).collect();
+            return Ok(places);
+        }
         places.found = places.look(finder);
         if places.found.len() > MAX_PLACES {
             return Err(cannot(

@@ -25,7 +25,6 @@ use crate::{
         message::{Block, ToolCall, ToolResult},
         preview::CallTitle,
     },
-    store::folder::real,
 };
 
 const NAMES: [&str; 4] = ["read", "bash", "edit", "write"];
@@ -132,7 +131,7 @@ impl Toolbox {
         }
         let subject = Subject::of(&call.name, &call.arguments, |given, kind| run.config.meant_path(given, kind));
         tracing::debug!(kind = ?subject.kind, "tool call");
-        let file = |permit| if let Permit::File(file) = permit { file } else { real(&subject.path) };
+        let file = |permit| if let Permit::File(file) = permit { file } else { run.config.real_file(&subject.path) };
         match subject.kind {
             ToolKind::Read => {
                 let (arguments, permit) = permitted(run, &subject, call).await?;

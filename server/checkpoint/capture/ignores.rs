@@ -31,7 +31,7 @@ impl Ignores {
         let Some(top) = root.ancestors().position(git::is_top) else { return own() };
         let mut ignores = Self::default();
         for pair in Vec::from_iter(root.ancestors().take(top + 1)).windows(2).rev() {
-            ignores = ignores.inside(pair[1], |name| pair[1].join(name).exists(), repositories);
+            ignores = ignores.inside(pair[1], pair[1], |name| pair[1].join(name).exists(), repositories);
             // A project that its surroundings ignore, as under a home folder that is a repository, is one of its own.
             if ignores.matches(pair[0], true) {
                 return own();
@@ -40,8 +40,14 @@ impl Ignores {
         ignores
     }
 
-    /// The rules for what is in `folder`. `has` says whether it holds a name.
-    pub fn inside(&self, folder: &Path, has: impl Fn(&str) -> bool, repositories: &Repositories) -> Self {
+    /// The rules for what is in `folder`. `on_disk` is that folder or a copy of it, and `has` says whether it holds a name.
+    pub fn inside(
+        &self,
+        folder: &Path,
+        on_disk: &Path,
+        has: impl Fn(&str) -> bool,
+        repositories: &Repositories,
+    ) -> Self {
         let mut ignores = if has(".git") {
             let repository = repositories.at(folder);
             let mut ignores = Self { repository: Some(repository.clone()), ..Self::default() };
@@ -50,7 +56,7 @@ impl Ignores {
         } else {
             Self { is_in_ignored_folder: self.repository.is_some() && self.matches(folder, true), ..self.clone() }
         };
-        FILES.iter().filter(|file| has(file)).for_each(|file| ignores.add(folder, &folder.join(file)));
+        FILES.iter().filter(|file| has(file)).for_each(|file| ignores.add(folder, &on_disk.join(file)));
         ignores
     }
 

@@ -146,6 +146,9 @@ impl Tracker {
     }
 
     fn heads(&self) -> Heads {
+        if let Some(copy) = &self.project.copy {
+            return copy.heads.clone();
+        }
         let head = |(path, folder): (&String, &KnownFolder)| {
             let known = folder.seen.ignores.as_ref()?.repository.as_ref()?;
             (path.is_empty() || folder.seen.is_top).then(|| (path.clone(), known.head()))

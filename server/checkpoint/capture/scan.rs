@@ -132,9 +132,9 @@ impl Scanner<'_> {
 
     fn list(&self, path: String, above: Option<Ignores>) -> Result<ScannedFolder> {
         self.progress.check()?;
-        let folder = self.project.root.join(&path);
+        let (folder, in_original) = (self.project.root.join(&path), self.project.original().join(&path));
         self.watch.inspect(|watch| watch.add(&folder, &path));
-        let above = || above.unwrap_or_else(|| Ignores::above(&self.project.root, self.repositories));
+        let above = || above.unwrap_or_else(|| Ignores::above(self.project.original(), self.repositories));
         let Ok(listing) = fs::read_dir(&folder).and_then(|entries| entries.collect::<Result<Vec<_>, _>>()) else {
             return Ok(ScannedFolder { path, entries: None, ignores: above() });
         };
@@ -142,7 +142,12 @@ impl Scanner<'_> {
         named.sort_unstable_by(|(a, _), (b, _)| a.to_string_lossy().cmp(&b.to_string_lossy()));
         let known_ignores = self.outdated.as_ref().and_then(|outdated| outdated.ignores_in(&path));
         let ignores = known_ignores.unwrap_or_else(|| {
-            above().inside(&folder, |wanted| named.iter().any(|(name, _)| name == wanted), self.repositories)
+            above().inside(
+                &in_original,
+                &folder,
+                |wanted| named.iter().any(|(name, _)| name == wanted),
+                self.repositories,
+            )
         });
         let may_hold_own = folder == self.project.session_folder
             || self.project.own_folders.iter().any(|own| own.parent() == Some(&folder));
@@ -150,12 +155,13 @@ impl Scanner<'_> {
         let mut entries = Vec::with_capacity(named.len());
         let mut files = 0;
         for (name, entry) in &named {
-            let whole = folder.join(name);
             let found = match name.to_str() {
                 None => Some(Found::Skipped(Skip::Unreadable)),
                 Some(name) if !is_allowed(name) => Some(Found::Skipped(Skip::Ignored)),
-                Some(_) if may_hold_own && self.project.is_own(&whole) => Some(Found::Skipped(Skip::Ignored)),
-                Some(_) => self.look_at(entry, &whole, &ignores),
+                Some(_) if may_hold_own && self.project.is_own(&folder.join(name)) => {
+                    Some(Found::Skipped(Skip::Ignored))
+                }
+                Some(_) => self.look_at(entry, &in_original.join(name), &ignores),
             };
             files += usize::from(matches!(found, Some(Found::File(_) | Found::Link)));
             entries.extend(found.map(|found| (name.to_string_lossy().into(), found)));
@@ -164,7 +170,7 @@ impl Scanner<'_> {
         Ok(ScannedFolder { path, entries: Some(entries), ignores })
     }
 
-    /// `None` for what has gone since it was listed.
+    /// `None` for what has gone since it was listed. The rules know it as `path`.
     fn look_at(&self, entry: &DirEntry, path: &Path, ignores: &Ignores) -> Option<Found> {
         let is_ignored = ignores.ignores(path, entry.file_type().is_ok_and(|kind| kind.is_dir()));
         Some(match entry.metadata() {

@@ -80,6 +80,7 @@ impl Buffers for Dying {
 fn project_in(scratch: &Path) -> Project {
     Project {
         root: real(scratch).join("project"),
+        copy: None,
         database: Store::new(scratch).database().unwrap(),
         limits: CheckpointLimits { file_bytes: 1 << 20, files: 1000, disk_bytes: 1 << 30 },
         takes_checkpoints: true,

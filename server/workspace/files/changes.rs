@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc};
 
 use crate::{
-    agent::{Event, EventParams, with_progress},
+    agent::{Event, EventParams, recover_attempts, with_progress},
     api::*,
     checkpoint::{
         Checkpoint, NoBuffers, Progress, Project, Pruned, Update,
@@ -47,11 +47,19 @@ impl Workspace {
         if !self.checkpoints.exists() || self.env.options.restricted == Some(true) {
             return;
         }
+        self.recover_attempts(handle);
         // A store that cannot be opened is reported by whatever needs it.
         let Ok(project) = timeline::any_project(&self.config(folder), &self.checkpoints) else { return };
         let failed = |error| vec![format!("Work on the files was cut short, and cannot be put in order. {error}")];
         for report in timeline::recover(&project).unwrap_or_else(failed) {
             self.report(handle, Event::warning(report));
+        }
+    }
+
+    pub(crate) fn recover_attempts(&self, handle: &str) {
+        if self.env.options.restricted != Some(true) {
+            let failures = recover_attempts(&self.env, &self.checkpoints, |path| self.file_at(path));
+            failures.into_iter().for_each(|failure| self.report(handle, Event::warning(failure)));
         }
     }
 
@@ -129,10 +137,11 @@ fn title(session: &Session, entry: &EntryId) -> Result<String> {
 
 fn changes(session: &Session, params: &ChangesParams, differences: &Differences) -> Result<Changes> {
     let base = params.base_id.as_ref().map(|base| title(session, base)).transpose()?;
+    let own = title(session, &params.entry_id)?;
     Ok(Changes {
         files: differences.summaries(),
         exact: differences.exact,
-        title: base.map(|base| format!("{base} → ")).unwrap_or_default() + &title(session, &params.entry_id)?,
+        title: base.filter(|base| *base != own).map(|base| format!("{base} → ")).unwrap_or_default() + &own,
         note: differences.note.clone(),
     })
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    agent::{Cause, EditorBuffers, Ticket, Work, with_progress},
+    agent::{Cause, EditorBuffers, ExecutedPlaces, Ticket, Work, with_progress},
     api::*,
     checkpoint::{Exclusion, Progress},
     error::{Error, ErrorKind, Result},
     store::folder::real,
-    text::some_of,
+    text::{one_line, some_of},
     timeline::{self, Goal, Prepared, RestoreRequest, Timeline},
     workspace::{OpenSession, Request, Task, Workspace},
 };
@@ -172,7 +172,27 @@ impl Request {
                 );
             }
         }
+        self.agree_on_programs(open, prepared.files_of_attempts()).await?;
         Ok(RestoreRequest { leaves_shared: !self.agrees_to_shared(&prepared.shared).await?, ..request })
+    }
+
+    /// An attempt was not asked before it changed, in its copy, what other programs run.
+    async fn agree_on_programs(&self, open: &Arc<OpenSession>, mut paths: Vec<String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let (config, root) = (self.config(open), real(&open.cwd));
+        let executed = move |_: &_| {
+            let places = ExecutedPlaces::of(&config);
+            paths.retain(|path| places.hold(&root.join(path)));
+            Ok(one_line(paths.join(", ").chars(), 1000))
+        };
+        let names = self.on_blocking_thread(executed).await?;
+        let question = format!("The attempt has changed files that other programs may run: {names}. Take them?");
+        if names.is_empty() || self.agrees(&question, "Leave the Files", "Take Them").await? {
+            return Ok(());
+        }
+        Err(ErrorKind::Cancelled.because(format!("Nothing was taken: other programs may run {names}.")))
     }
 
     /// False also if there is nothing to ask, so that what becomes shared meanwhile is not taken unasked.

@@ -85,7 +85,10 @@ impl Announcer {
         // What is written during a run is the run's own.
         if !owner.is_running()
             && let Some(ours) = &announced.our_last_write
-            && let Some(outside) = session.all().skip(ours.entries).find(|&ix| session[ix].kind.is_conversation())
+            && let Some(outside) = session
+                .all()
+                .skip(ours.entries)
+                .find(|&ix| session[ix].kind.is_conversation() && !session[ix].is_of_attempt())
         {
             if last_said(&session, session[outside].parent) != ours.last_said {
                 self.warn(

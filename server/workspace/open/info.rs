@@ -13,7 +13,7 @@ use crate::{
     session::{ModelRef, Session},
     store::folder::real,
     text::{counted, dollars, one_line, short_count},
-    workspace::{OpenSession, Request, Workspace, runs::jobs::running_jobs},
+    workspace::{OpenSession, Request, Workspace, attempts::has_attempts, runs::jobs::running_jobs},
 };
 
 impl Request {
@@ -124,6 +124,8 @@ impl Workspace {
             runs_elsewhere: now.runs_elsewhere,
             left_running: now.is_left_running,
             jobs: now.jobs,
+            has_attempts: has_attempts(&session, &now.attempts, &marks.hidden_ends),
+            running_attempts: now.attempts,
             stats: Stats {
                 entries: session.nodes.len(),
                 total_messages: totals.messages,
@@ -177,6 +179,7 @@ fn status(info: &Info, is_elsewhere: bool) -> String {
     let parts = [
         // First, since a narrow bar loses its end.
         is_elsewhere.then(|| format!("in {}", one_line(folder.chars(), 40))),
+        (!info.running_attempts.is_empty()).then(|| counted(info.running_attempts.len(), "attempt", "attempts")),
         running_jobs(&info.jobs),
         info.left_running.then(|| "left running".into()),
         Some(info.model.as_ref().map_or("no model".into(), |model| one_line(model.model_id.chars(), 40))),

@@ -85,6 +85,7 @@ impl OpenSession {
             drafts,
             checkpoints,
             scratch: Default::default(),
+            attempt: None,
         });
         runner.keep_door();
         let open = Arc::new(Self {
@@ -136,7 +137,7 @@ impl OpenSession {
         let now = self.runner.owner.snapshot();
         match now.asking_since {
             Some(_) => Some(RunState::Waiting),
-            None => now.run.map(|_| RunState::Running),
+            None => (now.run.is_some() || !now.attempts.is_empty()).then_some(RunState::Running),
         }
     }
 

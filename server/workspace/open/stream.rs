@@ -116,8 +116,11 @@ async fn tell_state(
         return;
     }
     let (workspace, open, files_changed) = (workspace.clone(), open.clone(), causes.contains(&Cause::FilesChanged));
-    let run_state =
-        |told: &Told| told.state.as_ref().map(|(info, _)| (info.running, info.questions.is_empty(), info.jobs.clone()));
+    let run_state = |told: &Told| {
+        told.state
+            .as_ref()
+            .map(|(info, _)| (info.running, info.questions.is_empty(), info.jobs.clone(), info.running_attempts.len()))
+    };
     let tell = move || {
         let before = run_state(&open.told.lock());
         // First, so that a write that comes in between is told again.

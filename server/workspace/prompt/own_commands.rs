@@ -35,6 +35,9 @@ impl Request {
         if argument.is_some() && hint.is_empty() {
             return Err(ErrorKind::InvalidParams.because(format!("/{name} takes no text after it.")));
         }
+        if name == "try" {
+            return Ok(Task::spawn(self.try_typed(open, argument, draft)));
+        }
         let effect = self.clone().effect_of(&open, name, argument);
         Ok(Task::spawn(async move {
             let effect = effect.await?;
@@ -84,6 +87,22 @@ impl Request {
             ("copy", _) => self.last_words(open.clone()).map_ok(|text| Effect::ForClient(Some(text))).boxed(),
             (_, argument) => std::future::ready(Ok(Effect::ForClient(argument))).boxed(),
         }
+    }
+
+    async fn try_typed(
+        self,
+        open: Arc<OpenSession>,
+        prompt: Option<String>,
+        mut draft: Option<SentDraft>,
+    ) -> Result<Submitted> {
+        match prompt {
+            Some(text) => self.try_after_asking(&open, text, None, draft.take()).await?,
+            None => {
+                self.clone().ask_to_try(AskToTryParams { session: open.runner.handle.clone(), entry_id: None }).await?
+            }
+        }
+        let action = Some(ClientAction { command: "attempts".into(), argument: None });
+        Ok(Submitted { action, ..self.done(&open, draft).await? })
     }
 
     /// For a command that has done its work, and so needs its draft no more.

@@ -98,7 +98,7 @@ impl Request {
         self.run_prompt(admitted, follows.leaf_after(leaf_id), content).await.map(Submitted::from)
     }
 
-    async fn typed_content(
+    pub(crate) async fn typed_content(
         &self,
         open: &Arc<OpenSession>,
         params: &PromptParams,

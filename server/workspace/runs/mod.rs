@@ -9,6 +9,8 @@ mod outliving;
 
 use std::{sync::Arc, time::SystemTime};
 
+use futures_util::future::OptionFuture;
+
 use crate::{
     agent::{Builtin, Call, Engine, Run, Ticket},
     api::*,
@@ -98,8 +100,15 @@ impl Request {
         Ok(Finished { value: result.map_err(|error| self.workspace.with_remedy(open, error))?, leaf })
     }
 
-    pub fn stop(self, params: SessionParams) -> Task<()> {
-        self.call(&params.session, Call::Stop(SystemTime::now()))
+    pub fn stop(self, params: StopParams) -> Task<()> {
+        let stopped = self.call(&params.session, Call::Stop(SystemTime::now()));
+        let attempts =
+            (params.with_attempts == Some(true)).then(|| self.call(&params.session, Call::StopAttempt(None)));
+        Task::spawn(async {
+            // There may be none.
+            let _ = OptionFuture::from(attempts).await;
+            stopped.await
+        })
     }
 
     pub fn answer(self, AnswerParams { session, question, answer, reason }: AnswerParams) -> Task<()> {

@@ -77,6 +77,14 @@ impl Request {
         // No other pitree begins a run meanwhile.
         let claims: Option<Vec<_>> = addresses.iter().map(Address::claim).collect();
         let _claims = claims.ok_or_else(|| Work::refusal("delete it"))?;
+        let at_work = self.workspace.at_work().await;
+        if paths
+            .iter()
+            .filter_map(|path| at_work.get(&SessionKey::of(&real(Path::new(path)))))
+            .any(|it| it.has_attempts)
+        {
+            return Err(Work::refusal("delete it"));
+        }
         let all = paths.clone();
         self.on_blocking_thread(move |it| all.iter().try_for_each(|path| it.saved_session(path, "delete").map(drop)))
             .await?;

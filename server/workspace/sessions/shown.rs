@@ -58,7 +58,7 @@ impl OpenSession {
 
     fn has_something_to_lose(&self) -> bool {
         let now = self.runner.owner.snapshot().clone();
-        let has_work = !now.is_idle() || now.run.is_some() || !now.jobs.is_empty();
+        let has_work = !now.is_idle() || now.run.is_some() || !now.jobs.is_empty() || !now.attempts.is_empty();
         has_work || now.has_allowances || self.end_warning().is_some()
     }
 }

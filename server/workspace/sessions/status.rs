@@ -39,6 +39,7 @@ pub struct Standing {
     questions: Vec<Question>,
     jobs: Vec<Job>,
     is_left_running: bool,
+    pub has_attempts: bool,
     unreviewed_files: usize,
 }
 
@@ -58,7 +59,9 @@ impl Standing {
     fn add(&mut self, sighting: Sighting) {
         self.state = self.state.into_iter().chain(state_of(&sighting)).min();
         let Some(report) = sighting.report else { return };
-        self.detail = report.activity.filter(|_| report.run.is_some()).or(self.detail.take());
+        let attempts = (!report.attempts.is_empty()).then(|| counted(report.attempts.len(), "attempt", "attempts"));
+        self.detail = report.activity.filter(|_| report.run.is_some()).or(self.detail.take()).or(attempts);
+        self.has_attempts |= !report.attempts.is_empty();
         self.is_left_running |= report.is_left_running;
         self.questions.extend(report.questions);
         self.jobs.extend(report.jobs);

@@ -107,16 +107,25 @@ impl Request {
     pub fn navigate(self, params: NavigateParams) -> Task<Moved> {
         let work = if params.summary.is_some() { Work::Summary } else { Work::Brief };
         let place = self.line_up(&params.session, work, "move");
-        Task::after(place.map(|(open, ticket)| self.move_in_turn(open, ticket, params)))
+        Task::after(place.map(|(open, ticket)| self.move_in_turn(open, ticket, params, None)))
     }
 
-    async fn move_in_turn(self, open: Arc<OpenSession>, ticket: Ticket, params: NavigateParams) -> Result<Moved> {
+    pub(crate) async fn move_in_turn(
+        self,
+        open: Arc<OpenSession>,
+        ticket: Ticket,
+        params: NavigateParams,
+        keeps_turns_since: Option<i64>,
+    ) -> Result<Moved> {
         ticket.turn().await?;
         let (file, id) = (open.file.clone(), params.entry_id.clone());
         let Selected { goal: entry, editor_text, left_behind, changed_files: changed, adjustments } =
             self.on_blocking_thread(move |_| Selected::of(&file.session(), &id)).await?;
-        let request =
-            RestoreRequest { conflicts: params.conflicts, ..RestoreRequest::new(Goal::Entry(params.entry_id.clone())) };
+        let request = RestoreRequest {
+            conflicts: params.conflicts,
+            keeps_turns_since,
+            ..RestoreRequest::new(Goal::Entry(params.entry_id.clone()))
+        };
         let goal = if params.restore_files == Some(true) { Some(self.agree_on(&open, request).await?) } else { None };
         let (leaf_id, restored) = match params.summary.filter(|_| !left_behind.is_empty()) {
             Some(SummaryParams { instructions }) => {

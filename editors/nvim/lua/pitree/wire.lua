@@ -21,6 +21,10 @@
 ---@field root? string
 ---@field remove? string
 
+---@class pitree.AskToTryParams
+---@field session string
+---@field entryId? pitree.EntryId
+
 ---@class pitree.AttachParams
 ---@field session string
 ---@field attachments? pitree.Attachment[]
@@ -46,6 +50,51 @@
 
 ---@class pitree.AttachmentMarks
 ---@field text string
+
+---@class pitree.Attempt
+---@field number integer
+---@field state pitree.AttemptState
+---@field promptId? pitree.EntryId
+---@field leafId? pitree.EntryId
+---@field title string
+---@field standing string
+---@field facts string
+---@field answer? string
+---@field error? string
+---@field changedFiles string[]
+---@field files pitree.FileChange[]
+---@field cost integer
+---@field seconds integer
+---@field check? pitree.CheckResult
+---@field taken boolean
+---@field hidden boolean
+
+---@class pitree.AttemptParams
+---@field session string
+---@field number? integer
+
+---@class pitree.AttemptStart
+---@field number integer
+---@field batch integer
+---@field startId? pitree.EntryId
+---@field began integer
+---@field prompt string
+---@field model? string
+---@field checkCommand? string
+
+---@alias pitree.AttemptState "running" | "finished" | "stopped" | "failed" | "cutOff"
+
+---@class pitree.AttemptWish
+---@field text string
+---@field model? string
+---@field thinking? string
+
+---@class pitree.Attempts
+---@field attempts pitree.Attempt[]
+
+---@class pitree.AttemptsParams
+---@field session string
+---@field all? boolean
 
 ---@class pitree.AutoNameParams
 ---@field session string
@@ -105,6 +154,11 @@
 ---@field session string
 ---@field entryId pitree.EntryId
 ---@field baseId? pitree.EntryId
+
+---@class pitree.CheckResult
+---@field command string
+---@field passed boolean
+---@field entryId pitree.EntryId
 
 ---@class pitree.ChooseParams
 ---@field title string
@@ -350,6 +404,8 @@
 ---@field runsElsewhere boolean
 ---@field leftRunning boolean
 ---@field jobs pitree.Job[]
+---@field runningAttempts pitree.RunningAttempt[]
+---@field hasAttempts boolean
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -446,6 +502,8 @@
 ---@field runsElsewhere boolean
 ---@field leftRunning boolean
 ---@field jobs pitree.Job[]
+---@field runningAttempts pitree.RunningAttempt[]
+---@field hasAttempts boolean
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -771,6 +829,8 @@
 ---@field runsElsewhere boolean
 ---@field leftRunning boolean
 ---@field jobs pitree.Job[]
+---@field runningAttempts pitree.RunningAttempt[]
+---@field hasAttempts boolean
 ---@field stats pitree.Stats
 ---@field problems pitree.Problem[]
 ---@field blocked? string
@@ -843,6 +903,12 @@
 ---@alias pitree.RunId number
 
 ---@alias pitree.RunState "waiting" | "running" | "failed" | "cutOff"
+
+---@class pitree.RunningAttempt
+---@field start pitree.AttemptStart
+---@field run pitree.RunId
+---@field leafId? pitree.EntryId
+---@field activity string
 
 ---@class pitree.SaveDraftParams
 ---@field session string
@@ -960,6 +1026,15 @@
 ---@field root? string
 ---@field all? boolean
 
+---@class pitree.SteerAttemptParams
+---@field session string
+---@field number integer
+---@field text string
+
+---@class pitree.StopParams
+---@field session string
+---@field withAttempts? boolean
+
 ---@alias pitree.StopReason "stop" | "length" | "toolUse" | "error" | "aborted"
 
 ---@class pitree.SubmitParams
@@ -985,6 +1060,11 @@
 ---@class pitree.TakeBackParams
 ---@field session string
 ---@field id? pitree.RunId
+
+---@class pitree.TakeParams
+---@field session string
+---@field number integer
+---@field conflicts? pitree.Conflicts
 
 ---@class pitree.TakenBack
 ---@field draft? pitree.Draft
@@ -1056,6 +1136,12 @@
 ---@field offset? integer
 ---@field limit? integer
 ---@field around? pitree.EntryId
+
+---@class pitree.TryParams
+---@field session string
+---@field attempts pitree.AttemptWish[]
+---@field check? string
+---@field entryId? pitree.EntryId
 
 ---@class pitree.Turn
 ---@field promptId pitree.EntryId

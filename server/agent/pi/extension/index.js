@@ -118,9 +118,9 @@ export default function (pi) {
       stepHasBegun: Boolean(parentToolCallId),
     };
     const verdict = await context.ui.input("pitree:tool", JSON.stringify(call));
-    return verdict === "allowed"
-      ? undefined
-      : { block: true, reason: verdict ?? "Not run: the user did not allow it." };
+    const { isAllowed, path, reason = "Not run: the user did not allow it." } = JSON.parse(verdict ?? "{}");
+    if (path) input.path = path;
+    return isAllowed ? undefined : { block: true, reason };
   });
   pi.on("tool_result", () => void (step = "begun"));
   pi.on("tool_result", noteWhereItRan);
