@@ -68,7 +68,7 @@ end
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
   .. "context compare export share keep undo answer waiting diff restore revert apply undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
-  .. "read dismiss blame annotate attach history approvals running leave background jobs "
+  .. "read dismiss blame annotate attach history approvals running leave background jobs try attempts take "
   .. "open close restart pin archive delete autoname repair clone_without_hidden"
 for name in names:gmatch("%S+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))

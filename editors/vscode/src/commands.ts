@@ -1,6 +1,7 @@
 // Every command, by its name after "pitree.". An argument is a row of a view, or the words after a slash command.
 import * as vscode from "vscode";
 import { type Attachable, files, problems, selections } from "./prompt/attachments";
+import { attemptCommands } from "./attempts/commands";
 import type { Blame, BlameLink } from "./files/blame";
 import type { ConversationView } from "./conversation/conversationView";
 import type { Diffs } from "./files/diffs";
@@ -115,6 +116,8 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     Promise.resolve(given).then(work).catch(explainOutcome);
 
   return {
+    ...attemptCommands(parts),
+
     open: () => vscode.commands.executeCommand("pitree.tree.focus"),
     context: () => vscode.commands.executeCommand("pitree.context.focus"),
     restart: () => restart(sessions),
@@ -194,7 +197,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     async stop(given) {
       // A listed one may run in another pitree, and not be open in this one.
       const { root = sessions.root, session: listed } = row(given);
-      if (listed) return sessions.of(await sessions.open(root, listed.path)).request("pi/stop", {});
+      if (listed) return sessions.of(await sessions.open(root, listed.path)).request("pi/stop", { withAttempts: true });
       const session = isThread(given) ? inline.threadOf(given)?.runningTurn?.session : openSession(given);
       const elsewhere = !sessions.shown?.isRunning && sessions.all.some((it) => it.isRunning);
       await (session ?? (await (elsewhere ? pickRunning(sessions, "Stop") : active()))).request("pi/stop", {});
@@ -203,9 +206,9 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     background: async (given) => (await active()).request("pi/background", { jobId: words(given) }),
     jobs: async () => pickJob(await active()),
     async stopAll() {
-      const running = sessions.all.filter((it) => it.isRunning);
+      const running = sessions.all.filter((it) => it.isRunning || it.info.runningAttempts.length);
       if (!running.length) throw new Failure("No session is running.");
-      await Promise.all(running.map((session) => session.request("pi/stop", {})));
+      await Promise.all(running.map((session) => session.request("pi/stop", { withAttempts: true })));
     },
 
     turns: () => tree.toggleTurns(),

@@ -1,6 +1,7 @@
 // Puts the parts together. VS Code disposes of what they register when the extension's host ends.
 import * as vscode from "vscode";
 import { Announcements } from "./sessions/announcements";
+import { AttemptsView } from "./attempts/attemptsView";
 import { affectsServer } from "./server/binary";
 import { Blame } from "./files/blame";
 import { commands } from "./commands";
@@ -56,6 +57,7 @@ export function activate(context: vscode.ExtensionContext): void {
   };
   parts.review.onDidReview(() => parts.inline.closeReviewed());
   new PendingView(sessions, pending);
+  new AttemptsView(sessions);
   new ContextView(sessions);
   new SessionsView(sessions);
   new Announcements(sessions, conversation);

@@ -1,5 +1,6 @@
 --- The subcommands of :PiTree, which are also the Lua API.
 local attach = require("pitree.prompt.attach")
+local attempts = require("pitree.attempts")
 local background = require("pitree.sessions.background")
 local blame = require("pitree.files.blame")
 local context = require("pitree.tree.context")
@@ -126,6 +127,25 @@ end
 
 function commands.compact(instructions, options)
   operations.compact(workspace.get(), { instructions = instructions }, options.bang)
+end
+
+function commands.try(prompt)
+  local session = workspace.get()
+  if not prompt then
+    return attempts.try_again(session, tree.entry())
+  end
+  local action = restore.request(session, "submit", { text = "/try " .. prompt }).action
+  if action then
+    attempts.open(session)
+  end
+end
+
+function commands.attempts()
+  attempts.open(workspace.get())
+end
+
+function commands.take(number)
+  attempts.take(workspace.get(), tonumber(number or ui.input("Take attempt")) or task.fail("That is no number."))
 end
 
 function commands.continue(text, options)

@@ -57,11 +57,19 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
     await show(changes.title, { session: session.address, entryId, opened: Date.now() }, changes);
   }
 
+  /** All that differs between the files at two entries. */
+  async showRange(session: Session, title: string, baseId: string, entryId: string): Promise<void> {
+    const changes = await session.request("pi/changes", { baseId, entryId }, "Comparing files");
+    if (!changes.files.length) return showMessage(changes.note ?? `${title} has changed no files.`);
+    await show(title, { session: session.address, baseId, entryId, opened: Date.now() }, changes);
+  }
+
   async showComparison(session: Session, leftId: string, rightId?: string): Promise<void> {
     const { left, right } = await session.request("pi/compare", { leftId, rightId });
     const ends = { baseId: left.entryId, entryId: right.entryId };
     const changes = await session.request("pi/changes", ends, "Comparing files");
-    await show(`${left.title} ↔ ${right.title}`, { session: session.address, ...ends, opened: Date.now() }, changes);
+    const diff = { session: session.address, ...ends, opened: Date.now() };
+    await show(`${left.title} ↔ ${right.title}`, diff, changes, { withTalk: true });
   }
 
   /** Takes the file of one side of a comparison, or else asks for a file and a branch. */
@@ -95,7 +103,7 @@ export class Diffs extends FlatFileSystem implements vscode.FileSystemProvider {
   writeFile = refuse;
 }
 
-async function show(title: string, diff: Diff, { files, note }: Changes): Promise<void> {
+async function show(title: string, diff: Diff, { files, note }: Changes, { withTalk = false } = {}): Promise<void> {
   const row = (file?: string, status = "modified") => {
     const before = uriOf({ ...diff, file, side: "before" });
     const after = uriOf({ ...diff, file, side: "after" });
@@ -103,7 +111,7 @@ async function show(title: string, diff: Diff, { files, note }: Changes): Promis
   };
   const rows = files.map(({ path, status }) => row(path, status));
   if (note) showMessage(note);
-  await vscode.commands.executeCommand("vscode.changes", literal(title), diff.baseId ? [row(), ...rows] : rows);
+  await vscode.commands.executeCommand("vscode.changes", literal(title), withTalk ? [row(), ...rows] : rows);
 }
 
 async function pickFile(session: Session, baseId: string, entryId: string): Promise<{ from: string; file: string }> {

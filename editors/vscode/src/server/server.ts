@@ -34,11 +34,12 @@ const RESTORING: Method[] = [
   "pi/restore",
   "pi/revert",
   "pi/apply",
+  "pi/take",
   "pi/undoRestore",
   "pi/review",
   "pi/redo",
 ];
-const ASKING: Method[] = [...RESTORING, "pi/prompt", "pi/submit"];
+const ASKING: Method[] = [...RESTORING, "pi/prompt", "pi/submit", "pi/askToTry"];
 
 export type Method = keyof Requests;
 export type Params<M extends Method> = Requests[M]["params"];

@@ -1,9 +1,6 @@
 // The commands that go on in the background.
-import * as vscode from "vscode";
 import type { Session } from "./session";
-import { Failure, pick } from "../ui/ui";
-
-let output: vscode.OutputChannel | undefined;
+import { Failure, pick, showOutput } from "../ui/ui";
 
 export async function pickJob(session: Session): Promise<void> {
   const { jobs } = await session.request("pi/info", {});
@@ -14,8 +11,5 @@ export async function pickJob(session: Session): Promise<void> {
   ]);
   const { jobId, stops } = await pick("Jobs", choices);
   if (stops) return void (await session.request("pi/stopJob", { jobId }));
-  const { text } = await session.request("pi/jobOutput", { jobId });
-  output ??= vscode.window.createOutputChannel("pitree job");
-  output.replace(text || "(no output)");
-  output.show(true);
+  showOutput((await session.request("pi/jobOutput", { jobId })).text);
 }

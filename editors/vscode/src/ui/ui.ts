@@ -113,6 +113,15 @@ export function withProgress<T>(title: string, work: (token: vscode.Cancellation
   return working.finally(() => clearTimeout(timer));
 }
 
+let output: vscode.OutputChannel | undefined;
+
+/** A command's, in the panel. The focus stays where it is. */
+export function showOutput(text: string): void {
+  output ??= vscode.window.createOutputChannel("pitree output");
+  output.replace(text || "(no output)");
+  output.show(true);
+}
+
 /** Runs one of our commands. Returns whether it was done; if not, the user has been told why. */
 export function runCommand(name: string, argument?: unknown): Thenable<boolean> {
   return vscode.commands.executeCommand<boolean>(`pitree.${name}`, ...(argument === undefined ? [] : [argument]));

@@ -14,6 +14,11 @@ local MENU_LINES = 16
 --- The keys that had been typed when the user last asked for something, or answered.
 local keys_before = 0
 
+--- A menu takes keys at once if it comes before the user's next key.
+function M.expect_questions()
+  keys_before = ui.keys_typed()
+end
+
 --- The plan's files, as far as they leave room for a menu's options.
 ---@param plan pitree.Restored
 ---@return pitree.Chunk[][]
@@ -31,10 +36,11 @@ end
 --- Where files are at stake the cursor starts on no option, so that a second Enter changes none.
 ---@param params pitree.ChooseParams
 server.handlers["pi/choose"] = function(params)
-  local settings = params.plan and { details = details_of(params.plan), start = 0 } or {}
+  local safe = vim.fn.index(params.options, params.safe) + 1
+  local settings = params.plan and { details = details_of(params.plan), start = 0 } or { start = safe }
   settings.unexpected = ui.keys_typed() ~= keys_before or vim.fn.getchar(1) ~= 0
   local choice = dialog.menu(params.title, params.options, settings)
-  keys_before = ui.keys_typed()
+  M.expect_questions()
   return params.options[choice]
 end
 
@@ -43,6 +49,7 @@ server.handlers["pi/input"] = function(params)
   hold.is_asking = true
   local line = ui.read_line(params.title)
   hold.is_asking = false
+  M.expect_questions()
   return line
 end
 
@@ -52,15 +59,18 @@ end
 ---@param params table
 ---@return any
 function M.request(session, method, params)
-  keys_before = ui.keys_typed()
+  M.expect_questions()
   local result = buffers.lend_for_restore(session, method, params)
   ---@type pitree.Restored?
-  local restored = result.restored or result.differing and result
+  local restored = result and (result.restored or result.differing and result)
   if restored then
     local has_more = params.entryId and method ~= "fork" and #restored.differing + #restored.ignored > 0
     local sentences = { restored.message }
     sentences[#sentences + 1] = has_more and (":PiTree restore %s offers those too."):format(params.entryId) or nil
-    sentences[#sentences + 1] = params.entryId and #restored.files > 0 and ":PiTree undo_restore takes it back." or nil
+    sentences[#sentences + 1] = method ~= "undoRestore"
+        and #restored.files > 0
+        and ":PiTree undo_restore takes it back."
+      or nil
     ui.notify(table.concat(sentences, " "))
   end
   return result

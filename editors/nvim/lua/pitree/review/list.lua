@@ -125,15 +125,7 @@ local handlers = {
 }
 
 local function lay_out()
-  local buffer = ui.scratch("pitree-review")
-  ui.name_buffer(buffer, "review")
-  -- Under the code, so that the panel keeps its height.
-  local window = vim.api.nvim_open_win(buffer, false, { split = "below", win = code_window.any() or -1, height = 3 })
-  pane, items = panes.new(window), {}
-  ui.set_options(window, { wrap = false, cursorline = true, winfixheight = true, winfixbuf = true, scrolloff = 0 })
-  ui.set_options(window, { number = false, relativenumber = false, signcolumn = "no", colorcolumn = "" })
-  ui.set_options(window, { spell = false, foldenable = false, statusline = " ", fillchars = "eob: " })
-  ui.set_options(window, { list = true, listchars = "extends:…" })
+  pane, items = panes.under_code("review"), {}
   pane:bind("pending", handlers)
   pane:on("WinResized", draw, "*")
 end
@@ -143,7 +135,7 @@ end
 function M.open(wanted)
   pending.fetch(wanted)
   session = wanted
-  if not pane:is_open() or vim.api.nvim_win_get_tabpage(pane.window) ~= vim.api.nvim_get_current_tabpage() then
+  if not pane:is_in_this_tab() then
     pane:close()
     lay_out()
   end

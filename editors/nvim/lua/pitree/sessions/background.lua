@@ -63,7 +63,7 @@ end
 function M.stop_all()
   for _, info in ipairs(busy()) do
     local session = sessions.of(info)
-    task.run(session.stop, session)
+    task.run(session.stop, session, true)
   end
 end
 

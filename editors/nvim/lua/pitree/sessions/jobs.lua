@@ -12,15 +12,6 @@ function M.send_to_background(session)
 end
 
 ---@param session pitree.Session
----@param job pitree.Job
-local function read(session, job)
-  local buffer, text = ui.scratch("pitree-sheet"), session:request("jobOutput", { jobId = job.id }).text
-  ui.set_lines(buffer, 0, -1, vim.split(text == "" and "(no output)" or text, "\n", { trimempty = true }))
-  local window = ui.show_sheet(buffer, job.command, 100)
-  vim.api.nvim_win_set_cursor(window, { vim.api.nvim_buf_line_count(buffer), 0 })
-end
-
----@param session pitree.Session
 function M.pick(session)
   local items = vim.tbl_map(function(job)
     return { text = job.command, detail = job.ending or "running", job = job }
@@ -28,7 +19,7 @@ function M.pick(session)
   local item = #items > 1 and picker.pick_from("Jobs", items) or items[1] or task.fail("This session has no jobs.")
   local options = { "Read its output", item.job.ending and "Remove it" or "Stop it" }
   if dialog.choose(item.text .. "\n" .. item.detail, options) == 1 then
-    return read(session, item.job)
+    return ui.show_output(item.text, session:request("jobOutput", { jobId = item.job.id }).text)
   end
   session:request("stopJob", { jobId = item.job.id })
 end

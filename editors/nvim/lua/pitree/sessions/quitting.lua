@@ -61,7 +61,7 @@ end
 ---@return pitree.Session[]
 local function depending_on_neovim()
   return vim.tbl_filter(function(session)
-    return session.info.running and not session.info.runsElsewhere and not session.info.leftRunning
+    return session:is_at_work() and not session.info.runsElsewhere and not session.info.leftRunning
   end, sessions.all())
 end
 
@@ -79,7 +79,7 @@ local function ask()
   local _, choice = pcall(vim.fn.confirm, subject .. " still running.", "&Stop\n&Leave running\nS&tay", 3)
   if choice == STOP then
     for _, session in ipairs(running) do
-      task.block(PATIENCE_MS, session.stop, session)
+      task.block(PATIENCE_MS, session.stop, session, true)
     end
   elseif choice ~= LEAVE or not leave(running) then
     stay()

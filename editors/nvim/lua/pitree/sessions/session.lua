@@ -74,11 +74,18 @@ function Session:request_stoppable(method, params)
 end
 
 --- Stops the run, the prompts that wait and the slow requests.
-function Session:stop()
+---@param with_attempts boolean?
+function Session:stop(with_attempts)
   for _, cancel in pairs(self.stoppable) do
     cancel()
   end
-  self:request("stop")
+  self:request("stop", { withAttempts = with_attempts })
+end
+
+--- Whether a run or an attempt is under way.
+---@return boolean
+function Session:is_at_work()
+  return self.info.running or #self.info.runningAttempts > 0
 end
 
 --- The oldest question that waits for the user.

@@ -11,7 +11,7 @@ function M.elsewhere(shown)
   for _, session in ipairs(sessions.all()) do
     if session ~= shown and session:question() then
       waiting = waiting + 1
-    elseif session ~= shown and session.info.running then
+    elseif session ~= shown and session:is_at_work() then
       running = running + 1
     end
   end

@@ -1,4 +1,5 @@
 --- What the keys of the tree window do.
+local attempts = require("pitree.attempts")
 local diff_tab = require("pitree.files.diff_tab")
 local entry_edits = require("pitree.tree.entry_edits")
 local hold = require("pitree.ui.hold")
@@ -109,6 +110,9 @@ function M.handlers(panel)
       return operations.select(session, session:request("turn", { entryId = id }).leafId)
     end, "id"),
     fork = leaving_for(operations.fork, "target"),
+    try = function()
+      attempts.try_again(view().session, tree.row_at_cursor().id)
+    end,
     page_up = paging(-1),
     page_down = paging(1),
     search = search,

@@ -36,6 +36,7 @@ function M.send(session, draft, how, before_attempt)
     end
     box.take(target, draft)
     drafts.save(target, { id = draft.id, text = draft.text, place = "sent" })
+    restore.expect_questions()
     local result = buffers.lend_during(target, how.method, {
       text = vim.trim(draft.text),
       draftId = draft.id,

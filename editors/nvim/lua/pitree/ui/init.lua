@@ -396,6 +396,16 @@ function M.show_sheet(buffer, title, width)
   return window
 end
 
+--- Shows the end of a command's output until the user leaves.
+---@param command string
+---@param text string
+function M.show_output(command, text)
+  local buffer = M.scratch("pitree-sheet")
+  M.set_lines(buffer, 0, -1, vim.split(text == "" and "(no output)" or text, "\n", { trimempty = true }))
+  local window = M.show_sheet(buffer, (command:gsub("%c", " ")), 100)
+  vim.api.nvim_win_set_cursor(window, { vim.api.nvim_buf_line_count(buffer), 0 })
+end
+
 --- Shows pairs of a heading and a text until the user leaves.
 ---@param title string
 ---@param pairs [string, string][]

@@ -1,6 +1,8 @@
 --- One of our buffers in its window. The user or a plugin can close the window, or wipe or replace the buffer, at any
 --- moment and even without events. So a view asks `is_open` before it draws, and again after each wait.
 local actions = require("pitree.actions")
+local code_window = require("pitree.ui.code_window")
+local ui = require("pitree.ui")
 
 local M = {}
 
@@ -34,6 +36,20 @@ function M.new(window, on_lost)
   return pane
 end
 
+--- A window for a list. It is under the code, so that the panel keeps its height.
+---@param name string
+---@return pitree.Pane
+function M.under_code(name)
+  local buffer = ui.scratch("pitree-" .. name)
+  ui.name_buffer(buffer, name)
+  local window = vim.api.nvim_open_win(buffer, false, { split = "below", win = code_window.any() or -1, height = 3 })
+  ui.set_options(window, { wrap = false, cursorline = true, winfixheight = true, winfixbuf = true, scrolloff = 0 })
+  ui.set_options(window, { number = false, relativenumber = false, signcolumn = "no", colorcolumn = "" })
+  ui.set_options(window, { spell = false, foldenable = false, statusline = " ", fillchars = "eob: " })
+  ui.set_options(window, { list = true, listchars = "extends:…" })
+  return M.new(window)
+end
+
 --- A pane that is never open, for a view that has not been shown yet.
 ---@return pitree.Pane
 function M.none()
@@ -45,6 +61,11 @@ function Pane:is_open()
   return not self.ended
     and vim.api.nvim_win_is_valid(self.window)
     and vim.api.nvim_win_get_buf(self.window) == self.buffer
+end
+
+---@return boolean
+function Pane:is_in_this_tab()
+  return self:is_open() and vim.api.nvim_win_get_tabpage(self.window) == vim.api.nvim_get_current_tabpage()
 end
 
 ---@return boolean
