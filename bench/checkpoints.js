@@ -6,7 +6,7 @@ import { repo } from "../tests/support/sandbox.js";
 import { mb, medians, ms, quantile, row, table } from "./measure.js";
 
 /** Real source code: pieces of the installed npm packages, each made unique. About 6 KB a file, ten a folder. */
-function generate(box, files) {
+export function generate(box, files) {
   const sources = fs.globSync(`${repo}node_modules/**/*.{js,ts}`).filter((file) => fs.statSync(file).isFile());
   const texts = sources
     .sort()

@@ -336,6 +336,9 @@ test("the example's branches have checkpoints", async (t) => {
   const box = new Sandbox(t);
   const replayed = await box.exec(`${repo}scripts/replay-example`, [`${box.mkdir(box.folder)}/example.jsonl`]);
   assert.deepEqual([replayed.stderr, filesIn(box.project)], ["", filesIn(`${repo}examples/project`)]);
+  assert.match((await box.run("attempts")).stdout, /1 {2}passed[^]*2 {2}check failed[^]*3 {2}passed/);
+  await box.run("take", "3");
+  assert.equal(box.read("limiter.py"), filesIn(`${repo}examples/attempts/3`)["limiter.py"]);
   assert.match((await box.run("restore", "bd307a3e")).stdout, /^M app.py .*\nM limiter.py .*\nRestored 2 files\.\n$/);
   const earlier = (name) => filesIn(`${repo}examples/earlier/${name}`);
   assert.deepEqual(filesIn(box.project), { ...earlier("start"), ...earlier("fixed-window") });

@@ -1,0 +1,22 @@
+import threading
+import time
+
+
+class Limiter(threading.local):
+    """Allows `rate` requests a second, in bursts of up to `burst`."""
+
+    def __init__(self, rate, burst):
+        self.rate, self.burst = rate, burst
+        self.tokens, self.seen = burst, time.monotonic()
+
+    def allow(self):
+        now = time.monotonic()
+        self.tokens = min(self.burst, self.tokens + (now - self.seen) * self.rate)
+        self.seen = now
+        if self.tokens < 1:
+            return False
+        self.tokens -= 1
+        return True
+
+    def retry_after(self):
+        return max(0, (1 - self.tokens) / self.rate)
