@@ -354,3 +354,62 @@ test("/try asks first, shows the number, and gives its text back if it is called
   assert.deepEqual((await session.drafts()).aside, []);
   assert.equal(entriesOf(session.path).filter((it) => it.customType === "pitree.attempt").length, 2);
 });
+
+test("each further take swaps only the attempts' changes, and leaves what was done meanwhile", async (t) => {
+  const { project, box, model, session, client } = await setUp(t, "builtin", "mounted");
+  const before = await project.turn("before", change(3, "three"));
+  const lose = bash("rm .env");
+  play(model, { one: [change(1, "one"), change(5, "five"), lose], two: [change(1, "two")], mine: [change(8, "mine")] });
+  const { attempts } = await session.try({ attempts: wishes("one", "two") });
+  await session.say("mine");
+  await session.review({ entryId: before.prompt, undo: true });
+  const takes = async (number, lines) => {
+    assert.match((await session.take({ number })).restored.message, /^Took attempt \d\. [^.]*\.$/);
+    assert.equal(box.read("a.txt"), numbered({ ...lines, 8: "mine" }));
+  };
+  const [one, two] = [{ 1: "one", 5: "five" }, { 1: "two" }];
+  for (const [number, lines] of [
+    [1, one],
+    [1, one],
+    [2, two],
+    [1, one],
+  ])
+    await takes(number, lines);
+  await session.review({ entryId: attempts[0].promptId, undo: true });
+  await takes(1, one);
+  await session.review({ hunks: [(await session.hunks({ path: "a.txt" })).hunks[1].id], undo: true });
+  await takes(2, two);
+  await takes(1, one);
+  await session.undoRestore();
+  assert.deepEqual(
+    (await session.attempts()).attempts.map((it) => it.taken),
+    [false, true],
+  );
+  assert.deepEqual(client.notices(), []);
+});
+
+test("a take leaves unsaved text unsaved", async (t) => {
+  const { project, box, model, session } = await setUp(t, "builtin", "mounted");
+  const editor = project.editor({ "a.txt": numbered() });
+  editor.type("a.txt", numbered({ 9: "unsaved" }));
+  play(model, { one: [change(1, "one")] });
+  await session.try({ attempts: wishes("one") });
+  await session.take({ number: 1 });
+  assert.deepEqual([box.read("a.txt"), editor.texts["a.txt"]], [numbered(), numbered({ 1: "one", 9: "unsaved" })]);
+});
+
+for (const kind of ["mounted", "plain"]) {
+  test(`${kind}: a commit or a switch in the project does not reach an attempt's git`, async (t) => {
+    const { box, model, session, told } = await setUp(t, "builtin", kind);
+    await box.git("pack-refs --all");
+    const step = held(bash("git status -sb; git log --format=%s"));
+    play(model, { one: [step] });
+    const ended = session.try({ attempts: wishes("one") });
+    await until(() => model.requests.length);
+    box.write("a.txt", "other\n");
+    await box.git("commit -qam later", "switch -qc other");
+    step.release();
+    await ended;
+    assert.equal(told()[0].trim(), "## main\nstart");
+  });
+}

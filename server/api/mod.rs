@@ -90,7 +90,7 @@ macro_rules! requests {
             "pi/setModel" set_model(SetModelParams) -> Info, "";
             "pi/setThinking" set_thinking(SetThinkingParams) -> Info, "";
             "pi/prompt" prompt(PromptParams) -> Answered, "Answering";
-            "pi/submit" submit(SubmitParams) -> Submitted, "Answering";
+            "pi/submit" submit(SubmitParams) -> Submitted, "Working";
             "pi/takeBack" take_back(TakeBackParams) -> TakenBack, "";
             "pi/complete" complete(CompleteParams) -> Completions, "";
             "pi/attach" attach(AttachParams) -> AttachmentMarks, "";

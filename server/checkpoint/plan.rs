@@ -89,12 +89,14 @@ pub struct Planner<'a> {
     project: &'a Project,
     buffers: &'a dyn Buffers,
     conflicts: Conflicts,
+    /// Unsaved text stays unsaved even where it becomes just what the target has.
+    pub saves_nothing: bool,
     pub plan: Plan,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(project: &'a Project, buffers: &'a dyn Buffers, conflicts: Conflicts) -> Self {
-        Self { project, buffers, conflicts, plan: Plan::default() }
+        Self { project, buffers, conflicts, saves_nothing: false, plan: Plan::default() }
     }
 
     /// What is there now, which this stores.
@@ -154,7 +156,9 @@ impl<'a> Planner<'a> {
         let to = match result {
             _ if result == now.seen() => return Ok(()),
             // Unsaved work stays unsaved.
-            Version::File { hash, mode } if now.unsaved.is_some() && result != target && self.is_text(hash)? => {
+            Version::File { hash, mode }
+                if now.unsaved.is_some() && (result != target || self.saves_nothing) && self.is_text(hash)? =>
+            {
                 let on_disk = now.on_disk.hash().map_or(now.on_disk, |hash| Version::File { hash, mode });
                 FileState { on_disk, unsaved: Some(hash) }
             }

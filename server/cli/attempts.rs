@@ -90,6 +90,7 @@ impl Shell {
                     self.request().stop_attempt(AttemptParams { session: session.clone(), number: stop }).await?;
                 } else if hide {
                     self.request().hide_attempts(SessionParams { session: session.clone() }).await?;
+                    self.terminal.say("Hid those that are not taken. --all lists them.");
                 }
                 Ok(Done::text(
                     self.show(&self.request().attempts(AttemptsParams { session, all: Some(all) }).await?, draw),

@@ -201,7 +201,11 @@ impl OpenStep {
             comparison.ignored.retain(|change| inbox.last_save(&project.root.join(&change.path)).is_none());
             comparison.ignored.retain(|change| !git.had(&change.path));
             let (git_actions, commits) = describe(&git);
-            let notes = Notes { git_actions, commits, ..self.notes_on(project, comparison, after, run_began) };
+            let mut notes = Notes { git_actions, commits, ..self.notes_on(project, comparison, after, run_began) };
+            // What a copy has lost, the project still has.
+            if project.copy.is_some() {
+                (notes.ignored, notes.vanished) = Default::default();
+            }
             step = Step { before: Some(before), after: Some(after.into()), notes, ..Step::default() };
         }
         let inside = to_review.iter().filter(|it| Path::new(&it.change.path).is_relative());

@@ -11,11 +11,19 @@ use crate::{
         Version,
     },
     error::{ErrorKind, Result},
-    session::Ix,
+    session::{Ix, Kind},
 };
 
 fn is_known(change: &Change) -> bool {
     change.before != Version::Unknown && change.after != Version::Unknown
+}
+
+/// Where the way to a target begins.
+struct Start {
+    from: Option<Ix>,
+    /// The changes on top of that which are taken back on the way, and those that stay.
+    exceptions: Vec<Change>,
+    kept: Vec<Change>,
 }
 
 impl Timeline<'_> {
@@ -28,11 +36,13 @@ impl Timeline<'_> {
     ) -> Result<Prepared> {
         let tree = self.tree_at(Some(target))?.ok_or_else(|| self.no_checkpoint(target))?;
         let place_before = self.place()?;
-        let (from, kept) = self.without_kept_turns(&place_before, request)?;
-        let exceptions = if kept.is_empty() { &place_before.exceptions[..] } else { &[] };
+        let Start { from, exceptions, kept } = self.start_of_way(&place_before, target, request)?;
         let (undone, applied) = (self.session.only_on(from, Some(target)), self.session.only_on(Some(target), from));
-        let mut routes = self.routes(from, exceptions, target)?;
+        let mut routes = self.routes(from, &exceptions, target)?;
         self.add_history(&mut routes, target, tree)?;
+        for Change { path, .. } in &kept {
+            routes.get_mut(path).into_iter().for_each(|route| route.history.clear());
+        }
         let is_exact = matches!(request.goal, Goal::Exactly(_));
         if is_exact {
             for change in self.compare_with_now(tree, buffers, progress)?.changes.into_iter().filter(is_known) {
@@ -44,6 +54,7 @@ impl Timeline<'_> {
 
         let git = self.git_since(target, routes.keys())?;
         let mut planner = request.planner(self, buffers);
+        planner.saves_nothing = request.keeps_turns_since.is_some();
         let elsewhere = self.notes_off_branch(target)?;
         progress.begin(routes.len());
         for (path, route) in &mut routes {
@@ -96,13 +107,29 @@ impl Timeline<'_> {
         Ok(prepared)
     }
 
-    /// The entry that the way to the target begins at, and the changes on top of it that are to stay.
-    fn without_kept_turns(&self, place: &FilesPlace, request: &RestoreRequest) -> Result<(Option<Ix>, Vec<Change>)> {
+    /// For an attempt, all stays that was done since it began, but for what only took back the work that now makes way.
+    fn start_of_way(&self, place: &FilesPlace, target: Ix, request: &RestoreRequest) -> Result<Start> {
         let at = self.entry_of(place);
-        let Some(since) = request.keeps_turns_since else { return Ok((at, Vec::new())) };
+        let Some(since) = request.keeps_turns_since else {
+            return Ok(Start { from: at, exceptions: place.exceptions.clone(), kept: Vec::new() });
+        };
         let from =
             self.session.ancestry(at).find(|&it| self.session[it].time < since || self.session[it].is_of_attempt());
-        Ok((from, if from == at { Vec::new() } else { self.changes_to(place, from)? }))
+        let own = self.session.turn_up_to(target);
+        let fork = own.first().and_then(|&prompt| self.session[prompt].parent);
+        let mut leaving = self.session.only_on(from, fork);
+        leaving.retain(|&entry| self.session[entry].kind != Kind::User);
+        let (leaving, carried) = (self.changes_by_path(&leaving)?, self.changes_along(&own[..own.len().min(1)])?);
+        let mut start = Start { from, exceptions: Vec::new(), kept: Vec::new() };
+        for change in self.changes_to(place, from)? {
+            let way_back = leaving.get(&change.path).into_iter().flatten().rev().cloned().map(Change::reversed);
+            let way_back = Vec::from_iter(way_back);
+            let [before, after] = [change.before, change.after].map(|it| self.database().put_in(&way_back, it));
+            let (before, after) = (before?, after?);
+            let goes = (before.is_some() && before == after) || carried.contains(&change);
+            if goes { &mut start.exceptions } else { &mut start.kept }.push(change);
+        }
+        Ok(start)
     }
 
     /// A command may have changed the file under unsaved text, which has nothing of that to take out.
@@ -202,7 +229,10 @@ impl Timeline<'_> {
         let request = prepared.request().clone();
         let (Goal::Entry(id) | Goal::Exactly(id)) = &request.goal else { return Ok(()) };
         let target = self.session.find_end(id)?;
-        let Some(tree) = self.tree_at(Some(target))? else { return Ok(()) };
+        // Whoever takes an attempt wants the other files to stay.
+        let Some(tree) = self.tree_at(Some(target))?.filter(|_| request.keeps_turns_since.is_none()) else {
+            return Ok(());
+        };
         let Comparison { mut changes, ignored, .. } = match self.compare_with_now(tree, buffers, progress) {
             Err(error) if error.kind == ErrorKind::NoCheckpoint => {
                 prepared.remarks.push(format!("Other files may differ from that entry's. {error}"));

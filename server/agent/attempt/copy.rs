@@ -154,19 +154,19 @@ impl Template {
         copy: &WorkCopy,
     ) -> Result<(ViewHolder, WorkCopy)> {
         let failed = Error::io("write a copy of the project in", &copy.folder);
-        let mut overlaid =
-            Vec::from_iter(self.left_out.iter().filter(|it| it.is_large_folder).map(|it| it.path.clone()));
+        let mut git_folders = Vec::new();
+        let overlaid = Vec::from_iter(self.left_out.iter().filter(|it| it.is_large_folder).map(|it| it.path.clone()));
         for repository in &self.repositories {
             let (Layout { git_folder, common_folder, .. }, entry) = (repository.layout(), repository.top.join(".git"));
-            overlaid.extend([real(&git_folder), real(&common_folder)].into_iter().filter(|folder| folder.is_dir()));
+            git_folders.extend([real(&git_folder), real(&common_folder)].into_iter().filter(|folder| folder.is_dir()));
             // That of a linked worktree or a submodule says where its folder is.
             if entry.starts_with(&copy.original) && entry.symlink_metadata().is_ok_and(|it| !it.is_dir()) {
                 copy_whole(&entry, copy, &CancellationToken::new()).map_err(failed)?;
             }
         }
-        overlaid.sort();
-        overlaid.dedup_by(|inner, outer| inner.starts_with(outer));
-        let (holder, view) = ViewHolder::start(programs, copy, overlaid, &folder.files().join("layers"))?;
+        git_folders.sort();
+        git_folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        let (holder, view) = ViewHolder::start(programs, copy, overlaid, git_folders, &folder.files().join("layers"))?;
         let copy = WorkCopy { view: Some(view), ..copy.clone() };
         check_view(
             &Arc::new(Config::load(&self.config.env, &self.config.project).on_copy(copy.clone())),

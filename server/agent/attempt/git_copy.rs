@@ -1,6 +1,9 @@
-//! A repository of its own for a plain copy, so that nothing done there moves the user's HEAD, refs or index.
+//! A repository of its own for a copy, so that neither it nor the user's moves the HEAD, refs or index of the other.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use walkdir::WalkDir;
 
@@ -13,6 +16,27 @@ use crate::{
 const NOT_COPIED: [&str; 4] = ["objects", "lfs", "worktrees", "modules"];
 /// These would lead back to the original.
 const POINTERS: [&str; 3] = ["commondir", "gitdir", "config.worktree"];
+
+/// Copies a git folder, with those of its worktrees and submodules. Gives the folders of objects, which it leaves empty.
+pub fn copy_without_objects(folder: &Path, own: &Path) -> io::Result<Vec<PathBuf>> {
+    let (mut entries, mut of_objects) = (WalkDir::new(folder).follow_links(true).into_iter(), Vec::new());
+    while let Some(entry) = entries.next() {
+        // Git may be at work there.
+        let Ok(entry) = entry else { continue };
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+        let target = own.join(path.strip_prefix(folder).unwrap_or(path));
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(target)?;
+            if ["objects", "lfs", "annex"].contains(&&*name) && path.with_file_name("config").is_file() {
+                of_objects.push(path.to_owned());
+                entries.skip_current_dir();
+            }
+        } else if entry.file_type().is_file() && !name.ends_with(".lock") {
+            super::copy::copy_file(path, &target)?;
+        }
+    }
+    Ok(of_objects)
+}
 
 /// Makes `top`, which is a copy of the repository's, a repository in the same state.
 pub fn copy_repository(repository: &Repository, top: &Path) -> io::Result<()> {

@@ -8,6 +8,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
+use super::git_copy::copy_without_objects;
 use crate::{
     agent::sandbox::ViewPrograms,
     config::{CopyView, WorkCopy},
@@ -19,16 +20,22 @@ use crate::{
 pub struct ViewHolder(Child);
 
 impl ViewHolder {
-    /// What is written to the `overlaid` folders goes to `layers`. It blocks.
+    /// What is written to the `overlaid` folders and those of git goes to `layers`. It blocks.
     pub fn start(
         programs: &ViewPrograms,
         copy: &WorkCopy,
-        overlaid: Vec<PathBuf>,
+        mut overlaid: Vec<PathBuf>,
+        git_folders: Vec<PathBuf>,
         layers: &Path,
     ) -> Result<(Self, CopyView)> {
         let failed = Error::io("run", &programs.bubblewrap);
         let mut command = Command::new(&programs.bubblewrap);
         command.args(["--unshare-user", "--dev-bind", "/", "/", "--bind"]).arg(&copy.folder).arg(&copy.original);
+        for (number, folder) in git_folders.iter().enumerate() {
+            let own = layers.join(format!("git-{number}"));
+            overlaid.extend(copy_without_objects(folder, &own).map_err(Error::io("write", &own))?);
+            command.arg("--bind").arg(own).arg(folder);
+        }
         for (number, folder) in overlaid.iter().enumerate() {
             let [upper, work] = ["upper", "work"].map(|name| layers.join(format!("{name}-{number}")));
             fs::create_dir_all(&upper).and_then(|()| fs::create_dir(&work)).map_err(Error::io("create", layers))?;
@@ -47,6 +54,8 @@ impl ViewHolder {
                 ErrorKind::Config.because(format!("The sandbox cannot be used: bubblewrap fails here ({said})."))
             );
         };
+        overlaid.retain(|folder| !git_folders.iter().any(|outer| folder.starts_with(outer)));
+        overlaid.extend(git_folders);
         Ok((holder, CopyView { process, nsenter: programs.nsenter.clone(), overlaid }))
     }
 }

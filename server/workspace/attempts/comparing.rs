@@ -43,8 +43,15 @@ impl Found {
     }
 }
 
-/// By number. Unless `all`, those of the latest batch and of those that still run, without the hidden ones.
-pub fn find(session: &Session, running: &[RunningAttempt], hidden_ends: &BTreeSet<String>, all: bool) -> Vec<Found> {
+/// By number. Unless `all`, those of the latest batch and of those that still run, without the hidden ones. One is
+/// taken if the files have it, and `files_at` is their entry unless that is the position.
+pub fn find(
+    session: &Session,
+    files_at: Option<Ix>,
+    running: &[RunningAttempt],
+    hidden_ends: &BTreeSet<String>,
+    all: bool,
+) -> Vec<Found> {
     let new =
         |start, state, leaf, end, detail| Found { start, state, leaf, end, detail, is_taken: false, is_hidden: false };
     let ended = session.ended_attempts().take(if all { usize::MAX } else { LATEST_ENDS });
@@ -63,8 +70,8 @@ pub fn find(session: &Session, running: &[RunningAttempt], hidden_ends: &BTreeSe
     for attempt in &mut found {
         let entries = attempt.entries(session);
         let last_answer = entries.iter().rfind(|&&ix| session[ix].kind.is_answer() || session[ix].kind == Kind::User);
-        attempt.is_taken =
-            last_answer.is_some_and(|&last| session.common_ancestor(session.position, Some(last)) == Some(last));
+        attempt.is_taken = last_answer
+            .is_some_and(|&last| session.common_ancestor(files_at.or(session.position), Some(last)) == Some(last));
         attempt.leaf.take_if(|_| last_answer.is_none());
         attempt.is_hidden =
             !attempt.is_taken && attempt.hidden_by(session).is_some_and(|end| hidden_ends.contains(&end));
@@ -74,8 +81,13 @@ pub fn find(session: &Session, running: &[RunningAttempt], hidden_ends: &BTreeSe
     found
 }
 
-pub fn has_attempts(session: &Session, running: &[RunningAttempt], hidden_ends: &BTreeSet<String>) -> bool {
-    find(session, running, hidden_ends, false).iter().any(|it| !it.is_taken)
+pub fn has_attempts(
+    session: &Session,
+    files_at: Option<Ix>,
+    running: &[RunningAttempt],
+    hidden_ends: &BTreeSet<String>,
+) -> bool {
+    find(session, files_at, running, hidden_ends, false).iter().any(|it| !it.is_taken)
 }
 
 impl Workspace {
@@ -180,7 +192,13 @@ impl Request {
         self.on_blocking_thread(move |it| {
             it.recover_attempts(&open.runner.handle);
             let session = open.file.session();
-            Ok(find(&session, &running, &it.marks(&open, &session).hidden_ends, all))
+            Ok(find(
+                &session,
+                it.files_elsewhere(&open, &session),
+                &running,
+                &it.marks(&open, &session).hidden_ends,
+                all,
+            ))
         })
         .await
     }

@@ -61,7 +61,9 @@ impl Request {
                 || ErrorKind::NothingToDo.because(format!("Attempt {number} ended before it had done anything."));
             let entry_id = found.leaf.ok_or_else(nothing)?;
             let params = NavigateParams { session, entry_id, summary: None, restore_files: Some(true), conflicts };
-            self.move_in_turn(open, ticket, params, Some(found.start.began)).await
+            let mut moved = self.move_in_turn(open, ticket, params, Some(found.start.began)).await?;
+            moved.restored.iter_mut().for_each(|it| it.message = format!("Took attempt {number}. {}", it.message));
+            Ok(moved)
         })
     }
 

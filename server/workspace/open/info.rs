@@ -124,7 +124,7 @@ impl Workspace {
             runs_elsewhere: now.runs_elsewhere,
             left_running: now.is_left_running,
             jobs: now.jobs,
-            has_attempts: has_attempts(&session, &now.attempts, &marks.hidden_ends),
+            has_attempts: has_attempts(&session, files_at, &now.attempts, &marks.hidden_ends),
             running_attempts: now.attempts,
             stats: Stats {
                 entries: session.nodes.len(),

@@ -40,7 +40,9 @@ local M = {}
 local commands = {}
 
 function commands.open()
-  panel.open(workspace.get())
+  hold.during(function()
+    panel.open(workspace.get())
+  end)
 end
 
 commands.close = panel.close
