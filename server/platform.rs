@@ -82,6 +82,15 @@ pub enum Farewell {
     AskToEnd,
 }
 
+/// The disk clones it if it can. One that has gone or cannot be read is passed over.
+pub fn copy_file(source: &Path, target: &Path) -> io::Result<()> {
+    let Ok(modified) = fs::File::open(source).and_then(|file| file.metadata()?.modified()) else { return Ok(()) };
+    fs::copy(source, target)?;
+    // Build tools go by it.
+    let _ = fs::File::open(target).and_then(|file| file.set_modified(modified));
+    Ok(())
+}
+
 /// A child and all that it started. They end when this is dropped or this process dies, unless they were released.
 pub struct ProcessGroup {
     leader: Option<u32>,

@@ -1,6 +1,7 @@
 //! The one module that talks to git. It only reads, and only by commands that run no hook, filter, monitor or other
 //! program that a repository's configuration names. Where git is missing or fails, an answer is empty.
 
+mod copying;
 mod history;
 mod objects;
 mod settings;
@@ -13,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+pub use copying::{copy_repository, copy_without_objects};
 pub use history::{Event, EventKind, Head};
 pub use objects::{Blob, Index, Objects};
 pub use settings::Layout;
@@ -66,6 +68,11 @@ impl Git {
 }
 
 impl Repository {
+    /// Git's folder, or the file that says where that is.
+    pub fn entry(&self) -> PathBuf {
+        self.top.join(".git")
+    }
+
     /// As git spells a file that is inside.
     pub fn name_of(&self, file: &Path) -> Option<String> {
         let names: Option<Vec<&str>> = file.strip_prefix(&self.top).ok()?.iter().map(OsStr::to_str).collect();
@@ -83,7 +90,7 @@ impl Repository {
             .env("GIT_NO_LAZY_FETCH", "1")
             .env("GIT_ALLOW_PROTOCOL", "");
         // Named outright, a repository is also read if another user owns it, and git looks for none further up.
-        command.env("GIT_DIR", self.top.join(".git")).env("GIT_WORK_TREE", &self.top).current_dir(&self.top);
+        command.env("GIT_DIR", self.entry()).env("GIT_WORK_TREE", &self.top).current_dir(&self.top);
         command.args(["--no-pager", "--no-optional-locks", "--literal-pathspecs"]);
         command.args(["-c", "core.fsmonitor=", "-c", "log.showSignature=false"]).args(arguments);
         command.stdin(Stdio::null()).stderr(Stdio::null());

@@ -9,7 +9,7 @@ use std::{
 use tokio_util::sync::CancellationToken;
 use walkdir::WalkDir;
 
-use super::{git_copy::copy_repository, view::ViewHolder};
+use super::view::ViewHolder;
 use crate::{
     agent::{
         Runner,
@@ -20,7 +20,7 @@ use crate::{
     config::{Config, WorkCopy},
     data::AttemptFolder,
     error::{Error, ErrorKind, Result},
-    git::{Layout, Repository},
+    git::{Layout, Repository, copy_repository},
     platform,
     store::folder::real,
     text::some_of,
@@ -157,7 +157,7 @@ impl Template {
         let mut git_folders = Vec::new();
         let overlaid = Vec::from_iter(self.left_out.iter().filter(|it| it.is_large_folder).map(|it| it.path.clone()));
         for repository in &self.repositories {
-            let (Layout { git_folder, common_folder, .. }, entry) = (repository.layout(), repository.top.join(".git"));
+            let (Layout { git_folder, common_folder, .. }, entry) = (repository.layout(), repository.entry());
             git_folders.extend([real(&git_folder), real(&common_folder)].into_iter().filter(|folder| folder.is_dir()));
             // That of a linked worktree or a submodule says where its folder is.
             if entry.starts_with(&copy.original) && entry.symlink_metadata().is_ok_and(|it| !it.is_dir()) {
@@ -176,15 +176,6 @@ impl Template {
     }
 }
 
-/// The disk clones it if it can. One that has gone or cannot be read is passed over.
-pub fn copy_file(source: &Path, target: &Path) -> io::Result<()> {
-    let Ok(modified) = fs::File::open(source).and_then(|file| file.metadata()?.modified()) else { return Ok(()) };
-    fs::copy(source, target)?;
-    // Build tools go by it.
-    let _ = fs::File::open(target).and_then(|file| file.set_modified(modified));
-    Ok(())
-}
-
 /// A file, link or folder of the original.
 fn copy_whole(source: &Path, copy: &WorkCopy, cancel: &CancellationToken) -> io::Result<()> {
     for entry in
@@ -197,7 +188,7 @@ fn copy_whole(source: &Path, copy: &WorkCopy, cancel: &CancellationToken) -> io:
         if kind.is_dir() {
             fs::create_dir_all(target)?;
         } else if kind.is_file() {
-            copy_file(entry.path(), &target)?;
+            platform::copy_file(entry.path(), &target)?;
         } else if let Ok(link) = entry.path().read_link() {
             let link = link.strip_prefix(&copy.original).map_or(link.clone(), |inside| copy.seen_at().join(inside));
             platform::create_link(&link.to_string_lossy(), &target)?;

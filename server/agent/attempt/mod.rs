@@ -2,7 +2,6 @@
 //! engines need not know of it. Its entries are copied into the user's session as they come.
 
 mod copy;
-mod git_copy;
 mod listed;
 mod mirror;
 mod view;

@@ -8,11 +8,11 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use super::git_copy::copy_without_objects;
 use crate::{
     agent::sandbox::ViewPrograms,
     config::{CopyView, WorkCopy},
     error::{Error, ErrorKind, Result},
+    git::copy_without_objects,
     text::one_line,
 };
 

@@ -7,10 +7,8 @@ use std::{
 
 use walkdir::WalkDir;
 
-use crate::{
-    git::{Layout, Repository},
-    store::folder::real,
-};
+use super::{Layout, Repository};
+use crate::platform;
 
 /// Of the shared folder. Objects are borrowed, and submodules get repositories of their own.
 const NOT_COPIED: [&str; 4] = ["objects", "lfs", "worktrees", "modules"];
@@ -32,7 +30,7 @@ pub fn copy_without_objects(folder: &Path, own: &Path) -> io::Result<Vec<PathBuf
                 entries.skip_current_dir();
             }
         } else if entry.file_type().is_file() && !name.ends_with(".lock") {
-            super::copy::copy_file(path, &target)?;
+            platform::copy_file(path, &target)?;
         }
     }
     Ok(of_objects)
@@ -41,24 +39,25 @@ pub fn copy_without_objects(folder: &Path, own: &Path) -> io::Result<Vec<PathBuf
 /// Makes `top`, which is a copy of the repository's, a repository in the same state.
 pub fn copy_repository(repository: &Repository, top: &Path) -> io::Result<()> {
     let (Layout { git_folder, common_folder, .. }, own) = (repository.layout(), top.join(".git"));
+    let [git_folder, common_folder] = [git_folder, common_folder].map(|it| dunce::canonicalize(&it).unwrap_or(it));
     let _ = fs::remove_file(&own);
-    for source in indexmap::IndexSet::from([real(&common_folder), real(&git_folder)]) {
+    for source in indexmap::IndexSet::from([&common_folder, &git_folder]) {
         let is_wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
             !name.ends_with(".lock") && (entry.depth() != 1 || ![&NOT_COPIED[..], &POINTERS].concat().contains(&&*name))
         };
         // Git may be at work there.
-        for entry in WalkDir::new(&source).follow_links(true).into_iter().filter_entry(is_wanted).flatten() {
-            let target = own.join(entry.path().strip_prefix(&source).unwrap_or(entry.path()));
+        for entry in WalkDir::new(source).follow_links(true).into_iter().filter_entry(is_wanted).flatten() {
+            let target = own.join(entry.path().strip_prefix(source).unwrap_or(entry.path()));
             match entry.file_type() {
                 kind if kind.is_dir() => fs::create_dir_all(target)?,
-                kind if kind.is_file() => super::copy::copy_file(entry.path(), &target)?,
+                kind if kind.is_file() => platform::copy_file(entry.path(), &target)?,
                 _ => {}
             }
         }
     }
     fs::create_dir_all(own.join("objects/info"))?;
-    fs::write(own.join("objects/info/alternates"), format!("{}\n", real(&common_folder).join("objects").display()))?;
+    fs::write(own.join("objects/info/alternates"), format!("{}\n", common_folder.join("objects").display()))?;
     let config = fs::read_to_string(own.join("config")).unwrap_or_default();
     let is_of_original = |line: &&str| matches!(line.split('=').next().map(str::trim), Some("worktree" | "bare"));
     fs::write(own.join("config"), String::from_iter(config.split_inclusive('\n').filter(|line| !is_of_original(line))))
