@@ -67,6 +67,7 @@ pub enum ErrorKind {
     Engine,
     Config,
     Share,
+    Git,
     NoCheckpoint,
     Conflict,
     Cancelled,

@@ -107,3 +107,17 @@ pub fn dollars(cost: f64) -> String {
 pub fn stable_hash(bytes: &[u8]) -> u64 {
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
+
+/// An error in which a server's whole page of HTML gives way to that page's title.
+pub fn without_page(error: &str) -> String {
+    let lower = error.to_ascii_lowercase();
+    let Some(start) = ["<!doctype html", "<html"].iter().filter_map(|tag| lower.find(tag)).min() else {
+        return error.to_owned();
+    };
+    let inside = |tag: &str| {
+        let open = start + lower[start..].find(&format!("<{tag}"))?;
+        let text = &error[open..].split_once('>')?.1;
+        Some(format!(", \"{}\"", one_line(text.split('<').next()?.chars(), 120)))
+    };
+    format!("{}a web page{}.", &error[..start], inside("title").or_else(|| inside("h1")).unwrap_or_default())
+}

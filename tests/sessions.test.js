@@ -297,7 +297,7 @@ test("context edits omit, replace and restore as Pi reads them, and leave histor
       ["six", 1, false],
     ],
   );
-  assert.match(view.bar, new RegExp(`█░+ ${view.items[0].tokens + 6} of 128k \\(0%\\)`));
+  assert.match(view.bar, new RegExp(`^${view.items[0].tokens + 6} of 128k \\(0%\\) █░+$`));
   assert.match(view.compaction, /Compacting summarises 4 items \(4 tokens\) and keeps 2 items/);
   for (const entryId of ["e1", "e2"]) await session.editContext({ entryId, restore: true });
   assert.deepEqual(

@@ -112,7 +112,7 @@ for (const engine of ["builtin", "pi"]) {
   });
 }
 
-test("the server asks what moves, about a summary and about conflicts, each once, and a no changes nothing", async (t) => {
+test("the server asks once what moves and about a summary, then about conflicts, and a no changes nothing", async (t) => {
   const project = await Project.open(t, "builtin", { a: "a\n" });
   const { box, model } = project;
   await box.git("init -qb main", "add -A", "commit -qm start");
@@ -129,7 +129,7 @@ test("the server asks what moves, about a summary and about conflicts, each once
   };
   box.write("a", "mine\n");
   const before = box.read(session.path);
-  for (const answers of [[], ["Files only", "Cancel"], ["Conversation and files", "No summary"]]) {
+  for (const answers of [[], ["Files only", "Cancel"], ["Conversation and files"]]) {
     answering(...answers);
     await assert.rejects(session.select({ entryId }), { kind: "cancelled" });
     assert.deepEqual([box.read("a"), box.read(session.path)], ["mine\n", before]);
@@ -139,10 +139,10 @@ test("the server asks what moves, about a summary and about conflicts, each once
   assert.deepEqual([client.asked[0].params.plan.conflicts, box.read("a")], [["a"], "mine\n"]);
   assert.match(client.asked.at(-1).params.title, /^Other edits/, "they may be a later turn's");
 
-  answering("Conversation and files", "Summarise it with instructions", "Overwrite the edits");
+  answering("Both, and summarise it with instructions", "Overwrite the edits");
   assert.equal((await session.select({ entryId })).editorText, "go");
   assert.deepEqual(
     [box.read("a"), /Be brief/.test(model.sent()), client.asked.map((it) => it.method).join()],
-    ["a\n", true, "pi/choose,pi/choose,pi/input,window/showMessageRequest,pi/choose"],
+    ["a\n", true, "pi/choose,pi/input,window/showMessageRequest,pi/choose"],
   );
 });

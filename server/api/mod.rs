@@ -118,7 +118,12 @@ macro_rules! requests {
             "pi/hunks" hunks(HunksParams) -> Hunks, "";
             "pi/nextHunk" next_hunk(NextHunkParams) -> NextHunk, "";
             "pi/review" review(ReviewParams) -> Reviewed, "";
-            "pi/redo" redo(SessionParams) -> Reviewed, "";
+            "pi/undo" undo_last(UndoParams) -> Reviewed, "";
+            "pi/redo" redo(UndoParams) -> Reviewed, "";
+            "pi/takeHunk" take_hunk(TakeHunkParams) -> Restored, "";
+            "pi/comment" comment(CommentParams) -> Comments, "";
+            "pi/commit" commit(CommitParams) -> Committed, "Committing";
+            "pi/commitMessage" commit_message(CommitMessageParams) -> Committed, "Asking for a message";
             "pi/export" export(ExportParams) -> Exported, "Exporting";
             "pi/share" share(SessionParams) -> Shared, "Sharing";
         }

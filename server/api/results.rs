@@ -271,6 +271,17 @@ pub struct FileTexts {
     pub after: Option<String>,
     /// Each side is then a line about the file.
     pub binary: bool,
+    /// For `pi/takeHunk`. A file that comes or goes has none.
+    pub hunks: Vec<DiffHunk>,
+}
+
+/// Its lines on each side.
+#[apply(wire)]
+pub struct DiffHunk {
+    pub before_start: usize,
+    pub before_end: usize,
+    pub start: usize,
+    pub end: usize,
 }
 
 #[apply(wire)]

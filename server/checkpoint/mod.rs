@@ -41,7 +41,7 @@ pub use listing::Listing;
 pub use merge::Route;
 pub use plan::{Conflicts, Left, Plan, Planner, Write};
 pub use prune::Pruned;
-pub use records::{Checkpoint, FilesPlace, Key, Notes, Restore};
+pub use records::{Checkpoint, FilesPlace, Key, Notes, Restore, Stack};
 pub use runs::{Held, RunLife};
 use tokio_util::sync::CancellationToken;
 pub use tree::{Comparison, TreeReader};

@@ -144,7 +144,8 @@ impl Update {
 
     fn forget_session(&mut self, session: &str, entries: Vec<Key>) {
         self.add("DELETE FROM places WHERE session = ?", [text(session)]);
-        self.add("DELETE FROM restores WHERE session = ? AND finished", [text(session)]);
+        self.forget_restores(session, super::Stack::ToUndo);
+        self.forget_restores(session, super::Stack::ToRedo);
         for Key { entry, time } in entries {
             self.add("DELETE FROM checkpoints WHERE entry = ? AND entry_time = ?", [text(&entry), time.into()]);
         }

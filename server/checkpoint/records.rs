@@ -88,6 +88,28 @@ pub struct Restore {
     pub plan: Plan,
     pub place_before: FilesPlace,
     pub place_after: FilesPlace,
+    /// In milliseconds. Format 1 has none.
+    #[serde(default)]
+    pub time: i64,
+}
+
+/// A session's restores lie on two stacks.
+#[derive(Clone, Copy)]
+pub enum Stack {
+    /// An undo reverses the top one.
+    ToUndo,
+    /// What undos have written. A redo reverses the top one.
+    ToRedo,
+}
+
+impl Stack {
+    /// What its rows have for a session.
+    pub(super) fn key(self, session: &str) -> String {
+        match self {
+            Self::ToUndo => session.to_owned(),
+            Self::ToRedo => format!("{session} redo"),
+        }
+    }
 }
 
 pub(super) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
@@ -132,17 +154,20 @@ impl Update {
         Ok(())
     }
 
-    /// It is the one that the session's next undo of a restore takes back.
-    pub fn add_restore(&mut self, session: &str, project: &Project, restore: &Restore) -> Result<()> {
-        let values = [text(session), project.name().into(), pack(restore)?.into()];
+    pub fn add_restore(&mut self, session: &str, stack: Stack, project: &Project, restore: &Restore) -> Result<()> {
+        let values = [stack.key(session).into(), project.name().into(), pack(restore)?.into()];
         self.add("INSERT INTO restores VALUES (NULL, ?, 1, ?, ?)", values);
         Ok(())
     }
 
-    pub fn forget_last_restore(&mut self, session: &str) {
+    pub fn forget_last_restore(&mut self, session: &str, stack: Stack) {
         const SQL: &str =
             "DELETE FROM restores WHERE id = (SELECT max(id) FROM restores WHERE session = ? AND finished)";
-        self.add(SQL, [text(session)]);
+        self.add(SQL, [stack.key(session).into()]);
+    }
+
+    pub fn forget_restores(&mut self, session: &str, stack: Stack) {
+        self.add("DELETE FROM restores WHERE session = ? AND finished", [stack.key(session).into()]);
     }
 
     pub(super) fn begin_writing(&mut self, session: &str, project: &Project, restore: &Restore) -> Result<()> {
@@ -204,8 +229,9 @@ impl Database {
         self.query(|it| it.prepare_cached("SELECT 1 FROM restores WHERE session = ? AND finished")?.exists([session]))
     }
 
-    pub fn last_restore(&self, session: &str) -> Result<Option<Restore>> {
-        self.packed_row("SELECT restore FROM restores WHERE session = ? AND finished ORDER BY id DESC LIMIT 1", session)
+    pub fn last_restore(&self, session: &str, stack: Stack) -> Result<Option<Restore>> {
+        const SQL: &str = "SELECT restore FROM restores WHERE session = ? AND finished ORDER BY id DESC LIMIT 1";
+        self.packed_row(SQL, &stack.key(session))
     }
 
     pub(super) fn unfinished_restore(&self, project: &str) -> Result<Option<Restore>> {

@@ -214,12 +214,35 @@ pub enum Command {
     Undo {
         #[command(flatten)]
         review: ReviewArguments,
+        /// Take back the last thing that was done to the files instead: a turn, a restore or an undo
+        #[arg(long, conflicts_with_all = ["entry", "path", "all"])]
+        last: bool,
+        /// What to do with edits of yours that cannot be merged [default: write nothing]
+        #[arg(long, requires = "last")]
+        conflicts: Option<crate::api::Conflicts>,
         /// Also take back what someone else may have changed
         #[arg(long)]
         yes: bool,
     },
-    /// Make the changes of the last undo again
-    Redo,
+    /// Take the last undo back
+    Redo {
+        /// What to do with edits of yours that cannot be merged [default: write nothing]
+        #[arg(long)]
+        conflicts: Option<crate::api::Conflicts>,
+    },
+    /// Put a note on lines, which the next prompt sends
+    Comment(super::commit::CommentArguments),
+    /// Commit what turns changed, and nothing else
+    Commit(super::commit::CommitArguments),
+    /// Take one of the hunks in which two entries' files differ into the file
+    TakeHunk {
+        /// The entry that has the lines that you want
+        from: String,
+        other: String,
+        file: String,
+        /// A line of the hunk in the file at FROM
+        line: usize,
+    },
     /// List the commands and tools that are always allowed in this folder
     Approvals {
         /// Remove a rule, as it is listed

@@ -13,10 +13,11 @@ use crate::{
         patch::{FileChange, FileStatus},
     },
     error::{Error, ErrorKind, Result},
+    session::EntryId,
     text::{counted, one_line, printable, short_count},
 };
 
-fn file_lines(files: &[FileChange]) -> String {
+pub(super) fn file_lines(files: &[FileChange]) -> String {
     let line = |file: &FileChange| {
         let status = match file.status {
             FileStatus::Added => 'A',
@@ -92,6 +93,25 @@ impl Shell {
             ask: None,
             conflicts: how.conflicts,
         })
+    }
+
+    /// `line` counts in the file at `from`, from 1.
+    pub(super) async fn take_hunk(&self, from: String, other: String, file: String, line: usize) -> Result<String> {
+        let session = self.session().await?.session;
+        let (entry_id, base_id): (EntryId, EntryId) = (from.as_str().into(), other.as_str().into());
+        let path = self.request.path_in_project(&session, &self.absolute(file))?;
+        let compared = FileDiffParams {
+            session: session.clone(),
+            entry_id: entry_id.clone(),
+            base_id: Some(base_id.clone()),
+            path: path.clone(),
+        };
+        let hunks = self.request().file_diff(compared).await?.hunks;
+        let none = || ErrorKind::NotFound.because(format!("The two do not differ at line {line} of {path}."));
+        let index = hunks.iter().position(|it| it.start < line && line <= it.end.max(it.start + 1)).ok_or_else(none)?;
+        let taken =
+            self.request().take_hunk(TakeHunkParams { session, base_id, entry_id, path, index, from_base: false });
+        Ok(self.show(&taken.await?, files_and_outcome))
     }
 
     pub(super) fn show_restored(&self, restored: Result<Restored>) -> Result<String> {

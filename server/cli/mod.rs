@@ -3,6 +3,7 @@
 mod args;
 mod attempts;
 mod blame;
+mod commit;
 mod draw;
 mod files;
 mod pi_extension;
@@ -241,10 +242,18 @@ impl Shell {
             Command::Restore(arguments) => self.restore(arguments).await?,
             Command::Pending => self.pending().await?,
             Command::Keep(arguments) => self.review(arguments, false).await?,
+            Command::Undo { last: true, conflicts, .. } => {
+                let undone = self.request().undo_last(UndoParams { session: handle().await?.session, conflicts }).await;
+                self.show_reviewed(&undone.map_err(|error| self.with_flag_hint(error))?)
+            }
+            Command::Comment(arguments) => self.comment(arguments).await?,
+            Command::Commit(arguments) => self.commit(arguments).await?,
+            Command::TakeHunk { from, other, file, line } => self.take_hunk(from, other, file, line).await?,
             Command::Undo { review, .. } => self.review(review, true).await?,
             Command::Revert(turn) => self.show_restored(self.request().revert(self.turn_params(turn).await?).await)?,
             Command::Apply(turn) => self.show_restored(self.request().apply(self.turn_params(turn).await?).await)?,
-            Command::Redo => self.show_reviewed(&self.request().redo(handle().await?).await?),
+            Command::Redo { conflicts } => self
+                .show_reviewed(&self.request().redo(UndoParams { session: handle().await?.session, conflicts }).await?),
             Command::Approvals { remove } => {
                 let approvals = self.request().approvals(ApprovalsParams { root: None, remove }).await?;
                 self.show(&approvals, |it| it.rules.iter().map(|rule| printable(rule) + "\n").collect())

@@ -71,7 +71,8 @@ impl Shell {
             attachments: Some(attachments),
             draft_id: None,
         };
-        let answered = if steers { self.request().steer(params) } else { self.request().prompt(params) }.await?;
+        let answered =
+            self.request().prompt_with_comments(SubmitParams { prompt: params, steer: Some(steers) }).await?;
         let reader = Request { cancel: Default::default(), ..self.request() };
         let reply = reader.clone().last_reply(session.clone(), answered.leaf_id.clone()).await?;
         let mut text = printable(&reply);

@@ -44,6 +44,12 @@ impl Terminal {
         let _ = self.spinner.suspend(|| writeln!(stderr(), "{}", printable(text)));
     }
 
+    /// For a program that draws on the terminal itself.
+    pub async fn handed_over(&self, work: impl FnOnce() -> Result<String> + Send + 'static) -> Result<String> {
+        let spinner = self.spinner.clone();
+        blocking(move || spinner.suspend(work)).await
+    }
+
     async fn prompt_user(
         &self,
         ask: impl FnOnce() -> inquire::error::InquireResult<String> + Send + 'static,

@@ -1,6 +1,7 @@
-//! The one module that talks to git. It only reads, and only by commands that run no hook, filter, monitor or other
-//! program that a repository's configuration names. Where git is missing or fails, an answer is empty.
+//! The one module that talks to git. But for `commit`, it only reads, and only by commands that run no hook, filter,
+//! monitor or other program that a repository's configuration names. Where git is missing or fails, an answer is empty.
 
+pub mod commit;
 mod copying;
 mod history;
 mod objects;
@@ -79,11 +80,14 @@ impl Repository {
         Some(names?.join("/"))
     }
 
-    fn command(&self, arguments: &[&str]) -> Option<Command> {
+    fn program(&self) -> Option<PathBuf> {
         // A relative folder on the path must not be looked for in the repository.
         let outside = self.top.ancestors().last()?;
-        let program = which::which_in("git", self.git.variable("PATH").or(self.git.variable("Path")), outside).ok()?;
-        let mut command = Command::new(program);
+        which::which_in("git", self.git.variable("PATH").or(self.git.variable("Path")), outside).ok()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Option<Command> {
+        let mut command = Command::new(self.program()?);
         command
             .env_clear()
             .envs(self.git.0.iter().cloned())

@@ -39,13 +39,21 @@ struct Staged {
 
 impl Blob {
     /// `None` for what is not there, and for a submodule.
-    fn new(mode: &str, id: &str) -> Option<Self> {
+    pub(super) fn new(mode: &str, id: &str) -> Option<Self> {
         let is_link = mode == "120000";
         (is_link || mode.starts_with("100")).then(|| Self {
             id: id.to_owned(),
             is_link,
             is_executable: mode == "100755",
         })
+    }
+
+    pub(super) fn mode(&self) -> &'static str {
+        match self {
+            Self { is_link: true, .. } => "120000",
+            Self { is_executable: true, .. } => "100755",
+            _ => "100644",
+        }
     }
 }
 

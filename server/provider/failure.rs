@@ -9,7 +9,7 @@ use super::wordings::{EXHAUSTED, OVERFLOW, PASSING, THINKING_REFUSED, THROTTLED}
 use crate::{
     error::Error,
     session::json::{self, Fields},
-    text::one_line,
+    text::{one_line, without_page},
 };
 
 #[derive(Debug)]
@@ -73,7 +73,10 @@ impl Failure {
             _ => "",
         };
         Self {
-            message: format!("HTTP {status}: {}{hint}", one_line(said.as_deref().unwrap_or(&body).chars(), 2000)),
+            message: format!(
+                "HTTP {status}: {}{hint}",
+                one_line(without_page(said.as_deref().unwrap_or(&body)).chars(), 2000)
+            ),
             recovery: recovery(Some(status).filter(|&it| it != 200 || said.is_none()), &body, wait),
         }
     }

@@ -28,6 +28,8 @@ pub struct OutlineItem {
     pub size: u32,
 }
 
+const UNFOLDED_STEPS: u32 = 6;
+
 pub struct Outline<'a> {
     top: Shape<'a>,
     /// With the tree of each one's steps.
@@ -101,6 +103,18 @@ impl<'a> Outline<'a> {
         [&self.top, steps].map(|shape| shape.nearest(ix?))
     }
 
+    /// Whether its turn has so many steps that they would push the other turns out of sight.
+    fn is_long(&self, ix: Ix) -> bool {
+        let steps = |(turns, _): &(Turns, _)| turns.head(ix).map_or(0, |head| turns.shown_steps(head));
+        !self.is_narrow && self.turns.as_ref().map_or(0, steps) > UNFOLDED_STEPS
+    }
+
+    /// The item that shows the position unless the user unfolds more.
+    pub fn position(&self) -> Option<Ix> {
+        let position = self.top.session.position;
+        self.items_for(position)[0].filter(|&head| self.is_long(head)).or(position)
+    }
+
     fn is_step(&self, ix: Ix) -> bool {
         self.turns.is_some() && self.top.nearest(ix) != Some(ix)
     }
@@ -121,8 +135,11 @@ impl<'a> Outline<'a> {
     fn entry(&self, Member { ix, branch }: Member) -> OutlineItem {
         let shape = self.shape_of(ix);
         let current = self.items_for(shape.session.position).contains(&Some(ix));
-        let entry =
-            shape.tree_entry(ix, current, self.turns.as_ref().map(|(turns, _)| (turns, current || self.is_narrow)));
+        let entry = shape.tree_entry(
+            ix,
+            current,
+            self.turns.as_ref().map(|(turns, _)| (turns, (current && !self.is_long(ix)) || self.is_narrow)),
+        );
         let size = if branch { shape.descendants(ix) } else { 0 } + entry.turn.as_ref().map_or(0, |turn| turn.steps);
         OutlineItem { key: entry.id.to_string(), entry: Some(entry), title: None, detail: None, branch, size }
     }

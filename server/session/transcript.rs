@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     error::Result,
-    text::{head, one_line, printable, short_count},
+    text::{head, one_line, printable, short_count, without_page},
 };
 
 #[apply(wire)]
@@ -176,7 +176,7 @@ impl Session {
             }
         }
         let ending = match reply.stop_reason {
-            StopReason::Error => Some(format!("Failed: {}", reply.error_message.unwrap_or_default())),
+            StopReason::Error => Some(format!("Failed: {}", without_page(&reply.error_message.unwrap_or_default()))),
             StopReason::Aborted => Some("Stopped.".into()),
             StopReason::Length => Some("Cut off at the model's output limit.".into()),
             StopReason::Stop | StopReason::ToolUse => is_empty.then(|| "The model's reply was empty.".into()),

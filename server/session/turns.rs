@@ -183,7 +183,7 @@ impl<'a> Turns<'a> {
         }
     }
 
-    fn shown_steps(&self, head: Ix) -> u32 {
+    pub fn shown_steps(&self, head: Ix) -> u32 {
         self.steps.get(&head).map_or(0, |steps| steps.shown)
     }
 

@@ -3,7 +3,10 @@
 
 mod attempts;
 mod changes;
+mod commit;
 mod git;
+mod hunk;
+mod last;
 mod left_out;
 mod place;
 pub mod recorded_edits;
@@ -22,8 +25,11 @@ use std::{cell::RefCell, collections::BTreeMap, path::Path, rc::Rc};
 
 pub use attempts::StartingFiles;
 pub use changes::Differences;
+pub use commit::CommitPlan;
 use foldhash::HashMap;
 pub use git::GitWork;
+pub use hunk::ComparedHunk;
+pub use last::WayBack;
 pub use left_out::{never_recorded, no_checkpoint};
 pub use recorder::{Call, Recorder};
 pub use restore::{Goal, Prepared, RestoreRequest, Restored};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Timeline;
 use crate::{
-    checkpoint::{Change, FilesPlace, Update, Version},
+    checkpoint::{Change, FilesPlace, Stack, Update, Version},
     error::Result,
     session::{Ix, Session},
     store::SessionFile,
@@ -92,11 +92,11 @@ impl Timeline<'_> {
         let parent = Timeline::new(self.project, parent, None);
         let (copy, mut update) = (&self.session.header.id, Update::default());
         if parent.session.header.cwd == self.session.header.cwd
-            && let Some(mut restore) = self.database().last_restore(&parent.session.header.id)?
+            && let Some(mut restore) = self.database().last_restore(&parent.session.header.id, Stack::ToUndo)?
         {
             restore.place_before = self.inherited(&parent, restore.place_before)?;
             restore.place_after = self.inherited(&parent, restore.place_after)?;
-            update.add_restore(copy, self.project, &restore)?;
+            update.add_restore(copy, Stack::ToUndo, self.project, &restore)?;
         }
         update.set_place(copy, &self.inherited(&parent, parent.place()?)?)?;
         self.database().commit(update)?;

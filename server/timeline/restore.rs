@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use macro_rules_attribute::apply;
 
-use super::{Timeline, git::GitSince, listed, place::condensed};
+use super::{ComparedHunk, Timeline, git::GitSince, listed, place::condensed};
 use crate::{
     checkpoint::{
-        Buffers, Change, Conflicts, Exclusion, FilesPlace, Left, Plan, Planner, Progress, Restore, Update, Version,
-        Writer, patch::FileChange,
+        Buffers, Change, Conflicts, Exclusion, FilesPlace, Left, Plan, Planner, Progress, Restore, Stack, Update,
+        Version, Writer, patch::FileChange,
     },
     error::{Detail, ErrorKind, Result},
-    session::{EntryId, Ix, Kind},
+    session::{EntryId, Ix, Kind, time},
     text::counted,
 };
 
@@ -23,8 +23,11 @@ pub enum Goal {
     Exactly(EntryId),
     Revert(EntryId),
     Apply(EntryId),
+    Hunk(ComparedHunk),
     /// The session's last one of the others, taken back.
     Undo,
+    /// What the last undo wrote, taken back.
+    Redo,
 }
 
 #[derive(Clone)]
@@ -37,6 +40,8 @@ pub struct RestoreRequest {
     pub leaves_shared: bool,
     /// What turns have changed in the project since this time stays, like the user's edits.
     pub keeps_turns_since: Option<i64>,
+    /// For a revert: it is the undo of its turn, so that a redo takes it back.
+    pub is_undo: bool,
 }
 
 #[apply(wire)]
@@ -76,13 +81,14 @@ pub struct Prepared {
 
 impl RestoreRequest {
     pub fn new(goal: Goal) -> Self {
-        Self { goal, paths: None, conflicts: None, leaves_shared: false, keeps_turns_since: None }
+        Self { goal, paths: None, conflicts: None, leaves_shared: false, keeps_turns_since: None, is_undo: false }
     }
 
     pub fn entry(&self) -> Option<&EntryId> {
         match &self.goal {
             Goal::Entry(id) | Goal::Exactly(id) | Goal::Revert(id) | Goal::Apply(id) => Some(id),
-            Goal::Undo => None,
+            Goal::Hunk(hunk) => Some(hunk.source()),
+            Goal::Undo | Goal::Redo => None,
         }
     }
 
@@ -126,7 +132,8 @@ impl Timeline<'_> {
         let Some(entry) = request.entry().map(|id| self.session.find_end(id)).transpose()? else {
             return self.prepare_undo(request, buffers);
         };
-        let mut prepared = match request.goal {
+        let mut prepared = match &request.goal {
+            Goal::Hunk(hunk) => self.prepare_hunk(hunk, request, buffers)?,
             Goal::Revert(_) | Goal::Apply(_) => self.prepare_turn(entry, request, buffers, progress)?,
             _ => self.prepare_entry(entry, request, buffers, progress)?,
         };
@@ -191,16 +198,20 @@ impl Timeline<'_> {
         let place_after = with_exceptions(&place_before, &plan, |path| by_path.contains_key(path));
         let mut remarks = Vec::from_iter(self.describe_unknown(&steps)?);
         remarks.extend(self.describe_ignored(undone)?.into_iter().chain(self.describe_vanished(undone)?));
-        let mut prepared =
-            Prepared { shared, remarks, ..Prepared::new(Restore { plan, place_before, place_after }, request) };
+        let mut prepared = Prepared {
+            shared,
+            remarks,
+            ..Prepared::new(Restore { plan, place_before, place_after, time: time::now() }, request)
+        };
         git.into_iter().filter(|_| is_revert).for_each(|git| prepared.note_git(git));
         self.note_attempts(&mut prepared, applied)?;
         Ok(prepared)
     }
 
     fn prepare_undo(&self, request: &RestoreRequest, buffers: &dyn Buffers) -> Result<Prepared> {
+        let stack = if matches!(request.goal, Goal::Redo) { Stack::ToRedo } else { Stack::ToUndo };
         let nothing = || ErrorKind::NothingToDo.because("This session has no restore to undo.");
-        let last = self.database().last_restore(&self.session.header.id)?.ok_or_else(nothing)?;
+        let last = self.database().last_restore(&self.session.header.id, stack)?.ok_or_else(nothing)?;
         let mut planner = request.planner(self, buffers);
         for (path, &write) in &last.plan.writes {
             if !planner.reverse_exactly(path, write)? {
@@ -217,7 +228,7 @@ impl Timeline<'_> {
             true => FilesPlace { entry, exceptions, ..place_before.clone() },
             false => with_exceptions(&place_before, &plan, |_| true),
         };
-        Ok(Prepared::new(Restore { plan, place_before, place_after }, request))
+        Ok(Prepared::new(Restore { plan, place_before, place_after, time: time::now() }, request))
     }
 
     pub fn restore(&self, request: &RestoreRequest, buffers: &dyn Buffers, progress: &Progress) -> Result<Restored> {
@@ -239,14 +250,31 @@ impl Timeline<'_> {
     ) -> Result<Restored> {
         let (session, plan) = (&self.session.header.id, &prepared.restore.plan);
         let mut records = Update::default();
-        let is_undo = matches!(prepared.request.goal, Goal::Undo);
+        let RestoreRequest { goal, is_undo, .. } = &prepared.request;
         let overwrites = plan.conflicts.iter().any(|path| plan.writes.contains_key(path));
+        let is_unfinished = plan.left.values().any(|cause| *cause == Left::InUse);
         // An undo is forgotten with what it undid, so that the next goes further back, unless it is all that holds an
         // edit or has left something to do. A restore that writes nothing leaves the last one to be undone.
-        if is_undo && !overwrites && !plan.left.values().any(|cause| *cause == Left::InUse) {
-            records.forget_last_restore(session);
-        } else if !plan.writes.is_empty() && (overwrites || !is_undo) {
-            records.add_restore(session, self.project, &prepared.restore)?;
+        let stack = match goal {
+            Goal::Undo if overwrites => Some(Stack::ToUndo),
+            Goal::Undo if is_unfinished => None,
+            Goal::Undo => {
+                records.forget_last_restore(session, Stack::ToUndo);
+                Some(Stack::ToRedo)
+            }
+            Goal::Redo => {
+                records.forget_last_restore(session, Stack::ToRedo);
+                Some(Stack::ToUndo)
+            }
+            _ if plan.writes.is_empty() => None,
+            _ if *is_undo && !overwrites => Some(Stack::ToRedo),
+            _ => {
+                records.forget_restores(session, Stack::ToRedo);
+                Some(Stack::ToUndo)
+            }
+        };
+        if let Some(stack) = stack.filter(|_| !plan.writes.is_empty()) {
+            records.add_restore(session, stack, self.project, &prepared.restore)?;
         }
         writer.reviews.follow_plan(&mut records, plan)?;
         self.review_attempts(&writer.reviews, &mut records, &prepared.of_attempts)?;
@@ -271,13 +299,16 @@ impl Timeline<'_> {
         let mut sentences = vec![match (&request.goal, files.is_empty(), is_done) {
             (Goal::Revert(_), true, _) if is_settled => "That turn's changes are not in the files.".into(),
             (Goal::Apply(_), true, _) if is_settled => "The files have that turn's changes already.".into(),
+            (Goal::Hunk(_), true, _) if is_settled => "The file has those lines already.".into(),
             (_, true, false) => "No file would change.".into(),
             (_, true, true) => "No file was changed.".into(),
             (_, false, false) => format!("{count} would change."),
             (Goal::Entry(_) | Goal::Exactly(_), ..) => format!("Restored {count}."),
             (Goal::Revert(_), ..) => format!("Reverted the turn in {count}."),
             (Goal::Apply(_), ..) => format!("Applied the turn to {count}."),
+            (Goal::Hunk(_), ..) => format!("Took the change into {}.", files[0].path),
             (Goal::Undo, ..) => format!("Undid the restore of {count}."),
+            (Goal::Redo, ..) => format!("Redid the changes to {count}."),
         }];
         let fate = match request.conflicts {
             Some(Conflicts::Keep) => "Kept as they are".into(),

@@ -11,7 +11,7 @@ use crate::{
         Version,
     },
     error::{ErrorKind, Result},
-    session::{Ix, Kind},
+    session::{Ix, Kind, time},
 };
 
 fn is_known(change: &Change) -> bool {
@@ -98,7 +98,7 @@ impl Timeline<'_> {
                 FilesPlace { exceptions: [left_behind(&routes, &plan), kept].concat(), ..self.place_at(Some(target)) }
             }
         };
-        let mut prepared = Prepared::new(Restore { plan, place_before, place_after }, request);
+        let mut prepared = Prepared::new(Restore { plan, place_before, place_after, time: time::now() }, request);
         prepared.shared = shared;
         self.note_attempts(&mut prepared, &applied)?;
         prepared.note_git(GitSince { has_moved_on: git.has_moved_on && named.is_empty(), ..git });

@@ -12,11 +12,11 @@ use super::{
 use crate::{
     checkpoint::{
         Arrival, Buffers, Change, Conflicts, Exclusion, FileState, Folders, Left, Plan, Planner, Progress, Restore,
-        Update, Version, Write, Writer, folders_above,
-        review::{Contents, FileReview, LoadedReview, PartIndex, Side, State},
+        Stack, Update, Version, Write, Writer, folders_above,
+        review::{Contents, FileReview, LoadedReview, PartIndex, Reviews, Side, State},
     },
     error::{Detail, Error, ErrorKind, Result},
-    session::Ix,
+    session::{Ix, time},
 };
 
 /// What an undo or a redo did, which may be only a part of what was asked.
@@ -93,7 +93,13 @@ impl Timeline<'_> {
 
     pub fn redo(&self, buffers: &dyn Buffers) -> Result<Rewritten> {
         let writer = self.project.begin_writing(Exclusion::Tools)?;
-        writer.despite_typing(|| self.redo_with(&writer, buffers))
+        writer.despite_typing(|| self.redo_with(&writer, None, buffers))
+    }
+
+    /// The same, as the undo of an undo, which a redo then takes back.
+    pub fn put_back(&self, buffers: &dyn Buffers) -> Result<Rewritten> {
+        let writer = self.project.begin_writing(Exclusion::Tools)?;
+        writer.despite_typing(|| self.redo_with(&writer, Some(Stack::ToRedo), buffers))
     }
 
     fn undo_with(
@@ -103,7 +109,8 @@ impl Timeline<'_> {
         leaves_shared: bool,
         buffers: &dyn Buffers,
     ) -> Result<Rewritten> {
-        let number = self.latest_undo(writer)?.map_or(1, |latest| latest + 1);
+        // Its time, by which it has its place among the turns and the restores.
+        let number = self.latest_undo(&writer.reviews)?.map_or(0, |latest| latest + 1).max(time::now().unsigned_abs());
         let mut planner = Planner::new(self.project, buffers, Conflicts::Keep);
         let (mut rewrites, mut turns) = (Vec::new(), BTreeSet::new());
         for file in self.files_in(&writer.reviews, scope, buffers)? {
@@ -137,11 +144,11 @@ impl Timeline<'_> {
         let remarks = [self.describe_ignored(&steps)?, self.describe_vanished(&steps)?];
         let remark =
             remarks.into_iter().flatten().filter(|_| is_whole).reduce(|first, second| format!("{first} {second}"));
-        Ok(Rewritten { remark, ..self.write(writer, rewrites, plan, Side::Before, buffers)? })
+        Ok(Rewritten { remark, ..self.write(writer, rewrites, plan, Side::Before, None, buffers)? })
     }
 
-    fn redo_with(&self, writer: &Writer, buffers: &dyn Buffers) -> Result<Rewritten> {
-        let Some(number) = self.latest_undo(writer)? else { return Ok(Rewritten::default()) };
+    fn redo_with(&self, writer: &Writer, stack: Option<Stack>, buffers: &dyn Buffers) -> Result<Rewritten> {
+        let Some(number) = self.latest_undo(&writer.reviews)? else { return Ok(Rewritten::default()) };
         let mut planner = Planner::new(self.project, buffers, Conflicts::Keep);
         let mut stored = writer.reviews.stored(None, |turn| self.find(turn).is_some())?;
         stored.retain(|_, of_file| of_file.iter().any(|review| review.latest_undo() == Some(number)));
@@ -170,7 +177,7 @@ impl Timeline<'_> {
         let turns = BTreeSet::from_iter(rewrites.iter().filter_map(|rewrite| self.find(&rewrite.oldest().turn)));
         let end = turns.last().and_then(|&turn| self.session.turn(turn).pop());
         let plan = self.with_folders_at(end, planner.finish()?)?;
-        self.write(writer, rewrites, plan, Side::After, buffers)
+        self.write(writer, rewrites, plan, Side::After, stack, buffers)
     }
 
     /// All or none, so that no file is removed whose copy is not made.
@@ -186,8 +193,8 @@ impl Timeline<'_> {
         Ok(())
     }
 
-    fn latest_undo(&self, writer: &Writer) -> Result<Option<u64>> {
-        let stored = writer.reviews.stored(None, |turn| self.find(turn).is_some())?;
+    pub(super) fn latest_undo(&self, reviews: &Reviews) -> Result<Option<u64>> {
+        let stored = reviews.stored(None, |turn| self.find(turn).is_some())?;
         Ok(stored.values().flatten().filter_map(FileReview::latest_undo).max())
     }
 
@@ -229,6 +236,7 @@ impl Timeline<'_> {
         mut rewrites: Vec<Rewrite>,
         mut plan: Plan,
         side: Side,
+        stack: Option<Stack>,
         buffers: &dyn Buffers,
     ) -> Result<Rewritten> {
         plan.left.extend(plan.conflicts.iter().map(|path| (path.clone(), Left::InTheWay)));
@@ -245,7 +253,10 @@ impl Timeline<'_> {
         let place_after = with_exceptions(&place_before, &plan, is_exception);
         let written = BTreeSet::from_iter(reviewed.into_iter().chain(plan.writes.keys().map(String::as_str)));
         let written = written.into_iter().map(str::to_owned).collect();
-        let restore = Restore { plan, place_before, place_after };
+        let restore = Restore { plan, place_before, place_after, time: time::now() };
+        if let Some(stack) = stack.filter(|_| !restore.plan.writes.is_empty()) {
+            records.add_restore(&self.session.header.id, stack, self.project, &restore)?;
+        }
         writer.apply(&self.session.header.id, &restore, records, buffers, &Progress::default())?;
         Ok(Rewritten { written, parts: rewrites.iter().map(|it| it.done).sum(), plan: restore.plan, remark: None })
     }

@@ -7,3 +7,10 @@ export async function withWorktree(box) {
   assert.deepEqual(await box.exec("sh", ["-c", script]), { stdout: "", stderr: "", code: 0 });
   return `${box.dir}/login`;
 }
+
+/** Commits the project as it is, with an identity for later commits. Gives a way to ask git. */
+export async function withHistory(box) {
+  box.write(`${box.home}/.gitconfig`, "[user]\nname = Tester\nemail = tester@example.com\n");
+  await box.git("init -qb main", "add .", "commit -qm start");
+  return async (...words) => (await box.exec("git", words)).stdout;
+}

@@ -79,7 +79,12 @@ export interface Requests {
   "pi/hunks": { params: HunksParams, result: Hunks };
   "pi/nextHunk": { params: NextHunkParams, result: NextHunk };
   "pi/review": { params: ReviewParams, result: Reviewed };
-  "pi/redo": { params: SessionParams, result: Reviewed };
+  "pi/undo": { params: UndoParams, result: Reviewed };
+  "pi/redo": { params: UndoParams, result: Reviewed };
+  "pi/takeHunk": { params: TakeHunkParams, result: Restored };
+  "pi/comment": { params: CommentParams, result: Comments };
+  "pi/commit": { params: CommitParams, result: Committed };
+  "pi/commitMessage": { params: CommitMessageParams, result: Committed };
   "pi/export": { params: ExportParams, result: Exported };
   "pi/share": { params: SessionParams, result: Shared };
 }
@@ -278,6 +283,43 @@ export type ClientFeatures = {
   /** The client answers `pi/choose`, so a conflict is asked about, and is no error. */
   choices?: boolean };
 
+export type Comment = { id: string, path: string,
+  /** The two are equal where its lines are gone. */
+  start: number, end: number, text: string };
+
+/** Either `id`, or `path` and `start`. */
+export type CommentParams = { session: string,
+  /** With `id`, a blank text removes the comment. */
+  text: string,
+  /** Of the comment to change. */
+  id?: string, path?: string, start?: number,
+  /** Default: the line `start`, or all of the hunk there unless that is long. */
+  end?: number,
+  /** The text in which the lines count, such as a side of a diff. Default: the reported buffer, or else the disk. */
+  fileText?: string,
+  /** The text that has the old lines. Default: the file with its pending changes undone. */
+  beforeText?: string };
+
+export type Comments = { comments: Array<Comment> };
+
+export type CommitMessageParams = { session: string, entryIds?: Array<EntryId> };
+
+export type CommitParams = { session: string,
+  /** Any entry of each turn. Default: all that is kept and not yet committed. */
+  entryIds?: Array<EntryId>,
+  /** It may be an edited `template`. Without it, the user is shown one made of the prompts, and asked. */
+  message?: string,
+  /** Only tells what would be committed. */
+  dryRun?: boolean };
+
+export type Committed = {
+  /** Its id, once it is made. */
+  commit?: string, files: Array<FileChange>,
+  /** Until it is made: a message to edit, and under a line that cuts them off, the files. */
+  template?: string,
+  /** What was done and what was left out, for the user. */
+  message: string };
+
 export type CompactParams = { session: string, instructions?: string,
   /** `provider/id`, or a part of it, for the summary alone. The session keeps its own. */
   model?: string,
@@ -363,6 +405,9 @@ export type Diagnostic = { range: Range, message: string,
 /** `pi/didChange` */
 export type DidChange = { session: string, info: Info, changed: Changed };
 
+/** Its lines on each side. */
+export type DiffHunk = { beforeStart: number, beforeEnd: number, start: number, end: number };
+
 export type Draft = { id: string, text: string };
 
 export type DraftPlace = "prompt" | "aside" | "sent" | "inline" | "replacement" | "label";
@@ -413,7 +458,7 @@ export type ErrorData = { kind: ErrorKind,
   /** `conflict`: the files. */
   files?: Array<string>, remedy?: Remedy };
 
-export type ErrorKind = "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "noCheckpoint" | "conflict" | "cancelled" | "internal";
+export type ErrorKind = "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "git" | "noCheckpoint" | "conflict" | "cancelled" | "internal";
 
 /** `pi/event` */
 export type EventParams = { session: string,
@@ -461,7 +506,9 @@ export type FileStatus = "added" | "modified" | "deleted";
 /** A side is absent where there is no such file. */
 export type FileTexts = { before?: string, after?: string,
   /** Each side is then a line about the file. */
-  binary: boolean };
+  binary: boolean,
+  /** For `pi/takeHunk`. A file that comes or goes has none. */
+  hunks: Array<DiffHunk> };
 
 /** Whether the files follow to an entry where they differ. */
 export type FilesFollow = "ask" | "always" | "never";
@@ -569,6 +616,8 @@ export type Hunk = { id: string,
   entryId: EntryId, start: number, end: number,
   /** The lines that stood there. */
   removed: Array<string>,
+  /** If only white space has changed: a line that shows how. */
+  whiteSpace?: string,
   /** Its lines were changed since, so it can only be kept. */
   conflict?: boolean,
   /** A command changed the file under unsaved text, which lacks the change. It is from 0 to 0, and is undone on disk. */
@@ -578,7 +627,9 @@ export type Hunks = {
   /** In order; no two overlap. */
   hunks: Array<Hunk>,
   /** The text with all of them undone, if asked for. */
-  before?: string };
+  before?: string,
+  /** Those on this file, at their places in this text. */
+  comments: Array<Comment> };
 
 export type HunksParams = { session: string, path: string,
   /** The file as the client has it. Default: its reported buffer, or else the disk. */
@@ -758,7 +809,9 @@ export type NextHunk = {
 
 export type NextHunkParams = { session: string,
   /** With `line`, where the cursor is. */
-  path?: string, line?: number, backwards?: boolean };
+  path?: string, line?: number, backwards?: boolean,
+  /** Going forwards, one that starts on that line counts. */
+  inclusive?: boolean };
 
 export type NoParams = Record<symbol, never>;
 
@@ -855,7 +908,9 @@ export type Pending = {
   /** The newest first. */
   turns: Array<PendingTurn>, hunks: number,
   /** Whether an undo without a scope has work. It means the latest turn that changed files, which may be settled. */
-  canUndo: boolean, canRedo: boolean };
+  canUndo: boolean, canRedo: boolean,
+  /** Those that the next prompt sends. */
+  comments: Array<Comment> };
 
 export type PendingTurn = {
   /** Its prompt. */
@@ -1201,6 +1256,12 @@ export type TakeBackParams = { session: string,
   /** One of `Info.waiting`. Default: the last. */
   id?: RunId };
 
+export type TakeHunkParams = { session: string, baseId: EntryId, entryId: EntryId, path: string,
+  /** Among the `hunks` that `pi/fileDiff` gives for the same three. */
+  index: number,
+  /** The file gets the lines of `baseId`, and otherwise those of `entryId`. */
+  fromBase: boolean };
+
 export type TakeParams = { session: string, number: number, conflicts?: Conflicts };
 
 export type TakenBack = {
@@ -1324,6 +1385,8 @@ export type TurnSummary = {
   clock: string,
   /** `Thu 20 Nov 2025`, unless the turn before it in the list has the same. */
   day?: string };
+
+export type UndoParams = { session: string, conflicts?: Conflicts };
 
 export type UndoRestoreParams = { session: string, dryRun?: boolean, conflicts?: Conflicts };
 

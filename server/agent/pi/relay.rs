@@ -21,7 +21,7 @@ use crate::{
     },
     config::Config,
     session::{context::message_text, message::StopReason, preview::CallTitle},
-    text::printable,
+    text::{printable, without_page},
 };
 
 /// What Pi has said during one piece of work. Dropping it withdraws the questions that are open.
@@ -85,7 +85,7 @@ impl Relay<'_> {
 
     /// An error of Pi's, without keys, and without advice to type a command that only its terminal has.
     pub fn in_our_words(&self, error: &str) -> String {
-        let error = self.config.scrub(error);
+        let error = without_page(&self.config.scrub(error));
         let Some((before, _)) = error.split_once(" /login").or_else(|| error.split_once("'/login")) else {
             return error;
         };
@@ -137,7 +137,7 @@ impl Relay<'_> {
             }
             Record::ToolExecutionEnd { tool_call_id, is_error } => self.end_tool(&tool_call_id, is_error),
             Record::AutoRetryStart { attempt, max_attempts, delay_ms, error_message } => {
-                let (delay, message) = (Duration::from_millis(delay_ms as u64), self.config.scrub(&error_message));
+                let (delay, message) = (Duration::from_millis(delay_ms as u64), self.in_our_words(&error_message));
                 self.retry = Some(Live::retry(&self.user, attempt, max_attempts, delay, message));
             }
             Record::CompactionStart => self.user.event(Event::CompactionStart),

@@ -56,6 +56,26 @@ pub fn split(before: &[Line], after: &[Line]) -> Vec<Hunk> {
     hunks
 }
 
+/// Where the lines `own` of `then` are in `now`. A hunk that they touch counts whole.
+pub fn follow(then: &[Line], now: &[Line], own: Range<usize>) -> Range<usize> {
+    let hunks = split(then, now);
+    let shifted = |line: usize, passed: usize| match hunks[..passed].last() {
+        Some(above) => above.after.end + (line - above.before.end),
+        None => line,
+    };
+    let first = hunks.partition_point(|hunk| hunk.before.end <= own.start);
+    let start = match hunks.get(first).filter(|hunk| hunk.before.start <= own.start) {
+        Some(hunk) => hunk.after.start,
+        None => shifted(own.start, first),
+    };
+    let last = hunks.partition_point(|hunk| hunk.before.start < own.end);
+    let end = match hunks[..last].last().filter(|hunk| hunk.before.end >= own.end) {
+        Some(hunk) => hunk.after.end,
+        None => shifted(own.end, last),
+    };
+    start..end.max(start)
+}
+
 /// Lines, and the same without white space.
 struct Text<'a> {
     lines: &'a [Line<'a>],

@@ -5,6 +5,7 @@ mod committed;
 mod file_review;
 mod hunks;
 mod pending;
+mod replay;
 #[cfg(test)]
 mod tests;
 
@@ -15,8 +16,9 @@ use std::{
 
 pub use committed::Commits;
 pub use file_review::{Contents, FileReview, LoadedReview, Side, State};
-pub use hunks::lines;
+pub use hunks::{Hunk, follow, lines, split};
 pub use pending::{PartIndex, PendingFile, ShownHunk};
+pub use replay::{Recorded, replay};
 use rusqlite::Connection;
 
 use super::{

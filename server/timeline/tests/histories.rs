@@ -279,7 +279,7 @@ impl History {
         let paths =
             (self.random.u8(..3) == 0).then(|| vec![self.random.choice(["a", "b", "src", "lib/c"]).unwrap().into()]);
         let conflicts = self.random.choice([None, Some(Conflicts::Keep), Some(Conflicts::Overwrite)]).unwrap();
-        let request = RestoreRequest { goal, paths, conflicts, leaves_shared: true, keeps_turns_since: None };
+        let request = RestoreRequest { paths, conflicts, leaves_shared: true, ..RestoreRequest::new(goal) };
         let before = self.files();
         let work =
             |timeline: &Timeline, buffers: &dyn Buffers| timeline.restore(&request, buffers, &Progress::default());

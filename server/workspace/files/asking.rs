@@ -19,7 +19,7 @@ fn words(goal: &Goal) -> (&'static str, &'static str) {
         Goal::Exactly(_) => ("Make these files as they were there, whoever changed them?", "Restore exactly"),
         Goal::Revert(_) => ("Take this turn's changes out of the files? Later turns stay.", "Revert the turn"),
         Goal::Apply(_) => ("Put this turn's changes into the files?", "Apply the turn"),
-        Goal::Entry(_) | Goal::Undo => {
+        Goal::Entry(_) | Goal::Hunk(_) | Goal::Undo | Goal::Redo => {
             ("Restore the files of this entry? The conversation stays.", "Restore the files")
         }
     }

@@ -7,7 +7,8 @@ use crate::{
     api::*,
     checkpoint::{
         Checkpoint, NoBuffers, Progress, Project, Pruned, Update,
-        patch::{Content, FileChange, FileDiff},
+        patch::{Content, FileChange, FileDiff, MAX_BYTES_BY_LINES},
+        review::{Hunk, lines, split},
     },
     error::{ErrorKind, Result},
     session::{EntryId, Ix, Session, calls::without_dots},
@@ -153,7 +154,25 @@ fn text(content: Content, is_binary: bool) -> String {
     }
 }
 
+fn hunks_of(diff: &FileDiff) -> Vec<DiffHunk> {
+    let fits = |content: &&Content| !diff.is_binary() && content.bytes.len() <= MAX_BYTES_BY_LINES;
+    let Some((before, after)) = diff.before.as_ref().filter(fits).zip(diff.after.as_ref().filter(fits)) else {
+        return Vec::new();
+    };
+    let hunk = |Hunk { before, after }| DiffHunk {
+        before_start: before.start,
+        before_end: before.end,
+        start: after.start,
+        end: after.end,
+    };
+    split(&lines(&before.bytes), &lines(&after.bytes)).into_iter().map(hunk).collect()
+}
+
 impl Request {
+    pub fn path_in_project(&self, session: &str, given: &str) -> Result<String> {
+        self.workspace.open(session)?.project_path(given)
+    }
+
     pub async fn changes(self, params: ChangesParams) -> Result<Changes> {
         self.read_until_cancelled(move |it| {
             let open = it.open(&params.session)?;
@@ -182,6 +201,7 @@ impl Request {
             let diff = files.pop().ok_or_else(unchanged)?;
             let binary = diff.is_binary();
             Ok(FileTexts {
+                hunks: hunks_of(&diff),
                 before: diff.before.map(|it| text(it, binary)),
                 after: diff.after.map(|it| text(it, binary)),
                 binary,

@@ -3,5 +3,7 @@
 mod asking;
 pub mod blame;
 mod changes;
+mod commit;
+mod last;
 mod restoring;
-mod review;
+pub mod review;

@@ -7,11 +7,11 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     agent::{Cause, EditorBuffers, ExecutedPlaces, Ticket, Work, with_progress},
     api::*,
-    checkpoint::{Exclusion, Progress},
+    checkpoint::{Exclusion, Progress, review::Side},
     error::{Error, ErrorKind, Result},
     store::folder::real,
     text::{one_line, some_of},
-    timeline::{self, Goal, Prepared, RestoreRequest, Timeline},
+    timeline::{self, ComparedHunk, Goal, Prepared, RestoreRequest, Timeline},
     workspace::{OpenSession, Request, Task, Workspace},
 };
 
@@ -66,6 +66,15 @@ impl Request {
     pub fn apply(self, TurnParams { session, entry_id, paths, dry_run, ask, conflicts }: TurnParams) -> Task<Restored> {
         let request = RestoreRequest { paths, conflicts, ..RestoreRequest::new(Goal::Apply(entry_id)) };
         self.change_files(&session, request, dry_run, ask)
+    }
+
+    pub fn take_hunk(self, params: TakeHunkParams) -> Task<Restored> {
+        let TakeHunkParams { session, base_id: base, entry_id: entry, path, index, from_base } = params;
+        let wanted = if from_base { Side::Before } else { Side::After };
+        let path = self.workspace.open(&session).and_then(|open| open.project_path(&path));
+        let request =
+            path.map(|path| RestoreRequest::new(Goal::Hunk(ComparedHunk { path, base, entry, index, wanted })));
+        Task::after(request.map(|request| self.change_files(&session, request, None, None)))
     }
 
     pub fn undo_restore(self, UndoRestoreParams { session, dry_run, conflicts }: UndoRestoreParams) -> Task<Restored> {
@@ -206,7 +215,7 @@ impl Request {
         self.agrees(&question, "Leave Them", "Take Them Back").await
     }
 
-    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> Result<bool> {
+    pub(super) async fn agrees(&self, question: &str, refusal: &str, action: &str) -> Result<bool> {
         let asking = self.workspace.watchers.agrees(question, refusal, action);
         self.cancel.run_until_cancelled(asking).await.ok_or_else(Error::cancelled)
     }

@@ -24,7 +24,11 @@ use crate::{
 
 impl Workspace {
     /// `None` while there is no store, and so nothing to review.
-    fn with_reviews<T>(&self, open: &OpenSession, work: impl FnOnce(&Timeline) -> Result<T>) -> Result<Option<T>> {
+    pub(crate) fn with_reviews<T>(
+        &self,
+        open: &OpenSession,
+        work: impl FnOnce(&Timeline) -> Result<T>,
+    ) -> Result<Option<T>> {
         if !self.checkpoints.exists() {
             return Ok(None);
         }
@@ -36,7 +40,24 @@ impl Workspace {
         Ok(self.with_reviews(open, |timeline| timeline.files_under_review(None, buffers))?.unwrap_or_default())
     }
 
-    fn rewrite(&self, open: &OpenSession, work: impl FnOnce(&Timeline) -> Result<Rewritten>) -> Result<Rewritten> {
+    pub(crate) fn file_under_review(
+        &self,
+        open: &OpenSession,
+        given: &str,
+        buffers: &dyn Buffers,
+    ) -> Result<Option<ReviewedFile>> {
+        let find = |timeline: &Timeline| {
+            let of_path = |path: String| timeline.files_under_review(Some(&path), buffers).map(|mut it| it.pop());
+            review_paths(timeline, given).into_iter().find_map(|path| of_path(path).transpose()).transpose()
+        };
+        Ok(self.with_reviews(open, find)?.flatten())
+    }
+
+    pub(super) fn rewrite(
+        &self,
+        open: &OpenSession,
+        work: impl FnOnce(&Timeline) -> Result<Rewritten>,
+    ) -> Result<Rewritten> {
         self.check_writable(open)?;
         let rewritten = self.with_reviews(open, work)?.unwrap_or_default();
         self.watchers.files_changed(rewritten.written.iter().map(|path| open.cwd.join(path)).collect());
@@ -91,6 +112,7 @@ fn scope(timeline: &Timeline, params: &ReviewParams) -> Result<Option<Scope>> {
 fn hunks_of(file: &ReviewedFile, with_before: bool) -> Hunks {
     let has_removed = file.pending.hunks.iter().any(|hunk| !hunk.before.is_empty());
     let before = if has_removed { lines(&file.pending.before.bytes) } else { Vec::new() };
+    let present = lines(&file.pending.present.bytes);
     let hunk = |hunk: &ShownHunk| Hunk {
         id: file.id_of(hunk),
         entry_id: file.reviews[hunk.parts[0].0].review.turn.entry.as_str().into(),
@@ -103,15 +125,42 @@ fn hunks_of(file: &ReviewedFile, with_before: bool) -> Hunks {
             .filter(|_| !hunk.is_blocked)
             .map(|it| shown_line(it))
             .collect(),
+        white_space: before
+            .get(hunk.before.clone())
+            .zip(present.get(hunk.present.clone()))
+            .and_then(|(old, new)| describe_white_space(old, new)),
         conflict: hunk.is_blocked.then_some(true),
         on_disk_only: hunk.is_on_disk_only.then_some(true),
     };
     let text = || without_bom(&String::from_utf8_lossy(&file.pending.before.bytes)).to_owned();
-    Hunks { hunks: file.pending.hunks.iter().map(hunk).collect(), before: with_before.then(text) }
+    Hunks { hunks: file.pending.hunks.iter().map(hunk).collect(), before: with_before.then(text), comments: Vec::new() }
+}
+
+/// `None` unless the lines differ in white space alone.
+fn describe_white_space(old: &[&[u8]], new: &[&[u8]]) -> Option<String> {
+    const SHOWN: usize = 24;
+    let [old, new] = [old, new].map(|lines| String::from_utf8_lossy(&lines.concat()).into_owned());
+    let marks = |text: &str| String::from_iter(text.split_whitespace());
+    if old == new || marks(&old) != marks(&new) {
+        return None;
+    }
+    let same = old.chars().zip(new.chars()).take_while(|(old, new)| old == new).count();
+    let [old, new] = [old, new].map(|text| {
+        let visible = |c: char| match c {
+            '\t' => '→',
+            '\r' => '␍',
+            '\n' => '⏎',
+            ' ' => '·',
+            other if other.is_whitespace() => '␣',
+            other => other,
+        };
+        one_line(text.chars().skip(same.saturating_sub(SHOWN / 3)).map(visible), SHOWN)
+    });
+    Some(format!("white space only: “{old}” became “{new}”"))
 }
 
 /// One file's text, as a request gave it.
-struct GivenText(String);
+pub(crate) struct GivenText(pub String);
 
 impl Buffers for GivenText {
     fn unsaved(&self) -> Vec<PathBuf> {
@@ -132,7 +181,7 @@ impl Buffers for GivenText {
 }
 
 impl Request {
-    fn session_and_buffers(&self, handle: &str) -> Result<(Arc<OpenSession>, EditorBuffers)> {
+    pub(crate) fn session_and_buffers(&self, handle: &str) -> Result<(Arc<OpenSession>, EditorBuffers)> {
         Ok((self.workspace.open(handle)?, self.editor_buffers()))
     }
 
@@ -141,8 +190,8 @@ impl Request {
         self.read_until_cancelled(move |it| {
             it.recover(&open.cwd, &open.runner.handle);
             let (files, session) = (it.files_under_review(&open, &buffers)?, open.file.session());
-            let can_redo = files.iter().flat_map(|file| &file.reviews).any(|it| it.review.latest_undo().is_some());
-            let mut pending = Pending { can_redo, ..Pending::default() };
+            let can_redo = it.with_reviews(&open, |timeline| timeline.to_redo())?.flatten().is_some();
+            let mut pending = Pending { can_redo, comments: it.placed_comments(&open, &buffers), ..Pending::default() };
             let mut turns = BTreeMap::<Reverse<Ix>, Vec<_>>::new();
             for file in files.into_iter().filter(|file| !file.pending.hunks.is_empty()) {
                 pending.hunks += file.pending.hunks.len();
@@ -168,17 +217,14 @@ impl Request {
 
     pub async fn hunks(self, params: HunksParams) -> Result<Hunks> {
         let (open, buffers) = self.session_and_buffers(&params.session)?;
-        let given = params.text.map(GivenText);
-        let find = move |timeline: &Timeline| {
+        self.read_until_cancelled(move |it| {
+            let given = params.text.map(GivenText);
             let buffers = given.as_ref().map_or(&buffers as &dyn Buffers, |given| given);
-            for path in review_paths(timeline, &params.path) {
-                if let Some(file) = timeline.files_under_review(Some(&path), buffers)?.pop() {
-                    return Ok(hunks_of(&file, params.with_before == Some(true)));
-                }
-            }
-            Ok(Hunks::default())
-        };
-        self.read_until_cancelled(move |it| Ok(it.with_reviews(&open, find)?.unwrap_or_default())).await
+            let file = it.file_under_review(&open, &params.path, buffers)?;
+            let hunks = file.map(|file| hunks_of(&file, params.with_before == Some(true))).unwrap_or_default();
+            Ok(Hunks { comments: it.comments_on(&open, &params.path, buffers), ..hunks })
+        })
+        .await
     }
 
     pub async fn next_hunk(self, params: NextHunkParams) -> Result<NextHunk> {
@@ -196,6 +242,7 @@ impl Request {
             let total = places.len();
             let at = match params.backwards {
                 Some(true) => places.partition_point(|place| *place < here) + total.saturating_sub(1),
+                _ if params.inclusive == Some(true) => places.partition_point(|place| *place < here),
                 _ => places.partition_point(|place| *place <= here),
             };
             let Some(at) = at.checked_rem(total) else { return Ok(NextHunk::default()) };
@@ -248,11 +295,5 @@ impl Request {
         let revert = self.preview(&open, RestoreRequest::new(Goal::Revert(turn.clone()))).await;
         let is_in_files = revert.is_ok_and(|revert| !revert.files.is_empty());
         Err(if is_in_files { remedy::for_kept_turn(nothing, &open.runner.handle, turn) } else { nothing })
-    }
-
-    pub async fn redo(self, params: SessionParams) -> Result<Reviewed> {
-        let (open, buffers) = self.session_and_buffers(&params.session)?;
-        let redone = self.on_blocking_thread(move |it| it.rewrite(&open, |it| it.redo(&buffers))).await?;
-        if redone.is_empty() { Err(ErrorKind::NothingToDo.because("Nothing to redo.")) } else { redone.report("Redid") }
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     agent::{Owner, Peers, Runner, pi::Pi},
     api::RunState,
     config::Config,
-    data::{Address, DraftFiles, Marks, SessionDrafts},
+    data::{Address, DraftFiles, Marks, SessionComments, SessionDrafts},
     error::{Result, blocking},
     session::{EntryId, Session, message::Block, new_entry::NewEntry, query::Query},
     store::SessionFile,
@@ -31,6 +31,7 @@ pub struct OpenSession {
     pub file: Arc<SessionFile>,
     pub runner: Arc<Runner>,
     pub announcer: Announcer,
+    pub comments: Arc<SessionComments>,
     pub told: Mutex<stream::Told>,
     /// The session's own folder, which need not exist.
     pub cwd: PathBuf,
@@ -89,6 +90,7 @@ impl OpenSession {
         });
         runner.keep_door();
         let open = Arc::new(Self {
+            comments: SessionComments::new(&workspace.env.data_folder(), file.clone()),
             file,
             announcer: Announcer::new(runner.clone()),
             runner,
@@ -146,7 +148,8 @@ impl OpenSession {
         if self.file.path.is_some() {
             return None;
         }
-        let lost = match (self.file.session().has_conversation(), !self.runner.drafts.is_empty()) {
+        let has_comments = self.comments.list().is_ok_and(|comments| !comments.is_empty());
+        let lost = match (self.file.session().has_conversation(), !self.runner.drafts.is_empty() || has_comments) {
             (true, true) => "its messages and what you typed",
             (true, false) => "its messages",
             (false, true) => "what you typed",

@@ -39,6 +39,7 @@ impl OpenSession {
     pub(crate) fn pass_drafts_to(&self, copy: &Self) {
         copy.unstored_attachments.lock().extend(self.unstored_attachments.lock().clone());
         copy.warn_of(self.runner.drafts.move_to(&copy.runner.drafts));
+        copy.warn_of(self.pass_comments_to(copy));
     }
 
     /// Ends once all changes so far are on disk.

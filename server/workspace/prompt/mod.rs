@@ -1,6 +1,7 @@
 //! What the user types: its drafts, completions and attachments, and sending it.
 
 pub mod attachments;
+mod comments;
 mod completion;
 mod drafts;
 pub mod history;

@@ -13,13 +13,18 @@ use crate::{
         EntryId, Kind, Session,
         message::{Block, Message, StopReason, text_of},
     },
-    workspace::{OpenSession, Request, Task, Workspace, prompt::attachments::attachment, runs::Finished},
+    workspace::{
+        OpenSession, Request, Task, Workspace,
+        prompt::{attachments::attachment, comments::SentComments},
+        runs::Finished,
+    },
 };
 
 /// A prompt that has its place in the queue. Dropping it gives its text back, and then leaves the queue.
 pub(crate) struct Admitted {
     pub open: Arc<OpenSession>,
     draft: Option<SentDraft>,
+    comments: Option<Arc<SentComments>>,
     pub ticket: Ticket,
 }
 
@@ -32,6 +37,10 @@ impl Admitted {
             self.open.warn_of(self.open.write_drafts().await);
         }
         Ok(())
+    }
+
+    pub fn with(self, comments: SentComments) -> Self {
+        Self { comments: Some(Arc::new(comments)), ..self }
     }
 
     pub fn leave(self) -> Option<SentDraft> {
@@ -64,15 +73,10 @@ impl Request {
         Task::after(admitted.map(|admitted| self.send_as_it_is(admitted, params)))
     }
 
-    /// As [`Self::prompt`], but a run that is under way takes it at its next step.
-    pub fn steer(self, params: PromptParams) -> Task<Answered> {
-        let admitted = self.take_draft(&params).and_then(|(open, draft)| self.admit(open, &params, draft, true));
-        Task::after(admitted.map(|admitted| self.steer_as_it_is(admitted, params)))
-    }
-
-    async fn steer_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
+    /// A run that is under way takes it at its next step.
+    pub(super) async fn steer_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
         admitted.ready().await?;
-        match admitted.ticket.steer(&self.plain_content(&admitted.open, params.clone()).await?).await {
+        match admitted.ticket.steer(&self.plain_content(&admitted, params.clone()).await?).await {
             Some(end) => self.await_steered(admitted, end).await,
             None => self.send_as_it_is(admitted, params).await,
         }
@@ -85,14 +89,25 @@ impl Request {
         Ok((open, draft))
     }
 
-    async fn send_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
+    pub(super) async fn send_as_it_is(self, admitted: Admitted, params: PromptParams) -> Result<Answered> {
         admitted.ready().await?;
         let leaf = admitted.ticket.turn().await?.leaf_after(params.leaf_id.clone());
-        let content = self.plain_content(&admitted.open, params).await?;
+        let content = self.plain_content(&admitted, params).await?;
         self.run_prompt(admitted, leaf, content).await
     }
 
-    async fn plain_content(&self, open: &Arc<OpenSession>, params: PromptParams) -> Result<Vec<Block>> {
+    pub(super) async fn comment_blocks(&self, admitted: &Admitted) -> Result<Vec<Block>> {
+        let Some(comments) = admitted.comments.clone() else { return Ok(Vec::new()) };
+        let buffers = self.editor_buffers();
+        self.on_blocking_thread(move |it| comments.blocks(it, &buffers)).await
+    }
+
+    async fn forget_comments(&self, comments: Option<Arc<SentComments>>) {
+        let _ = tokio::task::spawn_blocking(move || comments.iter().for_each(|it| it.recorded())).await;
+    }
+
+    async fn plain_content(&self, admitted: &Admitted, params: PromptParams) -> Result<Vec<Block>> {
+        let (open, comments) = (&admitted.open, self.comment_blocks(admitted).await?);
         let (shared, buffers) = (open.clone(), self.buffers.clone());
         let content = self.on_blocking_thread(move |it| {
             let content = it.content(&shared, params.text, params.attachments.unwrap_or_default(), &*buffers)?;
@@ -102,7 +117,7 @@ impl Request {
                     .owner
                     .event(None, Event::warning(format!("The model gets a note in the image's place. {refusal}")));
             }
-            Ok(content)
+            Ok([content, comments].concat())
         });
         content.await.map_err(|error| self.workspace.with_remedy(open, error))
     }
@@ -118,7 +133,7 @@ impl Request {
             return Err(ErrorKind::InvalidParams.because("The prompt is empty."));
         }
         let ticket = open.runner.owner.line_up_prompt(&params.text, params.draft_id.clone(), steers, &self.cancel);
-        Ok(Admitted { open, draft, ticket })
+        Ok(Admitted { open, draft, comments: None, ticket })
     }
 
     /// It has the turn.
@@ -128,7 +143,7 @@ impl Request {
         leaf: Option<EntryId>,
         content: Vec<Block>,
     ) -> Result<Answered> {
-        let Admitted { open, draft, ticket } = admitted;
+        let Admitted { open, draft, comments, ticket } = admitted;
         let (mut run, engine) = self.begin(&open, ticket, leaf).await?;
         let (config, span, start) = (run.config.clone(), run.span.clone(), run.cursor.leaf.clone());
         run.start_prompt(draft);
@@ -152,7 +167,9 @@ impl Request {
         };
         self.note_end(&open, bad_end).await;
         let Finished { value: outcome, leaf } = self.finish(&open, run, result).await?;
-        self.answered(open, RunEnd { outcome, start, leaf }).await
+        let answered = self.answered(open, RunEnd { outcome, start: start.clone(), leaf }).await?;
+        self.forget_comments(comments.filter(|_| answered.leaf_id != start)).await;
+        Ok(answered)
     }
 
     async fn note_end(&self, open: &OpenSession, end: Option<BadEnd>) {
@@ -173,6 +190,7 @@ impl Request {
     /// The run has recorded it.
     pub(crate) async fn await_steered(&self, admitted: Admitted, mut end: LaterEnd) -> Result<Answered> {
         let open = admitted.open.clone();
+        self.forget_comments(admitted.comments.clone()).await;
         admitted.leave().iter().for_each(SentDraft::recorded);
         let ended = end.wait_for(Option::is_some).await.ok().and_then(|end| end.clone());
         self.answered(open, ended.ok_or_else(Error::bug)?).await

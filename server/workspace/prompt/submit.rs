@@ -6,7 +6,7 @@ use crate::{
     agent::{Follows, UserShellCommand},
     api::*,
     config::commands::UserCommand,
-    data::TypedCommands,
+    data::{SentDraft, TypedCommands},
     error::{Error, ErrorKind, Result},
     input::{Line, commands, expansion::expand, mentions},
     session::message::Block,
@@ -18,12 +18,37 @@ impl Request {
         self.begin_submitted(prompt, steer == Some(true)).unwrap_or_else(|error| Task::spawn(async { Err(error) }))
     }
 
-    fn begin_submitted(self, prompt: PromptParams, steers: bool) -> Result<Task<Submitted>> {
+    /// As [`Self::prompt`], with the comments.
+    pub fn prompt_with_comments(self, SubmitParams { mut prompt, steer }: SubmitParams) -> Task<Answered> {
+        let admitted = self
+            .take_draft(&prompt)
+            .and_then(|(open, draft)| self.admit_with_comments(open, &mut prompt, draft, steer == Some(true)));
+        match steer {
+            Some(true) => Task::after(admitted.map(|admitted| self.steer_as_it_is(admitted, prompt))),
+            _ => Task::after(admitted.map(|admitted| self.send_as_it_is(admitted, prompt))),
+        }
+    }
+
+    fn admit_with_comments(
+        &self,
+        open: Arc<OpenSession>,
+        prompt: &mut PromptParams,
+        draft: Option<SentDraft>,
+        steers: bool,
+    ) -> Result<Admitted> {
+        let comments = open.take_comments();
+        if prompt.text.trim().is_empty() {
+            prompt.text = comments.stand_in_text().unwrap_or_default();
+        }
+        Ok(self.admit(open, prompt, draft, steers)?.with(comments))
+    }
+
+    fn begin_submitted(self, mut prompt: PromptParams, steers: bool) -> Result<Task<Submitted>> {
         let (open, draft) = self.take_draft(&prompt)?;
         let text = prompt.text.clone();
         let (name, argument) = match Line::of(&text) {
             Line::Prompt => {
-                let admitted = self.admit(open, &prompt, draft, steers)?;
+                let admitted = self.admit_with_comments(open, &mut prompt, draft, steers)?;
                 return Ok(Task::spawn(self.send_prompt(admitted, prompt, None)));
             }
             Line::Shell { command, excluded } => {
@@ -56,6 +81,8 @@ impl Request {
             (Err(error), None) => return Err(error),
             (Ok(None), None) => refuse_unknown(&name, argument.as_deref()).map(|()| None)?,
         };
+        let takes_comments = command.as_ref().is_none_or(|it| expand(it, "").is_ok_and(|text| text.is_some()));
+        let admitted = if takes_comments { admitted.with(open.take_comments()) } else { admitted };
         self.send_prompt(admitted, prompt, command).await
     }
 
@@ -86,14 +113,14 @@ impl Request {
         admitted.ready().await?;
         let (open, leaf_id) = (admitted.open.clone(), params.leaf_id.clone());
         // Now, so that a refusal does not wait for the run.
-        let mut content = self.typed_content(&open, &params, &command).await?;
+        let mut content = self.content_with(&open, &params, &command, self.comment_blocks(&admitted).await?).await?;
         if let Some(end) = admitted.ticket.steer(&content).await {
             return self.await_steered(admitted, end).await.map(Submitted::from);
         }
         let follows = admitted.ticket.turn().await?;
         if follows != Follows::Nothing {
             // The run may have changed the files that it mentions.
-            content = self.typed_content(&open, &params, &command).await?;
+            content = self.content_with(&open, &params, &command, self.comment_blocks(&admitted).await?).await?;
         }
         self.run_prompt(admitted, follows.leaf_after(leaf_id), content).await.map(Submitted::from)
     }
@@ -103,6 +130,16 @@ impl Request {
         open: &Arc<OpenSession>,
         params: &PromptParams,
         command: &Option<UserCommand>,
+    ) -> Result<Vec<Block>> {
+        self.content_with(open, params, command, Vec::new()).await
+    }
+
+    async fn content_with(
+        &self,
+        open: &Arc<OpenSession>,
+        params: &PromptParams,
+        command: &Option<UserCommand>,
+        comments: Vec<Block>,
     ) -> Result<Vec<Block>> {
         let (shared, params, command, buffers) = (open.clone(), params.clone(), command.clone(), self.buffers.clone());
         let content = self.on_blocking_thread(move |it| {
@@ -114,6 +151,7 @@ impl Request {
             let was_attached =
                 content.len() > 1 || mentions.iter().any(|it| matches!(it.target, mentions::Target::Stored(_)));
             content.extend(it.mentioned(open, &config, &mentions, &*buffers)?);
+            content.extend(comments);
             it.check_images(open, &config, &content)?;
             let (Some(command), Line::Command { argument, .. }) = (command, Line::of(&plain)) else {
                 return Ok(content);

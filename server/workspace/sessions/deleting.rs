@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::{
     agent::{Ticket, Work, stop_jobs_at},
     api::*,
-    data::{Address, BadEnds, DraftFiles, Marks, SessionKey, SessionMarks},
+    data::{Address, BadEnds, DraftFiles, Marks, SessionComments, SessionKey, SessionMarks},
     error::Result,
     store::{self, SessionFile, folder::real},
     timeline,
@@ -23,6 +23,9 @@ impl Workspace {
         if let Some((project, file)) = self.project_with_store(&header.cwd).zip(SessionFile::open(&path).ok()) {
             // A store that fails must not keep a session from being deleted.
             let _ = timeline::release(&project, &file.session(), &path);
+        }
+        if permanent && let Ok(file) = SessionFile::open(&path) {
+            SessionComments::new(&self.env.data_folder(), file.into()).remove_all()?;
         }
         match open {
             Some(open) => {

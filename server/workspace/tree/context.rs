@@ -88,11 +88,10 @@ impl Request {
             let fullness = Fullness::new(tokens.max(listed), window);
             let filled =
                 fullness.percent.map(|percent| ((percent / 100.0 * BAR_WIDTH as f64).ceil() as usize).min(BAR_WIDTH));
-            let bar =
-                filled.map(|filled| "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled) + " ").unwrap_or_default();
+            let bar = filled.map(|filled| "█".repeat(filled) + &"░".repeat(BAR_WIDTH - filled)).unwrap_or_default();
             Ok(ContextView {
                 items,
-                bar: bar + &fullness.describe(),
+                bar: format!("{} {bar}", fullness.describe()).trim_end().into(),
                 fullness,
                 compaction,
                 compactable: first_kept.is_some(),

@@ -137,7 +137,9 @@ impl Request {
                 true => session::outline::Outline::by_turns(&session, &view),
                 false => session::outline::Outline::new(&session, &view),
             };
-            let path = params.reveal.map(|id| outline.path(anchor(&session, &id))).unwrap_or_default();
+            let shown =
+                |id: EntryId| if id.to_string().is_empty() { outline.position() } else { anchor(&session, &id) };
+            let path = params.reveal.map(|id| outline.path(shown(id))).unwrap_or_default();
             let mut items = outline.children(params.parent.as_deref());
             let with_files = outline.items_for(it.files_elsewhere(&open, &session));
             for entry in items.iter_mut().filter_map(|item| item.entry.as_mut()) {

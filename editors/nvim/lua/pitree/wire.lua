@@ -174,6 +174,42 @@
 ---@field questions? boolean
 ---@field choices? boolean
 
+---@class pitree.Comment
+---@field id string
+---@field path string
+---@field start integer
+---@field end integer
+---@field text string
+
+---@class pitree.CommentParams
+---@field session string
+---@field text string
+---@field id? string
+---@field path? string
+---@field start? integer
+---@field end? integer
+---@field fileText? string
+---@field beforeText? string
+
+---@class pitree.Comments
+---@field comments pitree.Comment[]
+
+---@class pitree.CommitMessageParams
+---@field session string
+---@field entryIds? pitree.EntryId[]
+
+---@class pitree.CommitParams
+---@field session string
+---@field entryIds? pitree.EntryId[]
+---@field message? string
+---@field dryRun? boolean
+
+---@class pitree.Committed
+---@field commit? string
+---@field files pitree.FileChange[]
+---@field template? string
+---@field message string
+
 ---@class pitree.CompactParams
 ---@field session string
 ---@field instructions? string
@@ -268,6 +304,12 @@
 ---@field info pitree.Info
 ---@field changed pitree.Changed
 
+---@class pitree.DiffHunk
+---@field beforeStart integer
+---@field beforeEnd integer
+---@field start integer
+---@field end integer
+
 ---@class pitree.Draft
 ---@field id string
 ---@field text string
@@ -313,7 +355,7 @@
 ---@field files? string[]
 ---@field remedy? pitree.Remedy
 
----@alias pitree.ErrorKind "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "noCheckpoint" | "conflict" | "cancelled" | "internal"
+---@alias pitree.ErrorKind "invalidParams" | "notFound" | "ambiguous" | "notASession" | "io" | "busy" | "noModel" | "model" | "nothingToDo" | "exists" | "noTrash" | "wrongFolder" | "restricted" | "damaged" | "engine" | "config" | "share" | "git" | "noCheckpoint" | "conflict" | "cancelled" | "internal"
 
 ---@class pitree.ExportParams
 ---@field session string
@@ -356,6 +398,7 @@
 ---@field before? string
 ---@field after? string
 ---@field binary boolean
+---@field hunks pitree.DiffHunk[]
 
 ---@alias pitree.FilesFollow "ask" | "always" | "never"
 
@@ -458,12 +501,14 @@
 ---@field start integer
 ---@field end integer
 ---@field removed string[]
+---@field whiteSpace? string
 ---@field conflict? boolean
 ---@field onDiskOnly? boolean
 
 ---@class pitree.Hunks
 ---@field hunks pitree.Hunk[]
 ---@field before? string
+---@field comments pitree.Comment[]
 
 ---@class pitree.HunksParams
 ---@field session string
@@ -651,6 +696,7 @@
 ---@field path? string
 ---@field line? integer
 ---@field backwards? boolean
+---@field inclusive? boolean
 
 ---@alias pitree.NoParams table
 
@@ -716,6 +762,7 @@
 ---@field hunks integer
 ---@field canUndo boolean
 ---@field canRedo boolean
+---@field comments pitree.Comment[]
 
 ---@class pitree.PendingTurn
 ---@field entryId pitree.EntryId
@@ -1061,6 +1108,14 @@
 ---@field session string
 ---@field id? pitree.RunId
 
+---@class pitree.TakeHunkParams
+---@field session string
+---@field baseId pitree.EntryId
+---@field entryId pitree.EntryId
+---@field path string
+---@field index integer
+---@field fromBase boolean
+
 ---@class pitree.TakeParams
 ---@field session string
 ---@field number integer
@@ -1172,6 +1227,10 @@
 ---@field marked? boolean
 ---@field clock string
 ---@field day? string
+
+---@class pitree.UndoParams
+---@field session string
+---@field conflicts? pitree.Conflicts
 
 ---@class pitree.UndoRestoreParams
 ---@field session string
