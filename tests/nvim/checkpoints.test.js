@@ -15,8 +15,7 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.go("▾ way A");
     await nvim.do("<CR>", "D a.py  +0 -1", "M app.py  +1 -1", "1 Conversation and files", "3 Files only");
     await nvim.picture("nvim-go-back");
-    await nvim.do("1", "1 No summary");
-    await nvim.do("1", "undo_restore");
+    await nvim.do("1", "undo_last");
     await has({ "app.py": "way = None\n", "a.py": null });
     await nvim.at(/^way A$/, "pitree-prompt");
     await turn("way B", bash(`echo "way = 'B'" > app.py; echo 'only_in_b = 2' > b.py`));
@@ -30,16 +29,15 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.at("▸ way A");
 
     await nvim.do("e", "Conversation and files");
-    await nvim.do("1", "1 No summary");
     await nvim.do("1", "◆   pi Did way A");
     await has(wayA);
 
     await nvim.do(":PiTree compare<CR>", "D b.py");
     await nvim.do("<S-Tab>", "only_in_b = 2");
-    await nvim.type("gh");
+    await nvim.type("g<lt>");
     await has({ ...wayA, "b.py": "only_in_b = 2\n" });
-    await nvim.see("undo_restore");
-    await nvim.type("gu");
+    await nvim.see("undo_last");
+    await nvim.type("u");
     await has(wayA);
   });
 }
@@ -92,7 +90,7 @@ test("unsaved text is merged in one undo step, and a conflict asks first", async
   await nvim.do("<C-w>hGccmine<Esc>", "mine");
   await nvim.go("▾ it");
   await nvim.do("<CR>", "3 Files only");
-  await nvim.do("3", "undo_restore");
+  await nvim.do("3", "undo_last");
   await shows(numbered({ 8: "mine" }));
   await inBuffer("app.py", "undo");
   await shows(numbered({ 0: "theirs", 8: "mine" }));
@@ -111,7 +109,7 @@ test("unsaved text is merged in one undo step, and a conflict asks first", async
   await nvim.answer("Overwrite the edits", "2");
   await shows(numbered({ 0: "theirs" }));
   await nvim.seeNo("▣");
-  await nvim.type("gu");
+  await nvim.type("u");
   await shows(edited);
   assert.equal(onDisk("app.py"), numbered({ 8: "mine" }));
 });
@@ -130,7 +128,7 @@ test("the setting answers for the files, and a fork has the same offer", async (
   await nvim.do("1", "◆   pi Did one", "▣ files");
   await has({ "app.py": "2\n" });
   await set("always");
-  await select(" one  ", "undo_restore");
+  await select(" one  ", "undo_last");
   await has({ "app.py": "1\n" });
 
   await set("ask");
@@ -148,9 +146,7 @@ test("keys that follow going back at once arrive where it leads, and answer no q
   await turn("two", { calls: [write("app.py", "2\n")] });
   await nvim.go(" two  ");
   await nvim.do("<CR>1", "1 Conversation and files");
-  await nvim.answer("Conversation and files", "2");
-  await nvim.see("1 No summary");
-  await nvim.type("1A, and more");
+  await nvim.answer("Conversation and files", "2A, and more");
   await nvim.hasDraft("two, and more");
   await has({ "app.py": "2\n" });
 });
@@ -172,7 +168,7 @@ test("a kept turn is reverted and applied from its row, and a restore offers wha
   await nvim.do(":PiTree keep_all<CR>", "Kept 1 change");
   await turn("second", bash("echo B > b; rm .env"));
   await nvim.go("▸ first");
-  await nvim.do("gU", "1 Revert the Turn");
+  await nvim.do("\\u", "1 Revert the Turn");
   await nvim.type("1");
   await has({ a: "a\n", b: "B\n" });
   await nvim.do("g+", "M a  +1 -1", "1 Apply the turn");
@@ -209,7 +205,6 @@ test("a turn's row means the whole turn, and going back during a run is refused 
   await turn("way A", { calls: [write("a", "from A\n")] });
   await nvim.go("▾ way A");
   await nvim.do("<CR>", "1 Conversation and files");
-  await nvim.do("1", "1 No summary");
   await nvim.do("1", "Restored 1 file");
   await turn("way B", { calls: [write("a", "from B\n")] });
   await nvim.go(" way A  ");
@@ -223,7 +218,8 @@ test("a turn's row means the whole turn, and going back during a run is refused 
   await nvim.type("1");
   await has({ a: "from A\n" });
   await nvim.go(" way B  ");
-  await nvim.do("x", "(omitted) way B", "(omitted) write a", "(omitted) pi Did way B.");
+  await nvim.do("x", "Omit it");
+  await nvim.do("1", "(omitted) way B", "(omitted) write a", "(omitted) pi Did way B.");
 
   model.hold({ text: "Going on" });
   await nvim.do("ion<C-s><Esc>", "Going on");

@@ -62,15 +62,12 @@ for (const engine of ["builtin", "pi"]) {
     await has({ "a.py": numbered({ 1: 'one = "uno"', 7: "seven = 7" }) }, nvim);
     await nvim.do("gg]h", "Change 1 of", "\\k keep  \\u undo");
     await nvim.picture(`nvim-review-hunk-${engine}`);
-    await nvim.type("\\k]h\\u");
+    await nvim.type("\\k\\u");
     await has({ "a.py": numbered({ 1: 'one = "uno"' }) }, nvim);
-    await marks(nvim, [], []);
-    await nvim.do("\\u", "no pending change here");
-    await nvim.type("]h");
     await marks(nvim, ["b = 2"], ["b = 1"]);
-    await nvim.type("\\k]h");
+    await nvim.type("\\k");
     await marks(nvim, ["c = 2"], ["c = 1"]);
-    await nvim.type("\\u]h");
+    await nvim.type("\\u");
     await marks(nvim, ["d = 1"], []);
     await nvim.type("\\U");
     await has({ "b.py": "b = 2\n", "c.py": "c = 1\n", "new/deep/d.py": null }, nvim);
@@ -80,7 +77,7 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.do("j<CR>", "gone = 1", "no such file");
     await nvim.type("q");
     await nvim.at("gone.py", "pitree-review");
-    await nvim.do("gU", "Nothing to review.");
+    await nvim.do("\\u", "Nothing to review.");
     await has({ "a.py": numbered({ 1: 'one = "uno"' }), "gone.py": "gone = 1\n" }, nvim);
     assert.doesNotMatch(await nvim.lua("return vim.fn.execute('messages')"), /[EW]\d+:/);
   });
@@ -118,18 +115,18 @@ test("older turns are undone from the tree or the list, also after the server wa
   await nvim.do(":PiTree review<CR>", /you one.*\n.*M a.py {2}\+1 -1/);
   await has({ "a.py": numbered({ 0: "zero" }) });
   await nvim.go("▸ one");
-  await nvim.type("gU");
-  await nvim.seeNo("to review  gR");
+  await nvim.type("\\u");
+  await nvim.seeNo("to review  \\l");
   await has({ "a.py": numbered() });
   await nvim.do("<C-r><C-r>", "2 changes to review");
   assert.match(await nvim.lua("return require('pitree').statusline()"), /2 changes to review/);
-  await nvim.type("gR");
+  await nvim.type("\\l");
   await nvim.at("you ", "pitree-review");
-  await nvim.do("T", "M a.py  +2 -2");
+  await nvim.do("t", "M a.py  +2 -2");
   await nvim.do("gd", /line 0.*zero/, /line 8.*eight/);
   await nvim.type("q");
   await nvim.at("a.py", "pitree-review");
-  await nvim.do("gA", "Nothing to review.");
+  await nvim.do("\\A", "Nothing to review.");
   await has({ "a.py": numbered({ 0: "zero", 8: "eight" }) });
 });
 
@@ -153,7 +150,8 @@ test("an edit through a buffer gives the bytes of one on disk, and so does its u
   assert.deepEqual((await nvim.lua("return vim.g.saved")).sort(), names.toSorted());
   assert.equal(box.read("cr.txt"), "x\rj\nkeep\nhit\nagain\nlast\n");
   for (const name of names) assert.equal(box.read(name), box.read(`closed/${name}`), name);
-  await nvim.do("\\X", "redo");
+  await nvim.do("\\X", "also changed what is not on screen");
+  await nvim.do("1", "redo");
   for (const name of names) assert.equal(box.read(name), texts[name], name);
 });
 

@@ -148,7 +148,7 @@ test("undoing a write to a new buffer removes the file that it made", async (t) 
 
 test("the context view omits, replaces and restores, and the tree shows it", async (t) => {
   const { box, nvim } = await setUp(t);
-  await nvim.do(":PiTree context<CR>", "What the model sees", /█░+ .* of 128k/, "prompt and tools");
+  await nvim.do(":PiTree context<CR>", "What the model sees", /of 128k.* █░+/, "prompt and tools");
   await nvim.do("Gx", "(omitted) pi");
   await nvim.do("r", "What the model sees instead");
   await nvim.do("ggcGShorter<Esc>:w<CR>", "(replaced) pi Shorter");
@@ -157,7 +157,7 @@ test("the context view omits, replaces and restores, and the tree shows it", asy
   await nvim.type("<CR>");
   await nvim.at("(replaced)");
   await nvim.see("≈ ");
-  await nvim.type("u");
+  await nvim.type("X");
   await nvim.seeNo("replaced");
 });
 
@@ -232,7 +232,7 @@ test("the help file has every key and subcommand, and each subcommand has a map"
   const help = fs.readFileSync(`${repo}editors/nvim/doc/pitree.txt`, "utf8").replace(/ +/g, " ");
   const views = await nvim.lua("return require('pitree.actions').views");
   const keys = Object.values(views).flatMap((view) =>
-    view.map(([name, keys, text]) => `${keys.replaceAll("i:", "")} ${name} ${text}`),
+    view.map(([name, keys, text]) => `${keys.replace(/[ix]:/g, "")} ${name} ${text}`),
   );
   const commands = (await nvim.lua("return vim.fn.getcompletion('PiTree ', 'cmdline')")).map(
     (name) => `*:PiTree-${name}*`,

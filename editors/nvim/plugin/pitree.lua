@@ -68,11 +68,12 @@ end
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
   .. "context compare export share keep undo answer waiting diff restore revert apply undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
+  .. "undo_last comment send commit "
   .. "read dismiss blame annotate attach history approvals running leave background jobs try attempts take "
   .. "open close restart pin archive delete autoname repair clone_without_hidden"
 for name in names:gmatch("%S+") do
   vim.keymap.set("n", ("<Plug>(pitree-%s)"):format(name), ("<Cmd>PiTree %s<CR>"):format(name))
 end
-for _, name in ipairs({ "continue", "keep_hunk", "undo_hunk", "blame", "attach" }) do
+for _, name in ipairs({ "continue", "keep_hunk", "undo_hunk", "comment", "blame", "attach" }) do
   vim.keymap.set("x", ("<Plug>(pitree-%s)"):format(name), (":PiTree %s<CR>"):format(name), { silent = true })
 end

@@ -6,15 +6,40 @@ local ui = require("pitree.ui")
 
 local M = {}
 
---- A name, its keys and what it does. A key that starts with `i:` also works in Insert mode.
+--- A name, its keys and what it does. A key after `i:` also works in Insert mode, and one after `x:` in Visual mode.
 ---@alias pitree.Action [string, string, string]
+
+--- So many come first in `g?`, apart from the rest.
+local MAIN_KEYS = 12
+
+local UNDO = { "undo_last", "u", "Undo the last thing done to the files" }
+local REDO = { "redo", "<C-r>", "Redo" }
+local LIST = { "review", "<LocalLeader>l", "List the pending changes" }
+local COMMIT = { "commit", "<LocalLeader>C", "Commit all that is kept" }
+local SEND = { "send", "<LocalLeader>s", "Send the comments" }
+local NEXT_HUNK = { "next_hunk", "]h", "Next change, in any file" }
+local PREVIOUS_HUNK = { "previous_hunk", "[h", "Previous change" }
+local KEEP_HUNK = { "keep_hunk", "x:<LocalLeader>k", "Keep this change, and go on" }
+local UNDO_HUNK = { "undo_hunk", "x:<LocalLeader>u", "Undo this change, and go on" }
+local KEEP_FILE = { "keep_file", "<LocalLeader>K", "Keep this file's changes" }
+local UNDO_FILE = { "undo_file", "<LocalLeader>U", "Undo this file's changes" }
+local COMMENT = { "comment", "x:<LocalLeader>c", "Comment here, or change the comment" }
 
 ---@type table<string, pitree.Action[]>
 M.views = {
   tree = {
+    { "write", "i a", "Write a prompt" },
     { "select", "<CR>", "Go here; a prompt comes back for editing" },
     { "continue", "e", "Go to the end of this turn" },
-    { "write", "i a", "Write a prompt" },
+    { "diff", "gd", "Show what this turn changed" },
+    UNDO,
+    REDO,
+    { "commit_turn", "x:C", "Commit this turn, or those selected" },
+    { "try", "A", "Try this turn again, several ways" },
+    { "compare", "c", "Mark, then compare with a second entry" },
+    { "search", "/", "Search as you type" },
+    { "stop", "<C-c>", "Stop the run" },
+    { "close", "q", "Close" },
     { "read", "p <Tab>", "Go to the preview" },
     { "position", "gp", "Jump to the position" },
     { "page_up", "<Left>", "Page up" },
@@ -27,30 +52,23 @@ M.views = {
     { "label", "L", "Set or clear the label" },
     { "label_times", "T", "Show or hide label times" },
     { "filter", "<C-o>", "Next filter" },
-    { "search", "/", "Search as you type" },
     { "fork", "F", "Fork here into a new session" },
-    { "try", "A", "Try this turn again, several ways" },
     { "hide", "gh", "Hide this branch, or show it again" },
     { "hidden", "gH", "Show or leave out hidden branches" },
     { "compact_before", "gC", "Compact all before this turn" },
-    { "compare", "c", "Mark, then compare with a second entry" },
-    { "diff", "gd", "Show what this turn changed" },
     { "restore_files", "R", "Restore its files, after asking" },
     { "revert", "g-", "Take this turn out of the files" },
     { "apply", "g+", "Put this turn into the files" },
-    { "undo_restore", "gu", "Undo the last restore of files" },
-    { "review", "gR", "List the pending changes" },
-    { "keep_turn", "gK", "Keep this turn's changes" },
-    { "undo_turn", "gU", "Undo this turn's changes" },
-    { "redo", "<C-r>", "Redo the last undo of changes" },
-    { "omit", "x", "Omit from the context" },
+    LIST,
+    { "keep_turn", "<LocalLeader>k", "Keep this turn's changes" },
+    { "undo_turn", "<LocalLeader>u", "Undo this turn's changes" },
+    COMMIT,
+    { "omit", "x", "Omit from the context, after asking" },
     { "replace", "r", "Replace its text in the context" },
-    { "restore", "u", "Restore it in the context" },
+    { "restore", "X", "Restore it in the context" },
     { "yank", "y", "Yank its text" },
     { "answer", "ga", "Answer the run's question" },
-    { "stop", "<C-c>", "Stop the run" },
-    { "back", "<Esc>", "Clear the search or mark, or close" },
-    { "close", "q", "Close" },
+    { "back", "<Esc>", "Clear the search or the mark" },
     { "help", "g?", "Show these keys" },
   },
   conversation = {
@@ -58,7 +76,7 @@ M.views = {
     { "unfold_all", "zR", "Unfold everything" },
     { "fold_all", "zM", "Fold everything" },
     { "open", "gf", "Open the file" },
-    { "reveal", "gp", "Show this entry in the tree" },
+    { "reveal", "gr", "Show this entry in the tree" },
     { "diff", "gd", "Show what this turn changed" },
     { "write", "i a <Tab>", "Write a prompt" },
     { "answer", "ga", "Answer the run's question" },
@@ -104,9 +122,9 @@ M.views = {
   context = {
     { "omit", "x", "Omit" },
     { "replace", "r", "Replace its text" },
-    { "restore", "u", "Restore" },
+    { "restore", "X", "Restore" },
     { "reveal", "<CR>", "Show it in the tree" },
-    { "compact", "C", "Compact" },
+    { "compact", "Z", "Compact" },
     { "compact_before", "gC", "Compact all before this turn" },
     { "close", "q <Esc>", "Close" },
     { "help", "g?", "Show these keys" },
@@ -115,21 +133,35 @@ M.views = {
     { "next", "<Tab> ]f", "Next file" },
     { "previous", "<S-Tab> [f", "Previous file" },
     { "read", "<CR>", "Go to the diff, or back to the list" },
-    { "take_left", "gh", "Take this file from the left side" },
-    { "take_right", "gl", "Take this file from the right side" },
-    { "undo_restore", "gu", "Undo the last restore of files" },
-    { "stop", "<C-c>", "Stop the run" },
+    NEXT_HUNK,
+    KEEP_HUNK,
+    UNDO_HUNK,
+    COMMENT,
+    { "put", "dp", "Take this side's hunk into the file" },
+    { "obtain", "do", "Take the other side's hunk into the file" },
+    UNDO,
+    REDO,
     { "close", "q", "Close" },
+    PREVIOUS_HUNK,
+    KEEP_FILE,
+    UNDO_FILE,
+    { "take_left", "g<", "Take this file from the left side" },
+    { "take_right", "g>", "Take this file from the right side" },
+    SEND,
+    COMMIT,
+    { "stop", "<C-c>", "Stop the run" },
     { "help", "g?", "Show these keys" },
   },
   pending = {
     { "open", "<CR>", "Go to its first change" },
     { "diff", "gd", "Show it in a diff" },
-    { "keep", "gK", "Keep this file or turn" },
-    { "undo", "gU", "Undo this file or turn" },
-    { "keep_all", "gA", "Keep everything" },
-    { "redo", "<C-r>", "Redo the last undo" },
-    { "group", "T", "List by turn, or by file" },
+    { "keep", "<LocalLeader>k", "Keep this file or turn" },
+    { "undo", "<LocalLeader>u", "Undo this file or turn" },
+    { "keep_all", "<LocalLeader>A", "Keep all that is listed" },
+    COMMIT,
+    UNDO,
+    REDO,
+    { "group", "t", "List by turn, or by file" },
     { "close", "q", "Close" },
     { "help", "g?", "Show these keys" },
   },
@@ -139,6 +171,8 @@ M.views = {
     { "output", "o", "Show its check's output" },
     { "compare", "c", "Compare it with another" },
     { "take", "g+", "Take it, with its files" },
+    UNDO,
+    REDO,
     { "hide", "gh", "Hide those that are not taken" },
     { "steer", "i a", "Tell it something at its next step" },
     { "stop", "<C-c>", "Stop it" },
@@ -147,19 +181,23 @@ M.views = {
   },
   -- The last two are for the user's own buffers, so none of their keys is one that is pressed without thinking.
   review = {
-    { "next_hunk", "]h", "Next change, in any file" },
-    { "previous_hunk", "[h", "Previous change" },
-    { "keep_hunk", "<LocalLeader>k", "Keep this change" },
-    { "undo_hunk", "<LocalLeader>u", "Undo this change" },
-    { "keep_file", "<LocalLeader>K", "Keep this file's changes" },
-    { "undo_file", "<LocalLeader>U", "Undo this file's changes" },
-    { "redo", "<LocalLeader>r", "Redo the last undo" },
-    { "review", "<LocalLeader>l", "List the pending changes" },
+    NEXT_HUNK,
+    PREVIOUS_HUNK,
+    KEEP_HUNK,
+    UNDO_HUNK,
+    COMMENT,
+    SEND,
+    COMMIT,
+    KEEP_FILE,
+    UNDO_FILE,
+    { "undo_last", "<LocalLeader>z", "Undo the last thing done to the files" },
+    { "redo", "<LocalLeader>r", "Redo" },
+    LIST,
     { "help", "<LocalLeader>?", "Show these keys" },
   },
   inline = {
-    { "keep", "<LocalLeader>A", "Keep the turn, and dismiss the answer" },
-    { "undo", "<LocalLeader>X", "Undo the turn" },
+    { "keep", "<LocalLeader>A", "Keep the turn that is in sight" },
+    { "undo", "<LocalLeader>X", "Undo the turn that is in sight" },
     { "read", "<LocalLeader>o", "Open the whole answer" },
     { "dismiss", "<LocalLeader>q", "Dismiss the answer" },
     { "stop", "<C-c>", "Stop the run" },
@@ -178,6 +216,23 @@ function M.keys_of(view, action)
   return type(own) == "string" and { own } or own or {}, true
 end
 
+--- The key without its prefix, and the modes that it works in.
+---@param key string
+---@return string, string[]
+function M.parse(key)
+  local mode, bare = key:match("^([ix]):(.+)")
+  return bare or key, { "n", mode }
+end
+
+--- Such as `\k`: as it is typed.
+---@param key string
+---@return string
+function M.spell(key)
+  return (M.parse(key):gsub("<LocalLeader>", function(leader)
+    return vim.fn.keytrans(vim.keycode(leader))
+  end))
+end
+
 --- A line such as "<CR> send", with the user's keys.
 ---@param view string
 ---@param names string[]
@@ -190,7 +245,7 @@ function M.hint(view, names, inserting)
     local key = vim.iter(keys):find(function(candidate)
       return inserting and vim.startswith(candidate, "i:")
     end) or keys[1]
-    parts[#parts + 1] = key and (key:gsub("^i:", ""):gsub("<C%-(%a)>", "^%1") .. " " .. action[1]) or nil
+    parts[#parts + 1] = key and (M.spell(key):gsub("<C%-(%a)>", "^%1") .. " " .. action[1]) or nil
   end
   return table.concat(parts, "  ")
 end
@@ -199,7 +254,10 @@ end
 function M.help(view)
   local pairs = {}
   for at, action in ipairs(M.views[view]) do
-    pairs[at] = { table.concat((M.keys_of(view, action)), " "):gsub("i:", ""), action[3] }
+    pairs[at] = { table.concat(vim.tbl_map(M.spell, (M.keys_of(view, action))), " "), action[3] }
+  end
+  if view == "tree" or view == "diff" then
+    table.insert(pairs, MAIN_KEYS + 1, { "", "" })
   end
   ui.show_table("Keys", pairs)
 end
@@ -212,8 +270,8 @@ function M.bind(buffer, view, handlers)
   for _, action in ipairs(M.views[view]) do
     local handler = action[1] == "help" and M.help or handlers[action[1]]
     for _, key in ipairs(handler and M.keys_of(view, action) or {}) do
-      local bare = key:gsub("^i:", "")
-      keymap.set(buffer, (bare ~= key or view == "picker") and { "n", "i" } or "n", bare, function()
+      local bare, modes = M.parse(key)
+      keymap.set(buffer, view == "picker" and { "n", "i" } or modes, bare, function()
         task.run(handler, handler == M.help and view or nil)
       end, action[3])
     end

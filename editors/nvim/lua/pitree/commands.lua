@@ -3,6 +3,8 @@ local attach = require("pitree.prompt.attach")
 local attempts = require("pitree.attempts")
 local background = require("pitree.sessions.background")
 local blame = require("pitree.files.blame")
+local comments = require("pitree.review.comments")
+local commit = require("pitree.review.commit")
 local context = require("pitree.tree.context")
 local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
@@ -228,8 +230,19 @@ function commands.keep_all()
   review.decide(review.session(), false, { all = true })
 end
 
+function commands.undo_last()
+  review.go_back("undo")
+end
+
 function commands.redo()
-  review.redo(review.session())
+  review.go_back("redo")
+end
+
+commands.comment = comments.write
+commands.send = comments.send
+
+function commands.commit(ids, options)
+  commit.start(review.session(), ids and vim.split(ids, " ", { trimempty = true }), options.bang)
 end
 
 function commands.stop(_, options)

@@ -3,7 +3,7 @@
 
 ---@class pitree.Event
 ---@field session string?
----@field type string One of the server's, or "changed", "drafts", "pending", "decided", "progress", "switched" or "disconnected".
+---@field type string One of the server's, or "changed", "drafts", "pending", "decided", "diff_shown", "progress", "switched" or "disconnected".
 ---@field run pitree.RunId?
 ---@field draftId string?
 ---@field changed pitree.Changed?

@@ -5,6 +5,7 @@ local diff_tab = require("pitree.files.diff_tab")
 local panes = require("pitree.ui.pane")
 local picker = require("pitree.ui.picker")
 local restore = require("pitree.files.restore")
+local review = require("pitree.review")
 local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -109,6 +110,12 @@ local handlers = {
   end,
   take = function()
     M.take(session, chosen().number)
+  end,
+  undo_last = function()
+    review.go_back("undo", session)
+  end,
+  redo = function()
+    review.go_back("redo", session)
   end,
   hide = function()
     if not session:request("hideAttempts").hasAttempts then

@@ -1,6 +1,8 @@
 --- A tab with a list of changed files, over two windows that show the one at the cursor in Neovim's diff mode.
 local actions = require("pitree.actions")
 local buffer_text = require("pitree.server.buffer_text")
+local code_window = require("pitree.ui.code_window")
+local hold = require("pitree.ui.hold")
 local panes = require("pitree.ui.pane")
 local restore = require("pitree.files.restore")
 local rows = require("pitree.tree.rows")
@@ -19,6 +21,7 @@ local M = {}
 ---@field read fun(file: pitree.FileChange): pitree.FileTexts
 ---@field start string? The path of the file to show first.
 ---@field changes pitree.Changes
+---@field list_again (fun(): pitree.FileChange[])? If the files change with the review.
 ---@field sides pitree.DiffSide[] Left and right.
 
 --- A line of the list: a file, or without one what was said.
@@ -29,6 +32,11 @@ local M = {}
 ---@field list pitree.Pane
 ---@field texts pitree.Pane[] Left and right.
 ---@field shown pitree.DiffItem?
+---@field file_texts pitree.FileTexts? Those of the file that is shown, if it is text.
+---@field close function
+
+---@type table<pitree.DiffTab, true>
+local open_tabs = {}
 
 ---@param tab pitree.DiffTab
 ---@return boolean
@@ -71,6 +79,7 @@ end
 ---@param tab pitree.DiffTab
 ---@param item pitree.DiffItem
 ---@return [string[], string][]
+---@return pitree.FileTexts?
 local function fetch(tab, item)
   if not item.file then
     return vim.tbl_map(function(side)
@@ -84,7 +93,7 @@ local function fetch(tab, item)
   elseif diff.binary then
     return { { { diff.before }, "binary" }, { { diff.after }, "binary" } }
   end
-  return { { lines_of(diff.before) }, { lines_of(diff.after) } }
+  return { { lines_of(diff.before) }, { lines_of(diff.after) } }, diff
 end
 
 ---@param tab pitree.DiffTab
@@ -114,6 +123,10 @@ end
 
 ---@param tab pitree.DiffTab
 local function draw_list(tab)
+  tab.items = { tab.sides[1].markdown and {} or nil }
+  for _, file in ipairs(tab.changes.files) do
+    table.insert(tab.items, { file = file })
+  end
   local lines = vim.tbl_map(function(item)
     return item.file and rows.file(item.file) or { { " Conversation", "PiTreeTitle" } }
   end, tab.items)
@@ -162,25 +175,119 @@ local function lay_out(tab, on_lost)
   ui.set_options(0, { number = false, relativenumber = false, signcolumn = "no", colorcolumn = "" })
 end
 
+--- Shows the item at the list's cursor.
 ---@param tab pitree.DiffTab
----@param close function
-local function bind(tab, close)
-  local show = task.coalesced(function()
-    local item = is_whole(tab) and tab.items[cursor_line(tab)]
-    if item and item ~= tab.shown then
-      local contents = fetch(tab, item)
-      if is_whole(tab) then
-        tab.shown = item
-        draw_texts(tab, item, contents)
-      end
-    end
-  end)
-  local function stepping(step)
-    return function()
-      vim.api.nvim_win_set_cursor(tab.list.window, { (cursor_line(tab) + step - 1) % #tab.items + 1, 0 })
-      show()
+local function show(tab)
+  local item = is_whole(tab) and tab.items[cursor_line(tab)]
+  if not item or item == tab.shown then
+    return
+  end
+  local contents, file_texts = fetch(tab, item)
+  if is_whole(tab) and item ~= tab.shown and item == tab.items[cursor_line(tab)] then
+    tab.shown, tab.file_texts = item, file_texts
+    draw_texts(tab, item, contents)
+    tab.session:emit({ type = "diff_shown" })
+  end
+end
+
+---@param tab pitree.DiffTab
+---@param path string?
+local function put_cursor_on(tab, path)
+  for line, item in ipairs(tab.items) do
+    if item.file and item.file.path == path then
+      vim.api.nvim_win_set_cursor(tab.list.window, { line, 0 })
     end
   end
+end
+
+---@param tab pitree.DiffTab
+---@param step integer
+local function step_file(tab, step)
+  vim.api.nvim_win_set_cursor(tab.list.window, { (cursor_line(tab) + step - 1) % #tab.items + 1, 0 })
+  show(tab)
+end
+
+--- The tab that the user is in.
+---@return pitree.DiffTab?
+function M.current()
+  return vim.iter(M.all()):find(function(tab)
+    return tab.list:has_focus() or tab.texts[1]:has_focus() or tab.texts[2]:has_focus()
+  end)
+end
+
+---@return pitree.DiffTab[]
+function M.all()
+  return vim.tbl_filter(is_whole, vim.tbl_keys(open_tabs))
+end
+
+--- Shows a file with the cursors on a line of its right side, from 1.
+---@param tab pitree.DiffTab
+---@param path string
+---@param line integer?
+function M.go_to(tab, path, line)
+  put_cursor_on(tab, path)
+  show(tab)
+  if line and is_whole(tab) then
+    vim.api.nvim_set_current_win(tab.texts[2].window)
+    vim.fn.cursor(line, 1)
+    vim.cmd("normal! zv")
+  end
+end
+
+--- For one whose files change with the review. It closes when none is left.
+---@param tab pitree.DiffTab
+function M.refresh(tab)
+  if not tab.list_again or not is_whole(tab) then
+    return
+  end
+  local path = tab.shown and tab.shown.file and tab.shown.file.path
+  tab.changes.files = tab.list_again()
+  if #tab.changes.files == 0 then
+    return tab.close()
+  end
+  draw_list(tab)
+  put_cursor_on(tab, path)
+  show(tab)
+end
+
+--- Goes to the next or the previous difference, in this file or another.
+---@param tab pitree.DiffTab
+---@param backwards boolean
+function M.step(tab, backwards)
+  if tab.list:has_focus() then
+    return vim.api.nvim_set_current_win(tab.texts[2].window)
+  end
+  local line = vim.fn.line(".")
+  vim.cmd("silent! normal! " .. (backwards and "[c" or "]c"))
+  if vim.fn.line(".") == line then
+    step_file(tab, backwards and -1 or 1)
+    vim.cmd(backwards and "silent! normal! G[c" or "")
+  end
+end
+
+---@param tab pitree.DiffTab
+---@param is_own boolean Whether the file gets the lines of the window that has the cursor.
+local function take_hunk(tab, is_own)
+  local base, entry, is_left = tab.sides[1].entryId, tab.sides[2].entryId, tab.texts[1]:has_focus()
+  if not base or not entry then
+    task.fail("Hunks are taken from a comparison of two entries.")
+  elseif tab.list:has_focus() or not tab.file_texts then
+    task.fail("Move to a change in a file first.")
+  end
+  local places = {}
+  for at, hunk in ipairs(tab.file_texts.hunks) do
+    places[at] = is_left and { start = hunk.beforeStart, ["end"] = hunk.beforeEnd } or hunk
+  end
+  local here = code_window.hunks_on(places, vim.fn.line("."), vim.fn.line("."))[1]
+  local index = vim.iter(ipairs(places)):find(function(_, place)
+    return place == here
+  end) or task.fail(#places > 0 and "The cursor is on no change." or "This file can only be taken whole.")
+  local params = { baseId = base, entryId = entry, path = tab.shown.file.path, index = index - 1 }
+  restore.request(tab.session, "takeHunk", vim.tbl_extend("error", params, { fromBase = is_left == is_own }))
+end
+
+---@param tab pitree.DiffTab
+local function bind(tab)
   local function taking(side)
     return function()
       local id = side.entryId or task.fail("Files are taken from a comparison of two entries.")
@@ -188,48 +295,44 @@ local function bind(tab, close)
       restore.request(tab.session, "restore", { entryId = id, paths = { file.path } })
     end
   end
-  local handlers = {
-    next = stepping(1),
-    previous = stepping(-1),
+  local handlers = vim.tbl_extend("force", require("pitree.review.keys"), {
+    next = task.with(hold.during, task.with(step_file, tab, 1)),
+    previous = task.with(hold.during, task.with(step_file, tab, -1)),
     read = function()
       vim.api.nvim_set_current_win(tab.list:has_focus() and tab.texts[2].window or tab.list.window)
     end,
+    put = task.with(hold.during, task.with(take_hunk, tab, true)),
+    obtain = task.with(hold.during, task.with(take_hunk, tab, false)),
     take_left = taking(tab.sides[1]),
     take_right = taking(tab.sides[2]),
-    undo_restore = function()
-      restore.request(tab.session, "undoRestore", {})
-    end,
     stop = function()
       tab.session:stop()
     end,
-    close = close,
-  }
+    close = tab.close,
+  })
   for _, pane in ipairs({ tab.list, unpack(tab.texts) }) do
     pane:bind("diff", handlers)
   end
-  tab.list:on("CursorMoved", show)
-  show()
+  local show_soon = task.coalesced(task.with(show, tab))
+  tab.list:on("CursorMoved", show_soon)
+  show_soon()
 end
 
 --- The three windows go together.
 ---@param diff pitree.Diff
 function M.open(diff)
   local tab = diff --[[@as pitree.DiffTab]]
-  tab.items = { tab.sides[1].markdown and {} or nil }
-  local start_line = 1
-  for _, file in ipairs(tab.changes.files) do
-    table.insert(tab.items, { file = file })
-    start_line = file.path == tab.start and #tab.items or start_line
-  end
-  local function close()
+  function tab.close()
+    open_tabs[tab] = nil
     for _, pane in ipairs({ tab.texts[1], tab.texts[2], tab.list }) do
       pane:close()
     end
   end
-  lay_out(tab, close)
+  lay_out(tab, tab.close)
+  open_tabs[tab] = true
   draw_list(tab)
-  vim.api.nvim_win_set_cursor(tab.list.window, { start_line, 0 })
-  bind(tab, close)
+  put_cursor_on(tab, tab.start)
+  bind(tab)
 end
 
 ---@param session pitree.Session

@@ -67,9 +67,7 @@ function M.request(session, method, params)
     local has_more = params.entryId and method ~= "fork" and #restored.differing + #restored.ignored > 0
     local sentences = { restored.message }
     sentences[#sentences + 1] = has_more and (":PiTree restore %s offers those too."):format(params.entryId) or nil
-    sentences[#sentences + 1] = method ~= "undoRestore"
-        and #restored.files > 0
-        and ":PiTree undo_restore takes it back."
+    sentences[#sentences + 1] = method ~= "undoRestore" and #restored.files > 0 and ":PiTree undo_last takes it back."
       or nil
     ui.notify(table.concat(sentences, " "))
   end

@@ -80,7 +80,7 @@ local function bind(shown)
   for name, undo in pairs({ keep = false, undo = true }) do
     handlers[name] = function()
       if shown.prompt then
-        review.decide(shown.session, undo, { entryId = shown.prompt })
+        review.decide_in_sight(undo, shown.session, shown.prompt)
       elseif shown.running then
         ui.notify("This turn has not ended yet.")
       else

@@ -27,7 +27,12 @@ local session
 local unanswered = 0
 
 --- The slash commands whose subcommand has another name.
-local subcommands = { tree = "open", changes = "diff" }
+local subcommands = { tree = "open", changes = "diff", undo = "undo_last" }
+
+---@return integer
+local function count_comments()
+  return session.pending and #session.pending.comments or 0
+end
 
 ---@return boolean
 local function is_inserting()
@@ -49,6 +54,9 @@ local function draw_bar()
   local notes = {}
   notes[#notes + 1] = waiting > 0 and (" · %d queued"):format(waiting) or nil
   notes[#notes + 1] = attached.count() > 0 and (" · %d attached"):format(attached.count()) or nil
+  notes[#notes + 1] = count_comments() > 0
+      and (" · %d comment%s"):format(count_comments(), count_comments() > 1 and "s" or "")
+    or nil
   notes[#notes + 1] = aside > 0 and (" · %d set aside"):format(aside)
     or session.info.blocked and " · cannot run yet"
     or nil
@@ -119,9 +127,12 @@ local in_turn = task.one_at_a_time()
 ---@param steer boolean
 local function send(steer)
   completion.close()
-  local draft = box.take(session)
+  local draft = box.take(session) or count_comments() > 0 and { id = drafts.new_id(), text = "" }
   if not draft then
     return
+  elseif draft.text == "" then
+    -- So that a second press sends nothing.
+    session.pending.comments = {}
   end
   conversation.preview(nil)
   local command = draft.text:match("^%s*/(%S+)")

@@ -11,29 +11,31 @@ local M = {}
 ---@field handlers table<"review"|"answer", table<string, function>>
 ---@field has_pending boolean? Without that or an answer, every map of the user's is back.
 ---@field keys table<string, string> The first key that each action got.
----@field replaced table<string, table> By key: the map that was there, as `maparg()` gives it.
+---@field replaced { mode: string, key: string, old: table }[] With the map that was there, as `maparg()` gives it.
 
 ---@type table<integer, pitree.CodeKeys>
 local by_buffer = {}
 
 --- Whether a map has these keys, or starts with them.
 ---@param buffer integer
+---@param mode string
 ---@param key string
 ---@return boolean
-local function is_taken(buffer, key)
+local function is_taken(buffer, mode, key)
   local typed = vim.keycode(key)
-  local maps = vim.list_extend(vim.api.nvim_get_keymap("n"), vim.api.nvim_buf_get_keymap(buffer, "n"))
+  local maps = vim.list_extend(vim.api.nvim_get_keymap(mode), vim.api.nvim_buf_get_keymap(buffer, mode))
   return vim.iter(maps):any(function(map)
     return vim.startswith(vim.keycode(map.lhs), typed)
   end)
 end
 
 ---@param buffer integer
+---@param mode string
 ---@param key string
 ---@return table
-local function map_of(buffer, key)
+local function map_of(buffer, mode, key)
   return vim.api.nvim_buf_call(buffer, function()
-    return vim.fn.maparg(key, "n", false, true)
+    return vim.fn.maparg(key, mode, false, true)
   end)
 end
 
@@ -46,10 +48,11 @@ end
 ---@param buffer integer
 ---@param bound pitree.CodeKeys
 local function unbind(buffer, bound)
-  for key, old in pairs(bound.replaced) do
+  for _, replaced in ipairs(bound.replaced) do
+    local mode, key, old = replaced.mode, replaced.key, replaced.old
     -- The user may have mapped the key since.
-    if vim.startswith(map_of(buffer, key).desc or "", "pitree: ") then
-      vim.keymap.del("n", key, { buffer = buffer })
+    if vim.startswith(map_of(buffer, mode, key).desc or "", "pitree: ") then
+      vim.keymap.del(mode, key, { buffer = buffer })
       if old.buffer == 1 then
         vim.api.nvim_buf_call(buffer, function()
           vim.fn.mapset(old)
@@ -58,13 +61,6 @@ local function unbind(buffer, bound)
     end
   end
   bound.keys, bound.replaced = {}, {}
-end
-
---- Such as `\k`: as it is typed.
----@param key string
----@return string
-local function spell(key)
-  return (vim.fn.keytrans(vim.keycode(key)):gsub("^<C%-(%a)>$", "^%1"))
 end
 
 ---@param buffer integer
@@ -79,14 +75,21 @@ local function bind(buffer, bound)
     for _, action in ipairs(actions.views[view]) do
       local name = action[1]
       local keys, are_own = actions.keys_of(view, action)
-      for _, key in ipairs(handlers[name] and keys or {}) do
-        key = key:gsub("^i:", "")
-        if (are_own and (bound.has_pending or bound.handlers.answer)) or not is_taken(buffer, key) then
-          bound.replaced[key] = bound.replaced[key] or map_of(buffer, key)
-          bound.keys[name] = bound.keys[name] or spell(key)
-          keymap.set(buffer, "n", key, function()
-            task.run(handlers[name])
-          end, describe(action))
+      for _, written in ipairs(handlers[name] and keys or {}) do
+        local key, modes = actions.parse(written)
+        for _, mode in ipairs(modes[2] == "x" and modes or { "n" }) do
+          if (are_own and (bound.has_pending or bound.handlers.answer)) or not is_taken(buffer, mode, key) then
+            local old = map_of(buffer, mode, key)
+            bound.replaced[#bound.replaced + 1] = not vim.startswith(old.desc or "", "pitree: ")
+                and { mode = mode, key = key, old = old }
+              or nil
+            bound.keys[name] = bound.keys[name]
+              or mode == "n" and actions.spell(key):gsub("^<[Cc]%-(%a)>$", function(it)
+                return "^" .. it:upper()
+              end)
+              or nil
+            keymap.set(buffer, mode, key, task.with(task.run, handlers[name]), describe(action))
+          end
         end
       end
       sheet[#sheet + 1] = handlers[name] and { bound.keys[name] or (":PiTree " .. name), action[3] }

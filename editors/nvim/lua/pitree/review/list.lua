@@ -1,6 +1,7 @@
 --- A window that lists the files with pending changes, by turn or summed up.
 local actions = require("pitree.actions")
 local code_window = require("pitree.ui.code_window")
+local commit = require("pitree.review.commit")
 local panes = require("pitree.ui.pane")
 local pending = require("pitree.review.pending")
 local review = require("pitree.review")
@@ -50,8 +51,8 @@ local function draw()
   local shown, lines = session.pending or { files = {}, turns = {} }, nil
   items, lines = list(shown)
   if #items == 0 then
-    local redo = shown.canRedo and actions.hint("pending", { "redo" }) or ""
-    lines = { { { session.pending and " Nothing to review.  " .. redo or " Waiting for the server.", "PiTreeDim" } } }
+    local hint = actions.hint("pending", { "commit", shown.canRedo and "redo" or nil })
+    lines = { { { session.pending and " Nothing to review.  " .. hint or " Waiting for the server.", "PiTreeDim" } } }
   end
   ui.draw(pane.buffer, 0, -1, lines)
   for line, item in ipairs(items) do
@@ -93,7 +94,7 @@ local function open_item()
   end
   code_window.open(path, 1)
   local buffer, window = vim.api.nvim_get_current_buf(), vim.api.nvim_get_current_win()
-  local first = vim.iter(pending.hunks(session, buffer)):find(function(hunk)
+  local first = vim.iter(pending.hunks(session, buffer).hunks):find(function(hunk)
     return not item.entryId or hunk.entryId == item.entryId
   end)
   if first and vim.api.nvim_get_current_win() == window and vim.api.nvim_get_current_buf() == buffer then
@@ -112,8 +113,14 @@ local handlers = {
   keep_all = function()
     review.decide(session, false, { all = true })
   end,
+  commit = function()
+    commit.start(session)
+  end,
+  undo_last = function()
+    review.go_back("undo", session)
+  end,
   redo = function()
-    review.redo(session)
+    review.go_back("redo", session)
   end,
   group = function()
     by_turn = not by_turn

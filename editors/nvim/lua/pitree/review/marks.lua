@@ -2,9 +2,10 @@
 local buffer_text = require("pitree.server.buffer_text")
 local code_keys = require("pitree.review.code_keys")
 local code_window = require("pitree.ui.code_window")
+local comments = require("pitree.review.comments")
+local diff_tab = require("pitree.files.diff_tab")
+local handlers = require("pitree.review.keys")
 local pending = require("pitree.review.pending")
-local review = require("pitree.review")
-local review_list = require("pitree.review.list")
 local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -19,28 +20,6 @@ local drawn = {}
 ---@type table<integer, boolean>
 local has_keys = {}
 
----@param undo boolean
-local function decide_latest_turn(undo)
-  review.decide(review.session(), undo, {})
-end
-
-local handlers = {
-  next_hunk = task.with(review.step, false),
-  previous_hunk = task.with(review.step, true),
-  keep_hunk = task.with(review.decide_hunk, false),
-  undo_hunk = task.with(review.decide_hunk, true),
-  keep_file = task.with(review.decide_file, false),
-  undo_file = task.with(review.decide_file, true),
-  keep = task.with(decide_latest_turn, false),
-  undo = task.with(decide_latest_turn, true),
-  redo = function()
-    review.redo(review.session())
-  end,
-  review = function()
-    review_list.open(review.session())
-  end,
-}
-
 --- The keys, beside the cursor while that is on a hunk.
 local function draw_hint()
   local buffer, line = vim.api.nvim_get_current_buf(), code_window.cursor_line()
@@ -49,10 +28,10 @@ local function draw_hint()
     return
   end
   vim.api.nvim_buf_clear_namespace(buffer, hint_marks, 0, -1)
-  local hunk = shown.stamp == buffer_text.stamp(buffer) and review.hunks_on(shown.hunks, line, line)[1]
+  local hunk = shown.stamp == buffer_text.stamp(buffer) and code_window.hunks_on(shown.hunks, line, line)[1]
   if hunk then
     local undo = hunk.conflict and "changed since: no undo" or code_keys.hint(buffer, "undo_hunk", "undo")
-    local parts = { code_keys.hint(buffer, "keep_hunk", "keep"), undo, code_keys.hint(buffer, "next_hunk", "next") }
+    local parts = { code_keys.hint(buffer, "keep_hunk", "keep"), undo, code_keys.hint(buffer, "comment") }
     local text = { { table.concat(parts, "  "), "PiTreeDim" } }
     local mark = { virt_text = text, virt_text_pos = "eol_right_align", hl_mode = "combine" }
     vim.api.nvim_buf_set_extmark(buffer, hint_marks, line - 1, 0, mark)
@@ -71,6 +50,7 @@ local function draw_hunk(buffer, hunk)
     local note = hunk.onDiskOnly and "Changed on disk, under your unsaved text." or "The file as a whole has changed."
     removed = { { { note, "PiTreeDim" } } }
   end
+  removed[#removed + 1] = hunk.whiteSpace and { { hunk.whiteSpace, "PiTreeDim" } } or nil
   local above = { virt_lines = removed, virt_lines_above = hunk.start < count, virt_lines_overflow = "scroll" }
   vim.api.nvim_buf_set_extmark(buffer, hunk_marks, row, 0, above)
   if hunk["end"] > hunk.start then
@@ -95,11 +75,12 @@ local function reveal_top(buffer, count)
 end
 
 ---@param buffer integer
----@param hunks pitree.Hunk[]
-local function draw(buffer, hunks)
-  if (drawn[buffer] ~= nil) ~= (#hunks > 0) then
+---@param found pitree.Hunks?
+local function draw(buffer, found)
+  local hunks, has_any = found and found.hunks or {}, found ~= nil and #found.hunks + #found.comments > 0
+  if (drawn[buffer] ~= nil) ~= has_any then
     has_keys[buffer] = true
-    code_keys.set(buffer, "review", handlers, #hunks > 0)
+    code_keys.set(buffer, "review", handlers, has_any)
   end
   drawn[buffer] = nil
   if not vim.api.nvim_buf_is_valid(buffer) then
@@ -107,15 +88,16 @@ local function draw(buffer, hunks)
   end
   vim.api.nvim_buf_clear_namespace(buffer, hunk_marks, 0, -1)
   vim.api.nvim_buf_clear_namespace(buffer, hint_marks, 0, -1)
-  if #hunks == 0 then
+  comments.draw(buffer, found and found.comments or {})
+  if not has_any then
     return
   end
   drawn[buffer] = { hunks = hunks, stamp = buffer_text.stamp(buffer) }
   for _, hunk in ipairs(hunks) do
     draw_hunk(buffer, hunk)
   end
-  if hunks[1].start == 0 then
-    reveal_top(buffer, math.max(#hunks[1].removed, hunks[1]["end"] == 0 and 1 or 0))
+  if hunks[1] and hunks[1].start == 0 then
+    reveal_top(buffer, math.max(#hunks[1].removed + (hunks[1].whiteSpace and 1 or 0), hunks[1]["end"] == 0 and 1 or 0))
   end
   draw_hint()
 end
@@ -125,14 +107,26 @@ end
 local function update(buffer)
   local session = pending.of_buffer(buffer)
   if not session then
-    return drawn[buffer] and draw(buffer, {})
+    return drawn[buffer] and draw(buffer)
   elseif #vim.fn.win_findbuf(buffer) == 0 then
     return
   end
   local stamp = buffer_text.stamp(buffer)
-  local hunks = pending.hunks(session, buffer)
+  local found = pending.hunks(session, buffer)
   if buffer_text.is_file(buffer) and buffer_text.stamp(buffer) == stamp then
-    draw(buffer, hunks)
+    draw(buffer, found)
+  end
+end
+
+---@param tab pitree.DiffTab
+local function update_diff(tab)
+  local item, texts = tab.shown, tab.file_texts or {}
+  local has_comments = #(tab.session.pending or { comments = {} }).comments > 0
+  for side, text in ipairs({ texts.before or false, texts.after or false }) do
+    local found = has_comments and text and tab.session:request("hunks", { path = item.file.path, text = text })
+    if tab.shown == item and tab.texts[side]:is_open() then
+      comments.draw(tab.texts[side].buffer, found and found.comments or {})
+    end
   end
 end
 
@@ -144,10 +138,11 @@ local refresh = task.coalesced(function()
       task.report(failure)
     end
   end
+  vim.iter(diff_tab.all()):each(update_diff)
 end)
 
 sessions.listen(function(_, event)
-  if event.type == "pending" then
+  if event.type == "pending" or event.type == "diff_shown" then
     refresh()
   end
 end)
@@ -165,7 +160,7 @@ vim.api.nvim_create_autocmd({ "BufDelete", "BufWipeout" }, {
   group = ui.group,
   callback = function(event)
     if has_keys[event.buf] then
-      draw(event.buf, {})
+      draw(event.buf)
       has_keys[event.buf] = nil
       code_keys.set(event.buf, "review", nil)
     end

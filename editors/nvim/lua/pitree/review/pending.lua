@@ -34,18 +34,18 @@ function M.absolute(session, path)
   return vim.fn.isabsolutepath(path) == 1 and path or vim.fs.joinpath(session.info.cwd, path)
 end
 
---- The session in use that has pending changes in the buffer's file, and that file.
+--- The session in use that has pending changes or comments in the buffer's file.
 ---@param buffer integer
 ---@return pitree.Session?
----@return pitree.FileChange?
 function M.of_buffer(buffer)
   local path = buffer_text.is_file(buffer) and buffer_text.path(buffer)
   for _, session in ipairs(path and sessions.all() or {}) do
     local relative = session.pending and vim.fs.relpath(vim.fn.resolve(session.info.cwd), path --[[@as string]])
-    for _, file in ipairs(session.pending and session.pending.files or {}) do
-      if file.path == relative or file.path == path then
+    local listed = session.pending and { session.pending.files, session.pending.comments } or {}
+    for _, item in ipairs(vim.iter(listed):flatten():totable()) do
+      if item.path == relative or item.path == path then
         watched[buffer] = true
-        return session, file
+        return session
       end
     end
   end
@@ -60,12 +60,12 @@ function M.text_of(buffer)
   return counts and buffer_text.get(buffer) or nil
 end
 
---- The hunks of a buffer as it is at the call.
+--- The hunks and comments of a buffer as it is at the call.
 ---@param session pitree.Session
 ---@param buffer integer
----@return pitree.Hunk[]
+---@return pitree.Hunks
 function M.hunks(session, buffer)
-  return session:request("hunks", { path = buffer_text.path(buffer), text = M.text_of(buffer) }).hunks
+  return session:request("hunks", { path = buffer_text.path(buffer), text = M.text_of(buffer) })
 end
 
 --- Asks the server, and tells the views.

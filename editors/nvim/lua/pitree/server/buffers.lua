@@ -151,10 +151,11 @@ end
 ---@param session pitree.Session
 ---@param method string
 ---@param params table
+---@param is_stoppable boolean?
 ---@return any
-function M.show_unsaved_during(session, method, params)
+function M.show_unsaved_during(session, method, params, is_stoppable)
   return lend("reading", function()
-    return session:request(method, params)
+    return (is_stoppable and session.request_stoppable or session.request)(session, method, params)
   end)
 end
 

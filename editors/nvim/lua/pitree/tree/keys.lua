@@ -1,5 +1,8 @@
 --- What the keys of the tree window do.
 local attempts = require("pitree.attempts")
+local code_window = require("pitree.ui.code_window")
+local commit = require("pitree.review.commit")
+local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
 local entry_edits = require("pitree.tree.entry_edits")
 local hold = require("pitree.ui.hold")
@@ -104,7 +107,7 @@ function M.handlers(panel)
   local edits = entry_edits.context_handlers(function()
     return view().session, tree.row_at_cursor().target
   end)
-  return vim.tbl_extend("error", panel, edits, {
+  return vim.tbl_extend("force", panel, edits, {
     select = leaving_for(operations.select, "id"),
     continue = leaving_for(function(session, id)
       return operations.select(session, session:request("turn", { entryId = id }).leafId)
@@ -196,8 +199,25 @@ function M.handlers(panel)
     restore_files = writing("restore"),
     revert = writing("revert"),
     apply = writing("apply"),
-    undo_restore = function()
-      restore.request(view().session, "undoRestore", {})
+    undo_last = function()
+      review.go_back("undo", view().session)
+    end,
+    commit = function()
+      commit.start(view().session)
+    end,
+    commit_turn = function()
+      local range, entries = code_window.take_selection(), { tree.row_at_cursor().target }
+      for line = range.first or 1, range.last or 0 do
+        table.insert(entries, (view().rows[line] or task.fail("Select fewer rows.")).target)
+      end
+      commit.start(view().session, entries)
+    end,
+    omit = function()
+      local row = tree.row_at_cursor()
+      local question = "Leave this out of what the model sees?\n" .. ui.truncate(row.text, 200)
+      if dialog.menu(question, { "Omit it", "Cancel" }, { start = 0 }) == 1 then
+        view().session:request("editContext", { entryId = row.target })
+      end
     end,
     review = function()
       review_list.open(view().session)
@@ -209,7 +229,7 @@ function M.handlers(panel)
       review.decide(view().session, true, { entryId = tree.row_at_cursor().target })
     end,
     redo = function()
-      review.redo(view().session)
+      review.go_back("redo", view().session)
     end,
     yank = function()
       operations.yank(view().session:request("entry", { entryId = tree.row_at_cursor().target }).text)
@@ -217,7 +237,7 @@ function M.handlers(panel)
     end,
     back = function()
       if not view().query and not view().marked then
-        return panel.close()
+        return
       end
       local turn = (view().rows[vim.fn.line(".")] or {}).turnId
       if turn and view().query then

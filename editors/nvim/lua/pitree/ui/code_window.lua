@@ -7,6 +7,36 @@ function M.cursor_line()
   return math.max(1, vim.fn.line("."))
 end
 
+--- The lines that are selected, from 1. This ends Visual mode.
+---@return { first: integer?, last: integer? }
+function M.take_selection()
+  if not vim.fn.mode():find("^[vV\22]") then
+    return {}
+  end
+  local from, to = vim.fn.line("v"), vim.fn.line(".")
+  vim.cmd("normal! \27")
+  return { first = math.min(from, to), last = math.max(from, to) }
+end
+
+--- The hunks on lines `first` to `last`, from 1. Lines that were only removed belong to the line below them, or,
+--- if nothing else is there, to the line above.
+---@generic T
+---@param hunks T[]
+---@param first integer
+---@param last integer
+---@return T[]
+function M.hunks_on(hunks, first, last)
+  local on, below = {}, {}
+  for _, hunk in ipairs(hunks) do
+    if hunk.start < last and math.max(hunk["end"], hunk.start + 1) >= first then
+      table.insert(on, hunk)
+    elseif hunk.start == last and hunk["end"] == last then
+      table.insert(below, hunk)
+    end
+  end
+  return #on > 0 and on or below
+end
+
 --- A window for files: the current one, the one that the user came from, or any other of this tab.
 ---@return integer?
 function M.any()

@@ -80,11 +80,18 @@ function M.menu(question, options, settings)
   hold.is_asking = true
   local choice = task.await(function(done)
     pane, above = open_menu(question, options, settings, done)
+    -- The keys that follow are not the menu's.
+    local function leave(option)
+      done(option)
+      hold.is_asking = false
+      hold.keys_until(function()
+        return not pane:is_open()
+      end)
+      hold.keys()
+    end
     local function take(option)
       if options[option] and vim.uv.now() >= deaf_until then
-        done(option)
-        hold.is_asking = false
-        hold.keys()
+        leave(option)
       end
     end
     local function map(key, callback)
@@ -99,7 +106,7 @@ function M.menu(question, options, settings)
       take(vim.fn.line(".") - above)
     end)
     for _, key in ipairs({ "q", "<Esc>", "<C-c>" }) do
-      map(key, done)
+      map(key, leave)
     end
     pane:on("WinLeave", done)
 

@@ -11,11 +11,17 @@ M.flows = 0
 --- A question waits for the user, and so for their keys.
 M.is_asking = false
 
---- Until the flows have ended or ask something, and never for long.
+--- Never for long.
+---@param is_over fun(): boolean
+function M.keys_until(is_over)
+  vim.wait(HOLD_MS, is_over, 1)
+end
+
+--- Until the flows have ended or ask something.
 function M.keys()
-  vim.wait(HOLD_MS, function()
+  M.keys_until(function()
     return M.flows == 0 or M.is_asking
-  end, 1)
+  end)
 end
 
 --- Starts `work` as a task. Keys are held now, and again after each answer that it gets.

@@ -36,6 +36,7 @@ local links = {
   Plus = "Added",
   Minus = "Removed",
   Match = "Search",
+  Comment = "DiagnosticInfo",
 }
 
 local function colour()
