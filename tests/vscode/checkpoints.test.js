@@ -19,7 +19,6 @@ for (const engine of ["builtin", "pi"]) {
     await code.option(/app\.py.*\+1 −1/).waitFor();
     await code.picture("vscode-go-back");
     await code.pick("Conversation and files");
-    await code.pick("No summary");
     await has({ ...start, "a.py": null });
     await shows(start["app.py"]);
     await code.promptIs("way A");
@@ -35,7 +34,6 @@ for (const engine of ["builtin", "pi"]) {
 
     await code.act("way A", "Continue After This Turn");
     await code.pick("Conversation and files");
-    await code.pick("No summary");
     await code.position("Did way A");
     await code.promptFocused();
     await has(wayA);
@@ -87,7 +85,6 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     await code.option("Files only").waitFor();
     await page.keyboard.type("files");
     await page.keyboard.press("Enter");
-    await code.pick("No summary");
     await code.position("Did start");
     await code.see("files elsewhere", ".pane-header");
     await code.pane("Tree").hover();
@@ -145,7 +142,7 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
     await page.keyboard.press("Control+Shift+z");
     await unsaved();
 
-    await code.command("Pi: Undo the Last Restore");
+    await code.command("Pi: Undo the Last Change to the Files");
     await code.see("Undid the restore");
     await shows(mine);
     await unsaved("notes.txt");
@@ -164,7 +161,7 @@ test("open files follow a restore exactly, and keep what was typed", async (t) =
       await until(async () => ![0, server].includes(await serverPid(box)));
     };
     await code.command("Notifications: Clear All Notifications");
-    await code.act(/start/, "Fork");
+    await code.menu(/start/, "Fork");
     await code.pick("Conversation and files");
     await code.see("Forked into a new session.");
     await has({ "odd.json": before["odd.json"], "notes.txt": "my one\ntwo\nthree\nfour\nfive typed\n" });
@@ -233,7 +230,6 @@ test("a turn's row means the whole turn, and going back during a run is refused 
   await turn("way A", write("a.py", "from_A\n"));
   await code.act("way A", "Edit and Resend");
   await code.pick("Conversation and files");
-  await code.pick("No summary");
   await code.promptIs("way A");
   await turn("way B", write("a.py", "from_B\n"));
   await code.menu("way A", "Compare With");

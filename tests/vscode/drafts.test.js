@@ -135,7 +135,7 @@ test("a prompt that was not recorded, and text that was not saved, outlive the s
 test("a label, a replacement and an inline prompt outlive a switch and a reload", async (t) => {
   const { box, code, page } = await setUp(t);
   const label = async () => {
-    await code.act("Tell clients when", "Set Label");
+    await code.menu("Tell clients when", "Set Label");
     await page.locator(".quick-input-title:visible", { hasText: "Label" }).waitFor();
   };
   await code.widen(420);

@@ -87,7 +87,7 @@ test("context, compare, file links, export and share", async (t) => {
   await code.chat.getByRole("button", { name: "Open" }).last().click();
   await code.see("app.py", ".tabs-container");
   await code.say("/context");
-  await code.see(/█░+ .* of 128k/);
+  await code.see(/of 128k.* █░+/);
   await code.act("Reject requests", "Omit from the Context", "Context");
   await code.row("(omitted) Reject requests", "Context").waitFor();
   await code.act("Reject requests", "Replace in the Context", "Context");

@@ -96,8 +96,7 @@ test("going back to a prompt that is previewed ends the preview", async (t) => {
   await turn("way A", edit("a", ["one", "two"]));
   await page.getByRole("treeitem", { name: /way A/ }).first().click();
   await page.keyboard.press("Control+Enter");
-  for (const option of ["Conversation and files", "No summary"])
-    await page.locator(".quick-input-list").getByText(option).click();
+  await code.pick("Conversation and files");
   await has({ a: "one" });
   await code.position("hello");
   await code.drawn();

@@ -47,7 +47,7 @@ test("the main job: open, go back, resend, see the branch, follow an append, for
   await code.position("From the terminal");
   assert(await code.row("write limiter.py").isVisible(), "an open branch stays open");
 
-  await code.act("Keep them in SQLite", "Fork");
+  await code.menu("Keep them in SQLite", "Fork");
   await code.position("SQLite it is");
   await code.promptIs("");
 

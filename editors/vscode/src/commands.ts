@@ -3,6 +3,9 @@ import * as vscode from "vscode";
 import { type Attachable, files, problems, selections } from "./prompt/attachments";
 import { attemptCommands } from "./attempts/commands";
 import type { Blame, BlameLink } from "./files/blame";
+import type { Comments } from "./review/comments";
+import type { Commits } from "./review/commit";
+import type { TakingHunks } from "./files/takingHunks";
 import type { ConversationView } from "./conversation/conversationView";
 import type { Diffs } from "./files/diffs";
 import type { Inline } from "./inline/inline";
@@ -32,6 +35,9 @@ export interface Parts {
   diffs: Diffs;
   blame: Blame;
   review: Review;
+  comments: Comments;
+  commits: Commits;
+  takingHunks: TakingHunks;
   inline: Inline;
   labels: Labels;
   replacements: Replacements;
@@ -43,6 +49,7 @@ const isThread = (given: unknown) => typeof given === "object" && given !== null
 
 export function commands(parts: Parts): Record<string, (given: unknown, all?: unknown) => unknown> {
   const { sessions, operations, tree, conversation, box, diffs, blame, review, inline, labels, replacements } = parts;
+  const { comments, commits, takingHunks } = parts;
   const { server } = sessions;
   const marks = new PinsAndArchive(sessions);
   const active = () => sessions.get();
@@ -120,6 +127,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
 
     open: () => vscode.commands.executeCommand("pitree.tree.focus"),
     context: () => vscode.commands.executeCommand("pitree.context.focus"),
+    conversationInTab: () => conversation.host.moveToTab(),
     restart: () => restart(sessions),
     log: () => server.log.show(),
 
@@ -250,6 +258,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     revealFiles: async () => tree.reveal((await active()).info.filesAt ?? ""),
     takeFile: () => diffs.take(),
     takeThisFile: (given) => diffs.take(given),
+    takeHunk: (given) => takingHunks.take(given),
 
     async blame(given) {
       const { root, range, action } = "action" in row(given) ? (given as BlameLink) : await blame.choose();
@@ -268,15 +277,28 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     keep: reviewing((given) => review.end(false, reviewTarget(given))),
     undo: reviewing((given) => review.end(true, reviewTarget(given))),
     diff: reviewing((given) => review.diff(reviewTarget(given))),
-    keepHunk: reviewing(async () => review.end(false, await review.selectedHunks())),
-    undoHunk: reviewing(async () => review.end(true, await review.selectedHunks())),
+    keepHunk: reviewing(() => review.endAndGoOn(false)),
+    undoHunk: reviewing(() => review.endAndGoOn(true)),
     keepFile: reviewing((given) => review.end(false, review.fileTarget(given))),
     undoFile: reviewing((given) => review.end(true, review.fileTarget(given))),
     keepTurn: reviewing(async (given) => review.end(false, await entry(given))),
     undoTurn: reviewing(async (given) => review.end(true, await entry(given))),
     keepAll: reviewing(() => review.end(false, { all: true })),
     diffAll: reviewing(() => review.diff({})),
-    redo: reviewing(() => review.redo()),
+    undoLast: reviewing(() => review.goBack("pi/undo")),
+    redo: reviewing(() => review.goBack("pi/redo")),
+    comment: (given) => comments.write(given),
+    changeComment: (given) => comments.change(given),
+    removeComment: (given) => comments.change(given, ""),
+    commit: reviewing(async () => commits.start({ session: await active() })),
+    commitTurns: (given, all) =>
+      reviewing(async () => {
+        const entryIds = Array.isArray(all) && all.length ? all.flatMap((it) => row(it).entryId ?? []) : [];
+        await commits.start({ session: await active(), entryIds: [(await entry(given)).entryId, ...entryIds] });
+      })(given),
+    finishCommit: () => commits.finish(),
+    askForMessage: () => commits.askModel(),
+    cancelCommit: () => commits.close(),
     openPending: reviewing((given) => review.open(reviewTarget(given))),
     nextChange: reviewing(() => review.next(false)),
     previousChange: reviewing(() => review.next(true)),

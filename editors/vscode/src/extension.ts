@@ -5,6 +5,9 @@ import { AttemptsView } from "./attempts/attemptsView";
 import { affectsServer } from "./server/binary";
 import { Blame } from "./files/blame";
 import { commands } from "./commands";
+import { Comments } from "./review/comments";
+import { Commits } from "./review/commit";
+import { TakingHunks } from "./files/takingHunks";
 import { ContextView } from "./tree/contextView";
 import { ConversationView } from "./conversation/conversationView";
 import { Diffs } from "./files/diffs";
@@ -51,6 +54,9 @@ export function activate(context: vscode.ExtensionContext): void {
     operations: new Operations(sessions, box, diffs),
     tree: new TreeView(sessions, conversation),
     review: new Review(sessions, pending, new Hunks(pending), new PendingDiffs(sessions, pending)),
+    comments: new Comments(sessions, pending),
+    commits: new Commits(),
+    takingHunks: new TakingHunks(sessions),
     inline: new Inline(sessions, drafts, box, pending),
     labels: new Labels(drafts),
     replacements: new Replacements(sessions, drafts),

@@ -64,7 +64,9 @@ export function insert(text: string): void {
 
 export function send(steer: boolean): void {
   const draft = { id, text: prompt.value.trim() };
-  if (!draft.text) return;
+  if (!draft.text && part("comments").hidden) return;
+  // So that a second Enter sends nothing.
+  if (!draft.text) part("comments").hidden = true;
   draw({ id: crypto.randomUUID(), text: "" }, "sent");
   act({ type: "send", draft, steer });
 }

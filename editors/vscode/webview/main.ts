@@ -67,8 +67,13 @@ function showPassages({ key, passages, earlier, previewed, match }: ToPage & { t
   shown = { key, elements, earlier };
 }
 
-function showPending({ files, turns, canUndo }: (ToPage & { type: "state" })["pending"]): void {
+function showPending({ files, turns, canUndo, comments }: (ToPage & { type: "state" })["pending"]): void {
   label("edits", files > 0 && `${files} ${files === 1 ? "file" : "files"} changed`, "review");
+  label(
+    "comment-count",
+    comments > 0 && `The next prompt sends ${comments} comment${comments > 1 ? "s" : ""}`,
+    "comments",
+  );
   label("keep", turns > 1 ? "Keep all" : "Keep");
   label("undo", canUndo && (turns > 1 ? "Undo last" : "Undo"));
 }

@@ -46,6 +46,7 @@ document.body.innerHTML = `
     <button id="undo" data-run="undo" title="Undo the latest turn that changed files"></button>
     <button data-run="diff" title="Show all pending changes">Diff</button>
   </div>
+  <div id="comments" class="bar" hidden><span id="comment-count"></span></div>
   <div id="jobs" class="bar" hidden><span id="job-names"></span><button data-run="jobs">Jobs</button></div>
   <p id="held-up" role="status" hidden>Your message waits for this command. Ctrl+B sends the command to the background.</p>
   <div id="running" class="bar" role="status" hidden>
@@ -62,7 +63,6 @@ document.body.innerHTML = `
       <button id="model" data-run="model" title="Choose the model"></button>
       <button id="level" data-run="thinking" title="Choose the thinking level"></button>
       <button id="swap" title="Swap with the draft that was set aside" hidden></button>
-      <span></span>
       <button id="send" title="Enter sends; /hotkeys lists all keys">Send</button>
     </div>
   </div>`;

@@ -1,7 +1,7 @@
 // The conversation: feeds the webview with the server's HTML, and passes on what the user does there.
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 import { BUTTONS, type FromPage, type ToPage } from "./messages";
+import { PageHost } from "./pageHost";
 import { askForPage } from "./pageRequests";
 import type { Pending } from "../review/pending";
 import type { PromptBox } from "../prompt/promptBox";
@@ -12,8 +12,8 @@ import { coalesced, runCommand, showError } from "../ui/ui";
 
 const PAGE = 50;
 
-export class ConversationView implements vscode.WebviewViewProvider {
-  private view?: vscode.WebviewView;
+export class ConversationView {
+  readonly host: PageHost;
   previewed?: string;
   /** The search that has led to it. */
   private query?: string;
@@ -25,24 +25,20 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private readonly behind = new Set<"tree" | "passages">();
   private wantsFocus = false;
   private pageHasFocus = false;
-  private readonly visibilityChanged = new vscode.EventEmitter<void>();
-  readonly onDidChangeVisibility = this.visibilityChanged.event;
 
   constructor(
-    private readonly folder: vscode.Uri,
+    folder: vscode.Uri,
     private readonly sessions: Sessions,
     private readonly box: PromptBox,
     private readonly pending: Pending,
   ) {
-    vscode.window.registerWebviewViewProvider("pitree.conversation", this, {
-      webviewOptions: { retainContextWhenHidden: true },
-    });
+    this.host = new PageHost(
+      folder,
+      (message) => void this.receive(message).catch(showError),
+      () => box.connect(undefined),
+    );
     sessions.onEvent(({ session, event }) => session === sessions.shown && this.handle(event));
     pending.onChange(() => this.postState());
-  }
-
-  get isVisible(): boolean {
-    return this.view?.visible ?? false;
   }
 
   /** The last entry that the preview shows. */
@@ -56,24 +52,6 @@ export class ConversationView implements vscode.WebviewViewProvider {
     this.postState();
   }
 
-  resolveWebviewView(view: vscode.WebviewView): void {
-    const [{ webview }, nonce, dist] = [view, randomUUID(), vscode.Uri.joinPath(this.folder, "dist")];
-    const asset = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
-    const policy = `default-src 'none'; img-src data:; style-src ${webview.cspSource}; script-src 'nonce-${nonce}'; base-uri 'none'; form-action 'none'`;
-    this.view = view;
-    webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
-    webview.onDidReceiveMessage((message: FromPage) => this.receive(message).catch(showError));
-    view.onDidChangeVisibility(() => this.visibilityChanged.fire());
-    view.onDidDispose(() => {
-      this.view = undefined;
-      this.box.connect(undefined);
-      this.visibilityChanged.fire();
-    });
-    this.visibilityChanged.fire();
-    webview.html = `<!doctype html><html lang="en"><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="${policy}">
-      <link rel="stylesheet" href="${asset("style.css")}"><body><script nonce="${nonce}" src="${asset("main.js")}"></script></body></html>`;
-  }
-
   /** Shows the branch that ends at an entry, or for a prompt at the end of its turn, or else the active one. */
   preview(entryId?: string, query?: string): void {
     if (entryId === this.previewed && query === this.query) return;
@@ -82,21 +60,21 @@ export class ConversationView implements vscode.WebviewViewProvider {
   }
 
   async focus(): Promise<void> {
-    this.wantsFocus = !this.view;
+    this.wantsFocus = !this.host.hasPage;
     // VS Code takes the focus from the page for a moment to give it, and keys are lost meanwhile.
-    if (!this.pageHasFocus || !this.isVisible) await vscode.commands.executeCommand("pitree.conversation.focus");
+    if (!this.pageHasFocus || !this.host.isVisible) await this.host.show(false);
     this.post({ type: "focus" });
   }
 
   /** Brings the end of the conversation, where a question is, into sight. The focus stays where it is. */
   async reveal(): Promise<void> {
     this.preview();
-    await vscode.commands.executeCommand("pitree.conversation.focus", { preserveFocus: true });
+    await this.host.show(true);
     this.post({ type: "showQuestion" });
   }
 
   private post(message: ToPage): void {
-    void this.view?.webview.postMessage(message);
+    this.host.post(message);
   }
 
   private handle(event: SessionEvent): void {
@@ -123,7 +101,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private postState(): void {
     if (!this.sessions.shown) return;
     const { info, activity, isOpen } = this.sessions.shown;
-    const { files, turns, canUndo } = this.pending.of(this.sessions.shown);
+    const { files, turns, canUndo, comments } = this.pending.of(this.sessions.shown);
     const { blocked, thinkingLevel: thinking } = info;
     this.post({
       type: "state",
@@ -134,7 +112,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
       activity,
       waiting: isOpen ? info.waiting : [],
       jobs: isOpen ? info.jobs : [],
-      pending: { files: files.length, turns: turns.length, canUndo },
+      pending: { files: files.length, turns: turns.length, canUndo, comments: comments.length },
     });
   }
 
@@ -146,7 +124,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
 
   private async fetchPassages(): Promise<void> {
     const [session, leafId, from] = [this.sessions.shown, this.previewed, this.from];
-    if (!session || !this.view) return;
+    if (!session || !this.host.hasPage) return;
     const previewing = leafId ? { turn: true, query: this.query } : {};
     const ask = (offset: number) => session.request("pi/transcript", { leafId, offset, html: true, ...previewing });
     let page = await ask(from ?? -PAGE);
@@ -176,7 +154,7 @@ export class ConversationView implements vscode.WebviewViewProvider {
   private readonly postStream = coalesced(async () => {
     const stream = this.previewed ? undefined : this.sessions.shown?.soFar;
     const html =
-      stream?.text && this.view
+      stream?.text && this.host.hasPage
         ? (await this.sessions.server.request("pi/render", { markdown: stream.text })).html
         : "";
     this.post({ type: "stream", html, thinking: stream?.thinking ?? "" });

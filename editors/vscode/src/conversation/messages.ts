@@ -32,7 +32,7 @@ export type ToPage =
       thinking: string;
       activity?: string;
       blocked?: string;
-      pending: { files: number; turns: number; canUndo: boolean };
+      pending: { files: number; turns: number; canUndo: boolean; comments: number };
       waiting: WaitingMessage[];
       jobs: Job[];
     }

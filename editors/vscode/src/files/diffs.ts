@@ -8,7 +8,7 @@ import type { Sessions } from "../sessions/sessions";
 import { cancel, Failure, literal, setContext, showMessage } from "../ui/ui";
 import type { Changes } from "../wire";
 
-const SCHEME = "pitree-diff";
+export const SCHEME = "pitree-diff";
 const TALK = "Conversation.md";
 
 interface Diff {
@@ -26,11 +26,11 @@ interface DiffSide extends Diff {
   file?: string;
 }
 
-function uriOf(side: DiffSide): vscode.Uri {
+export function uriOf(side: DiffSide): vscode.Uri {
   return vscode.Uri.from({ scheme: SCHEME, path: `/${side.file ?? TALK}`, query: JSON.stringify(side) });
 }
 
-function sideOf(uri: unknown): DiffSide | undefined {
+export function sideOf(uri: unknown): DiffSide | undefined {
   return uri instanceof vscode.Uri && uri.scheme === SCHEME ? (JSON.parse(uri.query) as DiffSide) : undefined;
 }
 

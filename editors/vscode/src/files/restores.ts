@@ -17,6 +17,11 @@ export async function writeAfterAsking(
   announceRestore(session, await session.request(method, { entryId, ask: true }), entryId);
 }
 
+/** After another way back, no notification's restore is known to be the last. */
+export function forgetRestore(session: Session): void {
+  latest.delete(session);
+}
+
 export async function undoRestore(session: Session): Promise<void> {
   const undone = await session.request("pi/undoRestore", {});
   latest.delete(session);
@@ -34,7 +39,8 @@ async function offerMore(session: Session, restored: Restored, entryId?: string)
   const options = [files.length ? UNDO : [], entryId && differing.length + ignored.length ? MORE : []].flat();
   const answer = await askInNotification(message, options, "info");
   if (!answer) return;
-  if (!session.isOpen) throw new Failure("Its session is closed. Resume it, and run “Pi: Undo the Last Restore”.");
+  if (!session.isOpen)
+    throw new Failure("Its session is closed. Resume it, and run “Pi: Undo the Last Change to the Files”.");
   if (entryId && answer === MORE) return writeAfterAsking(session, "pi/restore", entryId);
   // A notification can outlive its restore, and must not undo another.
   if (latest.get(session) !== restored) throw new Failure("That is no longer the last restore, so nothing was undone.");

@@ -8,10 +8,12 @@ import type { Pending } from "../review/pending";
 import type { PromptBox } from "../prompt/promptBox";
 import type { Session } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
-import { fileEditor, kindOf, messageOf } from "../ui/ui";
+import { fileEditor, kindOf, messageOf, setContext } from "../ui/ui";
 import type { Draft } from "../wire";
 
 const CONTROLLER = "pitree";
+/** The milliseconds within which a key counts as pressed twice. */
+const SECOND_PRESS = 500;
 
 /** A prompt that is being typed in a thread's box. */
 interface InlineDraft extends Draft {
@@ -22,6 +24,13 @@ const isBox = ({ uri }: vscode.TextDocument) => uri.scheme === "comment" && uri.
 
 /** Messages to and from the window keep their order, so this ends when it has dealt with all that was sent before. */
 const roundTrip = () => vscode.commands.executeCommand("setContext", "pitree.roundTrip", true);
+
+/** The box loses the focus as it is emptied. An Enter too many must not reach the code. */
+async function focusCode(): Promise<void> {
+  setContext("justAsked", true);
+  await vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup");
+  setTimeout(() => setContext("justAsked", false), SECOND_PRESS);
+}
 
 export class Inline {
   private controller?: vscode.CommentController;
@@ -125,6 +134,7 @@ export class Inline {
     const turn = new InlineTurn(text, draft.id);
     thread.turns.push(turn);
     thread.draw();
+    void focusCode();
     await this.send(thread, turn, draft).catch((error) => {
       const reason = kindOf(error) === "cancelled" ? "" : messageOf(error);
       turn.failure =

@@ -1,6 +1,7 @@
 // One inline conversation: its place in a file, its turns, and the comment thread that shows them.
 import * as vscode from "vscode";
 import type { Pending } from "../review/pending";
+import type { ReviewTarget } from "../review/review";
 import type { Session } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
 import { coalesced, literal, withoutImages } from "../ui/ui";
@@ -66,7 +67,7 @@ const commentsOf = ({ prompt, answer, label }: Part) => [
 export class InlineThread {
   readonly turns: InlineTurn[] = [];
   widget?: vscode.CommentThread;
-  /** The latest turn that had pending changes. The thread's Keep and Undo mean it, so they never walk back. */
+  /** The latest turn that had pending changes. */
   private changer?: InlineTurn;
   private drawn = "";
 
@@ -81,10 +82,12 @@ export class InlineThread {
     return this.turns.find((turn) => turn.running);
   }
 
-  /** The turn to keep or undo, while it has pending changes. */
-  get target(): { key: number; entryId: string } | undefined {
+  /** The turns to keep or undo, while any has pending changes. */
+  get target(): ReviewTarget | undefined {
     this.changer = this.turns.findLast((turn) => turn === this.changer || this.pendingOf(turn));
-    return this.changer && this.pendingOf(this.changer);
+    const [latest, ...earlier] = this.turns.flatMap((turn) => this.pendingOf(turn) ?? []).reverse();
+    const earlierIds = earlier.filter(({ key }) => key === latest?.key).map(({ entryId }) => entryId);
+    return latest && { ...latest, earlierIds };
   }
 
   /** It changed files, and none of that is pending now. */

@@ -31,6 +31,8 @@ export async function carryOut({ command, argument }: ClientAction): Promise<boo
       return true;
     case "tree":
       return runCommand("open");
+    case "undo":
+      return runCommand("undoLast");
     case "answer":
       return runCommand("answer", "prompt");
     default:

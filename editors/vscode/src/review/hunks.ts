@@ -1,5 +1,6 @@
 // Pending changes in their editors: added lines marked, removed lines beside them, and Keep and Undo above each hunk.
 import * as vscode from "vscode";
+import { SCHEME as DIFF_SCHEME } from "../files/diffs";
 import type { Pending, PendingFile } from "./pending";
 import type { ReviewTarget } from "./review";
 import { coalesced, counted, literal, setContext } from "../ui/ui";
@@ -26,8 +27,11 @@ function onOneLine(lines: string[]): string {
 }
 
 /** An extension cannot put lines between a file's, so each removed one follows the line that took its place. */
-function removedTexts({ start, end, removed }: Hunk, document: vscode.TextDocument): vscode.DecorationOptions[] {
-  const count = Math.min(removed.length, Math.min(end, document.lineCount) - start);
+function removedTexts(
+  { start, end, removed, whiteSpace }: Hunk,
+  document: vscode.TextDocument,
+): vscode.DecorationOptions[] {
+  const count = Math.min(whiteSpace ? 0 : removed.length, Math.min(end, document.lineCount) - start);
   return removed.slice(0, Math.max(0, count)).flatMap((line, at) => {
     const contentText = onOneLine(at === count - 1 ? removed.slice(at) : [line]);
     const place = document.lineAt(start + at).range.end;
@@ -51,9 +55,10 @@ function removedHover(hunk: Hunk, document: vscode.TextDocument): vscode.Decorat
   };
 }
 
-function summary({ start, end, removed, conflict, onDiskOnly }: Hunk): string {
+function summary({ start, end, removed, conflict, onDiskOnly, whiteSpace }: Hunk): string {
   if (onDiskOnly) return "changed on disk, under your unsaved text";
   if (conflict) return "changed since, so it can only be kept";
+  if (whiteSpace) return whiteSpace;
   if (end > start) return `+${end - start} −${removed.length}`;
   return removed.length ? `removed ${counted(removed.length, "line")}: ${onOneLine(removed)}` : "the file itself";
 }
@@ -88,7 +93,7 @@ export class Hunks implements vscode.CodeLensProvider {
   private readonly drawn = new WeakMap<vscode.TextDocument, string>();
 
   constructor(private readonly pending: Pending) {
-    vscode.languages.registerCodeLensProvider({ scheme: "file" }, this);
+    vscode.languages.registerCodeLensProvider([{ scheme: "file" }, { scheme: DIFF_SCHEME }], this);
     pending.onChange(() => {
       this.answers = new WeakMap();
       this.draw();
@@ -133,14 +138,14 @@ export class Hunks implements vscode.CodeLensProvider {
 
   private async drawIn(editor: vscode.TextEditor): Promise<void> {
     const { document } = editor;
-    if (document.uri.scheme !== "file") return;
+    if (!["file", DIFF_SCHEME].includes(document.uri.scheme)) return;
     const found = await this.in(document);
     const state = JSON.stringify([found?.file.session.key, found?.hunks]);
     if (state !== this.drawn.get(document)) this.changed.fire();
     this.drawn.set(document, state);
 
     // The side of a diff has no column, and shows the changes itself.
-    const hunks = editor.viewColumn === undefined ? [] : (found?.hunks ?? []);
+    const hunks = editor.viewColumn === undefined || document.uri.scheme !== "file" ? [] : (found?.hunks ?? []);
     const additions = hunks.filter(({ start, end }) => end > start);
     const removals = hunks.filter(({ removed }) => removed.length);
     const gaps = removals.filter(({ start, end }) => start === end);
@@ -160,14 +165,15 @@ export class Hunks implements vscode.CodeLensProvider {
     return found.hunks.flatMap((hunk) => {
       const line = lineOf(hunk, document);
       const target: ReviewTarget = { key: session.key, path, hunks: [hunk.id], line };
-      const lens = (title: string, name: string) =>
+      const lens = (title: string, name: string, argument: unknown = target) =>
         new vscode.CodeLens(new vscode.Range(line, 0, line, 0), {
           title,
           command: name && `pitree.${name}`,
-          arguments: [target],
+          arguments: [argument],
         });
       const undo = hunk.conflict ? [] : [lens("Undo", "undo")];
-      return [lens("Keep", "keep"), ...undo, lens("Diff", "diff"), lens(literal(summary(hunk)), "")];
+      const comment = lens("Comment", "comment", { uri: document.uri, line });
+      return [lens("Keep", "keep"), ...undo, comment, lens("Diff", "diff"), lens(literal(summary(hunk)), "")];
     });
   }
 }

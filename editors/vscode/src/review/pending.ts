@@ -1,5 +1,6 @@
 // The server's last word on each session's pending changes, asked for again whenever they may have changed.
 import * as vscode from "vscode";
+import { sideOf } from "../files/diffs";
 import { findFile } from "../server/paths";
 import type { Result } from "../server/server";
 import { affects, type Session } from "../sessions/session";
@@ -13,7 +14,7 @@ export interface PendingFile extends FileChange {
   session: Session;
 }
 
-const NOTHING: PendingList = { files: [], turns: [], hunks: 0, canUndo: false, canRedo: false };
+const NOTHING: PendingList = { files: [], turns: [], comments: [], hunks: 0, canUndo: false, canRedo: false };
 /** The least time between two rounds of asking, in milliseconds. */
 const PAUSE = 150;
 
@@ -34,7 +35,8 @@ export class Pending {
     const all = () => this.invalidate(sessions.inUse);
     vscode.workspace.onDidChangeTextDocument(({ document }) => {
       if (document.uri.scheme !== "file") return;
-      if (this.fileOf(document.uri)) this.watched.add(document);
+      const isCommented = (it: Session) => findFile(it, this.of(it).comments, document.uri);
+      if (this.fileOf(document.uri) || sessions.inUse.some(isCommented)) this.watched.add(document);
       if (this.watched.has(document) || !document.isDirty) all();
     });
     // What is committed is no longer pending.
@@ -52,12 +54,14 @@ export class Pending {
     return (session?.isOpen && this.lists.get(session)) || NOTHING;
   }
 
-  /** Only the sessions that the folders use count, the shown one first. */
+  /** Only the sessions that the folders use count, the shown one first. A turn's diff stands for its files. */
   fileOf(uri: vscode.Uri): PendingFile | undefined {
     const { shown, inUse } = this.sessions;
     const others = inUse.filter((it) => it !== shown);
     for (const session of shown ? [shown, ...others] : others) {
-      const file = findFile(session, this.of(session).files, uri);
+      const [{ files }, side] = [this.of(session), sideOf(uri)];
+      const isOfTurn = side?.side === "after" && !side.baseId && side.session.sessionId === session.info.id;
+      const file = isOfTurn ? files.find(({ path }) => path === side.file) : findFile(session, files, uri);
       if (file) return { ...file, session };
     }
     return undefined;

@@ -20,6 +20,10 @@ interface Side {
 const uriOf = (side: Side) =>
   vscode.Uri.from({ scheme: SCHEME, path: `/${side.path.replace(/^\//, "")}`, query: JSON.stringify(side) });
 
+export function beforeSideOf({ scheme, query }: vscode.Uri): Side | undefined {
+  return scheme === SCHEME && query ? (JSON.parse(query) as Side) : undefined;
+}
+
 export class PendingDiffs extends FlatFileSystem implements vscode.FileSystemProvider {
   private readonly changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
   override readonly onDidChangeFile = this.changed.event;
@@ -37,8 +41,7 @@ export class PendingDiffs extends FlatFileSystem implements vscode.FileSystemPro
   /** Reading a closed session's side opens it, which must not cause another reading. */
   private reloadOpen(): void {
     const used = this.sessions.inUse.map(({ info }) => info.id);
-    const isLive = ({ scheme, query }: vscode.Uri) =>
-      scheme === SCHEME && used.includes((JSON.parse(query) as Side).session?.sessionId ?? "");
+    const isLive = (uri: vscode.Uri) => used.includes(beforeSideOf(uri)?.session?.sessionId ?? "");
     const open = vscode.workspace.textDocuments.map(({ uri }) => uri).filter(isLive);
     this.mtime++;
     if (open.length) this.changed.fire(open.map((uri) => ({ type: vscode.FileChangeType.Changed, uri })));

@@ -21,7 +21,10 @@ function total(files: FileChange[]): string {
 export class PendingView implements vscode.TreeDataProvider<PendingRow> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
-  private readonly view = vscode.window.createTreeView("pitree.pending", { treeDataProvider: this });
+  private readonly view = vscode.window.createTreeView("pitree.pending", {
+    treeDataProvider: this,
+    canSelectMany: true,
+  });
   /** A redraw between a click's press and release would lose the click, so only a change causes one. */
   private drawn = "";
 
@@ -37,8 +40,9 @@ export class PendingView implements vscode.TreeDataProvider<PendingRow> {
     const state = JSON.stringify([this.sessions.shown?.key, list]);
     if (state === this.drawn) return;
     this.drawn = state;
-    const { files, canRedo, error } = list;
+    const { files, canUndo, canRedo, error } = list;
     setContext("hasPending", files.length > 0);
+    setContext("canUndoEdits", canUndo);
     setContext("canRedo", canRedo);
     setContext("pendingFailed", error !== undefined);
     this.view.message = error;

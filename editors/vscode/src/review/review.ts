@@ -4,19 +4,22 @@ import { type Hunks, lineOf } from "./hunks";
 import { fileUri, findFile } from "../server/paths";
 import type { Pending } from "./pending";
 import type { PendingDiffs } from "./pendingDiffs";
-import { writeAfterAsking } from "../files/restores";
+import { forgetRestore, writeAfterAsking } from "../files/restores";
 import type { Params } from "../server/server";
 import type { Session } from "../sessions/session";
 import type { Sessions } from "../sessions/sessions";
 import { askInNotification, cancel, Failure, kindOf, literal, messageOf, showError, showMessage } from "../ui/ui";
 
 const STATUS_TIME = 5000;
+const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
 
 /** What a row, a lens or a button stands for. With no field, it is the shown session's latest turn that changed files. */
 export interface ReviewTarget {
   /** The session's. */
   key?: number;
   entryId?: string;
+  /** Further turns, each older than the one before. */
+  earlierIds?: string[];
   path?: string;
   hunks?: string[];
   /** Where the first of them is. */
@@ -38,6 +41,7 @@ export class Review {
   /** The user has kept or undone something, and `Pending` knows what is left. */
   readonly onDidReview = this.reviewed.event;
   private status?: vscode.Disposable;
+  private waiting = 0;
   private moving: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -56,16 +60,68 @@ export class Review {
 
   async end(undo: boolean, target: ReviewTarget): Promise<void> {
     const session = await this.sessionOf(target);
-    const request = () => session.request("pi/review", { undo, ...scopeOf(target) });
+    const request = async () => {
+      const messages: string[] = [];
+      for (const entryId of [target.entryId, ...(target.earlierIds ?? [])])
+        messages.push((await session.request("pi/review", { undo, ...scopeOf({ ...target, entryId }) })).message);
+      return { message: messages.join(" ") };
+    };
     const message = await this.change(session, request).catch((error) => offerRevert(session, error));
     this.reviewed.fire();
     if (undo && !target.hunks) showMessage(message);
     else this.showStatus(message);
   }
 
-  async redo(): Promise<void> {
-    const session = await this.sessions.get();
-    this.showStatus(await this.change(session, () => session.request("pi/redo", {})));
+  /** Keeps or undoes the hunks at the cursor, and goes on to the next unless the user has gone elsewhere. */
+  endAndGoOn(undo: boolean): Promise<void> {
+    // Where the cursor is now, unless an earlier key is about to move it: the user may move on at once.
+    const pressedAt = this.waiting ? undefined : vscode.window.activeTextEditor?.selection;
+    return this.inTurn(async () => {
+      const editor = vscode.window.activeTextEditor;
+      const selection = pressedAt ?? editor?.selection;
+      if (!editor || !selection) return nothingToDo("This file has no pending changes.");
+      const target = await this.hunksIn(editor.document, selection);
+      let hasLeft = !editor.selection.isEqual(selection);
+      const watch = vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+        hasLeft ||= kind === Keyboard || kind === Mouse;
+      });
+      await this.end(undo, target).finally(() => void watch.dispose());
+      if (!hasLeft && vscode.window.activeTextEditor === editor) await this.goOn(editor, target);
+    });
+  }
+
+  /** A diff is not left while it has a change to go to. */
+  private async goOn(editor: vscode.TextEditor, { key, path, line = 0 }: ReviewTarget): Promise<void> {
+    const session = await this.sessionOf({ key });
+    const isInDiff = !(vscode.window.tabGroups.activeTabGroup.activeTab?.input instanceof vscode.TabInputText);
+    const here = isInDiff ? (await this.hunks.in(editor.document))?.hunks : undefined;
+    const below = here?.find(({ start }) => start >= line) ?? here?.[0];
+    if (below) {
+      editor.selection = new vscode.Selection(below.start, 0, below.start, 0);
+      return editor.revealRange(editor.selection, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+    }
+    const next = await session.request("pi/nextHunk", { path, line, inclusive: true });
+    if (next.path === undefined) return;
+    await (isInDiff ? this.diff({ key, path: next.path, line: next.line }) : reveal(session, next.path, next.line));
+  }
+
+  /** Takes back the last thing that was done to the files, or the last undo. */
+  goBack(method: "pi/undo" | "pi/redo"): Promise<void> {
+    return this.inTurn(async () => {
+      const session = await this.sessions.get();
+      forgetRestore(session);
+      const message = await this.change(session, () => session.request(method, {}));
+      if (method === "pi/undo") showMessage(message);
+      else this.showStatus(message);
+    });
+  }
+
+  /** A key that is pressed twice goes on from where the first press ends. */
+  private inTurn(work: () => Promise<void>): Promise<void> {
+    this.waiting++;
+    const done = this.moving.then(work).finally(() => this.waiting--);
+    this.moving = done.catch(() => {});
+    return done;
   }
 
   /** One that fails may have done a part of its work. */
@@ -85,28 +141,25 @@ export class Review {
     return { key: session.key, path };
   }
 
-  async selectedHunks(): Promise<ReviewTarget> {
-    const editor = vscode.window.activeTextEditor;
-    // Where the cursor is now: the user may move on at once.
-    const selection = editor?.selection;
-    const found = editor && (await this.hunks.in(editor.document));
-    if (!editor || !selection || !found) return nothingToDo("This file has no pending changes.");
-    const { start, end } = selection;
+  private async hunksIn(document: vscode.TextDocument, { start, end }: vscode.Range): Promise<ReviewTarget> {
+    const found = (await this.hunks.in(document)) ?? nothingToDo("This file has no pending changes.");
     // Whole lines are selected up to the start of the next.
     const last = end.character === 0 && end.line > start.line ? end.line - 1 : end.line;
     const hunks = found.hunks.filter((hunk) => {
-      const line = lineOf(hunk, editor.document);
+      const line = lineOf(hunk, document);
       return line <= last && start.line < Math.max(hunk.end, line + 1);
     });
     if (!hunks.length) nothingToDo("The cursor is on no pending change.");
-    return { key: found.file.session.key, hunks: hunks.map(({ id }) => id) };
+    const { session, path } = found.file;
+    return { key: session.key, path, line: hunks[0]?.start, hunks: hunks.map(({ id }) => id) };
   }
 
   async diff(target: ReviewTarget): Promise<void> {
     const session = await this.sessionOf(target);
     const { files, turns, error } = await this.pending.refresh(session);
     if (error) throw new Failure(error);
-    const ofTurn = turns.find(({ entryId }) => entryId === target.entryId)?.files ?? [];
+    const wanted = [target.entryId, ...(target.earlierIds ?? [])];
+    const ofTurn = turns.filter(({ entryId }) => wanted.includes(entryId)).flatMap(({ files }) => files);
     const named = target.path !== undefined && findFile(session, files, fileUri(session, target.path));
     const chosen = files.filter((file) => {
       if (target.path !== undefined) return file.path === target.path || file === named;
@@ -132,11 +185,8 @@ export class Review {
     await reveal(session, file.path, hunks.find(({ entryId }) => entryId === target.entryId)?.start ?? 0);
   }
 
-  /** A key that is pressed twice goes on from where the first press ends. */
   next(backwards: boolean): Promise<void> {
-    const move = this.moving.then(() => this.move(backwards));
-    this.moving = move.catch(() => {});
-    return move;
+    return this.inTurn(() => this.move(backwards));
   }
 
   private async move(backwards: boolean): Promise<void> {

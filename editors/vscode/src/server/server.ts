@@ -37,7 +37,9 @@ const RESTORING: Method[] = [
   "pi/take",
   "pi/undoRestore",
   "pi/review",
+  "pi/undo",
   "pi/redo",
+  "pi/takeHunk",
 ];
 const ASKING: Method[] = [...RESTORING, "pi/prompt", "pi/submit", "pi/askToTry"];
 
@@ -109,7 +111,7 @@ export class Server {
         : client.sendRequest<Result<M>>(method, { ...params, workDoneToken }, progress ?? CancellationToken.None);
     try {
       const result: Result<M> = await (RESTORING.includes(method)
-        ? client.openFiles.withholdSavedDuring(method === "pi/undoRestore", send)
+        ? client.openFiles.withholdSavedDuring(["pi/undoRestore", "pi/undo", "pi/redo"].includes(method), send)
         : send());
       return generation === this.generation ? result : cancel();
     } catch (error) {

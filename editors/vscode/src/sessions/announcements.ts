@@ -15,7 +15,7 @@ export class Announcements {
     private readonly sessions: Sessions,
     private readonly conversation: ConversationView,
   ) {
-    conversation.onDidChangeVisibility(() => this.update());
+    conversation.host.onDidChangeVisibility(() => this.update());
     sessions.server.onNotification((it) => it.kind === "found" && this.offer(it).catch(showError));
     sessions.onEvent(({ session, event }) => {
       if (["changed", "switched", "closed"].includes(event.type)) this.update();
@@ -25,7 +25,7 @@ export class Announcements {
   }
 
   private waitsUnseen(session: Session): boolean {
-    return session.isWaiting && !(session === this.sessions.shown && this.conversation.isVisible);
+    return session.isWaiting && !(session === this.sessions.shown && this.conversation.host.isVisible);
   }
 
   private update(): void {

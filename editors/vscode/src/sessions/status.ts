@@ -2,7 +2,7 @@
 import * as vscode from "vscode";
 import type { Session } from "./session";
 import type { Sessions } from "./sessions";
-import { literal } from "../ui/ui";
+import { literal, setContext } from "../ui/ui";
 
 const WAITING = new vscode.ThemeColor("statusBarItem.warningBackground");
 const TITLE_LENGTH = 24;
@@ -14,12 +14,28 @@ export function showStatus(sessions: Sessions): void {
   othersItem.name = "Other Pi sessions";
   sessions.onEvent(({ event }) => {
     if (!["changed", "switched", "closed"].includes(event.type) || !sessions.shown) return;
+    setContexts(sessions, sessions.shown);
     drawShown(shownItem, sessions.shown);
     drawOthers(
       othersItem,
       sessions.all.filter((session) => session !== sessions.shown && session.isRunning),
     );
   });
+}
+
+/** By these the palette shows only what applies. */
+function setContexts({ all }: Sessions, { info, isRunning, isEphemeral }: Session): void {
+  const contexts = {
+    running: isRunning,
+    anyRunning: all.some((it) => it.isRunning || it.info.runningAttempts.length > 0),
+    anyWaiting: all.some((it) => it.isWaiting),
+    hasJobs: info.jobs.length > 0,
+    hasProblems: info.problems.length > 0,
+    pinned: info.pinned,
+    archived: info.archived,
+    saved: info.saved && !isEphemeral,
+  };
+  for (const [name, value] of Object.entries(contexts)) setContext(name, value);
 }
 
 function drawShown(item: vscode.StatusBarItem, { info, activity, isWaiting }: Session): void {

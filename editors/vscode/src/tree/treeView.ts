@@ -51,7 +51,7 @@ function welcomeState(info: Info): string {
 export class TreeView implements vscode.TreeDataProvider<TreeNode> {
   private readonly changed = new vscode.EventEmitter<void>();
   readonly onDidChangeTreeData = this.changed.event;
-  private readonly view = vscode.window.createTreeView("pitree.tree", { treeDataProvider: this });
+  private readonly view = vscode.window.createTreeView("pitree.tree", { treeDataProvider: this, canSelectMany: true });
   private filter?: Filter;
   private filterInUse?: Filter;
   /** VS Code has yet to ask for the rows. */
@@ -89,6 +89,7 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
         if (node.entryId && node.id !== selected) this.clicked(node);
       }
       selected = node?.id;
+      setContext("hasEntrySelected", node?.entryId !== undefined);
       this.selected = node ?? this.selected;
     });
   }
@@ -104,7 +105,6 @@ export class TreeView implements vscode.TreeDataProvider<TreeNode> {
       setContext("state", welcomeState(session.info));
       setContext("filesElsewhere", session.info.filesAt !== undefined);
       setContext("hasHidden", session.info.hiddenBranches > 0);
-      setContext("canUndoRestore", session.info.canUndoRestore);
       this.describe(session);
     }
     if (affects(event, "tree")) this.refresh();

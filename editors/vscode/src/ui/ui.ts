@@ -127,7 +127,11 @@ export function runCommand(name: string, argument?: unknown): Thenable<boolean> 
   return vscode.commands.executeCommand<boolean>(`pitree.${name}`, ...(argument === undefined ? [] : [argument]));
 }
 
+const contexts = new Map<string, unknown>();
+
 export function setContext(name: string, value: unknown): void {
+  if (contexts.get(name) === value) return;
+  contexts.set(name, value);
   void vscode.commands.executeCommand("setContext", `pitree.${name}`, value);
 }
 
