@@ -40,6 +40,7 @@ for (const engine of ["builtin", "pi"]) {
         before: "A\n",
         after: "B\n",
         binary: false,
+        hunks: [{ beforeStart: 0, beforeEnd: 1, start: 0, end: 1 }],
       });
       assert.deepEqual(await session.fileAt({ entryId: b.prompt, path: "b.txt" }), {});
 

@@ -38,7 +38,7 @@ for (const engine of ["builtin", "pi"]) {
     release();
     await sent;
     const prompt = lastPrompt(session);
-    assert.match(prompt, /^Address my 3 comments on a.txt\./);
+    assert.match(prompt, /^Address my comments: 3 on a.txt\./);
     assert.match(prompt, /a.txt:3-4">\nToo long\n[^]*```diff\n-line 2\n\+two\n\+more\n```/);
     assert.match(prompt, /Put it back\n[^]*```diff\n-line 6\n line 7\n```/);
     assert.match(prompt, /And these\?\n[^]*line 8\nline 9\n```\nThe file now has[^]*line 8\nnine\n/);

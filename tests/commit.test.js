@@ -56,7 +56,7 @@ for (const engine of ["builtin", "pi"]) {
     await keepAll();
     const asked = model.requests.length;
     const { template, commit } = await session.commit({ dryRun: true });
-    assert.match(template, /^Fix four\n\n- Then seven\n\n# -+ >8 -+\n# a.txt {2}\+2 -2\n$/);
+    assert.match(template, /^Fix four\n\n- Then seven\n\n# -+ >8 -+\n# a.txt {2}\+2 -2\n# Changes \w+\n$/);
     assert.deepEqual([commit, model.requests.length], [undefined, asked]);
     model.reply("```\nSpell out numbers\n```");
     assert.match((await session.commitMessage()).template, /^Spell out numbers\n\n# -/);
@@ -186,4 +186,25 @@ test("no message is committed that the user has not seen, and none during a merg
   assert.match((await box.run("commit", "--yes")).stdout, /^M a.txt {2}\+1 -1\nCommitted 1 file/);
   assert.equal(await git("log", "-1", "--format=%B"), "Fix $(touch pwned) `four`\n\n");
   assert.equal(await git("status", "--porcelain"), "");
+});
+
+test("a move commits no hand edit, by whomever it was made", async (t) => {
+  const { project, box, session, git, keepAll } = await setUp(t);
+  box.write("a.txt", numbered({ 3: "mine" }));
+  await project.turn("Move it", bash("mv a.txt c.txt"));
+  await project.turn("Fix two", change(2, "two", "b.txt"));
+  await keepAll();
+  await box.git("mv b.txt d.txt");
+  await assert.rejects(session.commit({ message: "x" }), { kind: "nothingToDo", message: /Left out.*a.txt.*c.txt/ });
+  assert.equal(await git("rev-list", "--count", "HEAD"), "1\n");
+});
+
+test("what was kept after the message was shown is not committed unasked", async (t) => {
+  const { project, session, git, keepAll, decide } = await setUp(t);
+  await project.turn("Two hunks", change(1, "one"), change(8, "eight"));
+  await decide(0, false);
+  const { template } = await session.commit({ dryRun: true });
+  await keepAll();
+  await assert.rejects(session.commit({ message: template }), { kind: "cancelled" });
+  assert.equal(await git("rev-list", "--count", "HEAD"), "1\n");
 });

@@ -33,6 +33,16 @@ struct Made {
     steps: Vec<Change>,
 }
 
+impl Made {
+    fn creates(&self) -> bool {
+        self.steps.first().is_some_and(|step| step.before == Version::Absent)
+    }
+
+    fn deletes(&self) -> bool {
+        self.steps.last().is_some_and(|step| step.after == Version::Absent)
+    }
+}
+
 /// A file as it is to be committed.
 struct NewFile {
     wanted: Wanted,
@@ -98,6 +108,7 @@ impl Timeline<'_> {
         let name_of = |path: &std::path::Path| git.repository.name_of(path);
         changed.extend(buffers.unsaved().iter().filter_map(|file| name_of(file)).filter(|name| git.has(name)));
         let (mut plan, mut edited, mut stuck, mut nested) = (CommitPlan::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut files = Vec::new();
         for (path, made) in self.made_by_path(named.as_ref().unwrap_or(&BTreeMap::new()))? {
             let is_wanted =
                 |it: &Made| named.as_ref().is_none_or(|named| it.turn.is_some_and(|it| named.contains_key(&it)));
@@ -110,8 +121,14 @@ impl Timeline<'_> {
                 continue;
             }
             let unreviewed = pending.remove(&path).filter(|_| named.is_none());
-            let file = self.new_file(&path, name, &made, &is_wanted, unreviewed, git, buffers)?;
-            if file.is_stuck {
+            files.push((self.new_file(&path, name, &made, &is_wanted, unreviewed, git, buffers)?, path, made));
+        }
+        // A file that was moved brings along what it had that is not committed.
+        let left_deletions = files.iter().filter(|(file, ..)| file.is_stuck).flat_map(|(.., made)| made);
+        let moving_turns = BTreeSet::from_iter(left_deletions.filter(|it| it.deletes()).filter_map(|it| it.turn));
+        for (file, path, made) in files {
+            let may_be_moved = |it: &Made| it.creates() && it.turn.is_some_and(|turn| moving_turns.contains(&turn));
+            if file.is_stuck || (file.in_head.is_none() && made.iter().any(may_be_moved)) {
                 stuck.push(path);
             } else if file.wanted.committed != file.in_head {
                 edited.extend(file.has_edited_parts.then(|| path.clone()));
@@ -174,7 +191,8 @@ impl Timeline<'_> {
             history.push(Recorded {
                 change: LoadedReview::new(Key::default(), path.into(), without_mode(before), without_mode(after)),
                 is_wanted: is_wanted(one),
-                counts_if_edited: one.turn.is_none_or(|turn| !blocked.contains(&turn)),
+                counts_if_edited: working.version != Version::Absent
+                    && one.turn.is_none_or(|it| !blocked.contains(&it)),
                 is_adjustment: one.turn.is_none(),
             });
         }

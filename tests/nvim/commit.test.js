@@ -22,7 +22,7 @@ for (const engine of ["builtin", "pi"]) {
     await nvim.do("i<C-s><C-s><Esc>", "◆   pi Mended.", "<CR> send");
     assert.match(model.sent(), /four, please[^]*-line 4[^]*\+for[^]*typo: seven[^]*\+sevn/);
     await nvim.seeNo(/▌ |is empty/);
-    await nvim.do("<C-w>hgg]h\\k\\k\\C", "Spell them out", "- Address my 2 comments", "# a.py  +3 -3");
+    await nvim.do("<C-w>hgg]h\\k\\k\\C", "Spell them out", "# a.py  +3 -3");
     await nvim.picture("nvim-commit");
     fs.chmodSync(box.write(".git/hooks/pre-commit", "#!/bin/sh\necho lint says no; exit 1\n"), 0o755);
     await nvim.do("A well<Esc>:w<CR>", "lint says no");
@@ -46,7 +46,7 @@ test("diffs have the keys of a review, and a comparison gives one hunk at a time
   await nvim.do("\\k", /b = 1.*b = 2/);
   await nvim.do("\\k", "Nothing to review.");
   await nvim.do("u", "Put back 1 change");
-  await nvim.do("q:PiTree send<CR>", "Address my 1 comment");
+  await nvim.do("q:PiTree send<CR>", "Address my comments: 1");
   await nvim.see("◆   pi Done.");
   assert.match(model.sent(), /why[^]*\+a7/);
 

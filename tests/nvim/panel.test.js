@@ -185,6 +185,8 @@ test("the model, thinking, name, facts and status line", async (t) => {
     "max",
   ]);
   assert.deepEqual(await nvim.lua("return vim.fn.getcompletion('PiTree co', 'cmdline')"), [
+    "comment",
+    "commit",
     "compact",
     "compare",
     "context",

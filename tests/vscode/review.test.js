@@ -114,7 +114,6 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
     await next("Control+Alt+j", "Change 1 of", "app.py");
     await chord("y");
     await marks("y = 25", "z = 260");
-    await page.keyboard.press("Control+Alt+j");
     await code.see("Ln 7,", ".statusbar");
     await chord("n");
     const wanted = `# mine\n${app("a = 100", ["unused = 0"], "y = 25", "z = 260")}`;

@@ -7,18 +7,23 @@ use tracing::Instrument;
 use crate::{
     agent::{Cause, Ticket, Work},
     api::*,
-    checkpoint::{Exclusion, patch::FileDiff},
+    checkpoint::{
+        Exclusion,
+        patch::{FileChange, FileDiff},
+    },
     error::{ErrorKind, Result},
     git::commit::Committer,
     session::{EntryId, Ix, Session, context::ContextStatus},
     store::folder::real,
-    text::{counted, head, one_line, some_of, without_bom},
+    text::{counted, head, one_line, some_of, stable_hash, without_bom},
     timeline::{CommitPlan, Timeline},
-    workspace::{OpenSession, Request, Task},
+    workspace::{OpenSession, Request, Task, prompt::STAND_IN_START},
 };
 
 /// As in git, what follows this line is no part of the message.
 const SCISSORS: &str = "# ------------------------ >8 ------------------------";
+/// Below it, this leads the number by which the changes that were listed are known again.
+const STAMP: &str = "# Changes ";
 const SUBJECT_CHARS: usize = 72;
 const PATCH_BYTES_FOR_THE_MODEL: usize = 30_000;
 
@@ -40,15 +45,37 @@ impl Planned {
         format!("{subject}\n{body}").trim_end().to_owned()
     }
 
+    fn patch(&self) -> String {
+        self.plan.diffs.iter().map(FileDiff::patch).collect()
+    }
+
+    fn stamp(&self) -> String {
+        format!("{STAMP}{:016x}", stable_hash(self.patch().as_bytes()))
+    }
+
+    fn question_if_not_as_in(&self, template: &str) -> Option<String> {
+        let notes = template.split_once(SCISSORS)?.1;
+        (notes.contains(STAMP) && !notes.contains(&self.stamp()))
+            .then(|| format!("The changes are no longer those that were listed. Commit these?\n{}", self.listed()))
+    }
+
+    fn template(&self, message: &str) -> String {
+        let notes = String::from_iter(self.listed().lines().map(|line| format!("# {line}\n")));
+        format!("{message}\n\n{SCISSORS}\n{notes}{}\n", self.stamp())
+    }
+
+    fn listed(&self) -> String {
+        let line = |it: FileChange| format!("{}  +{} -{}", one_line(it.path.chars(), 500), it.added, it.removed);
+        let files = self.plan.diffs.iter().map(FileDiff::summary).map(line);
+        Vec::from_iter(files.chain(self.plan.remarks.clone())).join("\n")
+    }
+
     fn preview(&self, message: &str) -> Committed {
         let files = Vec::from_iter(self.plan.diffs.iter().map(FileDiff::summary));
-        let listed =
-            files.iter().map(|it| format!("{}  +{} -{}", one_line(it.path.chars(), 500), it.added, it.removed));
-        let notes = String::from_iter(listed.chain(self.plan.remarks.clone()).map(|line| format!("# {line}\n")));
         let count = format!("{} would be committed.", counted(files.len(), "file", "files"));
         Committed {
             commit: None,
-            template: Some(format!("{message}\n\n{SCISSORS}\n{notes}")),
+            template: Some(self.template(message)),
             message: [&[count][..], &self.plan.remarks].concat().join(" "),
             files,
         }
@@ -58,7 +85,8 @@ impl Planned {
 fn prompts_of(session: &Session, turns: impl Iterator<Item = Ix>) -> Vec<(String, bool)> {
     let context = session.context(session.position);
     let is_in_context = |ix| matches!(context.status(ix), None | Some(ContextStatus::Summarized));
-    turns.filter_map(|ix| Some((session.gist(ix)?, is_in_context(ix)))).collect()
+    let is_typed = |prompt: &String| !prompt.starts_with(STAND_IN_START);
+    turns.filter_map(|ix| Some((session.gist(ix).filter(is_typed)?, is_in_context(ix)))).collect()
 }
 
 impl Request {
@@ -111,19 +139,19 @@ impl Request {
         if dry_run == Some(true) {
             return Ok(planned.preview(&message.unwrap_or_else(|| planned.message_from_prompts())));
         }
-        let message = match message {
-            Some(given) => without_bom(&given).split(SCISSORS).next().unwrap_or_default().trim().replace("\r\n", "\n"),
-            None => {
-                let message = planned.message_from_prompts();
-                if !self.agrees(&format!("Commit with this message?\n{message}"), "Cancel", "Commit").await? {
-                    return Err(ErrorKind::Cancelled.because("Nothing was committed."));
-                }
-                planned = self.plan_commit(&open, entry_ids).await?;
-                message
-            }
-        };
+        let mut question =
+            message.is_none().then(|| format!("Commit with this message?\n{}", planned.message_from_prompts()));
+        let mut template = message.unwrap_or_else(|| planned.template(&planned.message_from_prompts()));
+        let message = without_bom(&template).split(SCISSORS).next().unwrap_or_default().trim().replace("\r\n", "\n");
         if message.is_empty() {
             return Err(ErrorKind::InvalidParams.because("The message is empty, so nothing was committed."));
+        }
+        while let Some(question) = question.take().or_else(|| planned.question_if_not_as_in(&template)) {
+            if !self.agrees(&question, "Cancel", "Commit").await? {
+                return Err(ErrorKind::Cancelled.because("Nothing was committed."));
+            }
+            template = planned.template(&message);
+            planned = self.plan_commit(&open, entry_ids.clone()).await?;
         }
         let cancel = self.cancel.clone();
         self.on_blocking_thread(move |_| {
@@ -157,7 +185,7 @@ impl Request {
         ticket.turn().await?;
         let planned = self.plan_commit(&open, entries).await?;
         let prompts = String::from_iter(planned.prompts.iter().filter(|it| it.1).map(|(it, _)| format!("{it}\n")));
-        let patch = String::from_iter(planned.plan.diffs.iter().map(FileDiff::patch));
+        let patch = planned.patch();
         let (mut run, engine) = self.begin(&open, ticket, None).await?;
         let span = run.span.clone();
         let write = async {

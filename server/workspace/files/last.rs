@@ -47,8 +47,11 @@ impl Request {
     async fn go_back(self, open: Arc<OpenSession>, request: RestoreRequest, params: UndoParams) -> Result<Reviewed> {
         let turn = if let Goal::Revert(step) = &request.goal { Some(step.clone()) } else { None };
         let request = RestoreRequest { conflicts: params.conflicts, ..request };
-        let Restored { files, mut message, .. } =
+        let Restored { files, mut message, conflicts, .. } =
             self.clone().change_files(&params.session, request, None, None).await?;
+        if files.iter().any(|file| conflicts.contains(&file.path)) {
+            message += " The next undo brings back the edits that this has overwritten.";
+        }
         let title = move |_: &_| {
             let session = open.file.session();
             let prompt = turn.and_then(|step| session.prompt_of(session.lookup(&step)?));

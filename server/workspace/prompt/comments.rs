@@ -18,7 +18,7 @@ use crate::{
         transcript::{fence, file_language, wrap_attachment},
     },
     store::folder::real,
-    text::{counted, head, some_of},
+    text::{head, some_of},
     workspace::{OpenSession, Request, Workspace, files::review::GivenText},
 };
 
@@ -174,13 +174,15 @@ impl Request {
     }
 }
 
+/// Of a prompt that has only comments.
+pub const STAND_IN_START: &str = "Address my comments: ";
+
 impl SentComments {
     /// For a prompt that has no text of its own.
     pub fn stand_in_text(&self) -> Option<String> {
         let comments = &self.taken.as_ref()?.comments;
         let paths = indexmap::IndexSet::<_>::from_iter(comments.iter().map(|comment| comment.path.as_str()));
-        let count = counted(comments.len(), "comment", "comments");
-        Some(format!("Address my {count} on {}.", some_of(&Vec::from_iter(paths))))
+        Some(format!("{STAND_IN_START}{} on {}.", comments.len(), some_of(&Vec::from_iter(paths))))
     }
 
     /// It blocks.

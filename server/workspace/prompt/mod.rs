@@ -10,3 +10,5 @@ mod own_commands;
 pub mod sending;
 mod shell_line;
 mod submit;
+
+pub use comments::STAND_IN_START;

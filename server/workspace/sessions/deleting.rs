@@ -25,7 +25,7 @@ impl Workspace {
             let _ = timeline::release(&project, &file.session(), &path);
         }
         if permanent && let Ok(file) = SessionFile::open(&path) {
-            SessionComments::new(&self.env.data_folder(), file.into()).remove_all()?;
+            let _ = SessionComments::new(&self.env.data_folder(), file.into()).remove_all();
         }
         match open {
             Some(open) => {

@@ -23,8 +23,8 @@ local pane = panes.none()
 ---@type pitree.Session
 local session
 
---- How many prompts have had no answer yet. The server may not have told of their run.
-local unanswered = 0
+--- Whether a prompt was sent, and the server has told neither of its run nor of its end.
+local is_starting = false
 
 --- The slash commands whose subcommand has another name.
 local subcommands = { tree = "open", changes = "diff", undo = "undo_last" }
@@ -100,9 +100,9 @@ local function submit(draft, steer)
     box.put(session, draft, "")
     error(target)
   end
-  unanswered = unanswered + 1
+  is_starting = true
   local sent, submitted = pcall(operations.send, target, draft, { method = "submit", steer = steer })
-  unanswered = unanswered - 1
+  is_starting = false
   assert(sent, submitted)
   if submitted.message then
     ui.notify(submitted.message)
@@ -155,7 +155,7 @@ local function end_useless_insert_mode()
 end
 
 local function stop()
-  if is_inserting() and unanswered == 0 and not session:doing() then
+  if is_inserting() and not is_starting and not session:doing() then
     vim.cmd.stopinsert()
   end
   in_turn(function()
@@ -208,6 +208,7 @@ end
 
 sessions.listen(function(changed)
   if changed == session then
+    is_starting = is_starting and not session:doing()
     draw_bar()
   end
 end)

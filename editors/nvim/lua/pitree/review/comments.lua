@@ -101,7 +101,7 @@ function M.send()
     return ui.notify("There are no comments to send.")
   end
   session.pending.comments = {}
-  ui.notify("The comments are sent.")
+  ui.notify("Sending the comments.")
   local sent, failure = pcall(
     operations.send,
     session,

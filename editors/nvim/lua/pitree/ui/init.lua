@@ -442,9 +442,15 @@ function M.read_line(prompt, default, on_change)
       end
     end,
   })
-  local text = task.await(function(done)
-    vim.ui.input({ prompt = prompt .. ": ", default = default }, done)
+  -- Neovim's own input answers at once. Without a pause, no key that is typed ahead can overtake the answer.
+  local answer, resume
+  vim.ui.input({ prompt = prompt .. ": ", default = default }, function(text)
+    answer = { text }
+    return resume and resume(text)
   end)
+  local text = (answer or { task.await(function(done)
+    resume = done
+  end) })[1]
   vim.api.nvim_del_autocmd(watch)
   return text
 end
