@@ -4,6 +4,7 @@ import { attempts } from "./attempts.js";
 import { checkpoints, manyFiles, steps } from "./checkpoints.js";
 import { completion } from "./completion.js";
 import { editors } from "./editors.js";
+import { redaction } from "./redaction.js";
 import { sandbox } from "./sandbox.js";
 import { large, runs, server } from "./server.js";
 
@@ -17,6 +18,7 @@ const parts = {
   checkpoints,
   steps,
   completion,
+  redaction,
   "many-files": manyFiles,
 };
 for (const name of process.argv.length > 2 ? process.argv.slice(2) : ["server"]) {

@@ -72,7 +72,7 @@ test("share asks first, uploads the redacted page as a secret gist, and explains
   await assert.rejects(session.share(), { kind: "cancelled" });
   assert.match(
     session.client.asked[0].params.message,
-    /Anyone with the link.*1 message.*Redacted 1 secret.*exact page: .*html/s,
+    /Anyone with the link.*1 message.*exact page: .*html.*Redacted 1 secret.*is from••••/s,
   );
   assert.equal(session.client.asked[0].params.actions[0].title, "Keep It Private");
   assert.deepEqual([(await box.run("share")).code, posts], [1, []]);

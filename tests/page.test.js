@@ -178,3 +178,39 @@ test("a reader points at a turn, goes back, searches, changes branch and filter,
   await page.getByText("The link's turn is not in this export.").waitFor();
   assert.deepEqual(errors, []);
 });
+
+test("the page shows each answer, its own counts, the turn of a hit, and the answer that a link was made on", async (t) => {
+  const box = new Sandbox(t);
+  const story = new Story(box.project).talk("Shorten it");
+  const patch = "--- a\n+++ a\n@@ -1,4 +1,2 @@\n keep\n-a\n-b\n-c\n+d\n";
+  story
+    .tool("write", { path: "a", content: "keep\nd\n" }, "Wrote", { details: { patch } })
+    .message(assistant("First way."));
+  story.message({ role: "bashExecution", command: "ls", output: "a needle", exitCode: 0, timestamp: 1 });
+  const session = await box.open(box.save(story.at("e1").message(assistant("Second way."))));
+  await session.navigate({ entryId: "e1" });
+  assert.match(box.read((await session.export({ path: "a.md" })).path), /Second way/);
+  await assert.rejects(session.export({ path: "x.pdf" }), { message: /no export as \.pdf/ });
+
+  const page = await openPage(box, { viewport: { width: 1200, height: 760 } });
+  const [main, { path }] = [page.locator("main"), await session.export()];
+  await page.goto(`file://${path}`);
+  await main.getByText("Second way.").waitFor();
+  await main.getByRole("button", { name: "Previous branch" }).click();
+  await main.getByText("First way.").waitFor();
+  await main.locator(".stamp a").first().click();
+  const link = page.url();
+  await page.goto("about:blank");
+  await page.goto(link);
+  await main.getByText("First way.").waitFor();
+  await page.locator("#find").fill("needle");
+  await page.locator("#count").getByText("1 entry").waitFor();
+  assert.equal(await page.locator("#rows .heading").innerText(), "Shorten it");
+  await picture(page, "export-hits");
+  await page.setViewportSize({ width: 360, height: 700 });
+  assert((await page.locator("#top").boundingBox()).height < 75);
+
+  await session.navigate({ entryId: "e4" });
+  await page.goto(`file://${(await session.export({ path: "b.html" })).path}`);
+  assert.match(await main.locator(".files").innerText(), /a \+1 −3/);
+});

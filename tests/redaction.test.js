@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { textOf } from "./support/client.js";
-import { repo, Sandbox } from "./support/sandbox.js";
+import { binary, repo, Sandbox } from "./support/sandbox.js";
 import { entriesOf, Story } from "./support/stories.js";
 
 // Built from parts, so that no scanner takes this file for a leak.
@@ -135,7 +135,7 @@ function leaks({ text, secret }, redacted) {
   return pieces.some((piece) => redacted.includes(piece) && !text.replaceAll(secret, "").includes(piece));
 }
 
-for (const name of fs.readdirSync(`${repo}tests/redaction`).filter((it) => it.endsWith(".jsonl"))) {
+for (const name of ["tuning.jsonl", "held-out.jsonl"]) {
   test(`under 5% of the secrets in ${name} leak, and under 5% of its harmless lines change`, async (t) => {
     const box = new Sandbox(t);
     for (const [kind, cases] of Map.groupBy(casesOf(name), ({ secret }) => (secret ? "leaks" : "false alarms"))) {
@@ -148,3 +148,91 @@ for (const name of fs.readdirSync(`${repo}tests/redaction`).filter((it) => it.en
     }
   });
 }
+
+for (const name of ["calls-tuning.jsonl", "calls-held-out.jsonl"]) {
+  test(`under 3% of the secrets in ${name} leak`, async (t) => {
+    const box = new Sandbox(t);
+    const counts = { secrets: 0, leaks: 0, harmless: 0, changed: 0 };
+    const cases = entriesOf(`${repo}tests/redaction/${name}`).map(({ backwards = [], ...call }) => {
+      const secrets = backwards.map((it) => [...it].reverse().join(""));
+      const fill = (text) => text.replaceAll("¦", "").replaceAll(/‹(\d+)›/g, (_, at) => secrets[at]);
+      return { secrets, ...JSON.parse(JSON.stringify(call), (_, it) => (typeof it === "string" ? fill(it) : it)) };
+    });
+    const strings = (value) => (typeof value === "object" ? Object.values(value ?? {}).flatMap(strings) : [value]);
+    const story = cases.reduce((story, it) => story.tool(it.tool, it.arguments, it.output), new Story(box.project));
+    const [, ...entries] = entriesOf((await box.json("export", "out.jsonl", "--session", box.save(story))).path);
+    for (const [at, it] of cases.entries()) {
+      const text = strings([it.arguments, it.output]).join("\n");
+      const [asked, answered] = [entries[2 * at].message, entries[2 * at + 1].message];
+      const redacted = strings([asked.content[0].arguments, textOf(answered)]).join("\n");
+      counts.secrets += it.secrets.length;
+      counts.leaks += it.secrets.filter((secret) => leaks({ text, secret }, redacted)).length;
+      counts.harmless += !it.secrets.length;
+      counts.changed += !it.secrets.length && redacted !== text;
+    }
+    t.diagnostic(JSON.stringify(counts));
+    assert(counts.secrets > 200 && counts.leaks < counts.secrets * 0.03 && counts.changed < counts.harmless / 4);
+  });
+}
+
+const exported = async (box) => (await box.run("export", "-", "--format", "jsonl")).stdout;
+
+test("where a value came from makes it a secret, however it looks", async (t) => {
+  const box = new Sandbox(t);
+  box.write("api/.env.local", "\uFEFFMAIL_PASSWORD=quiet_meadow\r\nSTAGE=development\r\n");
+  const env =
+    "MYSQL_ROOT_PASSWORD=velvet_harbor\nADMIN_PASSWORD=Zq7&mK2=vB9xLp4w\nDB=mysql://app:left/right@db/x\nPORT=8080";
+  const story = new Story(box.project).talk("In development I use quiet_meadow or velvet_harbor.");
+  story.tool("read", { path: ".env" }, env).tool("read", { path: "config/master.key" }, "just some words\n");
+  story.tool("read", { path: "config/other.key" }, "No such file", { isError: true });
+  story.tool("bash", { command: "printenv DB_PASSWORD" }, "sunflower\n");
+  story.tool("bash", { command: "git diff" }, "+++ b/app.yml\n@@ -1 +1 @@\n-  token: oldstone\n+  token: newstone\n");
+  story.tool("bash", { command: "grep -rn secret ." }, "./a.ini:3:secret = pebbles\n./a.py:9:secret = other_name\n");
+  story.tool("bash", { command: "cat -n app.toml" }, "     1\tpassword = root\n");
+  story.message({ role: "bashExecution", command: "echo $API_TOKEN", output: "marigold", exitCode: 0, timestamp: 1 });
+  box.save(story);
+  const out = await exported(box);
+  assert.deepEqual(
+    out.match(/velvet|mK2|vB9x|left|right|some words|meadow|sunflower|stone|pebbles|= root|marigold/g),
+    null,
+  );
+  for (const harmless of ["In development", "PORT=8080", "No such file", "other_name"])
+    assert(out.includes(harmless), harmless);
+});
+
+test("in code only a literal is a secret, and a guess is not spread", async (t) => {
+  const box = new Sandbox(t);
+  const code = ["str(pat, 'ISO-8859-1')", "new Neo4jDriver(url, auth)", "--- PASS: TestUserReturns404 (0.00s)"];
+  const story = new Story(box.project).talk(...code, "For the login, try Maple2031.", "We met at Maple2031.");
+  story.tool("read", { path: "a.py" }, [...code, "password = some_other_name", "password = 'amber_coast'"].join("\n"));
+  box.save(story.tool("bash", { command: "go test" }, code.join("\n")));
+  assert.equal((await box.json("export")).redactions, 2);
+  assert.match(await exported(box), /try \[redacted.*met at Maple2031.*some_other_name.*'\[redacted/s);
+});
+
+test("the list is masked, and what the user keeps or adds is remembered without the value", async (t) => {
+  const box = new Sandbox(t);
+  const story = new Story(box.project).talk("The code name is Blue Heron.");
+  const session = await box.open(
+    box.save(story.tool("read", { path: ".env" }, "A_PASS=velvet_harbor B\nB_PASS=amber_coast")),
+  );
+  const answers = ["Keep a Value…", "B_PASS=am", "Add a Value…", "Close"];
+  const choose = (start, actions) => actions.find(({ title }) => title.startsWith(start));
+  session.client.handlers["window/showMessageRequest"] = ({ actions }) => choose(answers.shift(), actions);
+  session.client.handlers["pi/input"] = () => "Blue Heron";
+  const { values } = await session.secrets({ ask: true });
+  const listed = ["The code name is Bl••••  in text", "A_PASS=vel••••  in .env", "B_PASS=am••••  in .env (KEPT)"];
+  assert.deepEqual(
+    values.map((it) => it.text),
+    listed,
+  );
+  assert.doesNotMatch(JSON.stringify(session.client.asked), /velvet|amber|Heron/);
+  assert.deepEqual((await exported(box)).match(/velvet|amber_coast|Heron/g), ["amber_coast"]);
+  const folder = `${box.home}/.local/share/pitree/secrets`;
+  assert.doesNotMatch(box.read(`${folder}/${fs.readdirSync(folder)[0]}`), /amber|Heron/);
+
+  await box.run("secrets", "--keep", values[2].id);
+  await box.exec("sh", ["-c", `echo code name | "${binary}" secrets --add`]);
+  assert.doesNotMatch(await exported(box), /amber|code name/);
+  assert.match((await box.run("secrets", "--keep", "nope")).stderr, /No value in the list/);
+});

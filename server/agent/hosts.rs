@@ -41,9 +41,13 @@ pub trait Watchers: Send + Sync {
     /// A question that belongs to a request. No answer is `None`.
     async fn choose(&self, question: &str, options: &[String]) -> Option<String>;
 
-    /// Whether the user agrees to `action`. The refusal comes first, so that a key pressed in haste does nothing.
+    /// The refusal comes first, so that a key pressed in haste does nothing. One who has agreed ahead takes the second.
+    async fn confirm(&self, question: &str, options: &[String]) -> Option<String> {
+        self.choose(question, options).await
+    }
+
     async fn agrees(&self, question: &str, refusal: &str, action: &str) -> bool {
-        self.choose(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
+        self.confirm(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
     }
 
     /// Whether they answer the next two, so that a request can ask where it would otherwise fail.

@@ -125,6 +125,7 @@ macro_rules! requests {
             "pi/commit" commit(CommitParams) -> Committed, "Committing";
             "pi/commitMessage" commit_message(CommitMessageParams) -> Committed, "Asking for a message";
             "pi/export" export(ExportParams) -> Exported, "Exporting";
+            "pi/secrets" secrets(SecretsParams) -> SecretList, "Looking for secrets";
             "pi/share" share(SessionParams) -> Shared, "Sharing";
         }
     };

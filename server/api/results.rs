@@ -379,6 +379,32 @@ pub struct Exported {
 }
 
 #[apply(wire)]
+pub struct SecretsParams {
+    pub session: String,
+    /// The id of a value to keep in the project's exports, or to redact again.
+    pub keep: Option<String>,
+    /// A value to redact in them.
+    pub add: Option<String>,
+    /// Shows the user the list, to keep and add values until they close it.
+    pub ask: Option<bool>,
+}
+
+#[apply(wire)]
+pub struct SecretList {
+    pub values: Vec<ListedSecret>,
+    pub message: String,
+}
+
+#[apply(wire)]
+pub struct ListedSecret {
+    pub id: String,
+    pub entry_id: EntryId,
+    /// The value, masked, and where it stands.
+    pub text: String,
+    pub kept: bool,
+}
+
+#[apply(wire)]
 pub struct Shared {
     /// Where it can be read as a page.
     pub url: String,

@@ -12,7 +12,6 @@ use crate::{
         Flavor, Ix, Kind, Session,
         calls::{IndexedCall, ProjectPath, ToolKind},
         json::Fields,
-        message::Message,
     },
     timeline::Timeline,
 };
@@ -50,9 +49,10 @@ pub fn of_session(session: &Session, timeline: Option<&Timeline>) -> Result<Vec<
         let captured = timeline.and_then(|timeline| timeline.step_differences(entry).ok());
         let mut files =
             of_differences(&captured.unwrap_or_default(), (!call.kind.writes_its_file()).then_some(&mut removed));
-        if let Some(path) = call.path.as_ref().filter(|_| node.flavor == Flavor::Plain) {
+        let captured = HashSet::from_iter(files.iter().map(|(file, ..)| file.clone()));
+        for (call, path) in session.done_calls(entry).filter_map(|call| Some((call, call.path.as_ref()?))) {
             let first_call = *first_calls.entry(path).or_insert(entry);
-            if call.kind.writes_its_file() && files.iter().all(|(file, ..)| file != path.as_str()) {
+            if call.kind.writes_its_file() && !captured.contains(path.as_str()) {
                 files.push((path.as_str().to_owned(), of_call(session, entry, call, first_call)?, None));
             }
         }
@@ -126,14 +126,9 @@ fn of_call(session: &Session, result: Ix, indexed: &IndexedCall, first_call: Ix)
     if indexed.kind == ToolKind::Write {
         let before = known_text(session, result, indexed, first_call)?;
         pieces.add(&before, call.arguments.text("content"), Edges::default());
-    } else if let Message::ToolResult(result) = session.message(result)?
-        && let Some(patch) = result.details.and_then(|details| details.owned("patch"))
-    {
-        // It has whole lines, where the call may have only parts of them.
-        for hunk in format!("\n{patch}").split("\n@@").skip(1) {
-            let side = |sign: char| Vec::from_iter(hunk.lines().skip(1).filter_map(|it| it.strip_prefix([' ', sign])));
-            pieces.add(&side('-').join("\n"), &side('+').join("\n"), Edges::default());
-        }
+    } else if let Some(hunks) = session.recorded_hunks(result)? {
+        // They have whole lines, where the call may have only parts of them.
+        hunks.iter().for_each(|(old, new)| pieces.add(old, new, Edges::default()));
     } else {
         call.replacements().for_each(|(old, new)| pieces.add(&old, &new, Edges::of_fragment(&new)));
     }

@@ -299,6 +299,15 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// List the values that an export redacts, masked
+    Secrets {
+        /// Keep this one in the project's exports, or redact it again
+        #[arg(long, value_name = "ID")]
+        keep: Option<String>,
+        /// Redact another value too, which is asked for or read from the standard input
+        #[arg(long)]
+        add: bool,
+    },
     /// Upload a session as a secret gist
     Share {
         /// Do not ask

@@ -250,6 +250,11 @@ pub fn exported(exported: &Exported) -> String {
     format!("{}\n{}", crate::text::printable(&exported.message), places.collect::<String>())
 }
 
+pub fn secrets(list: &SecretList) -> String {
+    let values = list.values.iter().map(|it| line([(DIM, &*format!("{}  ", it.id)), (PLAIN, &it.text)]));
+    format!("{}\n{}", list.message, values.collect::<String>())
+}
+
 pub fn repaired(repaired: &Repaired) -> String {
     let problems =
         repaired.mended.iter().map(|it| line([(DIM, &*format!("line {}: ", it.line)), (PLAIN, &it.message)]));

@@ -282,6 +282,16 @@ impl Shell {
                 let (session, redact, overwrite) = (handle().await?.session, Some(!no_redact), Some(force));
                 return self.export(ExportParams { session, format, path, redact, overwrite }).await;
             }
+            Command::Secrets { keep, add } => {
+                let add = match add {
+                    true => {
+                        Some(self.terminal.read_line("A value to redact").await.unwrap_or(terminal::piped().await?))
+                    }
+                    false => None,
+                };
+                let params = SecretsParams { session: handle().await?.session, keep, add, ask: None };
+                self.show(&self.request().secrets(params).await?, draw::secrets)
+            }
             Command::Share { .. } => {
                 let shared = self.request().share(handle().await?).await.map_err(|error| self.with_flag_hint(error))?;
                 self.show(&shared, |it| printable(&format!("{}\nDelete it at {}\n", it.url, it.gist_url)))

@@ -85,12 +85,17 @@ impl Watchers for Terminal {
         options.get(shown.iter().position(|option| *option == answer)?).cloned()
     }
 
-    async fn agrees(&self, question: &str, refusal: &str, action: &str) -> bool {
+    async fn confirm(&self, question: &str, options: &[String]) -> Option<String> {
         if self.agreed {
             self.say(question);
-            return true;
+            return options.get(1).cloned();
         }
-        self.choose(question, &[refusal.into(), action.into()]).await.as_deref() == Some(action)
+        self.choose(question, options).await
+    }
+
+    async fn read_line(&self, title: &str) -> Option<String> {
+        let title = title.to_owned();
+        self.prompt_user(move || inquire::Text::new(&title).prompt()).await
     }
 
     async fn ask(&self, _: &str, question: &Question) -> Option<String> {

@@ -9,11 +9,12 @@ mod redact;
 mod secrets;
 
 use macro_rules_attribute::apply;
-pub use redact::Redaction;
+pub use redact::{Finding, Redaction, Secrets};
+pub use secrets::{Source, in_settings};
 
 use crate::{
     error::Result,
-    session::{Session, copy::Extent, json},
+    session::{Ix, Session, copy::Extent, json},
     store::SessionFile,
 };
 
@@ -40,25 +41,42 @@ impl Format {
     }
 
     pub fn of_extension(extension: &str) -> Option<Self> {
-        let named = |format: &Self| format.extension().eq_ignore_ascii_case(extension);
-        [Self::Html, Self::Markdown, Self::Jsonl]
-            .into_iter()
-            .find(named)
-            .or((extension == "markdown").then_some(Self::Markdown))
+        match &*extension.to_ascii_lowercase() {
+            "html" | "htm" => Some(Self::Html),
+            "md" | "markdown" => Some(Self::Markdown),
+            "jsonl" => Some(Self::Jsonl),
+            _ => None,
+        }
     }
 }
 
-/// `secrets` are the keys that we know; `None` turns redaction off.
-///
-/// Everything is drawn from a redacted copy, so that no preview or title can show what a body hides.
-pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -> Result<(String, Vec<Redaction>)> {
-    let extent = if format == Format::Html { Extent::Tree } else { Extent::BranchWithName(session.position) };
+/// The position, or the newest entry if nothing was said on the way to the position.
+fn shown_end(session: &Session) -> Option<Ix> {
+    let is_said = |&ix: &Ix| session[ix].is_for_reading();
+    if session.ancestry(session.position).any(|ix| is_said(&ix)) {
+        session.position
+    } else {
+        session.all().rfind(is_said)
+    }
+}
+
+/// The session's lines that `format` draws from, without their secrets.
+pub fn redacted(session: &Session, format: Format, secrets: Option<&Secrets>) -> Result<(Vec<String>, Vec<Finding>)> {
+    let extent = if format == Format::Html { Extent::Tree } else { Extent::BranchWithName(shown_end(session)) };
     let mut lines = vec![json::line(&session.header.to_value().to_string())];
     session.copy(extent, &mut |line| {
         lines.push(line.to_owned());
         Ok(())
     })?;
-    let redactions = secrets.map(|secrets| redact::lines(&mut lines, secrets)).transpose()?.unwrap_or_default();
+    let findings = secrets.map(|secrets| redact::lines(&mut lines, secrets)).transpose()?;
+    Ok((lines, findings.unwrap_or_default()))
+}
+
+/// Without `secrets`, nothing is redacted.
+///
+/// Everything is drawn from a redacted copy, so that no preview or title can show what a body hides.
+pub fn export(session: &Session, format: Format, secrets: Option<&Secrets>) -> Result<(String, Vec<Finding>)> {
+    let (lines, findings) = redacted(session, format, secrets)?;
     let text: String = lines.into_iter().collect();
     let copy = |text: String| SessionFile::of_lines(session.header.clone(), text.into_bytes()).map(|log| log.session());
     let text = match format {
@@ -66,5 +84,5 @@ pub fn export(session: &Session, format: Format, secrets: Option<Vec<String>>) -
         Format::Html => page::render(&*copy(text)?)?,
         Format::Markdown => markdown::render(&*copy(text)?)?,
     };
-    Ok((text, redactions))
+    Ok((text, findings))
 }

@@ -4,12 +4,15 @@
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 
-use super::html::{Renderer, escape};
+use super::{
+    html::{Renderer, escape},
+    shown_end,
+};
 use crate::{
     checkpoint::patch::FileChange,
     error::Result,
     session::{
-        Flavor, Ix, Kind, Node, Session,
+        Ix, Kind, Node, Session,
         rows::{Layout, Row, View},
         time,
         transcript::Setting,
@@ -73,10 +76,11 @@ fn index(session: &Session, places: &Places) -> Value {
         "ids": column(&|node| json!(node.id)),
         "parents": column(&|node| json!(places.of(node.parent))),
         "isReply": column(&|node| u8::from(node.kind == Kind::Assistant).into()),
+        "isResult": column(&|node| u8::from(node.kind == Kind::ToolResult).into()),
         "heads": heads,
         "turnRows": rows(turns),
         "entryRows": rows(Layout::new(session, &View::default(), &[])),
-        "position": places.of(session.position),
+        "position": places.of(shown_end(session)),
         "chunk": CHUNK,
     })
 }
@@ -85,12 +89,10 @@ fn index(session: &Session, places: &Places) -> Value {
 /// export holds nothing of the checkpoints.
 fn changed_files(session: &Session, end: Ix, places: &Places) -> Vec<Value> {
     let turn = session.turn_up_to(end);
-    let mut results = foldhash::HashMap::<&str, Vec<_>>::default();
-    for &ix in turn.iter().filter(|&&ix| session[ix].flavor == Flavor::Plain) {
-        if let Some(path) =
-            session.call_of(ix).filter(|call| call.kind.writes_its_file()).and_then(|it| it.path.as_ref())
-        {
-            results.entry(path.as_str()).or_default().push(places.of(Some(ix)));
+    let mut results = foldhash::HashMap::<String, Vec<_>>::default();
+    for &ix in &turn {
+        for path in session.changed_files(&[ix]) {
+            results.entry(path).or_default().push(places.of(Some(ix)));
         }
     }
     let files = recorded_edits::of_turn(session, &turn, None).into_iter().flat_map(|differences| differences.files);
@@ -100,7 +102,7 @@ fn changed_files(session: &Session, end: Ix, places: &Places) -> Vec<Value> {
 
 pub fn render(session: &Session) -> Result<String> {
     let places = Places::new(session);
-    let (said, position, index) = (&places.said, places.of(session.position), index(session, &places));
+    let (said, position, index) = (&places.said, places.of(shown_end(session)), index(session, &places));
     let mut results = foldhash::HashMap::<Ix, Vec<Ix>>::default();
     for &ix in said.iter().filter(|&&ix| session[ix].kind == Kind::ToolResult) {
         session[ix].link.into_iter().for_each(|call| results.entry(call).or_default().push(ix));

@@ -25,6 +25,7 @@ pub const SHARED_WITH_PI: &[OwnCommand] = &[
     command("compact", "[instructions]", "Summarise old context"),
     command("copy", "", "Copy the last reply"),
     command("export", "[path]", "Write HTML, Markdown or JSONL"),
+    command("secrets", "", "See and change what an export redacts"),
     command("share", "", "Upload as a secret gist"),
     command("reload", "", "Load Pi's extensions again"),
     command("hotkeys", "", "The prompt's keys"),

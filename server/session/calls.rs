@@ -7,13 +7,17 @@ use std::{
 
 use compact_str::CompactString;
 
-use super::{Flavor, Ix, Session, Span, json, message::ToolCall};
+use super::{
+    Flavor, Ix, Kind, Session, Span,
+    json::{self, Fields},
+    message::{Message, ToolCall},
+};
 use crate::{error::Result, text::is_odd_space};
 
 #[derive(Debug, Clone)]
 pub struct IndexedCall {
     pub id: CompactString,
-    /// The reply that made it.
+    /// The reply that made it, or the result of the tool that did.
     pub caller: Ix,
     pub kind: ToolKind,
     pub path: Option<ProjectPath>,
@@ -128,11 +132,36 @@ impl Session {
         Ok(ToolCall::read(&json::parse_entry(&bytes).map_err(|cause| self.unreadable(call.caller, &cause))?))
     }
 
+    /// What was done with success for a tool's result: its call, and those that the tool made in turn.
+    pub fn done_calls(&self, result: Ix) -> impl Iterator<Item = &IndexedCall> {
+        let own = self.call_of(result).filter(|_| self[result].flavor == Flavor::Plain);
+        let is_result = self[result].kind == Kind::ToolResult;
+        let first = if is_result { self.calls.partition_point(|call| call.caller < result) } else { self.calls.len() };
+        own.into_iter().chain(self.calls[first..].iter().take_while(move |call| call.caller == result))
+    }
+
+    /// Each with its file.
+    pub fn done_writes(&self, result: Ix) -> impl Iterator<Item = (&IndexedCall, &ProjectPath)> {
+        self.done_calls(result)
+            .filter(|call| call.kind.writes_its_file())
+            .filter_map(|call| Some((call, call.path.as_ref()?)))
+    }
+
+    /// The old and new lines of each hunk, if the result of a call holds its patch.
+    pub fn recorded_hunks(&self, result: Ix) -> Result<Option<Vec<(String, String)>>> {
+        let Message::ToolResult(result) = self.message(result)? else { return Ok(None) };
+        let sides = |hunk: &str| {
+            let side =
+                |sign| Vec::from_iter(hunk.lines().skip(1).filter_map(|it| it.strip_prefix([' ', sign]))).join("\n");
+            (side('-'), side('+'))
+        };
+        let patch = result.details.and_then(|details| details.owned("patch"));
+        Ok(patch.map(|patch| format!("\n{patch}").split("\n@@").skip(1).map(sides).collect()))
+    }
+
     /// The files that `write` and `edit` calls among `entries` changed, from the index alone.
     pub fn changed_files(&self, entries: &[Ix]) -> Vec<String> {
-        let succeeded = entries.iter().filter(|&&ix| self[ix].flavor == Flavor::Plain);
-        let writes = succeeded.filter_map(|&ix| self.call_of(ix)).filter(|call| call.kind.writes_its_file());
-        let paths: BTreeSet<&ProjectPath> = writes.filter_map(|call| call.path.as_ref()).collect();
+        let paths = BTreeSet::from_iter(entries.iter().flat_map(|&ix| self.done_writes(ix)).map(|(_, path)| path));
         paths.into_iter().map(|path| path.as_str().to_owned()).collect()
     }
 }

@@ -144,14 +144,16 @@ impl Session {
         totals.user_messages += u64::from(record.kind == Kind::User);
         totals.assistant_messages += u64::from(record.kind == Kind::Assistant);
         totals.tool_results += u64::from(record.kind == Kind::ToolResult);
-        totals.tool_calls += record.calls.len() as u64;
+        totals.tool_calls += if record.kind == Kind::Assistant { record.calls.len() as u64 } else { 0 };
         totals.usage += record.usage.unwrap_or_default();
     }
 
     fn apply(&mut self, ix: Ix, record: Record) {
         for call in record.calls {
             let path = call.path.map(|path| ProjectPath::new(&path, &self.header.cwd));
-            self.call_places.insert(stable_hash(call.id.as_bytes()), self.calls.len() as u32);
+            if record.kind == Kind::Assistant {
+                self.call_places.insert(stable_hash(call.id.as_bytes()), self.calls.len() as u32);
+            }
             let span = Span { offset: self[ix].span.offset + call.range.start as u64, len: call.range.len() as u32 };
             self.calls.push(IndexedCall { id: call.id, caller: ix, kind: call.kind, path, span });
         }

@@ -25,6 +25,7 @@ pub struct Record {
     pub value: Option<String>,
     pub model: Option<(CompactString, CompactString)>,
     pub usage: Option<Usage>,
+    /// Of a tool's result, those that the tool made with success, as a script does.
     pub calls: Vec<ScannedCall>,
     pub is_message: bool,
     pub attempt: u16,
@@ -228,6 +229,9 @@ impl<'a> Message<'a> {
         walker.fields(|key, it| match key {
             b"role" => it.read(&mut self.role),
             b"content" => it.items(|it| self.read_block(it)),
+            b"nestedCalls" => {
+                it.fields(|key, it| if key == b"calls" { it.items(|it| self.read_block(it)) } else { it.skip() })
+            }
             b"provider" => it.read(&mut self.provider),
             b"model" => it.read(&mut self.model),
             b"stopReason" => it.read(&mut self.stop_reason),
@@ -243,12 +247,13 @@ impl<'a> Message<'a> {
 
     fn read_block(&mut self, walker: &mut Walker<'a>) -> Option<()> {
         let start = walker.at;
-        let [mut block_type, mut text, mut id, mut tool, mut path, mut file_path] = [Raw::default(); 6];
+        let [mut block_type, mut text, mut id, mut tool, mut path, mut file_path, mut status] = [Raw::default(); 7];
         walker.fields(|key, it| match key {
             b"type" => it.read(&mut block_type),
             b"text" => it.read(&mut text),
             b"id" => it.read(&mut id),
             b"name" => it.read(&mut tool),
+            b"status" => it.read(&mut status),
             b"arguments" => it.fields(|key, it| match key {
                 b"path" => it.read(&mut path),
                 b"file_path" => it.read(&mut file_path),
@@ -257,7 +262,7 @@ impl<'a> Message<'a> {
             _ => it.skip(),
         })?;
         self.says_something |= block_type.is("\"image\"") || text.has_words();
-        if block_type.is("\"toolCall\"") {
+        if block_type.is("\"toolCall\"") || status.is("\"ok\"") {
             let path = path.text().or_else(|| file_path.text()).map(CompactString::from);
             let (kind, range) = (ToolKind::of(&name(tool)), start..walker.at);
             self.calls.push(ScannedCall { id: name(id), kind, path, range });
@@ -282,7 +287,7 @@ impl<'a> Message<'a> {
             }
             "toolResult" => {
                 record.link = Link::Call(stable_hash(self.tool_call_id.text().unwrap_or_default().as_bytes()));
-                record.usage = self.usage;
+                (record.usage, record.calls) = (self.usage, self.calls);
                 if self.is_error.is("true") {
                     record.flavor = Flavor::Failed;
                 }

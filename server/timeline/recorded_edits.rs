@@ -6,7 +6,7 @@ use super::Differences;
 use crate::{
     checkpoint::patch::{Content, FileDiff},
     error::Result,
-    session::{Flavor, Ix, Session, calls::ToolKind, json::Fields},
+    session::{Ix, Session, calls::ToolKind, json::Fields},
 };
 
 /// Stands between two pieces of one file.
@@ -38,21 +38,19 @@ fn joined(pieces: Vec<String>) -> Content {
 }
 
 fn pieces(session: &Session, entries: &[Ix], only: Option<&str>) -> Result<BTreeMap<String, Pieces>> {
-    let succeeded = |entry: &Ix| session[*entry].flavor == Flavor::Plain;
     let mut files = BTreeMap::<String, Pieces>::new();
-    for entry in entries.iter().copied().filter(succeeded) {
-        let Some(indexed) = session.call_of(entry).filter(|call| call.kind.writes_its_file()) else { continue };
-        let Some(path) = indexed.path.as_ref().filter(|path| only.is_none_or(|only| only == path.as_str())) else {
-            continue;
-        };
+    let writes = entries.iter().flat_map(|&entry| session.done_writes(entry).map(move |write| (entry, write)));
+    for (entry, (indexed, path)) in writes.filter(|(_, (_, path))| only.is_none_or(|only| only == path.as_str())) {
         let call = session.stored_call(indexed)?;
         let file = files.entry(path.as_str().to_owned()).or_insert_with(|| {
-            let mut earlier =
-                session.ancestry(session[entry].parent).filter(succeeded).filter_map(|it| session.call_of(it));
+            let mut earlier = session.ancestry(session[entry].parent).flat_map(|it| session.done_calls(it));
             Pieces { before: earlier.any(|call| call.path.as_ref() == Some(path)).then(Vec::new), after: Vec::new() }
         });
         if indexed.kind == ToolKind::Write {
-            file.after = vec![call.arguments.text("content").to_owned()];
+            match session.recorded_hunks(entry)?.filter(|hunks| hunks.iter().any(|(old, _)| !old.is_empty())) {
+                Some(hunks) => hunks.iter().for_each(|(old, new)| file.edit(old, new)),
+                None => file.after = vec![call.arguments.text("content").to_owned()],
+            }
             continue;
         }
         call.replacements().for_each(|(old, new)| file.edit(&old, &new));

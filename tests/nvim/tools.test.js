@@ -148,7 +148,7 @@ test("undoing a write to a new buffer removes the file that it made", async (t) 
 
 test("the context view omits, replaces and restores, and the tree shows it", async (t) => {
   const { box, nvim } = await setUp(t);
-  await nvim.do(":PiTree context<CR>", "What the model sees", /of 128k.* █░+/, "prompt and tools");
+  await nvim.do(":PiTree context<CR>", "What the model sees", /of 128k.* █+░+/, "prompt and tools");
   await nvim.do("Gx", "(omitted) pi");
   await nvim.do("r", "What the model sees instead");
   await nvim.do("ggcGShorter<Esc>:w<CR>", "(replaced) pi Shorter");
@@ -244,4 +244,22 @@ test("the help file has every key and subcommand, and each subcommand has a map"
   const unmapped = `return vim.tbl_filter(function(name) return vim.fn.maparg("<Plug>(pitree-" .. name .. ")") == "" end,
     vim.fn.getcompletion("PiTree ", "cmdline"))`;
   assert.deepEqual(await nvim.lua(unmapped), []);
+});
+
+test("the list of secrets lets one keep a value and add one, which stays out of the history", async (t) => {
+  const { box, nvim } = await setUp(t, {
+    example: false,
+    prepare: (box) =>
+      void box.save(new Story(box.project).talk("Ask Blue Heron").tool("read", { path: ".env" }, "A_PASS=amber_coast")),
+  });
+  await nvim.do(":PiTree secrets<CR>", "leaves out 1 value", "A_PASS=am••••  in .env");
+  await nvim.picture("nvim-secrets");
+  await nvim.do("3", "A value to redact");
+  await nvim.do("Blue Heron<CR>", "leaves out 2 values");
+  await nvim.do("2", "Keep which value");
+  await nvim.do("2", "(KEPT)");
+  assert.equal(await nvim.lua("return vim.fn.histget('input')"), "");
+  assert.deepEqual((await box.run("export", "-", "--format", "md")).stdout.match(/Heron|amber_coast/g), [
+    "amber_coast",
+  ]);
 });

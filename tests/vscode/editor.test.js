@@ -4,6 +4,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { startGists } from "../support/gists.js";
 import { until } from "../support/sandbox.js";
+import { Story } from "../support/stories.js";
 import { setUp } from "./setup.js";
 
 for (const engine of ["builtin", "pi"]) {
@@ -87,7 +88,7 @@ test("context, compare, file links, export and share", async (t) => {
   await code.chat.getByRole("button", { name: "Open" }).last().click();
   await code.see("app.py", ".tabs-container");
   await code.say("/context");
-  await code.see(/of 128k.* █░+/);
+  await code.see(/of 128k.* █+░+/);
   await code.act("Reject requests", "Omit from the Context", "Context");
   await code.row("(omitted) Reject requests", "Context").waitFor();
   await code.act("Reject requests", "Replace in the Context", "Context");
@@ -139,4 +140,23 @@ test("context, compare, file links, export and share", async (t) => {
   await code.see("the link is copied");
   assert.equal(gists.requests.length, 1);
   assert.match(await page.evaluate(() => navigator.clipboard.readText()), /^https:\/\/gisthost\.github\.io\/\?\w+$/);
+});
+
+test("the list of secrets lets one keep a value and add one", async (t) => {
+  const story = (box) =>
+    new Story(box.project).talk("Ask Blue Heron").tool("read", { path: ".env" }, "A_PASS=amber_coast");
+  const { box, code } = await setUp(t, { example: false, prepare: (box) => void box.save(story(box)) });
+  await code.position("");
+  await code.say("/secrets");
+  await code.see("A_PASS=am••••");
+  await code.picture("vscode-secrets");
+  await code.button("Add a Value…");
+  await code.answer("A value to redact", "Blue Heron");
+  await code.see("leaves out 2 values");
+  await code.button("Keep a Value…");
+  await code.pick("A_PASS=");
+  await code.see("(KEPT)");
+  assert.deepEqual((await box.run("export", "-", "--format", "md")).stdout.match(/Heron|amber_coast/g), [
+    "amber_coast",
+  ]);
 });

@@ -66,7 +66,7 @@ else
 end
 
 local names = "toggle resume new name session fork clone compact continue model thinking stop search "
-  .. "context compare export share keep undo answer waiting diff restore revert apply undo_restore "
+  .. "context compare export secrets share keep undo answer waiting diff restore revert apply undo_restore "
   .. "review next_hunk previous_hunk keep_hunk undo_hunk keep_file undo_file keep_turn undo_turn keep_all redo "
   .. "undo_last comment send commit "
   .. "read dismiss blame annotate attach history approvals running leave background jobs try attempts take "

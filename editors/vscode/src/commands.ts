@@ -178,6 +178,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     compactBefore: async (given) => operations.compact(await active(), { keepFrom: (await entry(given)).entryId }),
     compare: async () => operations.compare(await active()),
     export: async (given) => operations.export(await active(), words(given)),
+    secrets: async () => (await active()).request("pi/secrets", { ask: true }),
     share: async () => operations.share(await active()),
     model: async () => operations.model(await active()),
     thinking: async () => operations.thinking(await active()),

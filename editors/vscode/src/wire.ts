@@ -86,6 +86,7 @@ export interface Requests {
   "pi/commit": { params: CommitParams, result: Committed };
   "pi/commitMessage": { params: CommitMessageParams, result: Committed };
   "pi/export": { params: ExportParams, result: Exported };
+  "pi/secrets": { params: SecretsParams, result: SecretList };
   "pi/share": { params: SessionParams, result: Shared };
 }
 
@@ -758,6 +759,10 @@ export type ListedPlace = { uri?: string,
   /** As in LSP. */
   severity?: number };
 
+export type ListedSecret = { id: string, entryId: EntryId,
+  /** The value, masked, and where it stands. */
+  text: string, kept: boolean };
+
 export type Listing = { sessions: Array<Listed>, total: number,
   /** How many sessions of the scope are archived. */
   archived: number };
@@ -1141,6 +1146,16 @@ export type SaveDraftParams = { session: string,
 export type SearchParams = { query: string, root?: string, all?: boolean, repository?: boolean, offset?: number,
   /** Default 100. Newer sessions come first. */
   limit?: number };
+
+export type SecretList = { values: Array<ListedSecret>, message: string };
+
+export type SecretsParams = { session: string,
+  /** The id of a value to keep in the project's exports, or to redact again. */
+  keep?: string,
+  /** A value to redact in them. */
+  add?: string,
+  /** Shows the user the list, to keep and add values until they close it. */
+  ask?: boolean };
 
 /** A run of rows with no fork in it. */
 export type Segment = {

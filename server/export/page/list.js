@@ -1,5 +1,5 @@
 // The tree or the hits of a search, and the address that says which entry is chosen. Only the rows in view are drawn.
-/* global byId, element, ids, heads, turnRows, entryRows, position, branchThrough, whenLoaded, textOf, patternOf, patternIn, reader */
+/* global byId, element, ids, heads, turnRows, entryRows, position, branchThrough, headOf, addressOf, whenLoaded, textOf, patternOf, patternIn, reader */
 (() => {
   const ROW_HEIGHT = 26;
   /** Characters of a hit's row before its match. */
@@ -14,7 +14,7 @@
       const day = heads[row.entry] && new Date(heads[row.entry].time).toLocaleDateString([], { dateStyle: "full" });
       const isNew = day && day !== last;
       last = day ?? last;
-      return isNew ? [{ day }, row] : [row];
+      return isNew ? [{ heading: day }, row] : [row];
     });
   }
 
@@ -53,8 +53,9 @@
     ];
   }
 
-  function drawRow({ day, entry, graph, role, text, labels, failed }, at) {
-    if (day) return Object.assign(element("div", "row day", day), { role: "presentation" });
+  function drawRow({ heading, entry, graph, role, text, labels, failed }, at) {
+    if (heading)
+      return Object.assign(element("div", "row heading", element("span", "words", heading)), { role: "presentation" });
     const isTurn = filter.value === "turns" && !words.length && heads[entry];
     const row = element("div", `row ${role || "tool"}${onBranch.has(entry) ? "" : " aside"}${failed ? " bad" : ""}`);
     row.append(element("span", "graph", graph), ...labels.map((label) => element("span", "label", label)));
@@ -91,7 +92,7 @@
 
   /** Back leads to the place where the reader was. Stepping through rows is one step of it. */
   function choose(entry, { isStep, at } = {}) {
-    const address = `#${encodeURIComponent(ids[entry])}`;
+    const address = addressOf(entry);
     if (!isStep && address !== location.hash) {
       history.replaceState({ at: reader.place() }, "");
       history.pushState(null, "", address);
@@ -109,7 +110,9 @@
   }
 
   function followAddress() {
-    const entry = ids.findIndex((id) => `#${encodeURIComponent(id)}` === location.hash);
+    const entryOf = (named) => ids.findIndex((id) => encodeURIComponent(id) === named);
+    const [entry, way] = location.hash.slice(1).split("/").map(entryOf);
+    if (way >= 0) branchThrough(way);
     chosen = entry < 0 ? position : entry;
     if (entry < 0 && location.hash) byId("count").textContent = "The link's turn is not in this export.";
     update();
@@ -129,6 +132,13 @@
     return [{ entry, graph: "", role: "", text: snippet, labels: [] }];
   }
 
+  /** Each turn's hits under its prompt. */
+  function withTurns(hits) {
+    const titles = new Map(turnRows.map(asRow).map((row) => [row.entry, row.text]));
+    const groups = [...Map.groupBy(hits, (hit) => headOf(hit.entry))];
+    return groups.flatMap(([head, inTurn]) => [{ heading: titles.get(head) || "Before the first prompt" }, ...inTurn]);
+  }
+
   /** It gives way to the keyboard as it goes, and ends when the words change. */
   async function search() {
     const asked = (words = find.value.split(/\s+/).filter(Boolean));
@@ -142,7 +152,7 @@
       if (asked !== words) return;
       hits.push(...hitIn(entry, patterns));
     }
-    rows = asked.length ? hits : rowsOfFilter();
+    rows = asked.length ? withTurns(hits) : rowsOfFilter();
     const matching = hits.length === 1 ? "1 entry matches" : `${hits.length} entries match`;
     const emptyNote = !rows.length && filter.value === "labelled" ? "No entry has a label." : "";
     byId("count").textContent = asked.length ? `${matching}, on all branches` : emptyNote;
@@ -158,13 +168,14 @@
     if (!step || !rows.length) return;
     event.preventDefault();
     const at = Math.max(0, Math.min(rows.length - 1, current + step));
-    const row = rows[at].day ? rows[at === 0 || step > 0 ? at + 1 : at - 1] : rows[at];
+    const row = rows[at].heading ? rows[at === 0 || step > 0 ? at + 1 : at - 1] : rows[at];
     choose(row.entry, { isStep: Boolean(location.hash) });
   };
   find.oninput = search;
   find.onkeydown = ({ key, shiftKey }) => {
-    const next = () => rows.find((row) => row.entry > chosen) ?? rows[0];
-    const previous = () => rows.findLast((row) => row.entry < chosen) ?? rows.at(-1);
+    const hits = rows.filter((row) => !row.heading).sort((a, b) => a.entry - b.entry);
+    const next = () => hits.find((row) => row.entry > chosen) ?? hits[0];
+    const previous = () => hits.findLast((row) => row.entry < chosen) ?? hits.at(-1);
     if (key === "Enter" && words.length && rows.length) enter((shiftKey ? previous() : next()).entry);
     if (key === "ArrowDown") tree.focus();
   };

@@ -1,5 +1,5 @@
 // The conversation: one branch, turn by turn. Only a window of it is in the document, except while it is printed.
-/* global element, ids, isReply, heads, position, branchThrough, siblingsOf, whenLoaded, htmlOf, patternIn */
+/* global element, isReply, isResult, heads, position, branchThrough, addressOf, siblingsOf, whenLoaded, htmlOf, patternIn */
 /* exported reader */
 const reader = (() => {
   /** Turns on each side of the one that is shown. */
@@ -53,7 +53,7 @@ const reader = (() => {
     if (!heads[entry]) return "";
     const time = new Date(heads[entry].time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
     const link = element("a", "", element("time", "", time));
-    Object.assign(link, { href: `#${encodeURIComponent(ids[entry])}`, title: "A link to this turn" });
+    Object.assign(link, { href: addressOf(entry), title: "A link to this turn" });
     return element("div", "stamp", link);
   }
 
@@ -75,7 +75,10 @@ const reader = (() => {
     const key = `${turn[0]} ${turn.at(-1)}`;
     if (sections.has(key)) return sections.get(key);
     const steps = [...turn];
-    const [head, answer] = [heads[turn[0]] && steps.shift(), isReply[steps.at(-1)] ? steps.pop() : undefined];
+    const head = heads[turn[0]] && steps.shift();
+    // A shell line or a note after the answer is no step on the way to it.
+    const last = steps.findLastIndex((entry) => isReply[entry] || isResult[entry]);
+    const end = steps.splice(isReply[steps[last]] ? last : last + 1);
     const section = element("section", "", head === undefined ? "" : bodyOf(head));
     if (steps.length) {
       const count = steps.filter((entry) => !isReply[entry]).length || steps.length;
@@ -84,7 +87,7 @@ const reader = (() => {
       section.append(fold("steps", [summary], () => element("div", "", ...steps.map(bodyOf))));
       if (stepsAreOpen) unfold(section.lastChild);
     }
-    if (answer !== undefined) section.append(bodyOf(answer));
+    section.append(...end.map(bodyOf));
     if (heads[head]?.files.length) section.append(element("div", "files", ...heads[head].files.map(changeOf)));
     sections.set(key, section);
     return section;

@@ -1,9 +1,11 @@
 // What the page knows of the session. An entry is a number: its place in these lists.
-/* exported byId, element, ids, isReply, heads, turnRows, entryRows, position, branchThrough, siblingsOf, whenLoaded, htmlOf, textOf, patternOf, patternIn */
+/* exported byId, element, ids, isReply, isResult, heads, turnRows, entryRows, position, branchThrough, headOf, addressOf, siblingsOf, whenLoaded, htmlOf, textOf, patternOf, patternIn */
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { ids, parents, isReply, heads, turnRows, entryRows, position, chunk } = JSON.parse(byId("index").textContent);
+const { ids, parents, isReply, isResult, heads, turnRows, entryRows, position, chunk } = JSON.parse(
+  byId("index").textContent,
+);
 
 function element(tag, className, ...content) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -30,6 +32,20 @@ function branchThrough(entry) {
   return branch;
 }
 branchThrough(position);
+
+/** The first entry of the turn that `entry` is in. */
+function headOf(entry) {
+  while (!heads[entry] && parents[entry] !== null) entry = parents[entry];
+  return entry;
+}
+
+/** Where the rest of its turn has branches, the address names the way through them too. */
+function addressOf(entry) {
+  let way;
+  for (let at = entry; (at = wayOn.get(at) ?? childrenOf.get(at)?.at(-1)) !== undefined && !heads[at];)
+    if (siblingsOf(at).length > 1) way = at;
+  return `#${(way === undefined ? [entry] : [entry, way]).map((it) => encodeURIComponent(ids[it])).join("/")}`;
+}
 
 const chunks = new Map();
 

@@ -8,9 +8,12 @@ use super::{
     ASSIGNMENT, HEADER, SecretMatch, last_group,
     names::{KEYWORD, Secrecy, secrecy},
     range_in,
-    values::{Standing, is_secret},
+    values::{Standing, is_plain, is_secret},
 };
-use crate::{session::json::pattern, text::head};
+use crate::{
+    session::json::pattern,
+    text::{head, tail},
+};
 
 const LONGEST_NAME: usize = 100;
 /// How far after a name its value may begin.
@@ -18,7 +21,7 @@ const REACH: usize = 300;
 /// A value is judged by so much of it, so that a text is read in linear time.
 const JUDGED_BYTES: usize = 4 << 10;
 
-const QUOTES: [char; 3] = ['"', '\'', '`'];
+pub const QUOTES: [char; 3] = ['"', '\'', '`'];
 /// What ends a name that is quoted, a subscript or an argument.
 const CLOSE: &str = r#"^(?:\\*["'`])?(?:\[\])?[\])*]{0,2}"#;
 
@@ -49,14 +52,24 @@ pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
         from = keyword.start() + after.iter().take_while(|it| is_of_name(it)).count();
         let name = &text[start..from];
         let Some(secrecy) = (name.len() < LONGEST_NAME).then(|| secrecy(name)).flatten() else { continue };
+        let is_test_result = name == "PASS" && !text[from..].starts_with('=');
+        let is_match_arm = name.starts_with(char::is_uppercase) && text[from..].starts_with(" =>");
+        if is_test_result || is_match_arm {
+            continue;
+        }
         let place = NameInText { name, secrecy, before: &text[..start], rest: head(&text[from..], JUDGED_BYTES) };
-        if let Some(value) = place.given().or_else(|| place.nearby()) {
+        // Without quotes, a plain word may be a variable.
+        let may_be_name = |value: &str| {
+            is_plain(value) && !place.is_setting() && !text[..range_in(text, value).start].ends_with(QUOTES)
+        };
+        let given = place.given().map(|value| (value, may_be_name(value)));
+        if let Some((value, is_guess)) = given.or_else(|| place.nearby()) {
             let mut range = range_in(text, value);
             if range.end == from + place.rest.len() {
                 range.end += word_length(&text[range.end..]);
             }
             from = range.end;
-            found.push(SecretMatch { range, kind: kind_of(name) });
+            found.push(SecretMatch { range, kind: kind_of(name), is_guess });
         }
     }
 }
@@ -67,25 +80,27 @@ fn word_length(text: &str) -> usize {
 
 pub fn in_field(name: &str, text: &str) -> Option<SecretMatch> {
     let value = judged(text, secrecy(name)?, Standing::Literal)?;
-    Some(SecretMatch { range: range_in(text, value), kind: kind_of(name) })
+    Some(SecretMatch::new(range_in(text, value), kind_of(name)))
 }
 
-fn kind_of(name: &str) -> &'static str {
+pub fn kind_of(name: &str) -> &'static str {
     let name = name.to_ascii_lowercase();
     if ["authorization", "bearer", "cookie"].iter().any(|it| name.ends_with(it)) { HEADER } else { ASSIGNMENT }
 }
 
 /// The part of `value` that is secret: all, or what follows the name of a scheme.
 fn judged(value: &str, secrecy: Secrecy, standing: Standing) -> Option<&str> {
-    let value = &value[SCHEME.find(value).map_or(0, |scheme| scheme.end())..];
-    is_secret(value, secrecy, standing).then_some(value)
+    Some(without_scheme(value)).filter(|value| is_secret(value, secrecy, standing))
 }
 
-static SCHEME: LazyLock<Regex> =
-    LazyLock::new(|| pattern("^(?i-u:bearer|basic|token|api-?key|bot|ssws|key|oauth|negotiate) +"));
+pub fn without_scheme(value: &str) -> &str {
+    static SCHEME: LazyLock<Regex> =
+        LazyLock::new(|| pattern("^(?i-u:bearer|basic|token|api-?key|bot|ssws|key|oauth|negotiate) +"));
+    &value[SCHEME.find(value).map_or(0, |scheme| scheme.end())..]
+}
 
 /// The inside of the string that `text` starts with. Its quotes may be escaped, as in a string within a string.
-fn quoted(text: &str) -> Option<&str> {
+pub fn quoted(text: &str) -> Option<&str> {
     static STRING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r#"^(?:[bruBRLN@]|r#)?(?:"""([^"]+)"""|\\+"((?:[^"\n\\]|\\[^"\\])*)\\+"|"((?:[^"\n\\]|\\.)*)"|'((?:[^'\n]|'')*)'|`([^`\n]*)`|“([^”\n]*)”)"#,
@@ -138,7 +153,7 @@ impl<'a> NameInText<'a> {
             let is_between_strings = is_in_string && value.starts_with([' ', ',', '+', ')']);
             return judged(value, self.secrecy, Standing::Literal).filter(|_| !is_between_strings);
         }
-        let text = &text[SCHEME.find(head(text, REACH)).map_or(0, |scheme| scheme.end())..];
+        let text = without_scheme(text);
         if link.ends_with('>') && !link.ends_with("=>") {
             let (element, _) = text.split_once("</").filter(|(inside, _)| !inside.contains('<'))?;
             return judged(element.trim(), self.secrecy, Standing::Literal);
@@ -149,8 +164,10 @@ impl<'a> NameInText<'a> {
         let is_last = text[value.len()..].starts_with(['\r', '\n', '"']) || text.len() == value.len();
         let is_long_word = value.len() >= 10 && value.bytes().all(|byte| byte.is_ascii_lowercase());
         let is_word_of_a_file = is_long_word && is_last && matches!(link, "=" | ": ");
-        let is_data =
-            link == ":-" || is_word_of_a_file || (link == "=" && self.is_setting() && !text.starts_with(['(', '[']));
+        let is_data = link == ":-"
+            || self.before.ends_with("${")
+            || is_word_of_a_file
+            || (link == "=" && self.is_setting() && !text.starts_with(['(', '[']));
         judged(value, self.secrecy, if is_data && !is_call { Standing::Literal } else { Standing::Bare })
     }
 
@@ -171,9 +188,9 @@ impl<'a> NameInText<'a> {
     /// As after a flag, in a directive or in SQL.
     fn after_space(&self) -> Option<&'a str> {
         let text = self.rest.strip_prefix([' ', '\t'])?.trim_start_matches([' ', '\t']);
-        let is_flag = self.name.starts_with('-');
+        let (is_flag, is_verb) = (self.name.starts_with('-'), self.name.eq_ignore_ascii_case("pass"));
         match quoted(text) {
-            Some(value) if is_flag || (self.secrecy == Secrecy::Password && !text.starts_with('`')) => {
+            Some(value) if is_flag || (self.secrecy == Secrecy::Password && !is_verb && !text.starts_with('`')) => {
                 judged(value, self.secrecy, Standing::Literal)
             }
             Some(value) => judged(value, self.secrecy, Standing::Near),
@@ -188,15 +205,15 @@ impl<'a> NameInText<'a> {
         word.is_some_and(|word| secrecy(&format!("{word}_{}", self.name)) > Some(Secrecy::Perhaps))
     }
 
-    /// A value further along the line: a default, a fallback, an argument, or the point of a sentence.
-    fn nearby(&self) -> Option<&'a str> {
+    /// A value further along the line, and whether it is a guess: a default, an argument, or the point of a sentence.
+    fn nearby(&self) -> Option<(&'a str, bool)> {
         let line = head(self.rest, REACH).split('\n').next()?;
         let secrecy =
             if self.secrecy == Secrecy::Perhaps && self.follows_qualifier() { Secrecy::Token } else { self.secrecy };
-        self.later_string(line, secrecy).or_else(|| self.in_sentence(secrecy))
+        self.later_string(line, secrecy).or_else(|| Some((self.in_sentence(secrecy)?, false)))
     }
 
-    fn later_string(&self, line: &'a str, secrecy: Secrecy) -> Option<&'a str> {
+    fn later_string(&self, line: &'a str, secrecy: Secrecy) -> Option<(&'a str, bool)> {
         let mut at = usize::from(line.starts_with(QUOTES));
         loop {
             at += line.get(at..)?.find(QUOTES)?;
@@ -206,10 +223,9 @@ impl<'a> NameInText<'a> {
             if is_a_key || turns_to_another_name(gap) {
                 return None;
             }
-            let standing =
-                if self.is_given_across(gap) && !value.contains(' ') { Standing::Literal } else { Standing::Near };
-            if let Some(secret) = judged(value, secrecy, standing) {
-                return Some(secret);
+            let is_guess = !self.is_given_across(gap) || value.contains(' ');
+            if let Some(secret) = judged(value, secrecy, if is_guess { Standing::Near } else { Standing::Literal }) {
+                return Some((secret, is_guess));
             }
         }
     }
@@ -222,7 +238,7 @@ impl<'a> NameInText<'a> {
                 r#"|^["'] *,|^["']\) *\{) *$"#,
             ))
         });
-        let is_looked_up = self.name.contains(['_', '-']) || self.is_in_capitals();
+        let is_looked_up = self.name.contains(['_', '-']) || self.is_in_capitals() || gap.contains("env");
         if gap.starts_with('(') {
             gap == "(" && self.name.starts_with("set")
         } else {
@@ -259,8 +275,4 @@ fn turns_to_another_name(gap: &str) -> bool {
             || secrecy(word).is_some()
     };
     TURN.captures_iter(gap).any(|turn| !turn.get(1).is_some_and(|word| leads_on(word.as_str())))
-}
-
-fn tail(text: &str, bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

@@ -35,6 +35,8 @@ const PARTS: &[(&str, &str)] = &[
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[[:ascii:]]{1,120}?[A-Za-z0-9+/=]{40,}(?:[[:ascii:]]{1,12}?[A-Za-z0-9+/=]{16,})*(?:[[:ascii:]]{0,60}?-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)?|[^-]{16,200}-----END [A-Z ]*PRIVATE KEY[A-Z ]*-----)",
     ),
     ("password in a URL", r#"://[^\s/:"']*:([^\s/"']+)@[[:alnum:]\[$]"#),
+    // With a slash, it must not be a port and a path.
+    ("password in a URL", r#"://[[:word:].%+-]*:([0-9]*[^\s/"'0-9${<%:][^\s/"'@]*/[^\s"'@]*)@[[:alnum:]]"#),
     ("password in a URL", r#"://([[:word:]-]{20,})@[[:alnum:]]"#),
     ("password in a URL", r#"[[:word:]]:([^\s:"']+)@(?:tcp|unix)\("#),
     (
@@ -57,12 +59,13 @@ pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
         let is_real = |value: &&str| match *kind {
             "private key" => true,
             _ if is_stand_in(value) => false,
+            "AWS key" => true,
             "password in a URL" => !value.starts_with('$') && !is_example_word(value),
             HEADER => value.split(['=', ';']).any(is_random),
             _ => is_random(value) || is_mixed(value),
         };
         let values = pattern.captures_iter(text).map(|groups| last_group(&groups)).filter(is_real);
-        found.extend(values.map(|value| SecretMatch { range: range_in(text, value), kind }));
+        found.extend(values.map(|value| SecretMatch::new(range_in(text, value), kind)));
     }
 }
 

@@ -31,7 +31,8 @@ const ABOUT: &str = "name names file files path dir url uri endpoint type kind l
     lifetime age policy prompt env var ref arn method mode provider format algorithm alg encryption encoder helper \
     prefix suffix param input placeholder required enabled version user username email domain host port scope scopes \
     issuer audience sock socket store storage manager service class model usage budget index at date time fingerprint \
-    hash digest selector route page form strength rule rules template alias region location source level state status";
+    hash digest selector route page form strength rule rules template alias region location source level state status \
+    ms seconds minutes";
 /// Before `key`, these make it a credential, and those make it none.
 const SECRET_KEYS: &str = "api access private priv secret signing sign encryption enc crypto auth master license licence \
     account client app service admin subscription deploy session jwt hmac aes unseal recovery shared consumer write";
@@ -39,11 +40,12 @@ const OPEN_KEYS: &str = "public pub publishable primary foreign cache sort parti
     storage map unique lookup query translation routing dedup dedupe gpg recv host anon";
 
 pub fn mentions_a_secret(text: &str) -> bool {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("(?i-u)pass|pwd|secret|token|credential|key|auth"));
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i-u:pass|pwd|secret|token|credential|auth|(?:\b|_|api)key)|Key"));
     WORD.is_match(text)
 }
 
-fn is_among(list: &str, word: &str) -> bool {
+pub fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
@@ -70,12 +72,14 @@ fn of_word(word: &str, before: &str) -> Option<Secrecy> {
         }
         "phrase" if is_among("pass seed recovery", before) => Secrecy::Password,
         "salt" | "pepper" => Secrecy::Secret,
+        "secret" if before == "existing" => return None,
+        "pat" if !before.is_empty() && !is_among("re regex", before) => Secrecy::Token,
         _ if ends(&["secret"]) => Secrecy::Secret,
         "key" | "keys" if is_among(OPEN_KEYS, before) => return None,
         "key" if is_among("secret jwt signing encryption hmac", before) => Secrecy::Secret,
         "key" | "keys" if is_among(SECRET_KEYS, before) => Secrecy::Token,
         _ if word.strip_suffix("key").is_some_and(|start| is_among(SECRET_KEYS, start)) => Secrecy::Token,
-        "auth" | "authorization" | "bearer" | "jwt" | "tok" | "pat" | "cred" | "creds" => Secrecy::Token,
+        "auth" | "authorization" | "bearer" | "jwt" | "tok" | "cred" | "creds" => Secrecy::Token,
         _ if ends(&["token", "credential", "credentials"]) => Secrecy::Token,
         "key" | "keys" | "tokens" | "secrets" | "sig" | "signature" | "cookie" | "hmac" | "license" => Secrecy::Perhaps,
         "sk" | "sid" | "sessionid" | "phpsessid" | "jsessionid" => Secrecy::Perhaps,

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    ASSIGNMENT, SecretMatch, last_group, range_in,
+    ASSIGNMENT, SecretMatch, last_group,
+    origin::Source,
+    range_in,
     values::{is_random, looks_like_a_key, looks_like_a_password},
 };
 use crate::session::json::pattern;
@@ -16,7 +18,7 @@ const REACH: usize = 160;
 static HINT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?i-u)passw|passph|pwd|secret|token|cred|auth|log ?in|key|unseal|vault|community|contrase|kennwort|senha|mot de passe",
-        r#"|\b(?:pass|pw|user|username|admin|root|sa|kty)\b|_(?:pk|pw|pass|user)\b| -[kuU] |/(?:reset|invite|magic)"#,
+        r#"|\b(?:(?-i:[Pp]ass)|pw|user|username|admin|root|sa|kty)\b|_(?:pk|pw|pass|user)\b| -[kuU] |/(?:reset|invite|magic)"#,
     ))
 });
 /// Where a line has one of these, what is long and random is public.
@@ -32,7 +34,7 @@ static ID_BEFORE: LazyLock<Regex> =
 static LINE_BELOW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\r?\n){1,2} {0,8}([[:word:]+/=-]{24,200})(?:\r?\n|$)"));
 
-pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
+pub fn find(text: &str, source: Source, found: &mut Vec<SecretMatch>) {
     let is_break = |c: char| c.is_whitespace() || "\"'`,;=:()[]{}<>/\\|".contains(c);
     let mut from = 0;
     while let Some(hint) = HINT.find_at(text, from) {
@@ -45,14 +47,17 @@ pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
         let line = &text[start..from];
         for word in line.split(is_break).map(|word| word.trim_end_matches(['.', '?'])) {
             let range = range_in(text, word);
-            let is_secret = looks_like_a_password(word) || (looks_like_a_key(word) && !PUBLIC.is_match(line));
+            // In a program's output such a word is a name, as it is anywhere before a bracket.
+            let is_said = source == Source::Talk && !text[range.end..].starts_with(['(', '<']);
+            let is_secret =
+                (is_said && looks_like_a_password(word)) || (looks_like_a_key(word) && !PUBLIC.is_match(line));
             if is_secret && !ID_BEFORE.is_match(&text[start..range.start]) {
-                found.push(SecretMatch { range, kind: ASSIGNMENT });
+                found.push(SecretMatch { range, kind: ASSIGNMENT, is_guess: true });
             }
         }
         let below = LINE_BELOW.captures(&text[from..]).map(|groups| last_group(&groups));
         let below = below
             .filter(|word| is_random(word) && !PUBLIC.is_match(line) && (word.len() != 40 || looks_like_a_key(word)));
-        found.extend(below.map(|word| SecretMatch { range: range_in(text, word), kind: ASSIGNMENT }));
+        found.extend(below.map(|word| SecretMatch { range: range_in(text, word), kind: ASSIGNMENT, is_guess: true }));
     }
 }

@@ -27,7 +27,7 @@ const SURE: &[&str] = &[
     r"(?m)^[ \t+-]*[[:word:]]*(?i-u:password|passphrase|pass) *[:=] *([a-z]{4,}(?: [a-z]{3,}| [0-9]+){2,})\r?$",
     r"(?i-u:password|passphrase)(?: (?:for|of|on)(?: [[:word:].-]+){1,4})? (?:is|was|to) STRING",
     r"(?i-u:pragma (?:re)?key) *= *STRING",
-    r#"(?i-u:\.login|basic_?auth[a-z]*|credential|auth *= *)\([^()\n]+, *STRING *\)"#,
+    r#"(?i-u:\.login|getconnection|basic_?auth[a-z]*|credential|auth *= *)\([^()\n]+, *STRING *\)"#,
     r#"(?i-u:jwt\.(?:sign|verify|encode|decode)|createhmac|createcipheriv)\((?:[^()\n]|\([^()\n]*\))+?, *STRING *[,)]"#,
     r"ssh-keygenARGS -[NP] VALUE",
     r"opensslARGS (?:-k |pass:)VALUE",
@@ -50,7 +50,7 @@ const LIKELY: &[&str] = &[
     r"VALUE (?:as|is|for) (?:the|my|your|our) (?:[a-zA-Z]+ ){0,2}(?:password|passphrase|token|secret|API key)(?-u:\b)",
     r" -[pP] VALUEARGS -[uU] ",
     r"(?:vault login|AUTH(?: default)?|net use(?: [^\s]+){1,2}|/user:[^\s]+|net user [^\s]+) VALUE",
-    r#"(?i-u:login|authenticate|sign_?in[a-z_]*|basic_?auth[a-z]*|credentials?|getconnection|connect|bind[a-z_]*|auth *[:=] *|auth|create_[a-z]*user)[(\[][^()\n]+, *STRING *[)\]]"#,
+    r#"(?i-u:login|authenticate|sign_?in[a-z_]*|basic_?auth[a-z]*|credentials?|connect|bind[a-z_]*|auth *[:=] *|auth|create_[a-z]*user)[(\[][^()\n]+, *STRING *[)\]]"#,
     r#"(?i-u:pdo|sequelize|mysqli|connect|connection|client)\((?:(?:"[^"\n]*"|'[^'\n]*'|[[:word:]$.]+), *){2}STRING"#,
     r#"(?i-u:hmac\.new|aes\.new|aes\.newcipher|crypt|password_hash|encoder\.encode|fernet|hashpw|bcrypt\.(?:hash|compare)[a-z]*|hmac[a-z0-9]*|secretkeyspec|cookiestore|cookieparser|btoa|b64encode)\((?:\[\]byte\()?b?STRING"#,
 ];
@@ -93,6 +93,6 @@ pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     for Position { pattern, secrecy, standing, kind } in POSITIONS.iter().filter(|it| it.pattern.is_match(text)) {
         let values = pattern.captures_iter(text).map(|groups| last_group(&groups));
         let secrets = values.filter(|value| is_secret(value, *secrecy, *standing));
-        found.extend(secrets.map(|value| SecretMatch { range: range_in(text, value), kind }));
+        found.extend(secrets.map(|value| SecretMatch::new(range_in(text, value), kind)));
     }
 }

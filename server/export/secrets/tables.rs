@@ -30,7 +30,7 @@ impl Heading {
         let separator = SEPARATORS.into_iter().find(|it| line.len() < LONGEST_HEADING && line.contains(*it))?;
         let is_name =
             |cell: &str| cell.len() <= 30 && cell.chars().all(|c| c.is_ascii_alphabetic() || " _-".contains(c));
-        if !cells(line, separator).all(is_name) || !KEYWORD.is_match(line) {
+        if !cells(line, separator).all(is_name) || line.ends_with(',') || !KEYWORD.is_match(line) {
             return None;
         }
         let columns: Vec<_> = cells(line, separator).map(secrecy).collect();
@@ -40,7 +40,11 @@ impl Heading {
     fn secrets<'a>(&self, row: &'a str) -> impl Iterator<Item = &'a str> {
         let pairs = cells(row, self.separator).zip(&self.columns);
         pairs
-            .filter(|(cell, column)| column.is_some_and(|it| is_secret(cell, it, Standing::Near)))
+            .filter(|(cell, column)| {
+                column.is_some_and(|it| {
+                    is_secret(cell, it, if cell.contains(' ') { Standing::Near } else { Standing::Literal })
+                })
+            })
             .map(|(cell, _)| cell)
     }
 }
@@ -51,7 +55,7 @@ pub fn find(text: &str, found: &mut Vec<SecretMatch>) {
     static SECRET_DATA: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"kind: Secret\r?\n(?:[ a-zA-Z][^\n]*\n)*?(?:data|stringData):\r?\n((?: +[^\n]*\n?)+)")
     });
-    let mut add = |secret| found.push(SecretMatch { range: range_in(text, secret), kind: ASSIGNMENT });
+    let mut add = |secret| found.push(SecretMatch::new(range_in(text, secret), ASSIGNMENT));
     let mut heading: Option<Heading> = None;
     for line in text.lines().filter(|line| !line.bytes().all(|byte| b"-+|: =".contains(&byte))) {
         heading = heading.filter(|it| line.split(it.separator).count() == it.columns.len());

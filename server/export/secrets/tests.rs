@@ -2,7 +2,7 @@ use super::*;
 
 fn redacted(text: &str) -> String {
     let (plain, mut redacted) = (Plain::new(text), text.to_owned());
-    for secret in merged(find(&plain.text, None)).into_iter().rev() {
+    for secret in merged(find(&plain.text, None, Origin::default())).into_iter().rev() {
         redacted.replace_range(plain.original(secret.range), "█");
     }
     redacted
@@ -35,7 +35,7 @@ fn a_value_is_judged_as_well_as_its_name() {
 }
 
 #[test]
-fn only_what_is_no_plain_word_is_looked_for_elsewhere() {
+fn only_what_is_no_common_word_is_looked_for_elsewhere() {
     let forms = |secret| repeatable(secret).collect::<std::collections::BTreeSet<_>>().into_iter().collect::<Vec<_>>();
     assert_eq!(forms("M%40ple-Leaf7"), ["M%40ple-Leaf7", "M@ple-Leaf7"]);
     for plain in ["postgres", "development", "sh0rt!"] {

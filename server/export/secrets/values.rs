@@ -12,6 +12,8 @@ pub const SHORTEST: usize = 6;
 /// How sure it is that a value is data, and that it belongs to the name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
+    /// It is a whole setting's value, so it is data.
+    Setting,
     /// It is given to the name in quotes, or as in a `.env` file.
     Literal,
     /// It is given to the name, but may be code.
@@ -20,22 +22,28 @@ pub enum Standing {
     Near,
 }
 
-/// A variable, a template, an example, or a mask.
-static STAND_IN: LazyLock<Regex> = LazyLock::new(|| {
+/// A variable, a template, or a mask.
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\$[A-Za-z_][A-Za-z_:.]*[0-9]?$|^\$[A-Z_0-9]+(?:$|[^a-z])|\$[({][[:word:]{ ]|\{\{|[#%]\{|\{(?:[a-z0-9_.][[:word:].]*|[A-Z_]*)\}|<%|^%[[:word:]]+%$|%\(|^%[a-z](?:$|[^[:alnum:]])",
+        r"^\$[A-Z_0-9]+(?:$|[^a-z])|\$[({][[:word:]{ ]|\{\{|[#%]\{|\{(?:[a-z0-9_.][[:word:].]*|[A-Z_]*)\}|<%|^%[[:word:]]+%$|%\(|^%[a-z](?:$|[^[:alnum:]])",
         r"|^<.*>$|^<[a-z]+$|^\[.*\]$|^\(.*\)$|^\{.*\}$|^__.*__$|^@.*@$|\.\.\.$|…|\*{3}|•|^ENC[(\[]|^\[redacted",
+    ))
+});
+/// An example, or a variable of a program.
+static EXAMPLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^\$[A-Za-z_][A-Za-z_:.]*[0-9]?$",
         r"|(?i:x{5}|^(?:your|insert|replace|enter|put)[ _-]|[_-]here$|change[ _-]?(?:me|it|this)|placeholder|redacted|example$|^(?:dummy|fake|sample|example|mock)[_-])",
     ))
 });
 /// Data of a kind that is no credential: a path, an address, a date, a version, a pattern.
 static OTHER_DATA: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^(?:~|\.\.?|[A-Za-z]:)?[/\\](?:[a-z_.]+|[A-Z][a-z]+)[0-9]?(?:[/\\]|$)|^[a-z@.][a-z_.-]*/[a-z][a-z0-9_.-]*(?:/|$)|^[a-z][a-z0-9+]*://|^(?:arn|urn|op|vault|env|file|ssm):[a-z/A-Z]",
-        r"|\.(?:pem|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|xml|html|md|sh|py|rs|go|[jt]sx?|rb|php|java|csv|log|db|gpg|enc)(?::[0-9:]+)?$",
+        r"^(?:~|\.\.?|[A-Za-z]:)?[/\\](?:[a-z_.-]+|[A-Z][a-z]+)[0-9]?(?:[/\\]|$)|^[a-z@.][a-z_.-]*/[a-z][a-z0-9_.-]*(?:/|$)|^[a-z][a-z0-9+]*://|^(?:arn|urn|op|vault|env|file|ssm):[a-z/A-Z]",
+        r"|\.(?:pem|p8|der|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|xml|html|md|sh|py|rs|go|[jt]sx?|rb|php|java|csv|log|db|gpg|enc)(?::[0-9:]+)?$",
         r"|^[[:word:].+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+$|^[a-z0-9.-]+\.(?:com|org|net|io|dev|internal|local)(?:$|[:/])",
         r"|^[0-9]{4}-[0-9]{2}-[0-9]{2}|^[v^~><=]*[0-9]+(?:[.,:_][0-9]+)+(?:$|[-+/a-z])|:[0-9]+\.[0-9]+\.[0-9]+|^[a-z-]+[0-9]+\.[0-9]+(?:-[a-z0-9]+)*$|^[0-9]+(?:ms|[smhd]|px|[KMG]i?B?)$|^#[[:xdigit:]]{6,8};?$",
-        r"|^\^.*\$$|\[(?:\^|a-z|A-Z|0-9)|\\[dwsS][+*{]|\(\?[=:]|\.[*+]\??[)$]|(?:required|string|nullable)[|,]|^(?i:sha[0-9]+)[:-]|^-{1,2}[a-z-]+(?:$|=)",
+        r"|^\^.*\$$|\[(?:\^|a-z|A-Z|0-9)|\\[dwsS][+*{]|\\x[[:xdigit:]]{2}|\\r(?:\\n|$)|^[[:word:]]+(?:\(\)|(?:::[[:word:]]+)+)$|\(\?[=:]|\.[*+]\??[)$]|(?:required|string|nullable)[|,]|^(?i:sha[0-9]+)[:-]|^-{1,2}[a-z-]+(?:$|=)",
     ))
 });
 /// Words whose digits do not make a password of them.
@@ -52,7 +60,7 @@ static CALL: LazyLock<Regex> =
 /// What a setting or a schema says in a password's place.
 static COMMON_WORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)^(?:secret|postgres|localhost|mysql|string|varchar|boolean|number|object|required|optional|nullable|undefined|default|example|include|",
+        r"(?i)^(?:secret|postgres|development|production|localhost|mysql|string|varchar|boolean|number|object|required|optional|nullable|undefined|default|example|include|",
         r"enabled|disabled|hidden|masked|missing|invalid|unknown|prompt|always|inherit|bearer|bcrypt|scrypt|encrypted|hashed|plaintext|",
         r"correct|incorrect|expired|strong|medium|failed|passed|success|confirm|changed|present|testing|whatever|anything|wrong.*|",
         r"passwort|kennwort|contraseña|mot de passe|wachtwoord)$",
@@ -68,7 +76,7 @@ static SENTENCE_WORD: LazyLock<Regex> = LazyLock::new(|| {
 pub fn is_stand_in(value: &str) -> bool {
     static PLAINLY: LazyLock<Regex> = LazyLock::new(|| pattern(r"[{*.\[]|(?i:x{5})|EXAMPLE$"));
     // A random value may start with `$` or end like a word by chance.
-    STAND_IN.is_match(value) && (PLAINLY.is_match(value) || !is_random(value))
+    (REFERENCE.is_match(value) || EXAMPLE.is_match(value)) && (PLAINLY.is_match(value) || !is_random(value))
 }
 
 /// Few of its characters are in anything like a word.
@@ -98,6 +106,14 @@ pub fn is_plain(value: &str) -> bool {
     IDENTIFIER.is_match(&TERM.replace_all(value, "_")) && !is_random(value) && !is_joined_phrase(value)
 }
 
+/// It says what it is, or is in every project.
+pub fn is_common(value: &str) -> bool {
+    COMMON_WORD.is_match(value)
+        || OTHER_DATA.is_match(value)
+        || (is_plain(value) && mentions_a_secret(value))
+        || EXAMPLE.is_match(value) && is_plain(value)
+}
+
 /// As in `correct-horse-battery`.
 fn is_joined_phrase(value: &str) -> bool {
     let is_joined_by =
@@ -110,6 +126,17 @@ fn is_joined_phrase(value: &str) -> bool {
 }
 
 pub fn is_secret(value: &str, secrecy: Secrecy, standing: Standing) -> bool {
+    static NO_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"^(?i:true|false|yes|no|on|off|null|none|nil|[01~]|[|>][+-]?|[\[{(]|![a-z]+ .*|[a-z]+://.*|[0-9]{4}-[0-9]{2}-[0-9]{2}.*|\W*)$",
+        )
+    });
+    if standing == Standing::Setting && secrecy > Secrecy::Perhaps {
+        let is_about_it =
+            value.len() < SHORTEST || COMMON_WORD.is_match(value) || OTHER_DATA.is_match(value) || value.contains(' ');
+        let is_reference = is_stand_in(value) && (REFERENCE.is_match(value) || !value.starts_with('$'));
+        return !NO_VALUE.is_match(value) && !is_reference && (secrecy > Secrecy::Token || !is_about_it);
+    }
     if value.chars().count() < SHORTEST || is_stand_in(value) || OTHER_DATA.is_match(value) {
         return false;
     }
@@ -136,9 +163,14 @@ pub fn is_secret(value: &str, secrecy: Secrecy, standing: Standing) -> bool {
             && (!mentions_a_secret(value) || secrecy == Secrecy::Secret && !value.ends_with("api-key"));
     }
     if is_plain(value) {
-        let is_name = value.contains(['_', '.']) || !value.chars().any(char::is_lowercase) || !value.is_ascii();
+        let is_name = value.contains('.') || !value.chars().any(char::is_lowercase) || !value.is_ascii();
         let says_what_it_is = COMMON_WORD.is_match(value) || (mentions_a_secret(value) && !value.contains("secret"));
-        return secrecy == Secrecy::Password && standing == Standing::Literal && !is_name && !says_what_it_is;
+        let is_word =
+            secrecy == Secrecy::Password || (is_chosen_by_a_person && value.contains('_') && !mentions_a_secret(value));
+        let is_phrase = value.contains('_')
+            && !mentions_a_secret(value)
+            && value.split('_').all(|word| word.len() > 1 && word.bytes().all(|it| it.is_ascii_lowercase()));
+        return is_word && (standing == Standing::Literal || is_phrase) && !is_name && !says_what_it_is;
     }
     is_made_up(value, secrecy, standing)
 }
@@ -157,7 +189,7 @@ fn is_made_up(value: &str, secrecy: Secrecy, standing: Standing) -> bool {
         _ if !has_letter => {
             has_digit && standing != Standing::Near && (secrecy == Secrecy::Password || value.len() >= 16)
         }
-        Standing::Literal => secrecy != Secrecy::Token || (has_digit && value.len() >= 8),
+        Standing::Literal | Standing::Setting => secrecy != Secrecy::Token || (has_digit && value.len() >= 8),
         _ if CODE.is_match(value) || is_numbered_name => false,
         Standing::Bare if secrecy == Secrecy::Token => has_digit && value.len() >= 8,
         Standing::Bare => has_digit || value.contains(['!', '@', '#', '$', '%', '^']),

@@ -8,5 +8,6 @@ mod listing;
 pub mod opening;
 pub mod origins;
 mod pins_and_archive;
+mod secrets;
 pub mod shown;
 pub mod status;

@@ -335,6 +335,10 @@ function commands.export(path, options)
   operations.export(workspace.get(), path, options.bang)
 end
 
+function commands.secrets()
+  workspace.get():request_stoppable("secrets", { ask = true })
+end
+
 function commands.share()
   local shared = workspace.get():request_stoppable("share", {})
   operations.yank(shared.url)

@@ -631,6 +631,12 @@
 ---@field message string
 ---@field severity? integer
 
+---@class pitree.ListedSecret
+---@field id string
+---@field entryId pitree.EntryId
+---@field text string
+---@field kept boolean
+
 ---@class pitree.Listing
 ---@field sessions pitree.Listed[]
 ---@field total integer
@@ -971,6 +977,16 @@
 ---@field repository? boolean
 ---@field offset? integer
 ---@field limit? integer
+
+---@class pitree.SecretList
+---@field values pitree.ListedSecret[]
+---@field message string
+
+---@class pitree.SecretsParams
+---@field session string
+---@field keep? string
+---@field add? string
+---@field ask? boolean
 
 ---@class pitree.Segment
 ---@field id pitree.EntryId

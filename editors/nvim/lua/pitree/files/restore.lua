@@ -48,6 +48,10 @@ end
 server.handlers["pi/input"] = function(params)
   hold.is_asking = true
   local line = ui.read_line(params.title)
+  -- It may be a secret, and the history is saved.
+  if line and vim.fn.histget("input") == line then
+    vim.fn.histdel("input", -1)
+  end
   hold.is_asking = false
   M.expect_questions()
   return line
