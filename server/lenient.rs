@@ -62,9 +62,10 @@ fn or_misfit<T: DeserializeOwned>(key: &str, value: &Value) -> Option<T> {
     read
 }
 
-/// People and models put quotes around numbers, and around whole lists.
+/// People and models put quotes around numbers and around whole lists, and `.0` after a whole number.
 pub fn unquoted<T: DeserializeOwned>(value: &Value) -> serde_json::Result<T> {
-    T::deserialize(value).or_else(|cause| value.as_str().and_then(|text| serde_json::from_str(text).ok()).ok_or(cause))
+    let text = || value.as_str().map(str::to_owned).or_else(|| value.as_f64().map(|number| number.to_string()));
+    T::deserialize(value).or_else(|cause| text().and_then(|text| serde_json::from_str(&text).ok()).ok_or(cause))
 }
 
 pub fn or_quoted<'de, D: Deserializer<'de>, T: DeserializeOwned>(input: D) -> Result<T, D::Error> {

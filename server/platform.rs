@@ -1,5 +1,6 @@
 //! Everything that differs between operating systems.
 
+mod disks;
 pub mod socket;
 pub mod system_calls;
 pub mod watch;
@@ -12,6 +13,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+pub use disks::{is_local, move_to_trash};
 pub use os::*;
 
 /// A file that changed this recently may change again without getting another time.

@@ -72,9 +72,13 @@ impl Run {
     /// The entries that Pi would write before a prompt: the model, the level, and changes to the system prompt.
     async fn preamble(&self) -> Result<Vec<NewEntry>> {
         let ((model, level), config) = (self.model().await?, self.config.clone());
+        model.note_if_unknown().iter().for_each(|note| self.user.warn_once(note, note));
+        let user = self.user.clone();
         let read = move |session: &Session, leaf| {
-            let system =
-                session.context(leaf).system()?.patch(&prompt::sections(&config), &tools::declarations(&config));
+            let mut left_out = Vec::new();
+            let sections = prompt::sections(&config, &mut left_out);
+            left_out.iter().for_each(|cause| user.warn_once(cause, &format!("The model does not get a file. {cause}")));
+            let system = session.context(leaf).system()?.patch(&sections, &tools::declarations(&config));
             let entries = [
                 session.model_at(leaf).is_none().then(|| NewEntry::model(&model.reference)),
                 session.thinking_at(leaf).is_none().then(|| NewEntry::thinking(level.name())),

@@ -1,6 +1,7 @@
 //! The project's files on disk, as tools name, read and write them.
 
 use std::{
+    ffi::OsStr,
     fs,
     io::{self, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
@@ -46,9 +47,12 @@ pub fn write(path: &Path, text: &str) -> io::Result<()> {
 }
 
 fn only_lookalike(path: &Path) -> Option<PathBuf> {
-    let plain = |path: &Path| path.to_string_lossy().chars().map(plain_form).collect::<String>();
-    let (wanted, beside) = (plain(path), fs::read_dir(path.parent()?).ok()?);
-    let mut alike = beside.flatten().map(|entry| entry.path()).filter(|other| plain(other) == wanted);
+    let decomposed = icu_normalizer::DecomposingNormalizerBorrowed::new_nfd();
+    let plain = |name: &OsStr| String::from_iter(decomposed.normalize(&name.to_string_lossy()).chars().map(plain_form));
+    let folder = path.parent()?;
+    let folder = if folder.exists() { folder.to_owned() } else { only_lookalike(folder)? };
+    let (wanted, beside) = (plain(path.file_name()?), fs::read_dir(folder).ok()?);
+    let mut alike = beside.flatten().filter(|other| plain(&other.file_name()) == wanted).map(|entry| entry.path());
     alike.next().filter(|_| alike.next().is_none())
 }
 

@@ -144,14 +144,20 @@ impl Database {
             let format = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
             if format == 0 {
                 connection.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")?;
-                connection.pragma_update(None, "journal_mode", "WAL")?;
+            }
+            // A write-ahead log needs memory that all processes share, which those of two machines cannot.
+            let (journal, synchronous) =
+                if platform::is_local(folder) { ("wal", "NORMAL") } else { ("delete", "FULL") };
+            if connection.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0))? != journal {
+                connection.pragma_update(None, "journal_mode", journal)?;
             }
             if format < FORMAT {
                 let steps = FORMATS[format..].concat();
                 connection
                     .execute_batch(&format!("BEGIN IMMEDIATE; {steps} PRAGMA user_version = {FORMAT}; COMMIT;"))?;
             }
-            connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4000000;")?;
+            connection
+                .execute_batch(&format!("PRAGMA synchronous = {synchronous}; PRAGMA journal_size_limit = 4000000;"))?;
             Ok((connection, format))
         };
         let (connection, format) = set_up().map_err(|cause| failure(folder, &cause))?;

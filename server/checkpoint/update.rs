@@ -33,10 +33,12 @@ impl Database {
 
     /// The same, and it has reached the disk with all that was written before.
     pub(super) fn commit_durably(&self, update: Update) -> Result<()> {
+        let usual: i64 =
+            self.query(|connection| connection.pragma_query_value(None, "synchronous", |row| row.get(0)))?;
         self.query(|connection| connection.pragma_update(None, "synchronous", "FULL"))?;
         let result = self.commit(update);
         // What is committed must not be reported as failed.
-        let _ = self.query(|connection| connection.pragma_update(None, "synchronous", "NORMAL"));
+        let _ = self.query(|connection| connection.pragma_update(None, "synchronous", usual));
         result
     }
 }

@@ -1,12 +1,18 @@
 //! The providers that need only a key, with their models. `scripts/update-models` writes the table.
 
-use std::sync::{LazyLock, OnceLock};
+use std::{
+    collections::HashMap,
+    fs,
+    path::Path,
+    sync::{LazyLock, OnceLock},
+};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::model_spec::ModelSpec;
+use crate::lenient::{List, Table};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,12 +32,32 @@ pub struct KnownProvider<'a> {
 
 #[derive(Default, Deserialize)]
 struct Catalog<'a> {
+    /// When its source was made, in milliseconds.
+    time: f64,
     #[serde(borrow)]
     providers: IndexMap<&'a str, KnownProvider<'a>>,
 }
 
-pub static PROVIDERS: LazyLock<IndexMap<&str, KnownProvider>> =
-    LazyLock::new(|| serde_json::from_str::<Catalog>(include_str!("catalog.json")).unwrap_or_default().providers);
+static CATALOG: LazyLock<Catalog> =
+    LazyLock::new(|| serde_json::from_str(include_str!("catalog.json")).unwrap_or_default());
+pub static PROVIDERS: LazyLock<&IndexMap<&str, KnownProvider>> = LazyLock::new(|| &CATALOG.providers);
+
+lenient! {
+    struct FetchedProvider {
+        models: List<ModelSpec>,
+        last_modified: f64,
+    }
+}
+
+/// The models in Pi's store, of the providers for which that is newer than our table. It is only a cache, so one
+/// that cannot be read has none.
+pub fn fetched(path: &Path) -> HashMap<String, Vec<ModelSpec>> {
+    let providers: Table<FetchedProvider> =
+        serde_json::from_slice(&fs::read(path).unwrap_or_default()).unwrap_or_default();
+    let newer =
+        providers.0.into_iter().filter(|(name, it)| it.last_modified > CATALOG.time && PROVIDERS.contains_key(&**name));
+    newer.map(|(name, provider)| (name, provider.models.0)).collect()
+}
 
 impl KnownProvider<'_> {
     /// The default model comes first.

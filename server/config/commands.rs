@@ -26,7 +26,8 @@ pub enum Source {
 
 impl UserCommand {
     pub fn template(path: PathBuf) -> Option<Self> {
-        let MarkdownFile { front, body } = MarkdownFile::read(&path).ok()?;
+        // One that cannot be read stays in the list, so that calling it says why.
+        let MarkdownFile { front, body } = MarkdownFile::read(&path).unwrap_or_default();
         let first_line = || body.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().to_owned();
         Some(Self {
             name: path.file_stem()?.to_str()?.to_owned(),
@@ -48,7 +49,7 @@ impl Config {
                 let find = |place: &Path| markdown_files(place, if place == usual { 1 } else { 8 });
                 self.enabled_files(&settings.prompts, base, [usual.clone()], find)
             });
-        let skills = self.skills().into_iter().map(|skill| UserCommand {
+        let skills = self.skills(&mut Vec::new()).into_iter().map(|skill| UserCommand {
             name: format!("skill:{}", skill.name),
             description: skill.description,
             hint: None,

@@ -10,6 +10,7 @@ use crate::{
     lenient::or_default,
 };
 
+#[derive(Default)]
 pub struct MarkdownFile {
     pub front: FrontMatter,
     pub body: String,
@@ -26,14 +27,25 @@ pub struct FrontMatter {
     pub disable_model_invocation: bool,
 }
 
+/// People write a sentence with a colon, or one that starts with a sign, where YAML wants quotes.
+fn with_quotes(yaml: &str) -> String {
+    let quoted = |line: &str| {
+        let (name, value) =
+            line.split_once(": ").filter(|(name, _)| matches!(*name, "description" | "argument-hint"))?;
+        (!value.starts_with(['|', '>'])).then(|| format!("{name}: {}", serde_json::Value::from(value.trim())))
+    };
+    yaml.lines().map(|line| quoted(line).unwrap_or_else(|| line.into()) + "\n").collect()
+}
+
 impl MarkdownFile {
     pub fn read(path: &Path) -> Result<Self> {
         let failed = |cause: String| ErrorKind::Config.because(format!("Cannot read {}: {cause}.", path.display()));
-        let text = read(path).ok_or_else(|| failed("it is no readable file".into()))?;
+        let text = read(path)?.ok_or_else(|| failed("it is no readable file".into()))?;
         let Some((yaml, body)) = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")) else {
             return Ok(Self { front: FrontMatter::default(), body: text });
         };
-        let front: Option<FrontMatter> = serde_norway::from_str(yaml).map_err(|cause| failed(cause.to_string()))?;
+        let front: Option<FrontMatter> = serde_norway::from_str(yaml)
+            .or_else(|cause| serde_norway::from_str(&with_quotes(yaml)).map_err(|_| failed(cause.to_string())))?;
         Ok(Self { front: front.unwrap_or_default(), body: body.trim().to_owned() })
     }
 }

@@ -16,13 +16,13 @@ use std::{
     collections::HashMap,
     fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use credentials::Credential;
 pub use credentials::{Access, HIDDEN_KEY, KeyPlace};
 use macro_rules_attribute::apply;
-use model_spec::{ModelsFile, Provider};
+use model_spec::{ModelSpec, ModelsFile, Provider};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use settings::{CheckpointLimits, Network};
@@ -177,6 +177,8 @@ pub struct Config {
     project_settings: Settings,
     project_session_dir: Option<String>,
     providers: Table<Provider>,
+    /// By provider. It is large, so it is read at first need.
+    fetched_models: OnceLock<HashMap<String, Vec<ModelSpec>>>,
     auth: Table<Credential>,
 }
 
@@ -209,6 +211,7 @@ impl Config {
             project_settings,
             project_session_dir,
             providers,
+            fetched_models: OnceLock::new(),
             auth,
         }
     }

@@ -42,6 +42,8 @@ impl Provider {
 layered! {
     pub struct ModelSpec {
         pub id: Option<String>,
+        /// Without one, it is a chat model.
+        pub r#type: Option<String>,
         pub api: Option<String>,
         pub base_url: Option<String>,
         pub headers: Table<Option<String>>,
@@ -55,6 +57,13 @@ layered! {
         /// Fields for the request's body.
         pub sampling_params: Value,
         pub sampling_params_by_thinking_level: Table<Value>,
+    }
+}
+
+impl ModelSpec {
+    /// A classifier or an image model may have the same id.
+    pub fn chat_id(&self) -> Option<&str> {
+        self.id.as_deref().filter(|_| self.r#type.as_deref().is_none_or(|kind| kind == "chat"))
     }
 }
 

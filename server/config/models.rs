@@ -39,6 +39,12 @@ impl Model {
         Self { reference, spec, listed: true }
     }
 
+    pub fn note_if_unknown(&self) -> Option<String> {
+        let (name, tokens) = (&self.reference, self.max_tokens());
+        let guess = format!("replies of up to {tokens} tokens, no thinking and a cost of 0");
+        (!self.listed).then(|| format!("pitree does not know {name}, and assumes {guess}. Describe it in models.json."))
+    }
+
     /// As a reply records it.
     pub fn api_name(&self) -> &str {
         self.spec.api.as_deref().unwrap_or_default()
@@ -135,10 +141,16 @@ impl Model {
 }
 
 fn listed<'a>(models: &'a [ModelSpec], id: &str) -> Option<&'a ModelSpec> {
-    models.iter().find(|model| model.id.as_deref() == Some(id))
+    models.iter().find(|model| model.chat_id() == Some(id))
 }
 
 impl Config {
+    /// Those in the catalog that Pi has fetched, if that is newer than ours.
+    fn newer_models(&self, provider: &str) -> &[ModelSpec] {
+        let fetched = self.fetched_models.get_or_init(|| catalog::fetched(&self.agent_dir.join("models-store.json")));
+        fetched.get(provider).map_or(&[], Vec::as_slice)
+    }
+
     pub(super) fn provider_names(&self) -> IndexSet<&str> {
         self.providers.keys().map(String::as_str).chain(PROVIDERS.keys().copied()).collect()
     }
@@ -146,7 +158,8 @@ impl Config {
     pub(super) fn models_of(&self, provider: &str) -> impl Iterator<Item = ModelRef> {
         let own = self.providers.get(provider).into_iter().flat_map(|it| it.models.iter());
         let shipped = PROVIDERS.get(provider).into_iter().flat_map(|it| it.models());
-        let ids: IndexSet<&str> = own.chain(shipped).filter_map(|model| model.id.as_deref()).collect();
+        let ids: IndexSet<&str> =
+            own.chain(shipped).chain(self.newer_models(provider)).filter_map(ModelSpec::chat_id).collect();
         ids.into_iter().map(move |id| ModelRef { provider: provider.into(), model_id: id.into() })
     }
 
@@ -165,7 +178,9 @@ impl Config {
             return None;
         }
         // The user's own entry takes the place of ours, where an override only changes it.
-        let shipped = known.filter(|_| own.is_none()).and_then(|provider| listed(provider.models(), &wanted.model_id));
+        let newer = || listed(self.newer_models(&wanted.provider), &wanted.model_id);
+        let shipped =
+            known.filter(|_| own.is_none()).and_then(|it| newer().or_else(|| listed(it.models(), &wanted.model_id)));
         let overrides = custom.and_then(|provider| provider.model_overrides.get(&wanted.model_id));
         let mut spec = known.map(|provider| provider.shared.clone()).unwrap_or_default();
         for layer in [shipped, custom.map(Provider::shared).as_ref(), own, overrides].into_iter().flatten() {

@@ -8,7 +8,11 @@ use std::{
 use globset::GlobBuilder;
 
 use super::{Config, markdown_file::MarkdownFile};
-use crate::text::without_bom;
+use crate::{
+    error::{Error, ErrorKind, Result},
+    store::folder::real,
+    text::without_bom,
+};
 
 pub struct Skill {
     pub name: String,
@@ -18,31 +22,44 @@ pub struct Skill {
     pub is_for_model: bool,
 }
 
-pub(super) fn read(path: &Path) -> Option<String> {
-    let bytes = fs::read(Some(path).filter(|path| path.is_file())?).ok()?;
-    Some(without_bom(&String::from_utf8_lossy(&bytes)).replace("\r\n", "\n"))
+/// `None` if there is no such file.
+pub(super) fn read(path: &Path) -> Result<Option<String>> {
+    let text = path.is_file().then(|| fs::read_to_string(path)).transpose().map_err(Error::io("read", path))?;
+    Ok(text.map(|text| without_bom(&text).replace("\r\n", "\n")))
+}
+
+/// The first of `paths` that can be read. Those before it that cannot are named in `left_out`.
+fn first_of(mut paths: impl Iterator<Item = PathBuf>, left_out: &mut Vec<String>) -> Option<(PathBuf, String)> {
+    paths.find_map(|path| {
+        let text = read(&path).map_err(|error| left_out.push(error.message)).ok()??;
+        Some((path, text))
+    })
 }
 
 impl Config {
     /// The user's own, then one from each folder down to the project. These need no trust, as in Pi.
-    pub fn instruction_files(&self) -> Vec<(PathBuf, String)> {
+    pub fn instruction_files(&self, left_out: &mut Vec<String>) -> Vec<(PathBuf, String)> {
         const NAMES: [&str; 5] = ["AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"];
         let mut folders: Vec<&Path> = self.project.ancestors().filter(|folder| *folder != self.agent_dir).collect();
         folders.push(&self.agent_dir);
-        let first =
-            |folder: &Path| NAMES.iter().map(|name| folder.join(name)).find_map(|it| Some((it.clone(), read(&it)?)));
-        folders.into_iter().rev().filter_map(first).collect()
+        let first = |folder: &Path| first_of(NAMES.iter().map(|name| folder.join(name)), left_out);
+        let mut files = Vec::from_iter(folders.into_iter().rev().filter_map(first));
+        // A worktree that lies inside its main checkout has its own version of that one's file.
+        let top = self.project.ancestors().find(|folder| crate::git::is_top(folder));
+        let own = top.and_then(|top| files.iter().find(|(path, _)| path.parent() == Some(top)));
+        let shadowed = top.and_then(crate::git::main_checkout).zip(own.and_then(|(path, _)| path.file_name()));
+        let shadowed = shadowed.map(|(main, name)| real(&main.join(name)));
+        files.retain(|(path, _)| Some(real(path)) != shadowed);
+        files
     }
 
     /// `SYSTEM.md` or `APPEND_SYSTEM.md`: a trusted project's, or else the user's.
-    pub fn prompt_file(&self, name: &str) -> Option<String> {
-        self.trusted
-            .then(|| read(&self.project.join(".pi").join(name)))
-            .flatten()
-            .or_else(|| read(&self.agent_dir.join(name)))
+    pub fn prompt_file(&self, name: &str, left_out: &mut Vec<String>) -> Option<String> {
+        let own = self.trusted.then(|| self.project.join(".pi").join(name));
+        Some(first_of(own.into_iter().chain([self.agent_dir.join(name)]), left_out)?.1)
     }
 
-    pub fn skills(&self) -> Vec<Skill> {
+    pub fn skills(&self, left_out: &mut Vec<String>) -> Vec<Skill> {
         let mut files = Vec::new();
         let own_shared = self.env.home().join(".agents");
         if self.trusted {
@@ -56,7 +73,8 @@ impl Config {
         let usual = [&self.agent_dir, &own_shared].map(|folder| folder.join("skills"));
         files.extend(self.enabled_files(&self.user_settings.skills, &self.agent_dir, usual, skill_files));
         let mut names = std::collections::HashSet::new();
-        files.into_iter().filter_map(read_skill).filter(|skill| names.insert(skill.name.clone())).collect()
+        let skill = |path| read_skill(path).map_err(|error| left_out.push(error.message)).ok()?;
+        files.into_iter().filter_map(skill).filter(|skill| names.insert(skill.name.clone())).collect()
     }
 
     /// `entries` are those of the settings in `base`: paths, `!glob` to leave some out, and `+path` and `-path` to
@@ -133,14 +151,13 @@ fn skill_files(place: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn read_skill(path: PathBuf) -> Option<Skill> {
-    let front = MarkdownFile::read(&path).ok()?.front;
-    let name = front.name.or_else(|| Some(path.parent()?.file_name()?.to_string_lossy().into_owned()))?;
-    let description = front.description?.trim().to_owned();
-    (!description.is_empty()).then_some(Skill {
-        name,
-        description,
-        path,
-        is_for_model: !front.disable_model_invocation,
-    })
+/// `None` for other Markdown that lies among the skills.
+fn read_skill(path: PathBuf) -> Result<Option<Skill>> {
+    let front = MarkdownFile::read(&path)?.front;
+    let Some(description) = front.description.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty()) else {
+        let lacks = || ErrorKind::Config.because(format!("{} has no description.", path.display()));
+        return if path.ends_with("SKILL.md") { Err(lacks()) } else { Ok(None) };
+    };
+    let name = front.name.or_else(|| Some(path.parent()?.file_name()?.to_string_lossy().into_owned()));
+    Ok(name.map(|name| Skill { name, description, path, is_for_model: !front.disable_model_invocation }))
 }

@@ -137,7 +137,7 @@ pub(super) fn stated(text: &Option<String>) -> Option<&str> {
 fn token_count(key: &str, given: Option<&Value>, default: u64) -> Result<u64> {
     let Some(value) = given else { return Ok(default) };
     let wrong = || format!("compaction.{key} in settings.json is {value}; give a whole number.");
-    value.as_u64().ok_or_else(|| ErrorKind::Config.because(wrong()))
+    crate::lenient::unquoted(value).map_err(|_| ErrorKind::Config.because(wrong()))
 }
 
 impl Config {

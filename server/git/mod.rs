@@ -49,6 +49,15 @@ pub fn is_top(folder: &Path) -> bool {
     folder.join(".git").exists()
 }
 
+/// Of a linked worktree.
+pub fn main_checkout(top: &Path) -> Option<PathBuf> {
+    let pointed =
+        |file: PathBuf, start| Some(std::fs::read_to_string(file).ok()?.strip_prefix(start)?.trim().to_owned());
+    let own = top.join(pointed(top.join(".git"), "gitdir:")?);
+    let common = own.join(pointed(own.join("commondir"), "")?).canonicalize().ok()?;
+    common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned)
+}
+
 impl Git {
     pub fn new<'a>(variable: impl Fn(&str) -> Option<&'a str>) -> Self {
         Self(Arc::new(VARIABLES.iter().filter_map(|&name| Some((name, variable(name)?.to_owned()))).collect()))

@@ -55,7 +55,7 @@ pub fn find(text: &str, config: &Config) -> Vec<Mention> {
     static MENTION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?<mark>@\[(?<label>[^\n@]*?) #(?<id>[0-9a-f]{10})\])",
-            r#"|(?:^|[\s(])(?:@(?<named>"[^"\n]+"\S*|[^\s\[]\S*)"#,
+            r#"|(?:^|[\s(]|[^[:ascii:]])(?:@(?<named>"[^"\n]+"\S*|[^\s\[][^\s，。、；：！？）」』】]*)"#,
             r#"|(?<dropped>'~?/[^'\n]+'|"~?/[^"\n]+"|(?:file://|~)?/(?:\\.|\S)+))"#,
         ))
     });
@@ -70,7 +70,9 @@ pub fn find(text: &str, config: &Config) -> Vec<Mention> {
         };
         let read = if start < words.start() { named_file } else { dropped_image };
         let without_punctuation = words.as_str().trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
-        [words.as_str(), without_punctuation].into_iter().find_map(|spelled| {
+        // In some scripts, the next word follows with no space.
+        let before_words = without_punctuation.trim_end_matches(|c: char| !c.is_ascii());
+        [words.as_str(), without_punctuation, before_words].into_iter().find_map(|spelled| {
             let (label, target) = read(spelled, config)?;
             Some(Mention { range: start..words.start() + spelled.len(), label, target })
         })

@@ -10,10 +10,7 @@ pub type Touched = foldhash::HashSet<String>;
 #[cfg(target_os = "linux")]
 mod os {
     use std::{
-        ffi::CString,
         io::ErrorKind,
-        mem::MaybeUninit,
-        os::unix::ffi::OsStrExt,
         path::{Path, PathBuf},
         sync::atomic::{AtomicBool, Ordering},
     };
@@ -31,26 +28,6 @@ mod os {
         has_gap: AtomicBool,
     }
 
-    /// On a network's or a program's file system, files change without the kernel taking part.
-    fn reports_all_changes(folder: &Path) -> bool {
-        const LOCAL: [u32; 7] = [
-            0xef53,      // ext4
-            0x5846_5342, // XFS
-            0x9123_683e, // Btrfs
-            0x2fc1_2fc1, // ZFS
-            0xf2f5_2010, // F2FS
-            0x0102_1994, // tmpfs
-            0x794c_7630, // overlayfs
-        ];
-        let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
-        let mut system = MaybeUninit::<libc::statfs>::uninit();
-        // SAFETY: the call fills `system` whenever it returns 0.
-        unsafe {
-            libc::statfs(path.as_ptr(), system.as_mut_ptr()) == 0
-                && LOCAL.contains(&(system.assume_init().f_type as u32))
-        }
-    }
-
     impl Watch {
         pub fn new() -> Option<Self> {
             Some(Self { events: Inotify::init().ok()?, folders: DashMap::new(), has_gap: false.into() })
@@ -62,7 +39,8 @@ mod os {
             let names = WatchMask::CREATE | WatchMask::DELETE | WatchMask::MOVE;
             let itself = WatchMask::DELETE_SELF | WatchMask::MOVE_SELF;
             match self.events.watches().add(folder, contents | names | itself | WatchMask::DONT_FOLLOW) {
-                Ok(watch) if reports_all_changes(folder) => {
+                // Elsewhere, files change without the kernel taking part.
+                Ok(watch) if crate::platform::is_local(folder) => {
                     self.folders.insert(watch.get_watch_descriptor_id(), path.to_owned());
                 }
                 // The folder above it reports when that changes.

@@ -28,7 +28,7 @@ pub enum Turn {
 }
 
 pub struct Exchange {
-    /// Its id is unique in the request and fits every API.
+    /// Its id is unique in the request and fits the API.
     pub call: ToolCall,
     /// The id of the Responses item that made the call, if the same model is asked again.
     pub item_id: Option<String>,
@@ -125,8 +125,10 @@ fn exchange(call: ToolCall, own: bool, sent_ids: &mut HashSet<String>) -> Exchan
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     let (first, item_id) = call.id.split_once('|').map_or((&*call.id, None), |(first, item)| (first, Some(item)));
     let mut id = first.to_owned();
-    // Derived from the stored id, so that the next request has the same prefix and hits the cache.
-    while id.is_empty() || id.len() > MAX_CALL_ID || !id.chars().all(plain) || !sent_ids.insert(id.clone()) {
+    // Kimi makes ids such as `functions.bash:0`, and goes wrong if it gets others back.
+    let fits = |id: &str| id.len() <= MAX_CALL_ID && id.chars().all(|c| plain(c) || (own && ".:".contains(c)));
+    while id.is_empty() || !fits(&id) || !sent_ids.insert(id.clone()) {
+        // Derived from the stored id, so that the next request has the same prefix and hits the cache.
         id = format!("call_{:016x}", stable_hash(format!("{id}{}", sent_ids.len()).as_bytes()));
     }
     let name: String = call.name.chars().map(|c| if plain(c) { c } else { '_' }).take(MAX_TOOL_NAME).collect();

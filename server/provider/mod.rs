@@ -170,6 +170,7 @@ impl<'a> Stream<'a> {
             }
         }
         match self.reply.error_message.take() {
+            Some(message) if is_overflow(&message) => Err(Failure { message, recovery: Recovery::Shorten }),
             Some(refusal) => Err(Failure::permanent(refusal)),
             None if self.complete => Ok(()),
             None if received.load(Ordering::Relaxed) > MAX_BYTES => {
@@ -263,7 +264,7 @@ impl<'a> Stream<'a> {
     fn end(&mut self, reason: &str) {
         self.complete = true;
         match reason {
-            "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => {
+            "length" | "max_tokens" | "max_output_tokens" => {
                 self.reply.stop_reason = StopReason::Length;
             }
             "" | "stop" | "end" | "eos" | "eos_token" | "end_turn" | "stop_sequence" | "pause_turn" => {}

@@ -41,7 +41,7 @@ pub static PASSING: LazyLock<Regex> = LazyLock::new(|| {
         r"overloaded|busy|high demand|at capacity|admission ceiling|resource_?exhausted|unavailable",
         r"(server|internal|api|network|connection)[_ ]error|provider returned (an )?error|upstream",
         r"timed? ?out|terminated|interrupted|disconnected|cut short|socket hang up|\bECONN|\bETIMEDOUT",
-        r"connection (\w+ ){0,4}(reset|refused|lost|closed)|empty response|failure while generating",
+        r"connection (\w+ ){0,4}(reset|refused|lost|closed)|empty response|schema_enforcement_failed|failure while generating",
         r"before (it was )?complet|(retry|repeat) (your|the) request|try (your request )?again",
         r#""(code|status)": ?"?(408|429|5\d\d)\b"#,
     ])

@@ -105,7 +105,7 @@ pub fn delete(path: &Path, permanent: bool) -> Result<()> {
     if permanent {
         return fs::remove_file(path).map_err(Error::io("delete", path));
     }
-    trash::delete(path).map_err(|cause| {
+    crate::platform::move_to_trash(path).map_err(|cause| {
         let cause = std::error::Error::source(&cause).map_or_else(|| cause.to_string(), ToString::to_string);
         ErrorKind::NoTrash.because(format!("The session cannot go to the trash ({cause}), so it was left alone."))
     })

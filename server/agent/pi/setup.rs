@@ -17,7 +17,7 @@ const SOURCES: [&str; 4] = ["ts", "js", "mjs", "md"];
 
 pub fn fingerprint(config: &Config) -> u64 {
     let mut hasher = DefaultHasher::new();
-    prompt::sections(config).iter().for_each(|section| section.hash(&mut hasher));
+    prompt::sections(config, &mut Vec::new()).iter().for_each(|section| section.hash(&mut hasher));
     config.user_commands().iter().for_each(|command| command.name.hash(&mut hasher));
     // Not the keys themselves: Pi renews a sign-in as it runs.
     config.models_with_credentials().iter().for_each(|model| model.provider.hash(&mut hasher));

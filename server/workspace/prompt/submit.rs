@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::{
     agent::{Follows, UserShellCommand},
     api::*,
-    config::commands::UserCommand,
+    config::{Config, commands::UserCommand},
     data::{SentDraft, TypedCommands},
     error::{Error, ErrorKind, Result},
     input::{Line, commands, expansion::expand, mentions},
@@ -79,7 +79,9 @@ impl Request {
             (Ok(Some(command)), _) => Some(command),
             (_, Some(own)) => return self.begin_own_command(open, own, argument, admitted.leave())?.await,
             (Err(error), None) => return Err(error),
-            (Ok(None), None) => refuse_unknown(&name, argument.as_deref()).map(|()| None)?,
+            (Ok(None), None) => {
+                refuse_unknown(&open.config(&self.workspace), &name, argument.as_deref()).map(|()| None)?
+            }
         };
         let takes_comments = command.as_ref().is_none_or(|it| expand(it, "").is_ok_and(|text| text.is_some()));
         let admitted = if takes_comments { admitted.with(open.take_comments()) } else { admitted };
@@ -181,10 +183,15 @@ impl Request {
 }
 
 /// An unknown word alone is a slip. With more words it is a prompt, such as "/health gives 500".
-fn refuse_unknown(name: &str, argument: Option<&str>) -> Result<()> {
+fn refuse_unknown(config: &Config, name: &str, argument: Option<&str>) -> Result<()> {
     let why = match (commands::refusal(name), name.strip_prefix("skill:")) {
         (Some(why), _) => why,
-        (_, Some(skill)) => format!("There is no skill \"{skill}\". A project's own skills need its trust."),
+        (_, Some(skill)) => {
+            let mut causes = vec![format!("There is no skill \"{skill}\".")];
+            config.skills(&mut causes);
+            causes.extend((!config.trusted).then(|| "A project's own skills need its trust.".into()));
+            causes.join(" ")
+        }
         _ if argument.is_none() => format!("There is no command /{name}. Type / to see them all."),
         _ => return Ok(()),
     };
