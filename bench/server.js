@@ -93,13 +93,15 @@ async function finding(box, sessions, withPi) {
   const search = async (client) =>
     assert.equal((await client.request("pi/search", { query: "needle" })).hits.length, 1);
   await race(box, withPi && ["list", box.folder, box.project], {
-    "Search all their text, with no cache": (client) => forget().then(() => search(client)),
     [`List ${count(sessions)} sessions (${mb(size / 1e6)}), first time`]: (client) => forget().then(() => list(client)),
     "List them after a restart": list,
     ...(withPi && {
       "List them by repository, first time": (client) => forget().then(() => ofRepository(client)),
       "List them by repository after a restart": ofRepository,
     }),
+  });
+  await race(box, withPi && ["search", box.folder, box.project], {
+    "Search all their text, with no cache": (client) => forget().then(() => search(client)),
   });
   if (withPi) await blaming(box, forget);
   fs.rmSync(box.folder, { recursive: true });
