@@ -188,6 +188,11 @@ test("where a value came from makes it a secret, however it looks", async (t) =>
   story.tool("bash", { command: "printenv DB_PASSWORD" }, "sunflower\n");
   story.tool("bash", { command: "git diff" }, "+++ b/app.yml\n@@ -1 +1 @@\n-  token: oldstone\n+  token: newstone\n");
   story.tool("bash", { command: "grep -rn secret ." }, "./a.ini:3:secret = pebbles\n./a.py:9:secret = other_name\n");
+  story.tool("edit", { path: "db.yml", edits: [{ oldText: "flintstone", newText: "sandstone" }] }, "No", {
+    isError: true,
+  });
+  const patch = "--- a.key\n+++ a.key\n@@ -1 +1 @@\n-grindstone\n+limestone\n";
+  story.tool("write", { path: "a.key", content: "limestone" }, "Wrote it", { details: { patch } });
   story.tool("bash", { command: "cat -n app.toml" }, "     1\tpassword = root\n");
   story.message({ role: "bashExecution", command: "echo $API_TOKEN", output: "marigold", exitCode: 0, timestamp: 1 });
   box.save(story);
@@ -196,7 +201,7 @@ test("where a value came from makes it a secret, however it looks", async (t) =>
     out.match(/velvet|mK2|vB9x|left|right|some words|meadow|sunflower|stone|pebbles|= root|marigold/g),
     null,
   );
-  for (const harmless of ["In development", "PORT=8080", "No such file", "other_name"])
+  for (const harmless of ["In development", "PORT=8080", "No such file", "other_name", "Wrote it", "a.key\\n@@ -1 +1"])
     assert(out.includes(harmless), harmless);
 });
 

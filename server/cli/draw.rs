@@ -247,7 +247,11 @@ pub fn exported(exported: &Exported) -> String {
         .redacted
         .iter()
         .map(|it| line([(DIM, &*format!("  {} ", it.entry_id)), (PLAIN, &format!("{} in {}", it.kind, it.place))]));
-    format!("{}\n{}", crate::text::printable(&exported.message), places.collect::<String>())
+    format!(
+        "{}\n{}",
+        crate::text::printable(&exported.message),
+        String::from_iter(indexmap::IndexSet::<_>::from_iter(places))
+    )
 }
 
 pub fn secrets(list: &SecretList) -> String {

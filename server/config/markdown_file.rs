@@ -41,7 +41,7 @@ impl MarkdownFile {
     pub fn read(path: &Path) -> Result<Self> {
         let failed = |cause: String| ErrorKind::Config.because(format!("Cannot read {}: {cause}.", path.display()));
         let text = read(path)?.ok_or_else(|| failed("it is no readable file".into()))?;
-        let Some((yaml, body)) = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")) else {
+        let Some((yaml, body)) = text.trim_start().strip_prefix("---").and_then(|rest| rest.split_once("\n---")) else {
             return Ok(Self { front: FrontMatter::default(), body: text });
         };
         let front: Option<FrontMatter> = serde_norway::from_str(yaml)

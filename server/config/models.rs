@@ -55,6 +55,7 @@ impl Model {
             "anthropic-messages" => Ok(Api::Anthropic),
             "openai-responses" => Ok(Api::Responses),
             "openai-completions" => Ok(Api::Completions),
+            "" => Err(ErrorKind::NoModel.because("models.json gives it no api, such as \"openai-completions\"")),
             other => Err(ErrorKind::NoModel.because(format!("pitree does not speak its API, \"{other}\""))),
         }
     }

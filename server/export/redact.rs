@@ -105,6 +105,10 @@ impl Text<'_> {
         match self.region.call {
             // Its result only says that it is done.
             Some(call) if call.kind.writes_its_file() && field == "text" => Source::Output.into(),
+            // A piece of a settings file may be a value without its name.
+            Some(call) if call.origin.source == Source::Settings && matches!(field, "oldText" | "newText") => {
+                Origin { was_asked_for: true, ..call.origin }
+            }
             Some(call) if CONTENTS.contains(&field) => call.origin,
             _ if self.region.place == TEXT => Source::Talk.into(),
             _ => Source::Output.into(),

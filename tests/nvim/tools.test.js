@@ -254,9 +254,11 @@ test("the list of secrets lets one keep a value and add one, which stays out of 
   });
   await nvim.do(":PiTree secrets<CR>", "leaves out 1 value", "A_PASS=am••••  in .env");
   await nvim.picture("nvim-secrets");
-  await nvim.do("3", "A value to redact");
-  await nvim.do("Blue Heron<CR>", "leaves out 2 values");
-  await nvim.do("2", "Keep which value");
+  await nvim.answer("leaves out 1 value", "3");
+  await nvim.see("A value to redact");
+  await nvim.type("Blue Heron<CR>");
+  await nvim.answer("leaves out 2 values", "2");
+  await nvim.see("Keep which value");
   await nvim.do("2", "(KEPT)");
   assert.equal(await nvim.lua("return vim.fn.histget('input')"), "");
   assert.deepEqual((await box.run("export", "-", "--format", "md")).stdout.match(/Heron|amber_coast/g), [

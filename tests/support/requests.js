@@ -42,7 +42,7 @@ export function checkRequest(api, body) {
   const [open, used] = [new Set(), new Set()];
   for (const [at, item] of items.entries()) {
     if (item.kind === "call") {
-      assert.match(item.id, api === "completions" ? /^[\w-]{1,40}$/ : /^[\w-]{1,64}$/);
+      assert.match(item.id, api === "completions" ? /^[\w.:-]{1,40}$/ : /^[\w-]{1,64}$/);
       assert.match(item.name, /^[\w-]{1,64}$/);
       assert(item.input?.constructor === Object, "arguments must be an object");
       assert(!used.has(item.id), `call id ${item.id} is used twice`);

@@ -101,7 +101,9 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
   await t.test("a selection stands for all its changes", async () => {
     await page.keyboard.press("Control+a");
     await chord("n");
-    await shows(`# mine\n${before["app.py"]}`);
+    await has({ "app.py": `# mine\n${before["app.py"]}` });
+    await code.see("conf.json", ".tab.active");
+    await code.edit("app.py");
     await code.command("Pi: Redo the Last Undo");
     await marks("a = 100", "y = 25", "z = 260");
     await has({ "app.py": `# mine\n${app("a = 100", [], "y = 25", "z = 260")}` });
@@ -119,7 +121,7 @@ test("a turn of five files is reviewed hunk by hunk, with a formatter on save, a
     const wanted = `# mine\n${app("a = 100", ["unused = 0"], "y = 25", "z = 260")}`;
     await has({ "app.py": wanted });
     await shows(wanted);
-    await next("Control+Alt+j", "Change 1 of", "app.py");
+    await code.see("Ln 12,", ".statusbar");
     await next("Control+Alt+j", "Change 2 of", "conf.json");
     await next("Control+Alt+k", "Change 1 of", "app.py");
   });

@@ -200,7 +200,7 @@ test("with no model it says how to get one, and a session of 45,000 entries open
   await code.picture("vscode-welcome");
   const { file, leaf } = writeLarge(`${box.dir}/large.jsonl`, box.project, 45_000);
   fs.renameSync(file, `${box.mkdir(box.folder)}/large.jsonl`);
-  await code.position("is done");
+  await code.position("Turn 44994");
   await code.command("Pi: Reveal the Position");
   for (const [at, id] of ["a", "b", "c", "d"].entries()) {
     fs.appendFileSync(

@@ -93,7 +93,7 @@ pub fn find(text: &str, field: Option<&str>, origin: Origin) -> Vec<SecretMatch>
         find_by_place(section, origin, &mut inside);
         // What looks like a prefix may be none, so both are read.
         let bare = Plain::without_prefixes(section);
-        if bare.text.len() < section.len() {
+        if bare.text.len() < section.len() && origin.source != Source::Secret {
             let first = inside.len();
             find_by_place(&bare.text, origin, &mut inside);
             inside[first..].iter_mut().for_each(|it| it.range = bare.original(it.range.clone()));

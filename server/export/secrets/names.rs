@@ -32,7 +32,7 @@ const ABOUT: &str = "name names file files path dir url uri endpoint type kind l
     prefix suffix param input placeholder required enabled version user username email domain host port scope scopes \
     issuer audience sock socket store storage manager service class model usage budget index at date time fingerprint \
     hash digest selector route page form strength rule rules template alias region location source level state status \
-    ms seconds minutes";
+    hasher ms seconds minutes";
 /// Before `key`, these make it a credential, and those make it none.
 const SECRET_KEYS: &str = "api access private priv secret signing sign encryption enc crypto auth master license licence \
     account client app service admin subscription deploy session jwt hmac aes unseal recovery shared consumer write";

@@ -41,7 +41,7 @@ pub enum Source {
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Origin {
     pub source: Source,
-    /// It is the output of a command that speaks of a secret, so a value with no name may be that.
+    /// A value with no name may be a secret, as in the output of a command that speaks of one.
     pub was_asked_for: bool,
 }
 

@@ -10,11 +10,11 @@ use super::{
     names::{Secrecy, secrecy},
     origin::{Origin, Source},
     range_in,
-    values::{Standing, is_secret},
+    values::{Standing, is_plain, is_secret},
 };
 use crate::session::json::pattern;
 
-pub const WHOLE: &str = "content of a secret file or variable";
+const WHOLE: &str = "content of a secret file or variable";
 
 static PUBLIC_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -54,16 +54,19 @@ fn is_generated(word: &str) -> bool {
 }
 
 pub fn find(text: &str, origin: Origin, found: &mut Vec<SecretMatch>) {
-    let mut add = |value, kind| found.push(SecretMatch::new(range_in(text, value), kind));
+    static DIFF_SIGN: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:(?:---|\+\+\+|@@|\\) .*|[ +-](?: *[0-9]+ )?)"));
+    let mut add = |value, kind, is_guess| found.push(SecretMatch { range: range_in(text, value), kind, is_guess });
+    let is_diff = text.contains('\n') && text.lines().all(|line| DIFF_SIGN.is_match(line));
     let standing = if text.trim().contains('\n') { Standing::Near } else { Standing::Literal };
     for line in text.lines().filter(|line| !line.trim().is_empty()) {
-        if origin.source == Source::Secret {
-            add(line.trim(), WHOLE);
+        let whole = line[DIFF_SIGN.find(line).filter(|_| is_diff).map_or(0, |sign| sign.end())..].trim();
+        if origin.source == Source::Secret && !whole.is_empty() {
+            add(whole, WHOLE, false);
         }
         if origin.was_asked_for {
             let lone = lone_value(line).filter(|it| is_secret(it, Secrecy::Password, standing));
             let last = line.split_whitespace().skip(1).last().filter(|it| is_generated(it));
-            lone.or(last).into_iter().for_each(|it| add(it, ASSIGNMENT));
+            lone.or(last).into_iter().for_each(|it| add(it, ASSIGNMENT, is_plain(it)));
         }
         let Some((name, value)) = setting(line) else { continue };
         // That form is a variable of the environment, wherever it is printed or pasted.
@@ -76,7 +79,7 @@ pub fn find(text: &str, origin: Origin, found: &mut Vec<SecretMatch>) {
         let secrecy =
             if is_answer { Some(Secrecy::Secret) } else { secrecy(name).or(otherwise).filter(|_| is_setting) };
         if secrecy.is_some_and(|secrecy| is_secret(value, secrecy, Standing::Setting)) {
-            add(value, kind_of(name));
+            add(value, kind_of(name), false);
         }
     }
 }

@@ -43,7 +43,7 @@ static OTHER_DATA: LazyLock<Regex> = LazyLock::new(|| {
         r"|\.(?:pem|p8|der|key|crt|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|xml|html|md|sh|py|rs|go|[jt]sx?|rb|php|java|csv|log|db|gpg|enc)(?::[0-9:]+)?$",
         r"|^[[:word:].+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+$|^[a-z0-9.-]+\.(?:com|org|net|io|dev|internal|local)(?:$|[:/])",
         r"|^[0-9]{4}-[0-9]{2}-[0-9]{2}|^[v^~><=]*[0-9]+(?:[.,:_][0-9]+)+(?:$|[-+/a-z])|:[0-9]+\.[0-9]+\.[0-9]+|^[a-z-]+[0-9]+\.[0-9]+(?:-[a-z0-9]+)*$|^[0-9]+(?:ms|[smhd]|px|[KMG]i?B?)$|^#[[:xdigit:]]{6,8};?$",
-        r"|^\^.*\$$|\[(?:\^|a-z|A-Z|0-9)|\\[dwsS][+*{]|\\x[[:xdigit:]]{2}|\\r(?:\\n|$)|^[[:word:]]+(?:\(\)|(?:::[[:word:]]+)+)$|\(\?[=:]|\.[*+]\??[)$]|(?:required|string|nullable)[|,]|^(?i:sha[0-9]+)[:-]|^-{1,2}[a-z-]+(?:$|=)",
+        r"|^\^.*\$$|\[(?:\^|a-z|A-Z|0-9)|\\[dwsS][+*{]|\\[xuU][[:xdigit:]]{2}|&#[0-9]+;|(?i:abcdefghijklmnopqrstuvwxyz)|\\r(?:\\n|$)|^[[:word:]]+(?:\(\)|(?:::[[:word:]]+)+)$|\(\?[=:]|\.[*+]\??[)$]|(?:required|string|nullable)[|,]|^(?i:sha[0-9]+)[:-]|^-{1,2}[a-z-]+(?:$|=)",
     ))
 });
 /// Words whose digits do not make a password of them.

@@ -50,10 +50,9 @@ impl Workspace {
             tempfile::Builder::new().prefix("pitree-share-").suffix(".html").tempfile().map_err(failed)?;
         preview.write_all(page.as_bytes()).map_err(failed)?;
         let question = format!(
-            "Share \"{}\" as a secret gist? Anyone with the link can read it.\n\
+            "Share this session as a secret gist? Anyone with the link can read it.\n\
              What goes out: {} on all branches, hidden ones too, with tool output and images ({}B).\n\
              The exact page: {}\n{}",
-            session.title(),
             counted(session.totals.messages as usize, "message", "messages"),
             short_count(page.len() as u64),
             preview.path().display(),

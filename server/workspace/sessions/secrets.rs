@@ -26,8 +26,9 @@ const ADD: &str = "Add a Value…";
 fn secrets_of_env_files(root: &Path) -> Vec<String> {
     let folders = ignore::WalkBuilder::new(root).require_git(false).max_depth(Some(ENV_DEPTH)).build().flatten();
     let files = folders.filter_map(|folder| fs::read_dir(folder.path()).ok()).flatten().flatten();
-    let is_env =
-        |name: &str| name.split('.').skip(1).any(|it| it == "env") && Source::of_file(name) == Source::Settings;
+    let is_env = |name: &str| {
+        name.split('.').skip(1).any(|it| it.starts_with("env")) && Source::of_file(name) == Source::Settings
+    };
     let files = files.filter(|file| is_env(&file.file_name().to_string_lossy()) && file.path().is_file());
     let texts = files.filter_map(|file| fs::read(file.path()).ok());
     texts.flat_map(|bytes| export::in_settings(without_bom(&String::from_utf8_lossy(&bytes)))).collect()
@@ -56,7 +57,11 @@ fn as_lines(values: &[ListedSecret]) -> String {
     let mut shown = Vec::from_iter(values);
     shown.sort_by_key(|value| !value.kept);
     let lines = String::from_iter(shown.iter().take(LISTED).map(|value| format!("\n{}", value.text)));
-    if values.len() > LISTED { format!("{lines}\nand {} more, under \"{KEEP}\"", values.len() - LISTED) } else { lines }
+    if values.len() > LISTED {
+        format!("{lines}\nand {} more; \"{KEEP}\" and `pitree secrets` list all", values.len() - LISTED)
+    } else {
+        lines
+    }
 }
 
 impl Workspace {

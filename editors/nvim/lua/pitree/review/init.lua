@@ -120,8 +120,8 @@ local function go_on_in_diff(seen, line)
   local files = tab and seen.session.pending and vim.tbl_filter(is_pending, tab.changes.files) or {}
   local function goes_to(file, from)
     diff_tab.go_to(tab --[[@as pitree.DiffTab]], file.path)
-    local hunk = vim.iter(hunks_in(sight())):find(function(hunk)
-      return hunk.start >= from
+    local hunk = vim.iter(hunks_in(sight())):find(function(it)
+      return it.start >= from
     end)
     diff_tab.go_to(tab --[[@as pitree.DiffTab]], file.path, hunk and hunk.start + 1)
     return hunk ~= nil

@@ -123,7 +123,10 @@ local function update_diff(tab)
   local item, texts = tab.shown, tab.file_texts or {}
   local has_comments = #(tab.session.pending or { comments = {} }).comments > 0
   for side, text in ipairs({ texts.before or false, texts.after or false }) do
-    local found = has_comments and text and tab.session:request("hunks", { path = item.file.path, text = text })
+    local found = has_comments
+      and item
+      and text
+      and tab.session:request("hunks", { path = item.file.path, text = text })
     if tab.shown == item and tab.texts[side]:is_open() then
       comments.draw(tab.texts[side].buffer, found and found.comments or {})
     end

@@ -1,6 +1,7 @@
 --- What a run asks the user. A question is only drawn: it takes no focus, and no key that may be typed answers it.
 --- The user asks for the menu that answers it, and that menu is for that one question.
 local dialog = require("pitree.ui.dialog")
+local restore = require("pitree.files.restore")
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
@@ -119,7 +120,9 @@ server.handlers["window/showMessageRequest"] = function(params)
   local titles = vim.tbl_map(function(action)
     return action.title
   end, params.actions)
-  return params.actions[dialog.menu(params.message, titles, { unexpected = true })]
+  local choice = dialog.menu(params.message, titles, { unexpected = true })
+  restore.expect_questions()
+  return params.actions[choice]
 end
 
 sessions.listen(function(session, event)

@@ -11,6 +11,7 @@ local restore = require("pitree.files.restore")
 local review = require("pitree.review")
 local review_list = require("pitree.review.list")
 local server = require("pitree.server")
+local task = require("pitree.task")
 local tree = require("pitree.tree")
 local ui = require("pitree.ui")
 

@@ -8,7 +8,7 @@ function M.cursor_line()
 end
 
 --- The lines that are selected, from 1. This ends Visual mode.
----@return { first: integer?, last: integer? }
+---@return pitree.CommandOptions
 function M.take_selection()
   if not vim.fn.mode():find("^[vV\22]") then
     return {}

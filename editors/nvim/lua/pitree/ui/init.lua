@@ -446,7 +446,9 @@ function M.read_line(prompt, default, on_change)
   local answer, resume
   vim.ui.input({ prompt = prompt .. ": ", default = default }, function(text)
     answer = { text }
-    return resume and resume(text)
+    if resume then
+      resume(text)
+    end
   end)
   local text = (answer or { task.await(function(done)
     resume = done
