@@ -56,10 +56,11 @@ test("the panel survives every way of closing each window, while an answer strea
 
 test("floats survive it too, and never draw into a file that took their place", async (t) => {
   const { box, nvim } = await setUp(t);
+  box.write("notes.md", "mine");
   const floats = [
     [":PiTree resume<CR>", "Resume · this project"],
     [":PiTree context<CR>", "What the model sees"],
-    [":PiTree export app.py<CR>", "already exists"],
+    [":PiTree export notes.md<CR>", "already exists"],
   ];
   for (const [keys, title] of floats) {
     for (const way of ["fclose!", "bwipeout!", "%bwipeout!"]) {
