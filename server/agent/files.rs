@@ -49,11 +49,15 @@ pub fn write(path: &Path, text: &str) -> io::Result<()> {
 fn only_lookalike(path: &Path) -> Option<PathBuf> {
     let decomposed = icu_normalizer::DecomposingNormalizerBorrowed::new_nfd();
     let plain = |name: &OsStr| String::from_iter(decomposed.normalize(&name.to_string_lossy()).chars().map(plain_form));
-    let folder = path.parent()?;
-    let folder = if folder.exists() { folder.to_owned() } else { only_lookalike(folder)? };
-    let (wanted, beside) = (plain(path.file_name()?), fs::read_dir(folder).ok()?);
-    let mut alike = beside.flatten().filter(|other| plain(&other.file_name()) == wanted).map(|entry| entry.path());
-    alike.next().filter(|_| alike.next().is_none())
+    let only_in = |folder: PathBuf, name: &OsStr| {
+        if folder.join(name).symlink_metadata().is_ok() {
+            return Some(folder.join(name));
+        }
+        let (wanted, beside) = (plain(name), fs::read_dir(folder).ok()?);
+        let mut alike = beside.flatten().filter(|other| plain(&other.file_name()) == wanted).map(|entry| entry.path());
+        alike.next().filter(|_| alike.next().is_none())
+    };
+    path.iter().try_fold(PathBuf::new(), only_in)
 }
 
 impl Config {
