@@ -13,6 +13,7 @@ local inline = require("pitree.inline")
 local inline_prompt = require("pitree.inline.prompt")
 local jobs = require("pitree.sessions.jobs")
 local model_picker = require("pitree.sessions.model_picker")
+local notices = require("pitree.ui.notices")
 local operations = require("pitree.tree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.ui.picker")
@@ -113,20 +114,20 @@ function commands.clone()
   workspace.switch(session.root, function()
     return session:request("clone")
   end)
-  ui.notify("Cloned the active branch into a new session.")
+  notices.notify("Cloned the active branch into a new session.")
 end
 
 function commands.clone_without_hidden()
   local session = workspace.get()
   workspace.open(session.root, "forkTree", { session = session.info.session, withoutHidden = true })
-  ui.notify("This is a copy without the hidden branches; the original is untouched.")
+  notices.notify("This is a copy without the hidden branches; the original is untouched.")
 end
 
 function commands.repair(path)
   local root = workspace.root()
   path = path or workspace.get().info.path or task.fail("An ephemeral session has no file.")
   workspace.open(root, "repair", { path = path })
-  ui.notify("This is a mended copy; the original is untouched.")
+  notices.notify("This is a mended copy; the original is untouched.")
 end
 
 function commands.compact(instructions, options)
@@ -178,12 +179,12 @@ function commands.approvals()
     return { text = rule:gsub("%c", " "), rule = rule }
   end, server.request("pi/approvals", { root = root }).rules)
   if #rules == 0 then
-    return ui.notify("No command is always allowed here.")
+    return notices.notify("No command is always allowed here.")
   end
   local rule = picker.pick_from("Always allowed here; pick one to remove", rules).rule
   dialog.confirm("Ask again before this?\n" .. rule, "Remove the rule")
   server.request("pi/approvals", { root = root, remove = rule })
-  ui.notify("The rule is removed.")
+  notices.notify("The rule is removed.")
 end
 
 function commands.blame(_, options)
@@ -253,12 +254,12 @@ function commands.stop(_, options)
   local elsewhere = not session:doing() and status.elsewhere(session)
   session:stop()
   if elsewhere then
-    ui.notify(("Nothing runs here; %s. :PiTree! stop stops all."):format(elsewhere[1]))
+    notices.notify(("Nothing runs here; %s. :PiTree! stop stops all."):format(elsewhere[1]))
   end
 end
 
 function commands.leave()
-  ui.notify(workspace.get():request("submit", { text = "/leave" }).message)
+  notices.notify(workspace.get():request("submit", { text = "/leave" }).message)
 end
 
 function commands.background()
@@ -273,7 +274,7 @@ function commands.model(name)
   local session = workspace.get()
   if name and name:find("./.") then
     -- A slash follows a provider's name, but also stands within many ids. The server knows which.
-    return ui.notify(session:request("submit", { text = "/model " .. name }).message)
+    return notices.notify(session:request("submit", { text = "/model " .. name }).message)
   end
   local model = model_picker.pick(session, "Model", name)
   session:request("setModel", { provider = model.provider, modelId = model.modelId })
@@ -350,7 +351,7 @@ end
 function M.rejoin(message)
   if not workspace.shown() then
     task.run(workspace.get)
-    ui.notify(message .. " :PiTree shows it.")
+    notices.notify(message .. " :PiTree shows it.")
   end
 end
 
@@ -375,7 +376,7 @@ function M.run(command)
   local name, text = command.args:match("^(%S*)%s*(.-)%s*$")
   local run = M.callable(name == "" and "toggle" or name)
   if not run then
-    return ui.notify(("There is no subcommand “%s”. See :help :PiTree."):format(name), "error")
+    return notices.notify(("There is no subcommand “%s”. See :help :PiTree."):format(name), "error")
   end
   local ranged = command.range > 0 or nil
   local first, last = math.max(1, command.line1), math.max(1, command.line2)

@@ -22,7 +22,7 @@ end
 ---@param failure any A `pitree.Error` or a text.
 function M.report(failure)
   if not quiet[M.kind(failure)] then
-    require("pitree.ui").notify(M.message(failure), "error")
+    require("pitree.ui.notices").notify(M.message(failure), "error")
   end
 end
 

@@ -2,6 +2,7 @@
 local buffer_text = require("pitree.server.buffer_text")
 local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
+local notices = require("pitree.ui.notices")
 local operations = require("pitree.tree.operations")
 local panel = require("pitree.panel")
 local picker = require("pitree.ui.picker")
@@ -87,7 +88,9 @@ function M.show(first, last)
     end
   end
   if #turns == 0 then
-    return ui.notify(("Unknown: no session has a record of %s."):format(first == last and "this line" or "these lines"))
+    return notices.notify(
+      ("Unknown: no session has a record of %s."):format(first == last and "this line" or "these lines")
+    )
   end
   local range = (#turns == 1 and turns[1] or picker.pick_from("Written by", turns)).range
   local details = { { { (" %s · %s"):format(range.timeText, range.sessionTitle), "PiTreeDim" } } }

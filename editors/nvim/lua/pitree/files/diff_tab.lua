@@ -3,6 +3,7 @@ local actions = require("pitree.actions")
 local buffer_text = require("pitree.server.buffer_text")
 local code_window = require("pitree.ui.code_window")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local panes = require("pitree.ui.pane")
 local restore = require("pitree.files.restore")
 local rows = require("pitree.tree.rows")
@@ -352,7 +353,7 @@ function M.changes(session, id, base)
   local range = { entryId = id, baseId = base }
   local changes = session:request_stoppable("changes", range)
   if #changes.files == 0 then
-    return ui.notify(changes.note or base and "Their files are the same." or "This turn changed no file.")
+    return notices.notify(changes.note or base and "Their files are the same." or "This turn changed no file.")
   end
   local sides = { { title = "Before", entryId = base }, { title = "After", entryId = base and id } }
   M.open({ session = session, read = reader(session, range), changes = changes, sides = sides })

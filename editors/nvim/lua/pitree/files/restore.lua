@@ -2,6 +2,7 @@
 local buffers = require("pitree.server.buffers")
 local dialog = require("pitree.ui.dialog")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local rows = require("pitree.tree.rows")
 local server = require("pitree.server")
 local ui = require("pitree.ui")
@@ -16,7 +17,7 @@ local keys_before = 0
 
 --- A menu takes keys at once if it comes before the user's next key.
 function M.expect_questions()
-  keys_before = ui.keys_typed()
+  keys_before = notices.keys_typed()
 end
 
 --- The plan's files, as far as they leave room for a menu's options.
@@ -38,7 +39,7 @@ end
 server.handlers["pi/choose"] = function(params)
   local safe = vim.fn.index(params.options, params.safe) + 1
   local settings = params.plan and { details = details_of(params.plan), start = 0 } or { start = safe }
-  settings.unexpected = ui.keys_typed() ~= keys_before or vim.fn.getchar(1) ~= 0
+  settings.unexpected = notices.keys_typed() ~= keys_before or vim.fn.getchar(1) ~= 0
   local choice = dialog.menu(params.title, params.options, settings)
   M.expect_questions()
   return params.options[choice]
@@ -73,7 +74,7 @@ function M.request(session, method, params)
     sentences[#sentences + 1] = has_more and (":PiTree restore %s offers those too."):format(params.entryId) or nil
     sentences[#sentences + 1] = method ~= "undoRestore" and #restored.files > 0 and ":PiTree undo_last takes it back."
       or nil
-    ui.notify(table.concat(sentences, " "))
+    notices.notify(table.concat(sentences, " "))
   end
   return result
 end

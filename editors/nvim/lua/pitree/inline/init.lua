@@ -1,5 +1,6 @@
 --- The progress and the answer of an inline prompt: under its line while there is room, and otherwise in a float.
 local code_keys = require("pitree.review.code_keys")
+local notices = require("pitree.ui.notices")
 local panes = require("pitree.ui.pane")
 local questions = require("pitree.sessions.questions")
 local review = require("pitree.review")
@@ -82,7 +83,7 @@ local function bind(shown)
       if shown.prompt then
         review.decide_in_sight(undo, shown.session, shown.prompt)
       elseif shown.running then
-        ui.notify("This turn has not ended yet.")
+        notices.notify("This turn has not ended yet.")
       else
         M.dismiss()
       end

@@ -7,6 +7,7 @@ local completion = require("pitree.prompt.completion")
 local conversation = require("pitree.conversation")
 local drafts = require("pitree.prompt.drafts")
 local jobs = require("pitree.sessions.jobs")
+local notices = require("pitree.ui.notices")
 local operations = require("pitree.tree.operations")
 local panes = require("pitree.ui.pane")
 local picker = require("pitree.ui.picker")
@@ -84,7 +85,7 @@ local function carry_out(action)
     if vim.fn.has("clipboard") == 1 then
       vim.fn.setreg("+", action.argument)
     end
-    return ui.notify("The last reply is yanked.")
+    return notices.notify("The last reply is yanked.")
   end
   if action.command == "hotkeys" then
     return actions.help("prompt")
@@ -105,7 +106,7 @@ local function submit(draft, steer)
   is_starting = false
   assert(sent, submitted)
   if submitted.message then
-    ui.notify(submitted.message)
+    notices.notify(submitted.message)
   elseif submitted.action then
     local was_inserting = is_inserting()
     local done, failure = pcall(carry_out, submitted.action)

@@ -4,6 +4,7 @@ local code_window = require("pitree.ui.code_window")
 local diff_tab = require("pitree.files.diff_tab")
 local drafts = require("pitree.prompt.drafts")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local operations = require("pitree.tree.operations")
 local pending = require("pitree.review.pending")
 local review = require("pitree.review")
@@ -90,7 +91,7 @@ function M.write(text, range)
     local count = #session:request("comment", params).comments
     unsaved = nil
     pending.fetch(session)
-    ui.notify(("%d %s for the next prompt."):format(count, count == 1 and "comment" or "comments"))
+    notices.notify(("%d %s for the next prompt."):format(count, count == 1 and "comment" or "comments"))
   end)
 end
 
@@ -98,10 +99,10 @@ end
 function M.send()
   local session = review.session()
   if #(session.pending or { comments = {} }).comments == 0 then
-    return ui.notify("There are no comments to send.")
+    return notices.notify("There are no comments to send.")
   end
   session.pending.comments = {}
-  ui.notify("Sending the comments.")
+  notices.notify("Sending the comments.")
   local sent, failure = pcall(
     operations.send,
     session,

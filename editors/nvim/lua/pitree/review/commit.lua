@@ -2,6 +2,7 @@
 local dialog = require("pitree.ui.dialog")
 local buffers = require("pitree.server.buffers")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
 
@@ -32,12 +33,12 @@ function M.start(session, entries, asks_model)
   local text = dialog.edit("Commit", (not asks_model and unused[session] or message) .. vim.trim(notes):gsub("^", "\n"))
   unused[session] = text and split(text)
   if not text then
-    return ui.notify("Nothing was committed.")
+    return notices.notify("Nothing was committed.")
   end
   local ok, result = pcall(buffers.show_unsaved_during, session, "commit", { entryIds = entries, message = text }, true)
   if ok then
     unused[session] = nil
-    ui.notify(result.message)
+    notices.notify(result.message)
   elseif task.kind(result) == "git" then
     ui.show_output("git commit", task.message(result) .. "\n\nYour message is kept for the next commit.")
   else

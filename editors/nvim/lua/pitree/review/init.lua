@@ -5,6 +5,7 @@ local code_window = require("pitree.ui.code_window")
 local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local pending = require("pitree.review.pending")
 local restore = require("pitree.files.restore")
 local task = require("pitree.task")
@@ -66,19 +67,19 @@ end
 ---@return boolean
 local function send(session, method, params)
   local lend = (method ~= "review" or params.undo) and buffers.lend_for_restore or buffers.show_unsaved_during
-  local keys_before = ui.keys_typed()
+  local keys_before = notices.keys_typed()
   restore.expect_questions()
   local ok, result = pcall(lend, session, method, params)
   ---@type pitree.Remedy?
   local revert = not ok and type(result) == "table" and result.data and result.data.remedy or nil
-  if revert and ui.keys_typed() == keys_before then
+  if revert and notices.keys_typed() == keys_before then
     if dialog.menu(result.message, { revert.title, "Cancel" }, { start = 0 }) == 1 then
       restore.request(session, "revert", revert.params)
     end
   elseif ok then
-    ui.notify(result.message .. ((params.undo or method == "undo") and " :PiTree redo brings it back." or ""))
+    notices.notify(result.message .. ((params.undo or method == "undo") and " :PiTree redo brings it back." or ""))
   elseif task.kind(result) == "nothingToDo" or task.kind(result) == "conflict" then
-    ui.notify(result.message, task.kind(result) == "conflict" and "warning" or "info")
+    notices.notify(result.message, task.kind(result) == "conflict" and "warning" or "info")
   else
     error(result)
   end
@@ -141,9 +142,9 @@ end
 ---@param params table As for `pi/nextHunk`.
 ---@return pitree.NextHunk?
 local function go_to_next(session, params)
-  local keys = ui.keys_typed()
+  local keys = notices.keys_typed()
   local found = buffers.show_unsaved_during(session, "nextHunk", params)
-  if found.path and (not params.inclusive or ui.keys_typed() == keys) then
+  if found.path and (not params.inclusive or notices.keys_typed() == keys) then
     code_window.open(pending.absolute(session, found.path), found.line + 1)
     return found
   end
@@ -159,15 +160,15 @@ function M.decide_hunk(undo, range)
   end
   range = tab and tab.texts[1]:has_focus() and {} or range
   holding_keys(function()
-    local seen, keys = sight(), ui.keys_typed()
+    local seen, keys = sight(), notices.keys_typed()
     local hunks = code_window.hunks_on(hunks_in(seen), range.first or seen.line, range.last or seen.line)
     if #hunks == 0 then
-      return ui.notify("There is no pending change here.")
+      return notices.notify("There is no pending change here.")
     end
     local ids = vim.tbl_map(function(hunk)
       return hunk.id
     end, hunks)
-    if not send(seen.session, "review", { hunks = ids, undo = undo }) or ui.keys_typed() ~= keys then
+    if not send(seen.session, "review", { hunks = ids, undo = undo }) or notices.keys_typed() ~= keys then
       return
     elseif seen.tab then
       return go_on_in_diff(seen, hunks[1].start)
@@ -183,7 +184,7 @@ function M.decide_turn(undo)
     local seen = sight()
     local hunk = code_window.hunks_on(hunks_in(seen), seen.line, seen.line)[1]
     if not hunk then
-      return ui.notify("There is no pending change here.")
+      return notices.notify("There is no pending change here.")
     end
     send(seen.session, "review", { entryId = hunk.entryId, undo = undo })
   end)
@@ -205,7 +206,7 @@ function M.decide_in_sight(undo, session, turn)
         return distance(a) < distance(b)
       end)
       if not hunks[1] then
-        return ui.notify("No change is pending in this file.")
+        return notices.notify("No change is pending in this file.")
       end
       session, turn = seen.session, hunks[1].entryId
     end
@@ -248,10 +249,10 @@ function M.step(backwards)
     local session = M.session()
     local found = go_to_next(session, { path = path, line = path and line - 1, backwards = backwards })
     if found then
-      return ui.notify(("Change %d of %d."):format(found.number, found.total))
+      return notices.notify(("Change %d of %d."):format(found.number, found.total))
     end
     local has_others = session.pending and #session.pending.files > 0
-    ui.notify(has_others and "No change has a line to go to. :PiTree review lists them." or "Nothing to review.")
+    notices.notify(has_others and "No change has a line to go to. :PiTree review lists them." or "Nothing to review.")
   end)
 end
 
@@ -279,7 +280,7 @@ function M.diff(session, path)
     return session.pending and session.pending.files or {}
   end
   if #files() == 0 then
-    return ui.notify("Nothing to review.")
+    return notices.notify("Nothing to review.")
   end
   diff_tab.open({
     session = session,

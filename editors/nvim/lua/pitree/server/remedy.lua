@@ -1,8 +1,8 @@
 --- Offers the way out that the server gives with an error. It knows no kind of error.
 local dialog = require("pitree.ui.dialog")
+local notices = require("pitree.ui.notices")
 local server = require("pitree.server")
 local task = require("pitree.task")
-local ui = require("pitree.ui")
 
 local M = {}
 
@@ -13,7 +13,7 @@ local M = {}
 ---@return any
 function M.attempt(send, before_retry)
   while true do
-    local keys_before = ui.keys_typed()
+    local keys_before = notices.keys_typed()
     local ok, result = pcall(send)
     if ok then
       return result
@@ -21,7 +21,7 @@ function M.attempt(send, before_retry)
     ---@type pitree.Remedy?
     local remedy = type(result) == "table" and result.data and result.data.remedy or nil
     -- Whoever has typed on would answer by accident. They get the message, and the offer when they try again.
-    if not remedy or ui.keys_typed() ~= keys_before or vim.fn.mode() == "c" then
+    if not remedy or notices.keys_typed() ~= keys_before or vim.fn.mode() == "c" then
       error(result)
     end
     local titles = remedy.other and { remedy.title, remedy.other.title, "Cancel" } or { remedy.title, "Cancel" }

@@ -1,4 +1,5 @@
 --- Sessions that work out of sight: telling the user of their questions and their end, going to them, stopping them.
+local notices = require("pitree.ui.notices")
 local panel = require("pitree.panel")
 local picker = require("pitree.ui.picker")
 local questions = require("pitree.sessions.questions")
@@ -55,7 +56,7 @@ function M.answer()
   end
   local first = busy()[1]
   if not first or #first.questions == 0 then
-    return ui.notify("No session has a question.")
+    return notices.notify("No session has a question.")
   end
   questions.answer(sessions.of(first), first.questions[1])
 end
@@ -79,14 +80,14 @@ sessions.listen(function(session, event)
   if (last and last.id) ~= (question and question.id) then
     last_question[session] = question
     if last then
-      ui.withdraw(announcement(last))
+      notices.withdraw(announcement(last))
     end
     if question and not panel.shows(session) then
-      ui.notify(announcement(question), "warning")
+      notices.notify(announcement(question), "warning")
     end
   end
   if event.type == "end" and session ~= workspace.shown() then
-    ui.notify(event.message, event.stopReason == "error" and "warning" or "info")
+    notices.notify(event.message, event.stopReason == "error" and "warning" or "info")
   end
 end)
 

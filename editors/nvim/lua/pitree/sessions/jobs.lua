@@ -1,5 +1,6 @@
 --- The commands that go on in the background.
 local dialog = require("pitree.ui.dialog")
+local notices = require("pitree.ui.notices")
 local picker = require("pitree.ui.picker")
 local task = require("pitree.task")
 local ui = require("pitree.ui")
@@ -8,7 +9,7 @@ local M = {}
 
 ---@param session pitree.Session
 function M.send_to_background(session)
-  ui.notify(session:request("submit", { text = "/background" }).message)
+  notices.notify(session:request("submit", { text = "/background" }).message)
 end
 
 ---@param session pitree.Session

@@ -1,4 +1,5 @@
 --- The pickers over sessions: resume, and full-text search.
+local notices = require("pitree.ui.notices")
 local picker = require("pitree.ui.picker")
 local pins_and_archive = require("pitree.sessions.pins_and_archive")
 local server = require("pitree.server")
@@ -175,7 +176,7 @@ end
 
 ---@param found pitree.FoundSession
 server.handlers["pi/didFind"] = function(found)
-  ui.notify(found.message .. " :PiTree resume offers it.")
+  notices.notify(found.message .. " :PiTree resume offers it.")
 end
 
 server.handlers["pi/didChangeList"] = function()

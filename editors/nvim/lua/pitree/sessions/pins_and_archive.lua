@@ -1,5 +1,6 @@
 --- Putting sessions in order: pinning, archiving and deleting one or several.
 local dialog = require("pitree.ui.dialog")
+local notices = require("pitree.ui.notices")
 local remedy = require("pitree.server.remedy")
 local server = require("pitree.server")
 local task = require("pitree.task")
@@ -33,7 +34,7 @@ function M.toggle(method, sessions)
     -- A second press may come before the list is fetched again.
     session[mark] = not undo
   end
-  ui.notify(server.request("pi/" .. method, { paths = paths_of(sessions), undo = undo }).message)
+  notices.notify(server.request("pi/" .. method, { paths = paths_of(sessions), undo = undo }).message)
 end
 
 ---@param sessions pitree.SessionFile[]

@@ -1,6 +1,7 @@
 --- What a run asks the user. A question is only drawn: it takes no focus, and no key that may be typed answers it.
 --- The user asks for the menu that answers it, and that menu is for that one question.
 local dialog = require("pitree.ui.dialog")
+local notices = require("pitree.ui.notices")
 local restore = require("pitree.files.restore")
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
@@ -71,7 +72,7 @@ end
 function M.answer(session, question)
   question = question or session:question()
   if not question then
-    return ui.notify("This session has no question.")
+    return notices.notify("This session has no question.")
   end
   local answer, reason
   if question.kind == "text" then
@@ -86,7 +87,7 @@ function M.answer(session, question)
   local typed = reason or question.kind == "text" and answer
   if not ok and typed then
     vim.fn.setreg('"', typed)
-    ui.notify("The question is gone. Your text was yanked.", "warning")
+    notices.notify("The question is gone. Your text was yanked.", "warning")
   elseif not ok and task.kind(failure) ~= "notFound" then
     error(failure)
   end
@@ -103,9 +104,11 @@ end
 function M.allow_once(session)
   local question = session:question()
   if not question or not M.can_be_allowed(question) then
-    return ui.notify(question and "This question has to be answered from its menu." or "This session has no question.")
+    return notices.notify(
+      question and "This question has to be answered from its menu." or "This session has no question."
+    )
   elseif vim.uv.now() - oldest[session].since < UNREAD_MS then
-    return ui.notify("This question is new. Read it, and press again.")
+    return notices.notify("This question is new. Read it, and press again.")
   end
   local ok, failure =
     pcall(session.request, session, "answer", { question = question.id, answer = question.options[1] })

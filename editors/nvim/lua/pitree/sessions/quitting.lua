@@ -1,5 +1,6 @@
 --- Quitting Neovim, which asks what becomes of the runs that depend on it.
 local drafts = require("pitree.prompt.drafts")
+local notices = require("pitree.ui.notices")
 local panel = require("pitree.panel")
 local sessions = require("pitree.sessions.session")
 local task = require("pitree.task")
@@ -40,7 +41,7 @@ local function stay()
   end
   -- :wqa asks before it writes.
   if #vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 }) > 0 then
-    vim.schedule(task.with(ui.notify, "Neovim stays. Some files are still unsaved.", "warning"))
+    vim.schedule(task.with(notices.notify, "Neovim stays. Some files are still unsaved.", "warning"))
   end
 end
 

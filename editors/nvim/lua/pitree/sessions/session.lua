@@ -1,7 +1,7 @@
 --- The open sessions, shown or not, and the news of them that the views draw.
+local notices = require("pitree.ui.notices")
 local server = require("pitree.server")
 local task = require("pitree.task")
-local ui = require("pitree.ui")
 
 local M = {}
 
@@ -170,7 +170,7 @@ end
 server.handlers["pi/event"] = function(event)
   local session = by_handle[event.session]
   if event.type == "notice" then
-    return ui.notify(event.message, event.level)
+    return notices.notify(event.message, event.level)
   end
   local so_far = session and session.so_far
   if not so_far then

@@ -2,6 +2,7 @@
 local dialog = require("pitree.ui.dialog")
 local drafts = require("pitree.prompt.drafts")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local remedy = require("pitree.server.remedy")
 local server = require("pitree.server")
 local sessions = require("pitree.sessions.session")
@@ -158,10 +159,13 @@ function server.handlers.exit(cause)
   local again = vim.uv.now() - last_crash < CRASH_LOOP_MS
   last_crash = vim.uv.now()
   local advice = again and "Run :PiTree restart." or "Restarting it."
-  ui.notify(("The server stopped (%s). %s"):format(cause, advice), "warning")
+  notices.notify(("The server stopped (%s). %s"):format(cause, advice), "warning")
   for _, session in ipairs(sessions.all()) do
     if session.info.running and not session.info.runsElsewhere and session ~= M.shown() then
-      ui.notify(("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)), "warning")
+      notices.notify(
+        ("The run of “%s” ended with the server."):format(ui.truncate(session.info.title, 40)),
+        "warning"
+      )
     end
     session:disconnect()
   end

@@ -2,6 +2,7 @@
 local actions = require("pitree.actions")
 local config = require("pitree.config")
 local conversation = require("pitree.conversation")
+local notices = require("pitree.ui.notices")
 local panes = require("pitree.ui.pane")
 local rows = require("pitree.tree.rows")
 local sessions = require("pitree.sessions.session")
@@ -219,12 +220,12 @@ function M.row_at_cursor()
     -- Holds the keys that follow, which may be meant for what this one opens.
     vim.wait(HOLD_MS, has_arrived, 1)
   end
-  local keys = ui.keys_typed()
+  local keys = notices.keys_typed()
   while not has_arrived() do
     update()
     task.sleep(5)
     -- The key was not meant for a row that the user has gone to since.
-    if ui.keys_typed() ~= keys then
+    if notices.keys_typed() ~= keys then
       task.cancel()
     end
   end

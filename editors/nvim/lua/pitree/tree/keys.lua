@@ -6,6 +6,7 @@ local dialog = require("pitree.ui.dialog")
 local diff_tab = require("pitree.files.diff_tab")
 local entry_edits = require("pitree.tree.entry_edits")
 local hold = require("pitree.ui.hold")
+local notices = require("pitree.ui.notices")
 local operations = require("pitree.tree.operations")
 local restore = require("pitree.files.restore")
 local review = require("pitree.review")
@@ -191,7 +192,7 @@ function M.handlers(panel)
       if first then
         diff_tab.compare(view().session, first, first ~= id and id or nil)
       else
-        ui.notify("Marked. Do the same on a second entry, or here for the position.")
+        notices.notify("Marked. Do the same on a second entry, or here for the position.")
       end
     end,
     diff = function()
@@ -234,7 +235,7 @@ function M.handlers(panel)
     end,
     yank = function()
       operations.yank(view().session:request("entry", { entryId = tree.row_at_cursor().target }).text)
-      ui.notify("Yanked.")
+      notices.notify("Yanked.")
     end,
     back = function()
       if not view().query and not view().marked then

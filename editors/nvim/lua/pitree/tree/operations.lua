@@ -4,9 +4,9 @@ local buffers = require("pitree.server.buffers")
 local compaction = require("pitree.tree.compaction")
 local config = require("pitree.config")
 local drafts = require("pitree.prompt.drafts")
+local notices = require("pitree.ui.notices")
 local remedy = require("pitree.server.remedy")
 local restore = require("pitree.files.restore")
-local ui = require("pitree.ui")
 local workspace = require("pitree.sessions.workspace")
 
 local M = {}
@@ -69,7 +69,7 @@ function M.fork(session, id)
     return forked
   end)
   box.edit(fork, forked.editorText)
-  ui.notify("Forked into a new session.")
+  notices.notify("Forked into a new session.")
   return forked.editorText ~= nil
 end
 
@@ -83,7 +83,7 @@ function M.compact(session, wishes, asked)
   local compacted = with_remedy(session, function(target)
     return target:request("compact", wishes)
   end)
-  ui.notify(compacted.message)
+  notices.notify(compacted.message)
 end
 
 ---@param session pitree.Session
@@ -92,7 +92,7 @@ function M.auto_name(session, model)
   local info = with_remedy(session, function(target)
     return target:request("autoName", { model = model })
   end)
-  ui.notify(("The session is named “%s”."):format(info.title))
+  notices.notify(("The session is named “%s”."):format(info.title))
 end
 
 ---@param session pitree.Session
@@ -102,7 +102,7 @@ function M.export(session, path, overwrite)
   local exported = with_remedy(session, function(target)
     return target:request("export", { path = path, overwrite = overwrite })
   end)
-  ui.notify(exported.message)
+  notices.notify(exported.message)
 end
 
 --- Into the register that a yank would use.
