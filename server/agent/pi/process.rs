@@ -32,7 +32,10 @@ pub enum Opened<'a> {
     InMemory,
 }
 
+/// Dropping it kills Pi.
 pub struct Process {
+    /// Dropped first: Pi would take the end of its input as a request to shut down.
+    _group: ProcessGroup,
     pub input: mpsc::UnboundedSender<Sent>,
     /// It did not stop when it was asked to.
     pub is_stuck: bool,
@@ -40,7 +43,6 @@ pub struct Process {
     writer: JoinHandle<()>,
     last_words: Option<JoinHandle<String>>,
     child: Child,
-    _group: ProcessGroup,
     _scratch: tempfile::TempDir,
 }
 
@@ -101,13 +103,13 @@ impl Process {
             one_line(Vec::from(last).join(" ").chars(), 600)
         });
         Ok(Self {
+            _group: group,
             input,
             is_stuck: false,
             output,
             writer,
             last_words: Some(last_words),
             child,
-            _group: group,
             _scratch: scratch,
         })
     }
