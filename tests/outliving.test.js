@@ -1,5 +1,6 @@
 // Runs that go on after their client, and the clients that see and steer a run of another process.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import net from "node:net";
 import { describe, test } from "node:test";
@@ -251,6 +252,24 @@ test("SIGTERM ends a run that has outlived its client, and an ephemeral session 
   first.client.child.kill("SIGTERM");
   await first.client.exited;
   assert.match(said(file, "toolResult").at(-1), /stopped the command/);
+});
+
+test("a stop from elsewhere reaches a run that its client has heard of, however slowly its socket opens", async (t) => {
+  const { box, model, file, first } = await setUp(t, "builtin");
+  const source = box.write(
+    `${box.dir}/slow.c`,
+    `#include <sys/syscall.h>
+    int usleep(unsigned); long syscall(long, ...);
+    int bind(int socket, void *address, int size) { usleep(500000); return syscall(SYS_bind, socket, address, size); }`,
+  );
+  execFileSync("cc", ["-shared", "-fPIC", "-o", `${box.dir}/slow.so`, source]);
+  box.env.LD_PRELOAD = `${box.dir}/slow.so`;
+  const slow = await box.open(file, { options: { engine: "builtin" } });
+  model.hold({ text: "Done." });
+  ignore(slow.say("go"));
+  assert.equal((await slow.info()).running, true);
+  await first.stop();
+  assert.equal((await slow.info()).running, false);
 });
 
 test("where the folder is open to others there is no socket, and runs end with their client", async (t) => {

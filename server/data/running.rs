@@ -47,7 +47,6 @@ pub struct Door(PathBuf);
 
 /// Dropping it removes the socket.
 pub struct OpenDoor {
-    pub listener: Listener,
     door: Door,
     _lock: Lock,
 }
@@ -102,12 +101,13 @@ impl Door {
         SessionKey(name.split('-').next().unwrap_or_default().into())
     }
 
-    pub fn open(&self) -> Result<OpenDoor> {
+    pub fn open(&self) -> Result<(OpenDoor, Listener)> {
         let folder = self.0.parent().unwrap_or(&self.0);
         let failed = Error::io("open a socket in", folder);
         platform::create_private_dir(folder).map_err(failed)?;
         let _lock = Lock::acquire(&self.0)?;
-        Ok(OpenDoor { listener: Listener::bind(&self.0).map_err(failed)?, door: self.clone(), _lock })
+        let listener = Listener::bind(&self.0).map_err(failed)?;
+        Ok((OpenDoor { door: self.clone(), _lock }, listener))
     }
 
     /// Also clears away one whose process was killed.

@@ -27,6 +27,7 @@ use super::{
     attempt::Attempts,
     jobs::Jobs,
     live::{LiveItem, LiveItems},
+    peers::Doorkeeper,
     question::OpenQuestions,
 };
 use crate::data::{Address, Door};
@@ -50,6 +51,7 @@ pub(super) struct State {
     pub live: LiveItems,
     pub jobs: Jobs,
     pub attempts: Attempts,
+    pub doorkeeper: Doorkeeper,
     warned_of: HashSet<String>,
     so_far: SoFar,
     others: Others,
@@ -250,6 +252,7 @@ impl Task {
         if now == *before {
             return;
         }
+        self.state.doorkeeper.keep_open(now.own.has_work());
         if now.own != before.own {
             now.own.revision += 1;
             self.state.followers.tell(|| Told::Report(Box::new(now.own.clone())));

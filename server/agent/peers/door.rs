@@ -1,39 +1,62 @@
 //! This process's door, which is open for as long as it has work on the session.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     PATIENCE,
     calls::Reply,
     line::{Greeting, Line, Purpose},
 };
-use crate::{agent::Runner, data::OpenDoor, platform::socket::Stream};
+use crate::{
+    agent::Runner,
+    data::OpenDoor,
+    platform::socket::{Listener, Stream},
+};
 
 /// While it has runs, a process looks so often for others whose prompts come before or after them.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
+/// The owner has it, and opens the door before it shows any work. So work that anyone has heard of can be reached.
+#[derive(Default)]
+pub(in crate::agent) struct Doorkeeper {
+    runner: Weak<Runner>,
+    open: Option<(OpenDoor, AbortOnDropHandle<()>)>,
+}
+
+impl Doorkeeper {
+    pub fn keep_open(&mut self, has_work: bool) {
+        self.open = has_work.then(|| self.open.take().or_else(|| self.runner.upgrade()?.open_door())).flatten();
+    }
+}
+
 impl Runner {
     pub fn keep_door(self: &Arc<Self>) {
-        let (runner, Some((_, door))) = (self.clone(), self.peers.place.clone()) else { return };
-        let serve = async move {
-            loop {
-                runner.owner.until(|now| now.own.has_work()).await;
-                match door.open() {
-                    Ok(open) => runner.serve(open).await,
-                    Err(fault) => {
-                        tracing::info!("the session's socket cannot be opened");
-                        return drop(runner.peers.fault.set(fault));
-                    }
-                }
-            }
-        };
-        self.peers.tasks.spawn(self.peers.closed.clone().run_until_cancelled_owned(serve));
+        let runner = Arc::downgrade(self);
+        self.owner.tell(|state| state.doorkeeper = Doorkeeper { runner, open: None });
     }
 
-    async fn serve(self: &Arc<Self>, open: OpenDoor) {
+    fn open_door(self: Arc<Self>) -> Option<(OpenDoor, AbortOnDropHandle<()>)> {
+        let (_, door) = self.peers.place.as_ref().filter(|_| self.peers.fault.get().is_none())?;
+        match door.open() {
+            Ok((open, listener)) => Some((open, AbortOnDropHandle::new(tokio::spawn(self.serve(listener))))),
+            Err(fault) => {
+                tracing::info!("the session's socket cannot be opened");
+                let _ = self.peers.fault.set(fault);
+                None
+            }
+        }
+    }
+
+    async fn serve(self: Arc<Self>, listener: Listener) {
         let accept = async {
             loop {
-                match open.listener.accept().await {
+                match listener.accept().await {
                     Ok(stream) => drop(self.peers.tasks.spawn(self.clone().receive(stream))),
                     // Such as for a lack of descriptors.
                     Err(_) => tokio::time::sleep(LOOK_EVERY).await,
@@ -47,11 +70,7 @@ impl Runner {
                 tokio::time::sleep(LOOK_EVERY).await;
             }
         };
-        tokio::select! {
-            () = self.owner.until(|now| !now.own.has_work()) => {}
-            () = accept => {}
-            () = look => {}
-        }
+        tokio::join!(accept, look);
     }
 
     async fn receive(self: Arc<Self>, stream: Stream) -> io::Result<()> {

@@ -11,6 +11,7 @@ mod steering;
 use std::{sync::OnceLock, time::Duration};
 
 pub use calls::{Call, Sighting, look, stop_jobs_at};
+pub(super) use door::Doorkeeper;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
