@@ -1,5 +1,6 @@
 // Comments on lines: where they are, how they are kept, and what a prompt sends of them.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
 import { textOf } from "./support/client.js";
 import { edit, numbered, Project } from "./support/project.js";
@@ -95,4 +96,21 @@ test("comments are made, changed and sent from the shell, and an ephemeral sessi
   await ephemeral.comment({ path: "a.txt", start: 0, text: "secret note" });
   assert.match((await ephemeral.info()).endWarning, /what you typed/);
   assert.equal((await box.exec("grep", ["-r", "secret note", box.home])).stdout, "");
+});
+
+test("comments go with a session that is deleted for good, and it is said if they cannot", async (t) => {
+  const { box, session } = await Project.open(t, "builtin", { "a.txt": numbered() });
+  const commented = async (text) => {
+    const started = await session.client.start();
+    await started.say("go");
+    await started.comment({ path: "a.txt", start: 0, text });
+    return started.path;
+  };
+  const [first, second] = [await commented("first note"), await commented("second note")];
+  const [store] = fs.globSync(`${box.home}/.local/share/pitree/comments/*.json`);
+  const remove = (path) => session.client.request("pi/delete", { paths: [path], permanent: true });
+  await remove(first);
+  assert.deepEqual(box.read(store).match(/\w+ note/g), ["second note"]);
+  box.write(store, box.read(store).slice(0, -2));
+  await assert.rejects(remove(second), /comments.*is damaged/);
 });

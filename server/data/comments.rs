@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::project_key;
 use crate::{
     error::Result,
-    session::{Kind, Session, time},
+    session::{Header, Kind, Session, time},
     store::SessionFile,
 };
 
@@ -70,9 +70,22 @@ impl StoredComment {
     }
 }
 
+fn file_of(data_folder: &Path, session: &Header) -> PathBuf {
+    data_folder.join("comments").join(format!("{}.json", project_key(&session.cwd)))
+}
+
 impl SessionComments {
+    /// For a session that was deleted for good.
+    pub fn forget(data_folder: &Path, deleted: &Header) -> Result<()> {
+        let (path, is_own) = (file_of(data_folder, deleted), |it: &OfSession| it.session == deleted.id);
+        if !super::read::<CommentFile>(&path)?.is_some_and(|file| file.sessions.iter().any(is_own)) {
+            return Ok(());
+        }
+        super::change(&path, |file: &mut CommentFile| file.sessions.retain(|it| !is_own(it)))
+    }
+
     pub fn new(data_folder: &Path, session: Arc<SessionFile>) -> Arc<Self> {
-        let file = data_folder.join("comments").join(format!("{}.json", project_key(&session.session().header.cwd)));
+        let file = file_of(data_folder, &session.session().header);
         Arc::new(Self { session, file, unstored: Mutex::default(), taken: Mutex::default() })
     }
 
@@ -110,7 +123,7 @@ impl SessionComments {
         })
     }
 
-    /// Takes out all, for a copy that takes the session's place, or because it is deleted.
+    /// Takes out all, for a copy that takes the session's place.
     pub fn remove_all(&self) -> Result<Vec<StoredComment>> {
         if self.list()?.is_empty() { Ok(Vec::new()) } else { self.change(std::mem::take) }
     }

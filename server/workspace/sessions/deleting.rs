@@ -24,9 +24,6 @@ impl Workspace {
             // A store that fails must not keep a session from being deleted.
             let _ = timeline::release(&project, &file.session(), &path);
         }
-        if permanent && let Ok(file) = SessionFile::open(&path) {
-            let _ = SessionComments::new(&self.env.data_folder(), file.into()).remove_all();
-        }
         match open {
             Some(open) => {
                 open.announcer.falling_silent(|| store::delete(&path, permanent))?;
@@ -34,12 +31,13 @@ impl Workspace {
             }
             None => store::delete(&path, permanent)?,
         }
-        // The drafts and marks of a session in the trash stay, in case it is taken out again.
+        // The drafts, comments and marks of a session in the trash stay, in case it is taken out again.
         if permanent {
             let data_folder = self.env.data_folder();
             open.map_or(Ok(()), |open| open.runner.drafts.discard())?;
             BadEnds::new(&data_folder).forget(&SessionKey::of(&real(&path)));
             DraftFiles::new(&data_folder, &header.cwd, &header.id).remove_left()?;
+            SessionComments::forget(&data_folder, &header)?;
             if self.all_marks().of(&header.id, &path).is_some() {
                 SessionMarks::change(&data_folder, |all| *all.of_mut(&header.id, &path) = Marks::default())?;
             }
