@@ -125,3 +125,17 @@ pub fn without_page(error: &str) -> String {
     };
     format!("{}a web page{}.", &error[..start], inside("title").or_else(|| inside("h1")).unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_in_an_error_gives_way_to_its_title() {
+        let page = "502 <!DOCTYPE html><html><head><title>Bad\n gateway</title></head><body>Much more</body></html>";
+        assert_eq!(without_page(page), "502 a web page, \"Bad gateway\".");
+        assert_eq!(without_page("<html><h1 class=\"big\">Down</h1>"), "a web page, \"Down\".");
+        assert_eq!(without_page("<html><p>Down"), "a web page.");
+        assert_eq!(without_page("a < b"), "a < b");
+    }
+}

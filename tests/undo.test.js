@@ -49,7 +49,7 @@ test("an undone turn is pending again after a redo, an edit in the way is not lo
   await project.turn("second", change(5, "five"));
   box.write("a.txt", numbered({ 1: "one", 5: "mine" }));
   assert.match((await box.run("undo", "--last")).stderr, /cannot be merged.*--conflicts/);
-  await session.undo({ conflicts: "overwrite" });
+  assert.match((await session.undo({ conflicts: "overwrite" })).message, /next undo brings back the edits/);
   await session.undo();
   assert.equal(box.read("a.txt"), numbered({ 1: "one", 5: "mine" }));
   await project.turn("third", change(7, "seven"));
