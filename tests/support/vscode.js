@@ -65,6 +65,7 @@ export class VSCode {
   /** One more window of a running VS Code. */
   static async window(box, url, viewport) {
     const code = new VSCode();
+    code.project = box.project;
     code.page = await openPage(box, { viewport, permissions: ["clipboard-read", "clipboard-write"] });
     code.chat = code.page.frameLocator("iframe.webview").frameLocator("#active-frame");
     code.prompt = code.chat.locator("#prompt");
@@ -114,13 +115,13 @@ export class VSCode {
     await this.choose(action);
   }
 
-  /** Clicks an item of the open menu. */
+  /** Takes an item of the open menu. */
   async choose(action) {
     const item = this.page.getByRole("menuitem", { name: action });
     await item.hover();
-    // A menu ignores the mouse at first.
-    await sleep(200);
-    await item.click();
+    // A menu ignores clicks at first, but no key.
+    await item.and(this.page.locator(":focus")).waitFor();
+    await this.page.keyboard.press("Enter");
   }
 
   async command(title) {
@@ -144,11 +145,14 @@ export class VSCode {
   /** Fills the input box that has this title. */
   async answer(title, text) {
     await this.page.locator(".quick-input-title:visible", { hasText: title }).waitFor();
-    // A file dialog fills the box itself after it has opened.
-    await sleep(500);
     await this.input.fill(text);
-    await sleep(200);
     await this.input.press("Enter");
+  }
+
+  /** Answers a file dialog, which fills its box itself once it has listed the folder. */
+  async saveAs(title, file) {
+    await this.option("..").waitFor();
+    await this.answer(title, file);
   }
 
   async say(text) {
@@ -189,18 +193,17 @@ export class VSCode {
   }
 
   async edit(file) {
-    const tab = this.page.locator(".editor-group-container.active .tab.active", { hasText: path.basename(file) });
-    // VS Code reorders the list as its search ends, so a click may open another file.
+    const rows = this.page.locator(".quick-input-list .monaco-list-row:visible");
+    await this.page.locator(".statusbar").click({ position: { x: 500, y: 5 } });
+    await this.page.keyboard.press("Control+p");
+    // VS Code reorders the list as its search ends, which does no harm to a list of one.
+    await this.input.fill(path.resolve(this.project, file));
     await until(async () => {
-      await this.page.locator(".statusbar").click({ position: { x: 500, y: 5 } });
-      await this.page.keyboard.press("Control+p");
-      await this.input.fill(file);
-      await this.pick(path.basename(file));
-      return tab.waitFor({ timeout: 8000 }).then(
-        () => true,
-        () => false,
-      );
+      const texts = await rows.allInnerTexts();
+      return texts.length === 1 && texts[0].includes(path.basename(file));
     });
+    await this.input.press("Enter");
+    await this.page.locator(".editor-group-container.active .tab.active", { hasText: path.basename(file) }).waitFor();
     await this.page.locator(".editor-instance .monaco-editor.focused").waitFor();
     // VS Code notes in a timer that the list has lost the focus, and a busy browser lets keys overtake that.
     await this.page.locator(".quick-input-widget").waitFor({ state: "hidden" });

@@ -124,7 +124,7 @@ test("context, compare, file links, export and share", async (t) => {
   await code.button("Replace It");
   await until(() => /token bucket/.test(box.read("out.md")));
   await code.command("Pi: Export");
-  await code.answer("Export", `${box.project}/page.html`);
+  await code.saveAs("Export", `${box.project}/page.html`);
   await until(
     () => fs.existsSync(`${box.project}/page.html`) && /<!doctype html>[^]*token bucket/i.test(box.read("page.html")),
   );
