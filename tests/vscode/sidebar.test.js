@@ -131,9 +131,9 @@ test("sessions of two folders: resume, search, rename, clone, delete", async (t)
       open: `workspace=${box.write(`${box.dir}/two.code-workspace`, { folders: [{ path: box.project }, { path: other }] })}`,
     };
   };
-  const { code } = await setUp(t, { prepare });
+  const { box, code } = await setUp(t, { prepare });
   await code.position("A 429 now carries");
-  await code.edit("notes.txt");
+  await code.edit(`${box.dir}/other/notes.txt`);
   await code.position("A fork of it");
   await code.say("/search needle");
   await code.pick("a needle here");
@@ -292,4 +292,24 @@ test("a remedy is offered without taking the focus, and the prompt then runs as 
   assert.equal(model.requests.length, 1);
   assert.match(model.sent(), /"six".*"seven and eight"/);
   assert.doesNotMatch(box.read(file), /seven/);
+});
+
+test("the focus stays in the code where the user has gone on during a slow summary", async (t) => {
+  const { model, code, page } = await setUp(t);
+  await code.edit("limiter.py");
+  await code.act("options", "Continue After This Turn");
+  const release = model.hold({ text: "Buckets were tried." });
+  await code.pick("with instructions");
+  await code.answer("Instructions", "be brief");
+  await until(() => model.requests.length);
+  await page.locator(".editor-instance .view-lines").click();
+  await page.keyboard.type("# 12");
+  await page.locator(".tab.dirty").waitFor();
+  release();
+  await code.chat.getByText("Summary of another branch").waitFor();
+  await code.see("Files are not rolled back");
+  await code.drawn();
+  await page.keyboard.type("34");
+  await code.see("# 1234", ".editor-instance");
+  await code.promptIs("");
 });

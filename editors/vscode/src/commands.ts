@@ -77,19 +77,22 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     await sessions.use(session);
     await conversation.reveal();
   };
-  const select = async (given: unknown) => {
-    const edit = await operations.select(await active(), (await tree.rowOf(given)).entryId);
+  const revealAfter = async <T>(move: Promise<T>) => {
+    const result = await move;
     tree.reveal("");
-    if (edit) await conversation.focus();
+    return result;
+  };
+  const select = async (given: unknown) => {
+    await conversation.focusAfter(revealAfter(operations.select(await active(), (await tree.rowOf(given)).entryId)));
   };
   /** Another session is shown only once the user has agreed to the move. */
   const continueAfter = async (session: Session, entryId: string) => {
-    const move = async () => operations.select(session, (await session.request("pi/turn", { entryId })).leafId);
-    await (session === sessions.shown
-      ? move()
-      : sessions.switchTo(session.root, () => move().then(() => session.info)));
-    tree.reveal("");
-    await conversation.focus();
+    const move = async () => {
+      await operations.select(session, (await session.request("pi/turn", { entryId })).leafId);
+      return session.info;
+    };
+    const moved = session === sessions.shown ? move() : sessions.switchTo(session.root, move);
+    await conversation.focusAfter(revealAfter(moved.then(() => true)));
   };
   const create = async (given: unknown, ephemeral?: boolean) => {
     const { root = sessions.root } = row(given);
@@ -104,10 +107,7 @@ export function commands(parts: Parts): Record<string, (given: unknown, all?: un
     else await sessions.use(sessions.byKey(chosen.key) ?? cancel());
     tree.reveal("");
   };
-  const fork = async (given: unknown) => {
-    await operations.fork(await active(), row(given).target);
-    await conversation.focus();
-  };
+  const fork = async (given: unknown) => conversation.focusAfter(operations.fork(await active(), row(given).target));
   const attach = async (what: Attachable) => {
     const session = await active();
     box.add(session, `${(await session.request("pi/attach", what)).text} `);

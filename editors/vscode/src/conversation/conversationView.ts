@@ -66,6 +66,16 @@ export class ConversationView {
     this.post({ type: "focus" });
   }
 
+  /** Takes the focus after `work`, unless that gives false, or the user has gone on in an editor meanwhile. */
+  async focusAfter(work: Promise<boolean | void>): Promise<void> {
+    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+    let hasGoneOn = false;
+    const watch = vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+      hasGoneOn ||= kind === Keyboard || kind === Mouse;
+    });
+    if ((await work.finally(() => watch.dispose())) !== false && !hasGoneOn) await this.focus();
+  }
+
   /** Brings the end of the conversation, where a question is, into sight. The focus stays where it is. */
   async reveal(): Promise<void> {
     this.preview();
