@@ -154,7 +154,7 @@ for (const engine of ["builtin", "pi"]) {
       assert.match((await box.run("status")).stdout, /running[^]*2 attempts/);
       assert.match((await box.run("attempts", "--stop", "2")).stdout, /1 {2}Answering {2}first[^]*2 {2}stopped/);
       const steering = session.steerAttempt({ number: 1, text: "instead" });
-      await session.attempts();
+      await listed(session, ([first]) => first.standing === "Answering · 1 queued");
       steered.release();
       await steering;
       assert.deepEqual(

@@ -63,8 +63,8 @@ test("a turn is tried again from the tree, Enter twice starts nothing, and an at
   await nvim.see("1 Answering");
   await nvim.do("i", "Tell attempt 1:");
   await nvim.type("be brief<CR>");
-  await nvim.drawn();
+  await nvim.see("#1 Answering · 1 queued");
   release();
-  await nvim.see("1 finished");
+  await nvim.see("#1 finished");
   await nvim.do("<CR>", "be brief");
 });

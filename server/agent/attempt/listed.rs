@@ -15,6 +15,8 @@ use crate::{
 /// At once, in one session.
 pub const MAX_ATTEMPTS: usize = 8;
 
+const FIRST_ACTIVITY: &str = "Copying the project";
+
 #[apply(wire)]
 #[derive(PartialEq)]
 pub struct RunningAttempt {
@@ -104,7 +106,7 @@ impl Runner {
                     start: start.clone(),
                     run: ticket.id,
                     leaf_id: None,
-                    activity: "Copying the project".into(),
+                    activity: FIRST_ACTIVITY.into(),
                 };
                 state.attempts.0.push(Listed { shown, owner: owner.clone(), cancel: cancel.clone() });
                 Attempt { start, session: session.clone(), owner, cancel, ticket: Some(ticket), went_on }
@@ -115,19 +117,26 @@ impl Runner {
     }
 }
 
-/// Of an attempt's events, its session is told what it is doing, and its notices.
+/// Of an attempt's news, its session is told what it is doing, how many messages wait for it, and its notices.
 async fn pass_on(mut news: UnboundedReceiver<News>, session: Owner, number: usize, went_on: Arc<Notify>) {
-    let mut last_activity = String::new();
+    let (mut doing, mut waiting, mut shown) = (FIRST_ACTIVITY.to_owned(), 0, FIRST_ACTIVITY.to_owned());
     while let Some(news) = news.recv().await {
-        let News::Event(told) = news else {
-            went_on.notify_one();
-            continue;
-        };
-        if let Event::Notice { level, message } = told.event {
-            session.event(None, Event::Notice { level, message: format!("Attempt {number}: {message}") });
+        match news {
+            News::Event(told) => {
+                if let Event::Notice { level, message } = told.event {
+                    session.event(None, Event::Notice { level, message: format!("Attempt {number}: {message}") });
+                }
+                doing = told.activity.unwrap_or(doing);
+            }
+            News::State(_, now, _) => {
+                waiting = now.waiting.len();
+                went_on.notify_one();
+            }
+            News::Mark(_) => went_on.notify_one(),
         }
-        if let Some(activity) = told.activity.filter(|activity| *activity != last_activity) {
-            last_activity.clone_from(&activity);
+        let activity = if waiting > 0 { format!("{doing} · {waiting} queued") } else { doing.clone() };
+        if activity != shown {
+            shown.clone_from(&activity);
             session.tell(move |state| {
                 state.attempts.find(number).into_iter().for_each(|it| it.shown.activity.clone_from(&activity))
             });
