@@ -166,7 +166,7 @@ test("sessions of two folders: resume, search, rename, clone, delete", async (t)
   await code.position("A fork of it");
   await code.edit("app.py");
   await code.position("A 429 now carries");
-  await code.edit("notes.txt");
+  await code.edit(`${box.dir}/other/notes.txt`);
   await code.position("A fork of it");
 });
 
