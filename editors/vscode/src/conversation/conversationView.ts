@@ -73,7 +73,7 @@ export class ConversationView {
     const watch = vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
       hasGoneOn ||= kind === Keyboard || kind === Mouse;
     });
-    if ((await work.finally(() => watch.dispose())) !== false && !hasGoneOn) await this.focus();
+    if ((await work.finally(() => void watch.dispose())) !== false && !hasGoneOn) await this.focus();
   }
 
   /** Brings the end of the conversation, where a question is, into sight. The focus stays where it is. */
